@@ -1,0 +1,1 @@
+"""The whyflow engine: durable workflows that explain themselves."""

@@ -1,0 +1,143 @@
+"""What can go wrong: a step fails, or a request is refused before anything runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import attrs
+
+from whyflow.values import Keys
+
+Retryable: TypeAlias = Literal["yes", "if_set", "never", "free"]
+
+
+@attrs.frozen
+class Mark:
+    """The characters `start:end` of an expression that stands in `field`."""
+
+    field: Keys
+    expression: str
+    start: int
+    end: int
+
+
+class Failure(Exception):
+    """Fails an attempt. `code` is stable and in snake case; `message` states the concrete cause.
+
+    sent: during a write, False if nothing left and True if the other side answered. None is in doubt.
+    retry: "yes" follows the step's retry or else the node type's, "if_set" only the step's own, "never"
+        is for what another attempt can't mend, and "free" tries again without using up an attempt.
+    retry_after: seconds that the other side asked for before the next attempt.
+    field: where in the node's config the fault lies.
+    stopped: the work was ended on the engine's word. A write then fails, rather than waiting for a
+        person, and its ledger entry stays in doubt.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        sent: bool | None = None,
+        retry: Retryable = "yes",
+        retry_after: float | None = None,
+        fix: str = "",
+        detail: str = "",
+        field: Keys = (),
+        marks: Sequence[Mark] = (),
+        stopped: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.sent = sent
+        self.retry: Retryable = retry
+        self.retry_after = retry_after
+        self.fix = fix
+        self.detail = detail
+        self.field = field
+        self.marks = tuple(marks)
+        self.stopped = stopped
+
+
+@attrs.frozen
+class FailureRecord:
+    """A failure as the journal keeps it.
+
+    `field` and the marks' fields lead from the step (`("bash", "env", "X")`, `("if",)`), or from the top
+    of the file when there is no step (`("output", "total")`).
+    """
+
+    code: str
+    cause: str
+    title: str = ""
+    fix: str = ""
+    detail: str = ""
+    step: str | None = None
+    item: int | None = None
+    field: Keys = ()
+    marks: tuple[Mark, ...] = ()
+    retry: Retryable = "never"
+    retry_after: float | None = None
+
+    @classmethod
+    def of(cls, failure: Failure, step: str | None, item: int | None, under: Keys = ()) -> FailureRecord:
+        """Record a raised failure whose fields lead from `under`."""
+        marks = tuple(attrs.evolve(mark, field=under + mark.field) for mark in failure.marks)
+        return cls(
+            code=failure.code,
+            cause=failure.message,
+            fix=failure.fix,
+            detail=failure.detail,
+            step=step,
+            item=item,
+            field=marks[0].field if marks else under + tuple(failure.field),
+            marks=marks,
+            retry=failure.retry,
+            retry_after=failure.retry_after,
+        )
+
+
+@attrs.frozen
+class Problem:
+    """One thing wrong with a file or an input. Lines and columns count from 1."""
+
+    code: str
+    message: str
+    hint: str = ""
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    source_line: str = ""
+    width: int = 1
+
+
+class Refused(Exception):
+    """The engine declined a request and changed nothing. The message is for the user."""
+
+    def __init__(self, message: str, hint: str = "", *, code: str = "refused") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.code = code
+
+
+class NotFound(Refused):
+    """No such run, step, workflow, version or request."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message, hint, code="not_found")
+
+
+class Invalid(Refused):
+    """A workflow, input or settings file has problems. All of them are listed."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(_one_line, problems)), code="invalid")
+        self.problems = tuple(problems)
+
+
+def _one_line(problem: Problem) -> str:
+    place = ":".join(str(part) for part in (problem.file, problem.line, problem.column) if part)
+    return " ".join(filter(None, [place and f"{place}:", problem.message, problem.hint]))

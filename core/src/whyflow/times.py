@@ -1,0 +1,49 @@
+"""Durations and moments as people write them. Inside, both are seconds."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+
+_UNITS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+_PART = r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d) ?"
+_LONGEST = 100 * 365 * 86400.0
+
+
+def parse_duration(text: object) -> float:
+    """Seconds in `500ms`, `30s` or `1h30m`. Raises ValueError with a sentence for the user."""
+    if not isinstance(text, str) or not re.fullmatch(f"(?:{_PART})+", text.strip()):
+        bare = re.fullmatch(r"[0-9.]+", str(text))
+        advice = f"give it a unit, as in {text}s" if bare else "write it like 500ms, 30s, 5m, 1h30m or 3d"
+        raise ValueError(f"{text!r} is not a duration: {advice}")
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, text))
+    if seconds > _LONGEST:
+        raise ValueError(f"{text} is longer than the limit of 100 years")
+    return seconds
+
+
+def duration_text(seconds: float) -> str:
+    """A duration to about three digits, such as `12ms`, `1.5s` or `2h5m`."""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f}".removesuffix(".0") + "s"
+    rest, parts = round(seconds), []
+    for unit in "dhms":
+        amount, rest = divmod(rest, int(_UNITS[unit]))
+        if amount or parts:
+            parts.append(f"{amount}{unit}" if amount else "")
+    return "".join(parts[:2])
+
+
+def parse_time(text: str) -> float:
+    """The moment in an ISO 8601 text, in UTC unless it has an offset. Raises ValueError."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time: write it like 2030-01-31T09:00:00Z") from None
+
+
+def time_text(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

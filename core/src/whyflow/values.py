@@ -1,0 +1,109 @@
+"""JSON values, the only kind of data that moves through a workflow."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+# A recursive alias would need a cast at every subscript, and says no more than the name does.
+Json: TypeAlias = Any
+Keys: TypeAlias = tuple[str | int, ...]
+
+HIDDEN = "***"
+MAX_DEPTH = 200
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_KINDS: dict[type, str] = {
+    type(None): "null",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    list: "a list",
+    dict: "an object",
+}
+
+
+def kind_of(value: Json) -> str:
+    """Name a value's type as a sentence would: "a number", "text"."""
+    return "text" if isinstance(value, str) else _KINDS.get(type(value), type(value).__name__)
+
+
+def to_text(value: Json) -> str:
+    """Text as it is, anything else as compact JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def path_text(keys: Keys) -> str:
+    """Spell a path as an expression would: `body.lines[0]."unit price"`."""
+    return "".join(map(_segment, keys)).removeprefix(".")
+
+
+def _segment(key: str | int) -> str:
+    if isinstance(key, int):
+        return f"[{key}]"
+    return "." + (key if _IDENTIFIER.fullmatch(key) else json.dumps(key, ensure_ascii=False))
+
+
+def dig(value: Json, keys: Keys) -> Json:
+    """The value at a path, or null where the path leads nowhere. What is inside a hidden value is hidden."""
+    for key in keys:
+        if isinstance(value, dict):
+            value = value.get(key)
+        elif isinstance(value, list) and isinstance(key, int) and -len(value) <= key < len(value):
+            value = value[key]
+        else:
+            return HIDDEN if value == HIDDEN else None
+    return value
+
+
+def put(value: Json, keys: Keys, new: Json) -> Json:
+    """A copy with `new` at a path that exists. Only the containers on the path are copied."""
+    if not keys:
+        return new
+    copy = value.copy()
+    copy[keys[0]] = put(value[keys[0]], keys[1:], new)
+    return copy
+
+
+def fits(value: Json, size: int) -> bool:
+    """Whether a value takes roughly `size` characters or fewer, found without looking at more than that."""
+    pending = [value]
+    while pending:
+        current = pending.pop()
+        size -= len(current) + 2 if isinstance(current, str | list | dict) else 4
+        if size < 0:
+            return False
+        if isinstance(current, list | dict):
+            pending += current
+        if isinstance(current, dict):
+            pending += current.values()
+    return True
+
+
+def as_json(value: object, _depth: int = 0) -> Json:
+    """A copy made of plain JSON types. Raises ValueError for what JSON can't hold."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if _depth > MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    if isinstance(value, dict | Mapping):
+        return {_as_key(key): as_json(item, _depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item, _depth + 1) for item in value]
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    found = value if isinstance(value, float) else f"a Python {type(value).__name__}"
+    raise ValueError(f"it holds {found}, which JSON can't")
+
+
+def _as_key(key: object) -> str:
+    if not isinstance(key, str):
+        raise ValueError(f"it has a key of the Python type {type(key).__name__}, and JSON keys are text")
+    return key

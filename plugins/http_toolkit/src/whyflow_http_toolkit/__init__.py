@@ -1,0 +1,1 @@
+"""HTTP steps, connections and OpenAPI toolkits for whyflow."""

@@ -1,0 +1,1 @@
+"""Schedules and other triggers for whyflow."""

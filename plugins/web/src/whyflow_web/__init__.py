@@ -1,0 +1,1 @@
+"""The run inspector, HTTP API and webhooks for whyflow."""
