@@ -1,0 +1,38 @@
+"""Expressions: JMESPath that fails on a mistake, records what it read, and keeps hidden values hidden."""
+
+from whyflow.expressions.binding import Mistake, Reference
+from whyflow.expressions.conditions import Condition, Part, check_condition
+from whyflow.expressions.evaluator import search
+from whyflow.expressions.expression import Expression, expressions_in, locate_bare, parse, parse_bare
+from whyflow.expressions.phrases import path_name, value_text
+from whyflow.expressions.scope import ROOTS, STEP_KEYS, Scope, StepView, Unavailable
+from whyflow.expressions.templates import Rendered, Template, Text, compile_template, evaluate, render
+from whyflow.expressions.tokens import ExpressionError
+
+__all__ = [
+    "ROOTS",
+    "STEP_KEYS",
+    "Condition",
+    "Expression",
+    "ExpressionError",
+    "Mistake",
+    "Part",
+    "Reference",
+    "Rendered",
+    "Scope",
+    "StepView",
+    "Template",
+    "Text",
+    "Unavailable",
+    "check_condition",
+    "compile_template",
+    "evaluate",
+    "expressions_in",
+    "locate_bare",
+    "parse",
+    "parse_bare",
+    "path_name",
+    "render",
+    "search",
+    "value_text",
+]

@@ -1,0 +1,175 @@
+"""Finds which paths of a tree start at a root, which are guarded, and what is plainly a mistake.
+
+A path becomes one of these nodes, or stays a lenient path into the current value:
+
+- "read": from a root.
+- "either": inside a filter or projection, a name that is the element's key if it has one, or else a root.
+- "operand": a key that a filter compares, which some element must have.
+"""
+
+from __future__ import annotations
+
+import attrs
+
+from whyflow.expressions.functions import FUNCTIONS, misuse
+from whyflow.expressions.scope import ROOTS
+from whyflow.expressions.tree import SUFFIXES, Node, Span
+from whyflow.values import Keys
+
+# Followed by a name, these are roots wherever they stand, so that a workflow's graph and its secrets
+# never depend on the data.
+_FIXED_ROOTS = ("inputs", "steps", "secrets")
+# The arguments that are nearly always written as text.
+_TEXT_ARGUMENTS = {
+    "contains": (1,), "starts_with": (1,), "ends_with": (1,), "matches": (1,), "split": (1,),
+    "replace": (1, 2), "join": (0,),
+}  # fmt: skip
+
+
+@attrs.frozen
+class Reference:
+    """A path from a root, with the place of each key in the source. A bare `@` or `*` has no keys."""
+
+    keys: Keys
+    spans: tuple[Span, ...]
+    guarded: bool
+
+
+@attrs.frozen
+class Mistake:
+    """Something that parses but can't be meant, at the characters `start:end` of the source."""
+
+    code: str
+    message: str
+    hint: str
+    start: int
+    end: int
+
+
+@attrs.frozen
+class _Place:
+    top: bool = True
+    guarded: bool = False
+    in_condition: bool = False
+    in_filter: bool = False
+    compared: bool = False
+
+
+class Binding:
+    """The bound form of a tree, and what was found on the way."""
+
+    def __init__(self, tree: Node, *, condition: bool) -> None:
+        self.references: list[Reference] = []
+        self.mistakes: list[Mistake] = []
+        self.inner_roots: set[str] = set()
+        self.tree = self._bind(tree, _Place(in_condition=condition))
+
+    def _bind(self, node: Node, place: _Place) -> Node:
+        if place.top and (literal := _as_list(node)):
+            return literal
+        if node.kind == "path":
+            return self._path(node, place)
+        if node.kind == "call" and (problem := misuse(node.value, len(node.children))):
+            self.mistakes.append(Mistake(*problem, node.span[0], node.span[0] + len(node.value)))
+        children = tuple(self._child(node, index, place) for index in range(len(node.children)))
+        return attrs.evolve(node, children=children, guarded=place.guarded, in_filter=place.in_filter)
+
+    def _child(self, parent: Node, index: int, place: _Place) -> Node:
+        child = parent.children[index]
+        if index and _offers_value(parent) and (literal := _as_list(child)) and not literal.value:
+            return literal
+        if not place.top and _is_quoted(child) and _wants_text(parent, index):
+            self._double_quotes(child)
+        return self._bind(child, _place_of(parent, index, place))
+
+    def _path(self, node: Node, place: _Place) -> Node:
+        keys = node.value
+        names_root = bool(node.head) and keys[0] in ROOTS
+        kind = "path"
+        if place.top and _is_quoted(node) and not names_root:
+            kind = "read"
+            self._double_quotes(node)
+        elif place.top or (names_root and _is_fixed(keys)):
+            kind = "read"
+            self.references.append(Reference(keys, node.spans, place.guarded))
+        elif names_root and keys[0] not in _FIXED_ROOTS:
+            kind = "either"
+            self.inner_roots.add(keys[0])
+        elif place.compared and keys and not place.guarded:
+            kind = "operand"
+        return attrs.evolve(node, kind=kind, guarded=place.guarded, in_filter=place.in_filter)
+
+    def _double_quotes(self, node: Node) -> None:
+        text = node.value[0].replace("'", "\\'")
+        hint = f"For text, use single quotes: '{text}'."
+        if text:
+            hint += " For a key of an element, put @. before the quotes."
+        message = "Double quotes name a key, not text."
+        self.mistakes.append(Mistake("double_quotes", message, hint, *node.span))
+
+
+def _place_of(parent: Node, index: int, outer: _Place) -> _Place:
+    """The place of a node's child."""
+    kind = f"{parent.value}()" if parent.kind == "call" else parent.kind
+    last = index == len(parent.children) - 1
+    if kind in SUFFIXES and index == 0:
+        return attrs.evolve(outer, compared=False)
+    if kind == "filter" and last:
+        return _Place(top=False, in_condition=True, in_filter=True)
+    if kind in SUFFIXES or kind == "expref":
+        return _Place(top=False, guarded=outer.guarded and kind == "chain", in_condition=outer.in_condition)
+    plain = attrs.evolve(outer, guarded=False, compared=False)
+    if kind == "compare":
+        other = parent.children[1 - index]
+        return attrs.evolve(
+            plain, guarded=other.kind == "literal" and other.value is None, compared=outer.in_filter
+        )
+    if kind == "or":
+        return attrs.evolve(plain, guarded=outer.guarded if last else not outer.in_condition)
+    if kind == "not_null()":
+        return attrs.evolve(plain, guarded=outer.guarded or not last)
+    if kind == "if()":
+        return attrs.evolve(plain, guarded=outer.guarded) if index else attrs.evolve(plain, in_condition=True)
+    is_function = parent.kind == "call" and parent.value in FUNCTIONS
+    return attrs.evolve(plain, compared=outer.in_filter and is_function and parent.value != "type")
+
+
+def _is_fixed(keys: Keys) -> bool:
+    return keys[0] in _FIXED_ROOTS and len(keys) > 1 and isinstance(keys[1], str)
+
+
+def _is_quoted(node: Node) -> bool:
+    return node.kind == "path" and node.head == "quoted" and len(node.value) == 1
+
+
+def _offers_value(parent: Node) -> bool:
+    """Whether the later children are values to compare with or to fall back on."""
+    return parent.kind in ("compare", "or") or (parent.kind == "call" and parent.value in ("not_null", "if"))
+
+
+def _wants_text(parent: Node, index: int) -> bool:
+    """Whether a lone key in double quotes, in a filter or projection, was meant as text."""
+    if parent.kind == "call" and index in _TEXT_ARGUMENTS.get(parent.value, ()):
+        return not _is_known(parent.children[0]) or parent.value == "join"
+    needs_quotes = not parent.children[index].value[0].isidentifier()
+    if parent.kind == "compare":
+        other = parent.children[1 - index]
+        return not _is_known(other) and (index == 1 or not (needs_quotes or _is_quoted(other)))
+    is_empty = not parent.children[index].value[0]
+    return index > 0 and _offers_value(parent) and (is_empty or not needs_quotes)
+
+
+def _is_known(node: Node) -> bool:
+    """Whether a value comes from outside the element, so that its counterpart must be the element's key."""
+    return node.kind in ("literal", "list") or (
+        node.kind == "path" and bool(node.head) and _is_fixed(node.value)
+    )
+
+
+def _as_list(node: Node) -> Node | None:
+    """`[]` and `[7]` as lists, for places where flattening or indexing the current value makes no sense."""
+    if node.kind == "path" and len(node.value) == 1 and isinstance(node.value[0], int):
+        return Node("literal", node.span, list(node.value))
+    if node.kind == "project" and node.span[1] - node.span[0] == len("[]"):
+        return Node("literal", node.span, [])
+    return None

@@ -1,0 +1,132 @@
+"""Checks a condition part by part, and tells each part in words."""
+
+from __future__ import annotations
+
+import attrs
+
+from whyflow.expressions.expression import Expression
+from whyflow.expressions.faults import Fault, failure_of
+from whyflow.expressions.hiding import shown_faults, shown_value
+from whyflow.expressions.phrases import name_of, value_text, with_value
+from whyflow.expressions.scope import Scope
+from whyflow.expressions.strict import TOP, Strict
+from whyflow.expressions.tree import Node
+from whyflow.failures import Mark
+from whyflow.values import HIDDEN, Json, Keys
+
+# What stands between two operands when the part is false, and when it is true.
+_VERBS = {
+    "eq": ("is not", "is"),
+    "ne": ("is", "is not"),
+    "gt": ("is not greater than", "is greater than"),
+    "gte": ("is less than", "is at least"),
+    "lt": ("is not less than", "is less than"),
+    "lte": ("is greater than", "is at most"),
+    "contains": ("does not contain", "contains"),
+    "starts_with": ("does not start with", "starts with"),
+    "ends_with": ("does not end with", "ends with"),
+    "matches": ("does not match", "matches"),
+}
+_TEXT_VERBS = _VERBS | {
+    "gt": ("does not sort after", "sorts after"),
+    "gte": ("sorts before", "does not sort before"),
+    "lt": ("does not sort before", "sorts before"),
+    "lte": ("sorts after", "does not sort after"),
+}
+
+
+@attrs.frozen
+class Part:
+    """A leaf of a condition, with any `!` that applies to it. `result` is None if it wasn't checked."""
+
+    source: str
+    result: bool | None
+    text: str
+
+
+@attrs.frozen
+class Condition:
+    source: str
+    result: bool
+    parts: tuple[Part, ...]
+
+
+def check_condition(expression: Expression, scope: Scope) -> tuple[Condition, tuple[Keys, ...]]:
+    """The trace of a condition and the paths that it read. Raises Unavailable or Failure."""
+    check = _Check(expression.source, scope)
+    result = check.holds(expression.condition_tree, negated=False, checked=True)
+    return Condition(expression.source, result, tuple(check.parts)), tuple(check.reads)
+
+
+class _Operands(Strict):
+    """Keeps the operands of the last comparison or call, which is the outermost one."""
+
+    operands: tuple[Json, ...] = ()
+
+    def compare(self, node: Node, left: Json, right: Json) -> Json:
+        self.operands = left, right
+        return super().compare(node, left, right)
+
+    def apply(self, node: Node, arguments: list[Json]) -> Json:
+        self.operands = tuple(arguments)
+        return super().apply(node, arguments)
+
+
+class _Check:
+    def __init__(self, source: str, scope: Scope) -> None:
+        self.source = source
+        self.scope = scope
+        self.parts: list[Part] = []
+        self.reads: dict[Keys, Json] = {}
+
+    def holds(self, node: Node, *, negated: bool, checked: bool) -> bool:
+        """Each `!` is carried down to the leaves, so that a false condition always has a false part."""
+        if node.kind == "not":
+            return self.holds(node.children[0], negated=not negated, checked=checked)
+        if node.kind not in ("and", "or"):
+            return self._leaf(node, negated, checked)
+        settling = (node.kind == "or") != negated
+        settled = False
+        for child in node.children:
+            result = self.holds(child, negated=negated, checked=checked and not settled)
+            settled = settled or result == settling
+        return settling if settled else not settling
+
+    def _leaf(self, node: Node, negated: bool, checked: bool) -> bool:
+        source = node.text(self.source)
+        if negated:
+            source = f"!({source})" if node.kind in ("compare", "chain") else f"!{source}"
+        if not checked:
+            self.parts.append(Part(source, None, f"{source} was not checked"))
+            return False
+        done = _Operands(self.source, self.scope)
+        try:
+            value = done.run(node, TOP)
+            holds = done.test(node, value)
+        except Fault as fault:
+            faults = shown_faults(done, node, fault, condition=True)
+            marked = [(each, Mark((), self.source, *(each.span or node.span))) for each in faults]
+            raise failure_of(marked) from None
+        self.reads |= done.reads
+        text = self._words(done, node, value)
+        if negated and holds:
+            text += ", but the condition asks for the opposite"
+        self.parts.append(Part(source, holds != negated, text))
+        return holds != negated
+
+    def _words(self, done: _Operands, node: Node, value: Json) -> str:
+        if node.kind == "literal":
+            return f"this part is always {value_text(value)}"
+        if node.kind not in ("compare", "call") or node.value not in _VERBS:
+            fact = "null, which counts as false" if value is None else value_text(value)
+            visible = shown_value(done, node, value) is value
+            return f"{name_of(node, self.source)} is {fact if visible else 'hidden'}"
+        first, second = node.children
+        left, right = (shown_value(done, *pair) for pair in zip(node.children, done.operands, strict=True))
+        texts = any(isinstance(side, str) and side != HIDDEN for side in (left, right))
+        words = (_TEXT_VERBS if texts else _VERBS)[node.value][bool(value)]
+        if words == "is" and second.kind == "literal":
+            return f"{name_of(first, self.source)} is {value_text(left)}"
+        if words in ("is", "is not") and second.kind != "literal":
+            words = "equals" if words == "is" else "does not equal"
+        return f"{with_value(first, self.source, left)} {words} {with_value(second, self.source, right)}"

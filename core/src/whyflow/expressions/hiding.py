@@ -1,0 +1,162 @@
+"""What people may see of a result or a fault, when an expression read something hidden.
+
+The expression is evaluated again on what people may see. There, whatever looks into a hidden value is
+hidden too, even if it would come out the same: a length or a comparison gives part of a value away.
+"""
+
+from __future__ import annotations
+
+import attrs
+
+from whyflow.expressions.faults import Fault
+from whyflow.expressions.scope import Scope, StepView, Unavailable
+from whyflow.expressions.strict import TOP, Strict
+from whyflow.expressions.tree import Node
+from whyflow.values import HIDDEN, Json
+
+# These move or count the members of a list or an object without looking into them.
+_STRUCTURAL = frozenset({"length", "keys", "values", "merge", "reverse", "map", "type", "to_array"})
+_ORDERING = frozenset({"sort_by", "min_by", "max_by"})
+# These copy their arguments into text, where HIDDEN stays HIDDEN.
+_COPYING = frozenset({"join", "to_json", "to_string"})
+
+
+class _Hidden(Exception):
+    """The way on depends on a hidden value."""
+
+
+def shown_value(done: Strict, node: Node, value: Json) -> Json:
+    """What may be seen of the value that `done` got for a node. It is `value` itself if nothing is hidden."""
+    if done.scope.shown is None and not done.read_secret:
+        return value
+    twin = _Veiled(done.source, done.scope)
+    try:
+        if node.kind == "read":
+            seen = twin.read(node)
+            return value if _same(value, seen) else seen
+        if all(_same(real, twin.read(_guarded(node, keys))) for keys, real in done.reads.items()):
+            return value
+        seen = twin.run(node, TOP)
+        return value if _same(value, seen) else _agreed(value, seen)
+    except (Fault, Unavailable, RecursionError):
+        return HIDDEN
+
+
+def shown_faults(done: Strict, node: Node, fault: Fault, *, condition: bool = False) -> list[Fault]:
+    """A fault and its companions, each in words that quote only what may be seen."""
+    faults = [fault, *fault.others]
+    if done.scope.shown is None and not done.read_secret:
+        return faults
+    twin = _Veiled(done.source, done.scope)
+    told = {}
+    try:
+        value = twin.run(node, TOP)
+        if condition:
+            twin.test(node, value)
+    except Fault as seen:
+        told = {(each.code, each.span): each for each in (seen, *seen.others)}
+    except (Unavailable, _Hidden):
+        pass
+    return [told.get((each.code, each.span)) or each.blinded() for each in faults]
+
+
+def _guarded(node: Node, keys: tuple[str | int, ...]) -> Node:
+    return attrs.evolve(node, kind="read", value=keys, spans=(node.span,) * len(keys), guarded=True)
+
+
+def _same(real: Json, seen: Json) -> bool:
+    return real is seen or bool(real == seen)
+
+
+def _agreed(real: Json, seen: Json) -> Json:
+    if real is seen or _is_hidden(seen):
+        return seen
+    if isinstance(real, dict) and isinstance(seen, dict):
+        return {key: _agreed(real[key], value) if key in real else HIDDEN for key, value in seen.items()}
+    if isinstance(real, list) and isinstance(seen, list) and len(real) == len(seen):
+        return list(map(_agreed, real, seen))
+    return seen if real == seen else HIDDEN
+
+
+def _is_hidden(value: Json) -> bool:
+    return isinstance(value, str) and HIDDEN in value
+
+
+class _Veiled(Strict):
+    """Evaluates on what people may see."""
+
+    def __init__(self, source: str, scope: Scope) -> None:
+        super().__init__(source, attrs.evolve(scope.shown or scope, lenient=scope.lenient))
+
+    def secret(self, node: Node) -> Json:
+        return HIDDEN
+
+    def visit(self, node: Node, current: Json) -> Json:
+        try:
+            return super().visit(node, current)
+        except _Hidden:
+            return HIDDEN
+
+    def not_there(self, node: Node, depth: int, holder: Json, step: StepView | None) -> Json:
+        return HIDDEN if _is_hidden(holder) else super().not_there(node, depth, holder, step)
+
+    def _path(self, node: Node, current: Json) -> Json:
+        for key in node.value:
+            if _is_hidden(current):
+                return HIDDEN
+            current = super()._path(Node("path", node.span, (key,)), current)
+        return current
+
+    def _either(self, node: Node, current: Json) -> Json:
+        return HIDDEN if _is_hidden(current) else super()._either(node, current)
+
+    def _list(self, node: Node, current: Json) -> Json:
+        self._refuse(current == HIDDEN)
+        return super()._list(node, current)
+
+    def is_true(self, value: Json) -> bool:
+        self._refuse(_is_hidden(value))
+        return super().is_true(value)
+
+    def test(self, node: Node, value: Json) -> bool:
+        self._refuse(_is_hidden(value))
+        return super().test(node, value)
+
+    def wrong_base(self, node: Node, value: Json, wanted: str) -> Json:
+        self._refuse(_is_hidden(value))
+        return super().wrong_base(node, value, wanted)
+
+    def compare(self, node: Node, left: Json, right: Json) -> Json:
+        if left is None or right is None:
+            self._refuse(HIDDEN in (left, right))
+        else:
+            self._refuse(self._holds_hidden([left, right]))
+        return super().compare(node, left, right)
+
+    def apply(self, node: Node, arguments: list[Json]) -> Json:
+        if node.value in _STRUCTURAL:
+            self._refuse(any(map(_is_hidden, arguments)))
+        elif node.value in _ORDERING:
+            elements, key = arguments
+            self._refuse(_is_hidden(elements))
+            arguments = [elements, (lambda element: self._visible(key(element))) if callable(key) else key]
+        elif node.value in _COPYING:
+            self._refuse(arguments[-1] == HIDDEN)
+        else:
+            self._refuse(self._holds_hidden(arguments))
+        return super().apply(node, arguments)
+
+    def _visible(self, value: Json) -> Json:
+        self._refuse(_is_hidden(value))
+        return value
+
+    def _holds_hidden(self, value: Json) -> bool:
+        if not isinstance(value, list | dict):
+            return _is_hidden(value)
+        self.budget.visit(len(value))
+        members = [*value, *value.values()] if isinstance(value, dict) else value
+        return any(map(self._holds_hidden, members))
+
+    def _refuse(self, hidden: bool) -> None:
+        if hidden:
+            raise _Hidden

@@ -1,0 +1,66 @@
+"""What an expression can read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import attrs
+
+from whyflow.values import Json
+
+ROOTS = ("inputs", "steps", "item", "index", "output", "previous", "event", "run", "secrets")
+STEP_KEYS = ("output", "status", "failure", "failed_items")
+MAX_SIZE = 16 << 20
+
+
+class StepView(Protocol):
+    """A step as `steps.ID` sees it. `output` is read only when `status` is "succeeded"."""
+
+    @property
+    def status(self) -> str: ...
+
+    @property
+    def output(self) -> Json: ...
+
+    @property
+    def failure_value(self) -> Json:
+        """Read as `steps.ID.failure`."""
+
+    @property
+    def failed_items(self) -> Json: ...
+
+    @property
+    def unmocked(self) -> bool:
+        """Whether a test run gave the step null for want of a mock."""
+
+
+def _no_step(_id: str) -> StepView | None:
+    return None
+
+
+@attrs.define(eq=False)
+class Scope:
+    """The roots of an evaluation. Only what is read is looked up.
+
+    roots: whichever of `inputs`, `run`, `item`, `index`, `output`, `previous` and `event` exist here.
+    secret: gives a secret or raises Failure. None where secrets can't be read.
+    lenient: the output of a step that didn't succeed reads as null.
+    shown: a twin that holds what people may see, with HIDDEN for masked parts. None if nothing is masked.
+    max_size: the most characters that a computed value may take.
+    """
+
+    roots: Mapping[str, Json] = attrs.field(factory=dict)
+    step: Callable[[str], StepView | None] = _no_step
+    secret: Callable[[str], str] | None = None
+    lenient: bool = False
+    shown: Scope | None = None
+    max_size: int = MAX_SIZE
+
+
+class Unavailable(Exception):
+    """An unguarded read reached the output of a step that didn't succeed."""
+
+    def __init__(self, step: str) -> None:
+        super().__init__(f"{step} did not succeed, so it has no output.")
+        self.step = step
