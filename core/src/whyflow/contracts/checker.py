@@ -1,0 +1,34 @@
+"""What a plugin's own checks can ask and report while a file is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from whyflow.values import Keys
+from whyflow.workflow.definition import ConnectionDefinition, Workflow
+
+
+class Checker(Protocol):
+    """Given to a `check` function beside the config as written, templates and all.
+
+    `field` leads from that config to the value that a problem is about.
+    """
+
+    def problem(self, code: str, message: str, hint: str = "", field: Keys = ()) -> None:
+        """Report a problem. Checking goes on, so that the user sees them all."""
+
+    def templates(self, text: str) -> Sequence[str]:
+        """The source of each `${{ }}` in a text that reads a value."""
+
+    def hold_file(self, path: str, field: Keys = ()) -> str | None:
+        """Read a text file beside the workflow and keep it in the version. None if it reported why not."""
+
+    def hold_workflow(self, path: str, field: Keys = ()) -> Workflow | None:
+        """Check a child workflow and keep it in the version. None if it reported why not."""
+
+    def connection(self, name: str) -> ConnectionDefinition | None:
+        """A connection of the workflow or of the settings, as written."""
+
+    def check_tool(self, pattern: str, field: Keys = ()) -> None:
+        """Report unless `CONNECTION.TOOL` or `CONNECTION.*` can exist."""

@@ -1,0 +1,182 @@
+"""What a node type can ask of the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Literal, Protocol
+
+import attrs
+
+from whyflow.contracts.connectors import Call, Connection, Tool
+from whyflow.values import Json
+
+
+@attrs.frozen
+class Decision:
+    """How a request to a person ended. `at` is ISO 8601; `value` is the answer to a question."""
+
+    verdict: Literal["approved", "rejected", "answered", "expired"]
+    by: str | None
+    at: str
+    comment: str | None = None
+    value: Json = None
+
+
+class Context(Protocol):
+    """One attempt's view of its run.
+
+    Methods that take a `key` are *operations*. The key is unique within the step and item. An operation
+    that has ended gives its recorded result, or raises its recorded failure, without acting again. Only
+    one whose failure ended the attempt is made again by the next attempt.
+
+    Waiting is replay: an operation that must wait raises a `BaseException` that frees the thread, and
+    `run` is later called again from the top. So code outside operations must be safe to repeat.
+    """
+
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def step(self) -> str: ...
+
+    @property
+    def item(self) -> int | None:
+        """The index under `for_each`."""
+
+    @property
+    def attempt(self) -> int:
+        """Counted from 1."""
+
+    @property
+    def attempt_id(self) -> str:
+        """Unique among all attempts of all runs. A node type's `clean_up` gets it after a crash."""
+
+    @property
+    def test(self) -> bool:
+        """Whether this is a test run."""
+
+    @property
+    def folder(self) -> Path:
+        """The folder of the workflow's file."""
+
+    @property
+    def max_size(self) -> int:
+        """The limit on one value, in bytes."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The key of the step's own write, the same in every attempt."""
+
+    @property
+    def spent(self) -> float | None:
+        """Dollars that this step or item has cost so far, with its children. None if a price is unknown."""
+
+    def now(self) -> float:
+        """The engine's clock, in seconds since the epoch."""
+
+    def remaining(self) -> float:
+        """Seconds of working time left before the attempt's timeout."""
+
+    def on_stop(self, callback: Callable[[], None]) -> AbstractContextManager[None]:
+        """Within the block, a timeout, kill or shutdown calls `callback` from another thread.
+
+        It must not block. If the stop has already come, it is called at once.
+        """
+
+    def raise_if_stopped(self) -> None:
+        """End the attempt as the stop demands, if one has come. Call it once the work has been ended."""
+
+    def remember(self, key: str, compute: Callable[[], Json]) -> Json:
+        """Compute a value once and commit it. If `compute` raises, nothing is remembered."""
+
+    def write(
+        self,
+        key: str,
+        send: Callable[[str], Json],
+        *,
+        connector: str,
+        input: Json = None,
+        idempotent: bool = False,
+    ) -> Json:
+        """Make a write through the ledger. `send` gets its idempotency key; `input` says what it sends.
+
+        A write in doubt waits for a person. In a test run nothing is sent, and the result is None.
+        """
+
+    def call_tool(self, key: str, tool: Tool, arguments: Json, *, group: str | None = None) -> Json:
+        """Check the arguments, make one attempt at the call and log it. Writes go through the ledger.
+
+        Attempts with the same `group` are shown as attempts of one call.
+        """
+
+    def refuse_call(
+        self, key: str, name: str, arguments: Json, reason: str, *, group: str | None = None
+    ) -> None:
+        """Log a call to `CONNECTION.TOOL` that the node itself would not send."""
+
+    def sleep_until(self, key: str, moment: float) -> None:
+        """Wait until a time, in seconds since the epoch. The first `moment` given for a key holds."""
+
+    def approve(
+        self,
+        key: str,
+        title: str,
+        *,
+        details: Json = None,
+        approvers: Sequence[str] = (),
+        expires: float | None = None,
+    ) -> Decision:
+        """Wait for a person to approve or reject, for `expires` seconds at most. A test run approves."""
+
+    def ask(
+        self,
+        key: str,
+        title: str,
+        *,
+        schema: Json = None,
+        approvers: Sequence[str] = (),
+        expires: float | None = None,
+    ) -> Decision:
+        """Wait for an answer that fits `schema`; declining is `rejected`. A test run answers None."""
+
+    def run_child(self, key: str, inputs: Json, *, file: str | None = None, name: str | None = None) -> Json:
+        """Run a held workflow file, or the live version of a name, and return its output.
+
+        Raises `child_failed` if it ends any other way.
+        """
+
+    def describe_child(self, *, file: str | None = None, name: str | None = None) -> Json:
+        """`{name, description, schema}` of what `run_child` would run; the schema is that of its inputs."""
+
+    def connection(self, name: str) -> Connection:
+        """A connection by name. Its secrets are read afresh, and if one changed it is opened afresh."""
+
+    def tools(self, pattern: str) -> list[Tool]:
+        """The tools that `CONNECTION.TOOL` or `CONNECTION.*` names."""
+
+    def send_call(self, tool: Tool, arguments: Json) -> Json:
+        """Check, make and log a call that is the step's own effect, and so needs no key of its own."""
+
+    def logged_call(self, connection: Connection | None = None) -> AbstractContextManager[Call]:
+        """Log one attempt at a call that the node makes itself, with the `Failure` that leaves the block."""
+
+    def log(self, text: str, stream: str = "log") -> None:
+        """Add text, with its own line ends, to the attempt's log. Redaction sees a stream as one text."""
+
+    def note(self, key: str, kind: str, data: Json) -> None:
+        """Record something for people to see, once per key. It is committed with the next operation.
+
+        The kind `remark` takes a sentence about the attempt, and `activity` one about its progress.
+        `message` takes `{role, text, ...}`, a part of the step's conversation.
+        """
+
+    def report_cost(self, usd: float | None, *, model: str | None = None, **tokens: int) -> None:
+        """Add to the attempt's cost; None is an unknown price. Within `remember`, it is counted once."""
+
+    def hide(self, secret: str) -> None:
+        """Treat a text that was obtained at run time, such as an access token, as a secret."""
+
+    def mask(self, value: Json, replace: Callable[[Json], str] | None = None) -> Json:
+        """A value as people would see it. `replace` gives a stand-in for each masked part, never a secret."""

@@ -1,0 +1,93 @@
+"""Node types: the kinds of step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+
+from whyflow.contracts.checker import Checker
+from whyflow.contracts.context import Context
+from whyflow.failures import Failure
+from whyflow.values import Json
+from whyflow.workflow.definition import Effect, Retry
+
+
+@attrs.frozen
+class Target:
+    """Where a step's write goes: a name for the ledger, and the destination that business keys compare."""
+
+    connector: str
+    destination: str | None = None
+
+
+@attrs.frozen
+class NodeType:
+    """A name, an attrs config class (or `Json` for any value) and `run(config, ctx)`.
+
+    effect, retry, timeout: what holds unless the step says otherwise; each may be a function of the config.
+    main_field: the field that a scalar under the node type fills.
+    check: called at load time with the config as written.
+    target: where its write goes; by default the connector is the node type's name.
+    simulate: the output in a test run when the step has no mock; null by default.
+    gate: steps below it don't run unless it succeeded.
+    clean_up: given the `attempt_id` of an attempt whose worker died, ends whatever that left running.
+    replay_version: raise it when the operations of `run` change; attempts begun before are then held.
+    doc: by default, the docstring of the config class.
+    """
+
+    name: str
+    config: Any
+    run: Callable[[Any, Context], Json]
+    effect: Effect | Callable[[Any], Effect] = attrs.field(default="write", kw_only=True)
+    retry: Retry | Callable[[Any], Retry | None] | None = attrs.field(default=None, kw_only=True)
+    timeout: float | Callable[[Any], float | None] | None = attrs.field(default=None, kw_only=True)
+    main_field: str | None = attrs.field(default=None, kw_only=True)
+    check: Callable[[Json, Checker], None] | None = attrs.field(default=None, kw_only=True)
+    target: Callable[[Any], Target] | None = attrs.field(default=None, kw_only=True)
+    simulate: Callable[[Any], Json] | None = attrs.field(default=None, kw_only=True)
+    gate: bool = attrs.field(default=False, kw_only=True)
+    clean_up: Callable[[str], None] | None = attrs.field(default=None, kw_only=True)
+    replay_version: int = attrs.field(default=1, kw_only=True)
+    doc: str = attrs.field(default="", kw_only=True)
+
+
+@attrs.frozen
+class Outcome:
+    """How an attempt ended: with an output, or with a failure."""
+
+    output: Json = None
+    failure: Failure | None = None
+
+
+@attrs.frozen
+class Explanation:
+    """Words for a failure. An empty part leaves what the failure itself said."""
+
+    title: str
+    fix: str = ""
+    cause: str = ""
+
+
+@attrs.frozen
+class LedgerEntry:
+    """A write, as hooks see it. `input` never holds a secret; for `whyflow_log_effect` it is masked too."""
+
+    run: str
+    workflow: str
+    step: str
+    item: int | None
+    node_type: str
+    connector: str
+    key: str
+    input: Json
+    state: str
+
+
+@attrs.frozen
+class Reconciled:
+    """What became of a write in doubt, with its result if it happened."""
+
+    happened: bool
+    output: Json = None

@@ -1,0 +1,43 @@
+"""The parts that work without a run: triggers, services and secret providers."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from whyflow.contracts.checker import Checker
+from whyflow.values import Json
+
+
+@attrs.frozen
+class Trigger:
+    """A kind of trigger. Some service watches for it and calls `Engine.fire`.
+
+    config: an attrs class with a field named as the kind, and one for each key that may stand beside it.
+    times: for a schedule, `times(config, after)` yields its moments after that one, in epoch seconds.
+    """
+
+    kind: str
+    config: Any
+    check: Callable[[Json, Checker], None] | None = None
+    times: Callable[[Any, float], Iterator[float]] | None = None
+
+
+@attrs.frozen
+class Service:
+    """A long-running part of `whyflow serve`. `run(engine, stop)` returns soon after `stop` is set."""
+
+    name: str
+    run: Callable[[Any, threading.Event], None]
+
+
+@attrs.frozen
+class SecretProvider:
+    """`find(name, folder)` gives a secret's value, or None to leave it to the next provider."""
+
+    name: str
+    find: Callable[[str, Path], str | None]

@@ -1,0 +1,500 @@
+"""The events of a journal. They are stored by class and field name, so both are part of the stored format.
+
+`DATA` names the fields that hold users' values which later steps compute with, and `SHOWN` those that
+are only there for people. Both are redacted before they are stored. No other field is, except the words
+of failures, conditions and waits.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal, TypeAlias
+
+import attrs
+
+from whyflow.expressions import Condition
+from whyflow.failures import FailureRecord
+from whyflow.values import Json, Keys
+from whyflow.workflow.definition import Effect, Retry
+
+Ending: TypeAlias = Literal["succeeded", "failed", "cancelled", "expired", "rejected"]
+StopKind: TypeAlias = Literal["cancel", "expire", "kill"]
+SkipReason: TypeAlias = Literal[
+    "condition_false", "alternative_ran", "upstream_skipped", "upstream_failed", "not_approved"
+]
+EntryState: TypeAlias = Literal["in_flight", "done", "failed", "in_doubt", "simulated", "deduplicated"]
+Choice: TypeAlias = Literal["done", "resend", "fail"]
+
+
+@attrs.define
+class Veiled:
+    """Stands in a `DATA` or `SHOWN` field, until it is recorded, where the value has hidden origins."""
+
+    true: Json
+    shown: Json
+
+
+def veil(true: Json, shown: Json) -> Json:
+    return true if shown is true else Veiled(true, shown)
+
+
+@attrs.frozen
+class Wait:
+    """What a step waits for.
+
+    reason: for a timer `wait`, `retry`, `poll` or `hand_over`; for in_doubt `key` if the write is another
+        step's, which has the business key.
+    until: when it wakes by itself. request, entry, run: the request, ledger entry or other run in question.
+    """
+
+    kind: Literal["timer", "approval", "question", "in_doubt", "child"]
+    reason: str = ""
+    until: float | None = None
+    request: str | None = None
+    entry: str | None = None
+    run: str | None = None
+    key_hash: str | None = None
+    needs_person: bool = False
+
+
+@attrs.frozen
+class Origin:
+    kind: Literal["retry", "rerun"]
+    run: str
+    from_step: str | None = None
+
+
+@attrs.frozen
+class Parent:
+    run: str
+    step: str
+    item: int | None = None
+
+
+@attrs.define
+class Event:
+    DATA: ClassVar[tuple[str, ...]] = ()
+    SHOWN: ClassVar[tuple[str, ...]] = ()
+
+    at: float
+
+
+@attrs.define
+class UnitEvent(Event):
+    """An event of a step, or of one of its items."""
+
+    step: str
+    item: int | None
+
+
+# The run
+
+
+@attrs.define(kw_only=True)
+class RunCreated(Event):
+    """root_id: the same across retries. family: shared with parent, children and retries, for masking.
+
+    trigger: `{kind, ...}`; the kinds `manual`, `api` and `child` are core's. case: the test that it runs.
+    queued: it needs a concurrency slot first. slots: the workflows whose slots its ancestors hold.
+    """
+
+    DATA = ("inputs", "last_success")
+    SHOWN = ("trigger",)
+
+    id: str
+    workflow: str
+    version: int
+    mode: Literal["live", "test"]
+    root_id: str
+    family: str
+    inputs: Json
+    trigger: Json
+    by: str | None = None
+    project: str | None = None
+    origin: Origin | None = None
+    parent: Parent | None = None
+    depth: int = 0
+    scheduled_for: float | None = None
+    last_success: Json = None
+    case: str | None = None
+    queued: bool = False
+    slots: tuple[str, ...] = ()
+
+
+@attrs.define
+class RunAdmitted(Event):
+    """It got its concurrency slot."""
+
+
+@attrs.define
+class RunStarted(Event):
+    pass
+
+
+@attrs.define
+class RunHandedOver(Event):
+    """Its worker was told to stop, and left work for the next."""
+
+
+@attrs.define
+class RunRestarted(Event):
+    reason: Literal["worker_lost", "worker_stopped"]
+
+
+@attrs.define
+class RunHeld(Event):
+    reason: str
+    hint: str = ""
+
+
+@attrs.define
+class RunResumed(Event):
+    """A person let a held run go on."""
+
+    by: str | None = None
+
+
+@attrs.define
+class StopRequested(Event):
+    kind: StopKind
+    by: str | None = None
+    step: str | None = None
+
+
+@attrs.define
+class BodyEnded(Event):
+    """The steps are over with this outcome, and those of `finally` begin."""
+
+    DATA = ("output",)
+
+    status: Ending
+    output: Json = None
+    failure: FailureRecord | None = None
+    reads: tuple[Keys, ...] = ()
+
+
+@attrs.define
+class RunEnded(Event):
+    DATA = ("output",)
+
+    status: Ending
+    output: Json = None
+    failure: FailureRecord | None = None
+    reads: tuple[Keys, ...] = ()
+
+
+# What a retry brings along from its origin. These follow `RunCreated`.
+
+
+@attrs.define
+class ResultCarried(UnitEvent):
+    """The result of a step or item, made in the run `run`, to be used when its turn comes.
+
+    A loop's items are carried one by one, and the loop itself with its `items`. With a `status` of None
+    the loop is unfinished, and goes on with the items that weren't carried.
+    """
+
+    DATA = ("output", "items")
+
+    run: str
+    status: Literal["succeeded", "failed", "skipped"] | None
+    output: Json = None
+    items: Json = None
+    failure: FailureRecord | None = None
+    skip: Skip | None = None
+    condition: Condition | None = None
+    reads: tuple[Keys, ...] = ()
+    simulated: bool = False
+
+
+@attrs.define
+class LinksCarried(Event):
+    """By slot: the keys of writes that were left in doubt, and the child runs that a retry continues."""
+
+    keys: dict[str, str] = attrs.Factory(dict)
+    children: dict[str, str] = attrs.Factory(dict)
+
+
+# Steps and items
+
+
+@attrs.frozen
+class Skip:
+    """`step` is the one that caused it. by_failure: the first cause in that chain is a failure."""
+
+    reason: SkipReason
+    step: str | None = None
+    by_failure: bool = False
+
+
+@attrs.define
+class StepSkipped(UnitEvent):
+    skip: Skip
+    condition: Condition | None = None
+    reads: tuple[Keys, ...] = ()
+
+
+@attrs.define
+class StepReused(UnitEvent):
+    """Its carried result came into force."""
+
+
+@attrs.define
+class StepStarted(UnitEvent):
+    condition: Condition | None = None
+    reads: tuple[Keys, ...] = ()
+
+
+@attrs.define
+class LoopStarted(UnitEvent):
+    """A large list that was read as it is isn't stored again: `link` is its path."""
+
+    DATA = ("items",)
+
+    items: Json = None
+    link: Keys | None = None
+    reads: tuple[Keys, ...] = ()
+
+
+@attrs.define
+class StepParked(UnitEvent):
+    """It waits between attempts: for a retry delay, a business key, or a person to settle its write."""
+
+    wait: Wait
+
+
+@attrs.define
+class StepWoke(UnitEvent):
+    """The time that it waited for has come, or the business key has changed."""
+
+
+@attrs.define
+class RoundEnded(UnitEvent):
+    """A round of `repeat` ended. The next is due at `next_at`; None if there is no next."""
+
+    DATA = ("collected",)
+
+    condition: Condition | None = None
+    reads: tuple[Keys, ...] = ()
+    collected: Json = None
+    next_at: float | None = None
+
+
+@attrs.define
+class StepEnded(UnitEvent):
+    """The output isn't repeated: it is that of the last attempt, or made of those of the items or rounds."""
+
+    status: Literal["succeeded", "failed", "stopped"]
+    failure: FailureRecord | None = None
+
+
+# Attempts
+
+
+@attrs.define
+class AttemptStarted(UnitEvent):
+    """`received` is the rendered config. Each large value in it that was read as it is, is null there,
+    and `links` pairs its place with the path that was read.
+    """
+
+    SHOWN = ("received",)
+
+    effect: Effect | None = None
+    received: Json = None
+    links: tuple[tuple[Keys, Keys], ...] = ()
+    reads: tuple[Keys, ...] = ()
+    simulated: bool = False
+    replay_version: int = 1
+
+
+@attrs.define
+class AttemptWaiting(UnitEvent):
+    wait: Wait
+
+
+@attrs.define
+class AttemptResumed(UnitEvent):
+    """Its wait is over, and it is replayed from the top."""
+
+
+@attrs.define
+class AttemptEnded(UnitEvent):
+    """policy: the node type's own retry. redo: the key of the operation whose failure ended it.
+
+    unmocked: a test run gave null for want of a mock.
+    """
+
+    DATA = ("output",)
+
+    status: Literal["succeeded", "failed", "interrupted", "stopped"]
+    output: Json = None
+    failure: FailureRecord | None = None
+    policy: Retry | None = None
+    redo: str | None = None
+    unmocked: bool = False
+
+
+@attrs.define
+class Remembered(UnitEvent):
+    """An operation ended."""
+
+    DATA = ("value",)
+
+    key: str
+    value: Json = None
+    failure: FailureRecord | None = None
+
+
+@attrs.define
+class Logged(UnitEvent):
+    """Text that is already redacted. `cut` counts the bytes that were left out just before it."""
+
+    stream: str
+    text: str
+    cut: int = 0
+
+
+@attrs.define
+class Noted(UnitEvent):
+    SHOWN = ("data",)
+
+    key: str
+    kind: str
+    data: Json = None
+
+
+@attrs.define
+class CostReported(UnitEvent):
+    usd: float | None
+    model: str | None = None
+    tokens: dict[str, int] = attrs.Factory(dict)
+
+
+@attrs.define(kw_only=True)
+class CallLogged(UnitEvent):
+    """`failure` is the kind, and `reason` says more; for a call that wasn't sent, why not.
+
+    faults: `{parameter, expected, given}` for each argument that failed the check.
+    """
+
+    SHOWN = ("url", "arguments", "request", "response", "reason", "faults", "tool")
+
+    id: str
+    group: str
+    attempt: int
+    seconds: float
+    sent: bool
+    connection: str | None = None
+    tool: Json = None
+    method: str | None = None
+    url: Json = None
+    status: int | None = None
+    failure: str | None = None
+    reason: Json = None
+    faults: Json = None
+    arguments: Json = None
+    request: Json = None
+    response: Json = None
+
+
+# The ledger
+
+
+@attrs.define(kw_only=True)
+class EffectStarted(UnitEvent):
+    """A write is about to leave, perhaps not for the first time.
+
+    operation: its key in the context, or "" for the step's own write, which sends what the attempt
+        received. key: the idempotency key. key_hash: set for a business key.
+    repeatable: sending it again is safe. state: other than in flight if nothing is sent; a deduplicated
+        one names the `run` that made it.
+    """
+
+    DATA = ("key",)
+    SHOWN = ("input",)
+
+    connector: str
+    key: Json
+    operation: str = ""
+    input: Json = None
+    key_hash: str | None = None
+    repeatable: bool = False
+    state: EntryState = "in_flight"
+    run: str | None = None
+
+
+@attrs.define
+class EffectEnded(UnitEvent):
+    """`output` is that of an operation, or what a reconciler found. reconciled: a plugin settled it."""
+
+    DATA = ("output",)
+
+    operation: str
+    state: Literal["done", "failed", "in_doubt"]
+    output: Json = None
+    failure: FailureRecord | None = None
+    reconciled: bool = False
+
+
+@attrs.define
+class EffectResolved(Event):
+    """A person settled a write in doubt. `entry` is its slot."""
+
+    DATA = ("output",)
+
+    entry: str
+    choice: Choice
+    by: str | None = None
+    output: Json = None
+
+
+# People and child runs
+
+
+@attrs.define(kw_only=True)
+class RequestOpened(UnitEvent):
+    DATA = ("schema",)
+    SHOWN = ("title", "details")
+
+    key: str
+    id: str
+    kind: Literal["approval", "question"]
+    title: Json
+    details: Json = None
+    schema: Json = None
+    approvers: tuple[str, ...] = ()
+    expires_at: float | None = None
+
+
+@attrs.define
+class RequestDecided(Event):
+    DATA = ("comment", "value")
+
+    request: str
+    verdict: Literal["approved", "rejected", "answered", "expired"]
+    by: str | None = None
+    comment: Json = None
+    value: Json = None
+
+
+@attrs.define
+class ChildStarted(UnitEvent):
+    """reused: it is a child of the origin that had succeeded, and doesn't run again."""
+
+    key: str
+    run: str
+    workflow: str
+    reused: bool = False
+
+
+@attrs.define
+class ChildEnded(Event):
+    """in_doubt: it left a write in doubt."""
+
+    DATA = ("output",)
+
+    run: str
+    status: Ending
+    output: Json = None
+    failure: FailureRecord | None = None
+    cost: float | None = 0.0
+    in_doubt: bool = False

@@ -1,0 +1,333 @@
+"""What each event does to a run's state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from whyflow.journal import events as ev
+from whyflow.journal import lifecycle
+from whyflow.journal.scope import look_up
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Attempt, Child, Entry, Loop, Request, Round, Unit, add_costs
+from whyflow.workflow.definition import Workflow
+
+Handler = TypeVar("Handler", bound=Callable[[RunState, Any], None])
+_handlers: dict[type[ev.Event], Callable[[RunState, Any], None]] = {}
+
+
+def fold(workflow: Workflow, events: Iterable[ev.Event]) -> RunState:
+    remaining = iter(events)
+    created = next(remaining)
+    assert isinstance(created, ev.RunCreated)
+    state = RunState(workflow, created)
+    for event in remaining:
+        apply(state, event)
+    return state
+
+
+def apply(state: RunState, event: ev.Event) -> None:
+    _handlers[type(event)](state, event)
+    state.events.append(event)
+
+
+def _on(*kinds: type[ev.Event]) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _handlers.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register
+
+
+# The run
+
+
+@_on(ev.RunAdmitted)
+def _admitted(state: RunState, event: ev.RunAdmitted) -> None:
+    state.admitted = True
+
+
+@_on(ev.RunStarted)
+def _started(state: RunState, event: ev.RunStarted) -> None:
+    state.started_at = event.at
+    lifecycle.open_section(state, event.at, final=False)
+
+
+@_on(ev.RunHandedOver)
+def _handed_over(state: RunState, event: ev.RunHandedOver) -> None:
+    state.handed_over = True
+
+
+@_on(ev.RunRestarted)
+def _restarted(state: RunState, event: ev.RunRestarted) -> None:
+    state.handed_over = False
+    state.restarts.append(event)
+    state.crashes += event.reason == "worker_lost"
+
+
+@_on(ev.RunHeld)
+def _held(state: RunState, event: ev.RunHeld) -> None:
+    state.held = event
+
+
+@_on(ev.RunResumed)
+def _resumed(state: RunState, event: ev.RunResumed) -> None:
+    state.held, state.crashes = None, 0
+
+
+@_on(ev.StopRequested)
+def _stop_requested(state: RunState, event: ev.StopRequested) -> None:
+    state.stops.append(event)
+    lifecycle.halt(state, event.kind, event.at)
+
+
+@_on(ev.BodyEnded)
+def _body_ended(state: RunState, event: ev.BodyEnded) -> None:
+    state.body, state.failure = event, event.failure
+    lifecycle.close_section(state, event.at, final=False)
+    lifecycle.open_section(state, event.at, final=True)
+
+
+@_on(ev.RunEnded)
+def _ended(state: RunState, event: ev.RunEnded) -> None:
+    state.ended, state.failure, state.held = event, event.failure, None
+    for final in (False, True):
+        lifecycle.close_section(state, event.at, final=final)
+
+
+@_on(ev.ResultCarried)
+def _result_carried(state: RunState, event: ev.ResultCarried) -> None:
+    state.carried[event.step, event.item] = event
+
+
+@_on(ev.LinksCarried)
+def _links_carried(state: RunState, event: ev.LinksCarried) -> None:
+    state.carried_keys.update(event.keys)
+    state.earlier_children.update(event.children)
+
+
+# Steps and items
+
+
+@_on(ev.StepSkipped)
+def _skipped(state: RunState, event: ev.StepSkipped) -> None:
+    unit = lifecycle.begin(state, event)
+    unit.skip, unit.condition = event.skip, event.condition or unit.condition
+    unit.reads += event.reads
+    lifecycle.end(state, unit, "skipped", event.at)
+
+
+@_on(ev.StepReused)
+def _reused(state: RunState, event: ev.StepReused) -> None:
+    unit = lifecycle.begin(state, event)
+    carried = unit.carried = state.carried[event.step, event.item]
+    unit.condition, unit.reads, unit.simulated = carried.condition, carried.reads, carried.simulated
+    if carried.items is not None:
+        unit.loop = Loop(carried.items)
+        state.move(unit, "looping", event.at)
+    else:
+        assert carried.status is not None
+        unit.output, unit.failure, unit.skip = carried.output, carried.failure, carried.skip
+        lifecycle.end(state, unit, carried.status, event.at)
+
+
+@_on(ev.StepStarted)
+def _step_started(state: RunState, event: ev.StepStarted) -> None:
+    unit = lifecycle.begin(state, event)
+    unit.condition, unit.reads = event.condition, event.reads
+    state.move(unit, "due", event.at)
+
+
+@_on(ev.LoopStarted)
+def _loop_started(state: RunState, event: ev.LoopStarted) -> None:
+    unit = state.steps[event.step]
+    unit.loop = Loop(event.items if event.link is None else look_up(state, unit, event.link))
+    unit.reads += event.reads
+    state.move(unit, "looping", event.at)
+
+
+@_on(ev.StepParked)
+def _parked(state: RunState, event: ev.StepParked) -> None:
+    state.move(state.unit(event.step, event.item), "parked", event.at, event.wait)
+
+
+@_on(ev.StepWoke)
+def _woke(state: RunState, event: ev.StepWoke) -> None:
+    unit = state.unit(event.step, event.item)
+    state.move(unit, "woken" if unit.phase == "waiting" else "due", event.at)
+
+
+@_on(ev.RoundEnded)
+def _round_ended(state: RunState, event: ev.RoundEnded) -> None:
+    unit = state.unit(event.step, event.item)
+    unit.rounds.append(Round(event, _first_of_round(unit).started.at, unit.output, unit.failure))
+    unit.failures, unit.operations = 0, {}
+    if event.next_at is None:
+        state.move(unit, "settling", event.at)
+    elif event.next_at <= event.at:
+        state.move(unit, "due", event.at)
+    else:
+        state.move(unit, "parked", event.at, ev.Wait("timer", "poll", event.next_at))
+
+
+def _first_of_round(unit: Unit) -> Attempt:
+    first = len(unit.attempts) - 1
+    while first and unit.attempts[first - 1].round == unit.attempts[-1].round:
+        first -= 1
+    return unit.attempts[first]
+
+
+@_on(ev.StepEnded)
+def _step_ended(state: RunState, event: ev.StepEnded) -> None:
+    unit = lifecycle.begin(state, event)
+    unit.failure = event.failure
+    unit.output = _output(unit) if event.status == "succeeded" else None
+    lifecycle.end(state, unit, event.status, event.at)
+
+
+def _output(unit: Unit) -> Any:
+    if unit.loop is not None:
+        return [item.output for item in unit.loop.units]
+    if unit.step.repeat and unit.step.repeat.collect:
+        lists = [each.ended.collected for each in unit.rounds]
+        # What people see of a masked round is not a list.
+        return [value for each in lists for value in (each if isinstance(each, list) else [each])]
+    return unit.output
+
+
+# Attempts
+
+
+@_on(ev.AttemptStarted)
+def _attempt_started(state: RunState, event: ev.AttemptStarted) -> None:
+    unit = state.unit(event.step, event.item)
+    unit.attempts.append(Attempt(len(unit.attempts) + 1, len(unit.rounds) + 1, event))
+    unit.simulated = event.simulated
+    state.move(unit, "working", event.at)
+
+
+@_on(ev.AttemptWaiting)
+def _attempt_waiting(state: RunState, event: ev.AttemptWaiting) -> None:
+    unit = state.unit(event.step, event.item)
+    state.crashes = 0
+    state.move(unit, "waiting", event.at, event.wait)
+    lifecycle.spare_people(state, unit)
+
+
+@_on(ev.AttemptResumed)
+def _attempt_resumed(state: RunState, event: ev.AttemptResumed) -> None:
+    state.move(state.unit(event.step, event.item), "working", event.at)
+
+
+@_on(ev.AttemptEnded)
+def _attempt_ended(state: RunState, event: ev.AttemptEnded) -> None:
+    unit = state.unit(event.step, event.item)
+    attempt = unit.attempts[-1]
+    attempt.ended = event
+    unit.output, unit.failure, unit.unmocked = event.output, event.failure, event.unmocked
+    state.move(unit, "settling", event.at)
+    if event.status != "interrupted":
+        state.crashes = 0
+    if event.failure is not None and event.failure.retry != "free":
+        renew_after = event.policy and event.policy.renew_after
+        unit.failures = 1 if renew_after and attempt.worked >= renew_after else unit.failures + 1
+    if event.redo is not None and isinstance(earlier := unit.operations.pop(event.redo, None), Child):
+        state.earlier_children[earlier.slot] = earlier.started.run
+
+
+@_on(ev.Remembered)
+def _remembered(state: RunState, event: ev.Remembered) -> None:
+    state.unit(event.step, event.item).operations[event.key] = event
+    state.crashes = 0
+
+
+@_on(ev.Logged, ev.Noted, ev.CostReported, ev.CallLogged)
+def _extra(state: RunState, event: ev.UnitEvent) -> None:
+    unit = state.unit(event.step, event.item)
+    unit.attempts[-1].extras.append(event)
+    if isinstance(event, ev.Noted):
+        unit.operations[event.key] = event
+    elif isinstance(event, ev.CostReported):
+        _charge(state, unit, event.usd)
+    elif isinstance(event, ev.CallLogged):
+        state.calls.append(event)
+        state.call_groups[event.group] = event.attempt
+
+
+def _charge(state: RunState, unit: Unit, cost: float | None) -> None:
+    payers: set[Attempt | Unit | RunState] = {unit.attempts[-1], unit, state.steps[unit.step.id], state}
+    for payer in payers:
+        payer.cost = add_costs(payer.cost, cost)
+
+
+# The ledger
+
+
+@_on(ev.EffectStarted)
+def _effect_started(state: RunState, event: ev.EffectStarted) -> None:
+    unit = state.unit(event.step, event.item)
+    slot = unit.slot(event.operation)
+    if (entry := state.entries.get(slot)) is None:
+        state.entries[slot] = Entry(slot, unit, unit.attempts[-1], event, event.state, [event])
+        return
+    entry.unanswered = entry.state == "in_doubt" and entry.resolution is None
+    entry.attempt, entry.started, entry.state, entry.resolution = unit.attempts[-1], event, event.state, None
+    entry.history.append(event)
+
+
+@_on(ev.EffectEnded)
+def _effect_ended(state: RunState, event: ev.EffectEnded) -> None:
+    unit = state.unit(event.step, event.item)
+    entry = state.entries[unit.slot(event.operation)]
+    entry.state, entry.output = event.state, event.output
+    entry.history.append(event)
+    if event.operation and (event.state == "done" or event.failure is not None):
+        result = ev.Remembered(event.at, event.step, event.item, event.operation, event.output, event.failure)
+        _remembered(state, result)
+
+
+@_on(ev.EffectResolved)
+def _effect_resolved(state: RunState, event: ev.EffectResolved) -> None:
+    entry = state.entries[event.entry]
+    entry.resolution, entry.output = event, event.output
+    entry.history.append(event)
+    if event.choice != "resend":
+        entry.state = "done" if event.choice == "done" else "failed"
+    unit = entry.unit
+    if unit.wait is not None and unit.wait.entry == entry.slot and unit.wait.key_hash is None:
+        state.move(unit, "woken" if unit.phase == "waiting" else "settling", event.at)
+    if event.choice == "done" and not entry.started.operation and unit.phase == "settling":
+        unit.output, unit.failure = event.output, None
+
+
+# People and child runs
+
+
+@_on(ev.RequestOpened)
+def _request_opened(state: RunState, event: ev.RequestOpened) -> None:
+    unit = state.unit(event.step, event.item)
+    unit.operations[event.key] = state.requests[event.id] = Request(unit, event)
+
+
+@_on(ev.RequestDecided)
+def _request_decided(state: RunState, event: ev.RequestDecided) -> None:
+    request = state.requests[event.request]
+    if request.open:
+        state.move(request.unit, "woken", event.at)
+    request.decided = event
+
+
+@_on(ev.ChildStarted)
+def _child_started(state: RunState, event: ev.ChildStarted) -> None:
+    unit = state.unit(event.step, event.item)
+    unit.operations[event.key] = state.children[event.run] = Child(unit, unit.slot(event.key), event)
+
+
+@_on(ev.ChildEnded)
+def _child_ended(state: RunState, event: ev.ChildEnded) -> None:
+    child = state.children[event.run]
+    child.ended = event
+    unit = child.unit
+    _charge(state, unit, event.cost)
+    if unit.wait is not None and unit.wait.kind == "child" and unit.wait.run == event.run:
+        state.move(unit, "woken", event.at)

@@ -1,0 +1,94 @@
+"""What expressions see of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from whyflow.expressions import Scope
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit, failure_value
+from whyflow.times import time_text
+from whyflow.values import HIDDEN, Json, Keys, dig
+
+
+class View:
+    """A run's true state, beside the state that people see. They are one until something is hidden."""
+
+    def __init__(self, state: RunState, max_size: int) -> None:
+        self.state = state
+        self.shown = state
+        self.max_size = max_size
+
+    def scope(
+        self,
+        step: str | None,
+        item: int | None = None,
+        *,
+        with_output: bool = False,
+        secret: Callable[[str], str] | None = None,
+    ) -> Scope:
+        """The scope of a step or item, or without a step that of the workflow's `output`."""
+        lenient = step is None or self.state.steps[step].step.final
+
+        def of(state: RunState, shown: Scope | None) -> Scope:
+            roots = _roots(state, step, item, with_output)
+            return Scope(
+                roots=roots,
+                step=state.steps.get,
+                secret=secret,
+                lenient=lenient,
+                shown=shown,
+                max_size=self.max_size,
+            )
+
+        return of(self.state, None if self.shown is self.state else of(self.shown, None))
+
+
+def _roots(state: RunState, step: str | None, item: int | None, with_output: bool) -> dict[str, Json]:
+    roots = {"inputs": state.created.inputs, "run": run_value(state)}
+    if step is None:
+        return roots
+    unit: Unit | None = state.steps[step]
+    if item is not None and unit is not None and (loop := unit.loop) is not None:
+        roots["item"], roots["index"] = dig(loop.items, (item,)), item
+        unit = loop.units[item] if item < len(loop.units) else None
+    if state.steps[step].step.repeat is not None:
+        roots["previous"] = unit and unit.previous
+    if with_output:
+        roots["output"] = unit and unit.output
+    return roots
+
+
+def run_value(state: RunState) -> Json:
+    """The root `run`."""
+    if state.run_value is None:
+        created = state.created
+        state.run_value = {
+            "id": created.id,
+            "root_id": created.root_id,
+            "workflow": created.workflow,
+            "version": created.version,
+            "mode": created.mode,
+            "started_at": time_text(created.at),
+            "trigger": created.trigger["kind"],
+            "scheduled_for": None if created.scheduled_for is None else time_text(created.scheduled_for),
+            "last_success": created.last_success,
+        }
+    if outcome := state.body or state.ended:
+        return state.run_value | {"status": outcome.status, "failure": failure_value(outcome.failure)}
+    return state.run_value
+
+
+def look_up(state: RunState, unit: Unit | None, path: Keys, round: int = 1) -> Json:
+    """The value that a recorded read saw. `round` counts from 1, and matters to `previous` and `output`."""
+    root, rest = path[0], path[1:]
+    if root == "secrets":
+        return HIDDEN
+    if root == "steps":
+        step = state.steps[str(rest[0])]
+        fields = {"output": step.output, "status": step.status, "failure": step.failure_value}
+        return dig(fields | {"failed_items": step.failed_items}, rest[1:])
+    if unit is not None and root in ("previous", "output"):
+        index = round - (2 if root == "previous" else 1)
+        return dig(unit.rounds[index].output, rest) if 0 <= index < len(unit.rounds) else None
+    return dig(_roots(state, unit and unit.step.id, unit and unit.item, False), path)

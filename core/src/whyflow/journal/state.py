@@ -1,0 +1,166 @@
+"""The state of a run. Only `fold.apply` changes it."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections import OrderedDict
+
+from whyflow.failures import FailureRecord
+from whyflow.journal import events as ev
+from whyflow.journal.units import Child, Entry, Halt, Phase, Request, Unit
+from whyflow.values import Json
+from whyflow.workflow.definition import Workflow
+from whyflow.workflow.graph import graph_of
+
+_NEEDS_A_MOVE = frozenset({"ready", "due", "woken", "settling"})
+
+
+class RunState:
+    """What a journal says, with indexes that keep the cost of each event constant.
+
+    agenda: the units that `decide` has a move for, oldest first. open: the steps that have begun and not
+    ended. waits, working: the units in those phases. blockers: per step, how many it still waits for.
+    """
+
+    def __init__(self, workflow: Workflow, created: ev.RunCreated) -> None:
+        self.workflow = workflow
+        self.graph = graph_of(workflow)
+        self.created = created
+        self.id = created.id
+        self.events: list[ev.Event] = [created]
+        self.run_value: Json = None  # Built on first use, since every expression can read it.
+
+        self.admitted = not created.queued
+        self.started_at: float | None = None
+        self.body: ev.BodyEnded | None = None
+        self.ended: ev.RunEnded | None = None
+        self.held: ev.RunHeld | None = None
+        self.handed_over = False
+        self.restarts: list[ev.RunRestarted] = []
+        self.crashes = 0
+        self.halt: Halt | None = None
+        self.stops: list[ev.StopRequested] = []
+        self.failure: FailureRecord | None = None
+        self.handled: dict[str, None] = {}
+
+        self.steps = {step.id: Unit(step) for step in workflow.steps}
+        self.blockers = {step: len(above) for step, above in self.graph.waits_for.items()}
+        self.agenda: OrderedDict[Unit, None] = OrderedDict()
+        self.open: dict[Unit, None] = {}
+        self.waits: dict[Unit, None] = {}
+        self.working: dict[Unit, None] = {}
+        self.closed_gates: dict[Unit, set[str]] = {}
+        self._timers: list[tuple[float, int, Unit, ev.Wait]] = []
+        self._timer_order = itertools.count()
+
+        self.entries: dict[str, Entry] = {}
+        self.requests: dict[str, Request] = {}
+        self.children: dict[str, Child] = {}
+        self.calls: list[ev.CallLogged] = []
+        self.call_groups: dict[str, int] = {}
+        self.carried: dict[tuple[str, int | None], ev.ResultCarried] = {}
+        self.carried_keys: dict[str, str] = {}
+        self.earlier_children: dict[str, str] = {}
+
+        self.cost: float | None = 0.0
+        self.active_seconds = 0.0
+        self.active_since = 0.0
+
+    @property
+    def status(self) -> str:
+        """As far as the journal knows: a run that is `running` here may have lost its worker."""
+        if self.ended is not None:
+            return self.ended.status
+        if self.held is not None:
+            return "held"
+        if self.started_at is None:
+            return "queued"
+        if self.handed_over:
+            return "interrupted"
+        return "waiting" if self.waits and not (self.working or self.agenda) else "running"
+
+    @property
+    def deadline(self) -> float | None:
+        """When it expires, unless it is already on its way out. Time in the queue counts."""
+        timeout = self.workflow.timeout
+        over = self.ended or self.body or any(stop.kind != "cancel" for stop in self.stops)
+        return None if timeout is None or over else self.created.at + timeout
+
+    @property
+    def next_timer(self) -> tuple[float, Unit] | None:
+        return (self._timers[0][0], self._timers[0][2]) if self._timers else None
+
+    @property
+    def wake_at(self) -> float | None:
+        """When time alone next gives it something to do."""
+        timer, deadline = self._timers[0][0] if self._timers else None, self.deadline
+        return timer if deadline is None else min(deadline, timer or deadline)
+
+    def unit(self, step: str, item: int | None) -> Unit:
+        unit = self.steps[step]
+        if item is None:
+            return unit
+        assert unit.loop is not None
+        return unit.loop.units[item]
+
+    def move(self, unit: Unit, phase: Phase, at: float, wait: ev.Wait | None = None) -> None:
+        """Put a unit in a phase, and keep the indexes true."""
+        if unit.wait is not None:
+            self._end_wait(unit)
+        if unit.phase == "working":
+            self._stop_work(unit, at)
+        unit.phase = phase
+        if wait is not None:
+            self._begin_wait(unit, wait, at)
+        elif phase == "working":
+            self._start_work(unit, at)
+        self.review(unit)
+
+    def review(self, unit: Unit) -> None:
+        if unit.phase in _NEEDS_A_MOVE or _must_stop_waiting(unit) or _loop_has_a_move(unit):
+            self.agenda[unit] = None
+        else:
+            self.agenda.pop(unit, None)
+
+    def _begin_wait(self, unit: Unit, wait: ev.Wait, at: float) -> None:
+        unit.wait, unit.waiting_since = wait, at
+        self.waits[unit] = None
+        if wait.until is not None:
+            heapq.heappush(self._timers, (wait.until, next(self._timer_order), unit, wait))
+
+    def _end_wait(self, unit: Unit) -> None:
+        unit.wait = unit.waiting_since = None
+        del self.waits[unit]
+        while self._timers and self._timers[0][2].wait is not self._timers[0][3]:
+            heapq.heappop(self._timers)
+
+    def _start_work(self, unit: Unit, at: float) -> None:
+        if not self.working:
+            self.active_since = at
+        self.working[unit] = None
+        unit.attempts[-1].working_since = at
+
+    def _stop_work(self, unit: Unit, at: float) -> None:
+        attempt = unit.attempts[-1]
+        attempt.worked += max(0.0, at - (attempt.working_since or at))
+        attempt.working_since = None
+        del self.working[unit]
+        if not self.working:
+            self.active_seconds += max(0.0, at - self.active_since)
+
+
+def _must_stop_waiting(unit: Unit) -> bool:
+    # A child is told to stop instead, and its step ends when it has.
+    return unit.halt is not None and unit.wait is not None and unit.wait.kind != "child"
+
+
+def may_start_item(unit: Unit) -> bool:
+    loop = unit.loop
+    assert loop is not None
+    gave_up = unit.halt is not None or (loop.failed and unit.step.on_item_error == "stop")
+    return not gave_up and len(loop.units) < len(loop.items) and len(loop.open) < unit.step.parallel
+
+
+def _loop_has_a_move(unit: Unit) -> bool:
+    return unit.phase == "looping" and unit.loop is not None and (not unit.loop.open or may_start_item(unit))

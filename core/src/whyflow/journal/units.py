@@ -1,0 +1,187 @@
+"""The parts of a run's state: steps and items, their attempts, writes, requests and children."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+import attrs
+
+from whyflow.expressions import Condition
+from whyflow.failures import FailureRecord
+from whyflow.journal import events as ev
+from whyflow.values import Json, Keys
+from whyflow.workflow.definition import Step
+
+# pending: steps above it haven't ended.      ready: they have; it is skipped, reused or started next.
+# due: it needs an attempt.                    working: an attempt is under way.
+# waiting: its attempt waits.                  woken: that wait is over, and the attempt needs replaying.
+# settling: an attempt or round has ended.     parked: it waits between attempts.
+# looping: its items do the work.              ended: `ending` says how.
+Phase: TypeAlias = Literal[
+    "pending", "ready", "due", "working", "waiting", "woken", "settling", "parked", "looping", "ended"
+]
+Halt: TypeAlias = Literal["failure", "cancel", "expire", "kill"]
+
+
+def add_costs(total: float | None, cost: float | None) -> float | None:
+    """A sum with an unknown part is unknown."""
+    return None if total is None or cost is None else total + cost
+
+
+@attrs.define(eq=False)
+class Attempt:
+    """`worked` leaves out its waits. `extras` has its logs, notes, costs and calls, in order."""
+
+    number: int
+    round: int
+    started: ev.AttemptStarted
+    ended: ev.AttemptEnded | None = None
+    worked: float = 0.0
+    working_since: float | None = None
+    cost: float | None = 0.0
+    extras: list[ev.UnitEvent] = attrs.Factory(list)
+
+
+@attrs.define(eq=False)
+class Round:
+    """A finished round of `repeat`."""
+
+    ended: ev.RoundEnded
+    started_at: float
+    output: Json
+    failure: FailureRecord | None
+
+
+@attrs.define(eq=False)
+class Entry:
+    """A write in the ledger, however often it was sent.
+
+    history: its events, first to last. output: its result where no attempt has it.
+    resolution: a person's choice that has been made since it was last sent.
+    unanswered: an earlier sending of a repeatable write may have arrived, whatever later ones say.
+    """
+
+    slot: str
+    unit: Unit
+    attempt: Attempt
+    started: ev.EffectStarted
+    state: ev.EntryState
+    history: list[ev.Event]
+    output: Json = None
+    resolution: ev.EffectResolved | None = None
+    unanswered: bool = False
+
+
+@attrs.define(eq=False)
+class Request:
+    unit: Unit
+    opened: ev.RequestOpened
+    decided: ev.RequestDecided | None = None
+
+    @property
+    def open(self) -> bool:
+        wait = self.unit.wait
+        return self.decided is None and wait is not None and wait.request == self.opened.id
+
+
+@attrs.define(eq=False)
+class Child:
+    unit: Unit
+    slot: str
+    started: ev.ChildStarted
+    ended: ev.ChildEnded | None = None
+
+
+@attrs.define(eq=False)
+class Loop:
+    """`units` are the items that have had their turn, in order. `open` are those that haven't ended."""
+
+    items: Json
+    units: list[Unit] = attrs.Factory(list)
+    open: dict[Unit, None] = attrs.Factory(dict)
+    failed: list[Unit] = attrs.Factory(list)
+    failed_items: Json = None
+
+
+@attrs.define(eq=False)
+class Unit:
+    """A step, or one item of a loop.
+
+    failures: failed attempts of this round that count against its retries.
+    operations: by key, what the context has done in this round. halt: why it must start nothing new.
+    carried: the result that it took from the run's origin.
+    """
+
+    step: Step
+    item: int | None = None
+    phase: Phase = "pending"
+    ending: str = ""
+    started_at: float | None = None
+    ended_at: float | None = None
+    condition: Condition | None = None
+    reads: tuple[Keys, ...] = ()
+    skip: ev.Skip | None = None
+    output: Json = None
+    failure: FailureRecord | None = None
+    attempts: list[Attempt] = attrs.Factory(list)
+    rounds: list[Round] = attrs.Factory(list)
+    failures: int = 0
+    operations: dict[str, ev.Remembered | ev.Noted | Request | Child] = attrs.Factory(dict)
+    wait: ev.Wait | None = None
+    waiting_since: float | None = None
+    halt: Halt | None = None
+    loop: Loop | None = None
+    carried: ev.ResultCarried | None = None
+    cost: float | None = 0.0
+    simulated: bool = False
+    unmocked: bool = False
+
+    @property
+    def status(self) -> str:
+        if self.phase == "ended":
+            return self.ending
+        if self.phase in ("pending", "ready"):
+            return "pending"
+        if self.loop is not None and self.loop.open:
+            return "waiting" if all(unit.wait is not None for unit in self.loop.open) else "running"
+        return "running" if self.wait is None else "waiting"
+
+    @property
+    def reused(self) -> bool:
+        return self.carried is not None and self.carried.status is not None
+
+    @property
+    def previous(self) -> Json:
+        return self.rounds[-1].output if self.rounds else None
+
+    @property
+    def failure_value(self) -> Json:
+        return failure_value(self.failure)
+
+    @property
+    def failed_items(self) -> Json:
+        loop = self.loop
+        if loop is None:
+            return []
+        if loop.failed_items is None or len(loop.failed_items) != len(loop.failed):
+            failed = sorted(loop.failed, key=lambda unit: unit.item or 0)
+            loop.failed_items = [
+                {"index": unit.item, "item": loop.items[unit.item], "failure": unit.failure_value}
+                for unit in failed
+            ]
+        return loop.failed_items
+
+    def slot(self, operation: str = "") -> str:
+        """Names an operation of the present round, in the same way in a run and in its retries."""
+        item = "" if self.item is None else f"[{self.item}]"
+        round = f"#{len(self.rounds) + 1}" if self.step.repeat else ""
+        return f"{self.step.id}{item}{round}:{operation}".removesuffix(":")
+
+
+def failure_value(failure: FailureRecord | None) -> Json:
+    """A failure as expressions read it."""
+    if failure is None:
+        return None
+    return {
+        name: getattr(failure, name) for name in ("code", "title", "cause", "fix", "detail", "step", "item")
+    }

@@ -1,0 +1,1 @@
+"""Checked, frozen workflow definitions and the order of their steps."""

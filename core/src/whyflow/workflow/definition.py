@@ -1,0 +1,158 @@
+"""A workflow that has passed every check, as plain data.
+
+A version stores this form beside its text, so a run can be read and continued without checking the
+file again, even after the checks have grown stricter or a plugin has gone.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import attrs
+
+from whyflow.masking import MaskRules
+from whyflow.values import Json
+
+Effect: TypeAlias = Literal["none", "read", "idempotent", "write", "managed"]
+
+# From a field's `path_text` to the line and column of its value, counted from 1. "" is the whole.
+Places: TypeAlias = dict[str, tuple[int, int]]
+
+
+@attrs.frozen
+class Retry:
+    """`attempts` includes the first. An attempt that worked for `renew_after` seconds restores them all."""
+
+    attempts: int
+    delay: float = 1.0
+    backoff: float = 2.0
+    max_delay: float = 300.0
+    renew_after: float | None = None
+
+
+@attrs.frozen
+class Repeat:
+    until: str
+    every: float
+    max: int
+    collect: str | None = None
+
+
+@attrs.frozen
+class Mock:
+    """Wraps the value, so that a mock of null differs from no mock."""
+
+    value: Json
+
+
+@attrs.frozen
+class Step:
+    """Expressions are kept as written, and `config` with its defaults and main field filled in.
+
+    reads: the steps that any of its expressions name; reads_status: those whose `status` they name.
+    per_item: the condition reads `item` or `index`. final: it stands under `finally`.
+    places: where its fields stand, leading from the step: `bash.env.NAME`, `if`.
+    """
+
+    id: str
+    type: str
+    config: Json = None
+    name: str | None = None
+    needs: tuple[str, ...] | None = None
+    condition: str | None = None
+    per_item: bool = False
+    else_of: str | None = None
+    for_each: str | None = None
+    parallel: int = 1
+    on_item_error: Literal["stop", "finish", "continue"] = "stop"
+    repeat: Repeat | None = None
+    retry: Retry | None = None
+    timeout: float | None = None
+    on_error: Literal["fail", "continue"] = "fail"
+    effect: Effect | None = None
+    idempotency_key: str | None = None
+    mask: MaskRules | None = None
+    mock: Mock | None = None
+    gate: bool = False
+    final: bool = False
+    reads: tuple[str, ...] = ()
+    reads_status: tuple[str, ...] = ()
+    places: Places = attrs.field(factory=dict, eq=False)
+
+
+@attrs.frozen
+class Input:
+    """`schema` is JSON Schema, with `default` if there is one."""
+
+    schema: Json
+    secret: bool = False
+
+
+@attrs.frozen
+class ConnectionDefinition:
+    """`config` is every key but `type` and `mask`."""
+
+    type: str
+    config: Json
+    mask: MaskRules | None = None
+
+
+@attrs.frozen
+class TriggerDefinition:
+    """`config` is every key but `if`, `key` and `inputs`, the one that names the kind included."""
+
+    kind: str
+    config: Json
+    condition: str | None = None
+    key: Json = None
+    inputs: Json = None
+
+
+@attrs.frozen
+class Case:
+    """One entry of `tests`. Mocks may hold templates; `expect` has only the keys that were written."""
+
+    name: str
+    inputs: dict[str, Json] = attrs.Factory(dict)
+    mocks: dict[str, Json] = attrs.Factory(dict)
+    failures: dict[str, str] = attrs.Factory(dict)
+    expect: dict[str, Json] = attrs.Factory(dict)
+
+
+@attrs.frozen(slots=False, eq=False)
+class Workflow:
+    """A checked workflow, with everything that defines it.
+
+    path: the absolute path of its file. steps: the body, then the steps of `finally`.
+    files, children: held documents and child workflows, by the path as it was written.
+    secrets: every name that follows `secrets.` in the file.
+    places: where fields outside steps stand: `output.total`, `timeout`, `inputs.limit`.
+    """
+
+    name: str
+    path: str
+    text: str
+    steps: tuple[Step, ...]
+    description: str = ""
+    project: str | None = None
+    inputs: dict[str, Input] = attrs.Factory(dict)
+    connections: dict[str, ConnectionDefinition] = attrs.Factory(dict)
+    output: Json = None
+    timeout: float | None = None
+    concurrency: int | None = None
+    triggers: tuple[TriggerDefinition, ...] = ()
+    tests: tuple[Case, ...] = ()
+    secrets: tuple[str, ...] = ()
+    files: dict[str, str] = attrs.Factory(dict)
+    children: dict[str, Workflow] = attrs.Factory(dict)
+    places: Places = attrs.Factory(dict)
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self.path).parent
+
+    @cached_property
+    def by_id(self) -> dict[str, Step]:
+        return {step.id: step for step in self.steps}
