@@ -28,10 +28,14 @@ class Budget:
     def visit(self, elements: int) -> None:
         self._spend(elements * _PER_ELEMENT)
 
-    def built(self, value: Json) -> None:
+    def scan(self, length: int) -> None:
+        """Count a pass over a text or a list that costs next to nothing for each member."""
+        self._spend(length)
+
+    def passed(self, value: Json) -> None:
+        """Count one pass over a value that a function reads or builds."""
         if isinstance(value, str):
-            self.allow(len(value))
-            self._spend(len(value))
+            self.scan(len(value))
         elif isinstance(value, list | dict):
             self.visit(len(value))
 

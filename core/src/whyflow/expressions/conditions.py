@@ -125,8 +125,15 @@ class _Check:
         left, right = (shown_value(done, *pair) for pair in zip(node.children, done.operands, strict=True))
         texts = any(isinstance(side, str) and side != HIDDEN for side in (left, right))
         words = (_TEXT_VERBS if texts else _VERBS)[node.value][bool(value)]
+        if words == "is" and (left is not done.operands[0] or right is not done.operands[1]):
+            # Each side would give the other away.
+            return f"{_side_name(first, self.source)} equals {_side_name(second, self.source)}"
         if words == "is" and second.kind == "literal":
             return f"{name_of(first, self.source)} is {value_text(left)}"
         if words in ("is", "is not") and second.kind != "literal":
             words = "equals" if words == "is" else "does not equal"
         return f"{with_value(first, self.source, left)} {words} {with_value(second, self.source, right)}"
+
+
+def _side_name(node: Node, source: str) -> str:
+    return "the value in the condition" if node.kind == "literal" else name_of(node, source)

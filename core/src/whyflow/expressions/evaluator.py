@@ -18,6 +18,8 @@ from whyflow.values import Json, as_json, kind_of
 from whyflow.words import listing
 
 _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+# These don't go through their arguments, or count that work themselves.
+_GLANCING = frozenset({"length", "type", "to_array", "starts_with", "ends_with", "contains"})
 _METHODS = {
     kind: f"_{kind}"
     for kind in (
@@ -92,17 +94,20 @@ class Evaluator:
         for index, argument in enumerate(arguments):
             if not accepts(function.kinds(index), argument):
                 return self.wrong_argument(node, index, argument)
+            if node.value not in _GLANCING:
+                self.budget.passed(argument)
         outer = self.elements
         if KEY in function.takes:
             self.elements = arguments[1 - function.takes.index(KEY)]
-            self.budget.visit(len(self.elements))
         try:
             result = function.run(self.budget, *arguments) if function.budgeted else function.run(*arguments)
         except (OverflowError, ValueError):
             raise Fault("expression_failed", f"A number is too large for {node.value}().") from None
         finally:
             self.elements = outer
-        self.budget.built(result)
+        if isinstance(result, str):
+            self.budget.allow(len(result))
+        self.budget.passed(result)
         return result
 
     def wrong_argument(self, node: Node, index: int, value: Json) -> Json:

@@ -92,10 +92,12 @@ def equal(budget: Budget, left: Json, right: Json) -> bool:
 
 
 def _contains(budget: Budget, whole: Json, part: Json) -> bool:
+    budget.scan(len(whole))
     if isinstance(whole, str):
         return isinstance(part, str) and part in whole
-    if isinstance(part, str):
+    if not isinstance(part, list | dict) and part not in (0, 1):
         return part in whole
+    budget.visit(len(whole))
     return any(equal(budget, element, part) for element in whole)
 
 

@@ -58,14 +58,15 @@ class _Grammar(Parser):  # type: ignore[misc]
         if self._depth > MAX_NESTING:
             raise too_deep(first["start"], first["end"])
         self._advance()
-        left: Ast = getattr(self, f"_token_nud_{first['type']}", self._error_nud_token)(first)
+        nud: Any = getattr(self, f"_token_nud_{first['type']}", self._error_nud_token)
+        left: Ast = nud(first)
         left.setdefault("span", self._span_from(first))
         while binding_power < self.BINDING_POWER[self._current_token()]:
-            led = getattr(self, f"_token_led_{self._current_token()}", None)
-            if led is None:
+            led = f"_token_led_{self._current_token()}"
+            if not hasattr(self, led):
                 self._refuse()
             self._advance()
-            left = led(left)  # type: ignore[misc]
+            left = getattr(self, led)(left)
             left["span"] = self._span_from(first)
         self._depth -= 1
         return left

@@ -6,13 +6,11 @@ hidden too, even if it would come out the same: a length or a comparison gives p
 
 from __future__ import annotations
 
-import attrs
-
 from whyflow.expressions.faults import Fault
 from whyflow.expressions.scope import Scope, StepView, Unavailable
 from whyflow.expressions.strict import TOP, Strict
 from whyflow.expressions.tree import Node
-from whyflow.values import HIDDEN, Json
+from whyflow.values import HIDDEN, Json, Keys
 
 # These move or count the members of a list or an object without looking into them.
 _STRUCTURAL = frozenset({"length", "keys", "values", "merge", "reverse", "map", "type", "to_array"})
@@ -60,8 +58,8 @@ def shown_faults(done: Strict, node: Node, fault: Fault, *, condition: bool = Fa
     return [told.get((each.code, each.span)) or each.blinded() for each in faults]
 
 
-def _guarded(node: Node, keys: tuple[str | int, ...]) -> Node:
-    return attrs.evolve(node, kind="read", value=keys, spans=(node.span,) * len(keys), guarded=True)
+def _guarded(node: Node, keys: Keys) -> Node:
+    return Node("read", node.span, keys, spans=(node.span,) * len(keys), guarded=True)
 
 
 def _same(real: Json, seen: Json) -> bool:
@@ -86,7 +84,8 @@ class _Veiled(Strict):
     """Evaluates on what people may see."""
 
     def __init__(self, source: str, scope: Scope) -> None:
-        super().__init__(source, attrs.evolve(scope.shown or scope, lenient=scope.lenient))
+        super().__init__(source, scope.shown or scope)
+        self.lenient = scope.lenient
 
     def secret(self, node: Node) -> Json:
         return HIDDEN
@@ -113,6 +112,17 @@ class _Veiled(Strict):
     def _list(self, node: Node, current: Json) -> Json:
         self._refuse(current == HIDDEN)
         return super()._list(node, current)
+
+    def _project(self, node: Node, current: Json) -> Json:
+        return self._counted(super()._project(node, current))
+
+    def _flatten(self, node: Node, current: Json) -> Json:
+        return self._counted(super()._flatten(node, current))
+
+    def _counted(self, elements: Json) -> Json:
+        """A hidden null is dropped and a hidden list is spread, so the number of elements would tell."""
+        self._refuse(HIDDEN in (elements or ()))
+        return elements
 
     def is_true(self, value: Json) -> bool:
         self._refuse(_is_hidden(value))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -29,14 +30,18 @@ class Strict(Evaluator):
         self.source = source
         self.scope = scope
         self.max_size = scope.max_size
+        self.lenient = scope.lenient
         self.reads: dict[Keys, Json] = {}
-        # What is known of a whole list, which is kept here so that its id stays its own.
-        self._surveys: dict[tuple[int, int | str], tuple[Sequence[Json], bool]] = {}
+
+    @functools.cached_property
+    def _surveys(self) -> dict[tuple[int, int | str], tuple[Sequence[Json], bool]]:
+        """What is known of whole lists. Each list is kept too, so that its id stays its own."""
+        return {}
 
     def read(self, node: Node) -> Json:
         """The value at a path from a root."""
         keys = node.value
-        if not keys or keys in (("steps",), ("secrets",)):
+        if len(keys) < 2 and keys in ((), ("steps",), ("secrets",)):
             fix = "Name what you need, as in inputs.name, steps.ID.output or secrets.NAME."
             raise Fault("expression_failed", "This can't be read as a whole.", fix, span=node.span)
         if keys[0] == "steps":
@@ -75,10 +80,8 @@ class Strict(Evaluator):
 
     def not_there(self, node: Node, depth: int, holder: Json, step: StepView | None) -> Json:
         # `failure` can always be read, and is null where there was none.
-        no_failure = holder is None and node.value[:depth] in (
-            ("run", "failure"),
-            ("steps", node.value[1], "failure"),
-        )
+        failures = ("run", "failure"), ("steps", node.value[1], "failure")
+        no_failure = holder is None and node.value[:depth] in failures
         if node.guarded or no_failure:
             self.absent = True
             return None
@@ -108,14 +111,15 @@ class Strict(Evaluator):
                 return self.descend(node, 3, _part_of(step, keys[2]))
             if step.status == "succeeded":
                 return self.descend(node, 3, step.output, step)
-        if not (node.guarded or self.scope.lenient):
+        if not (node.guarded or self.lenient):
             raise missing.missing_step(node) if step is None else Unavailable(keys[1])
         self.absent = True
         return None
 
     def each(self, nodes: Sequence[Node], current: Json) -> list[Json]:
         """Go on after a fault, so that one failure names every missing value."""
-        values, faults = [], []
+        values: list[Json] = []
+        faults: list[Fault] = []
         for node in nodes:
             try:
                 values.append(self.visit(node, current))

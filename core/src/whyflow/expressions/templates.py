@@ -138,14 +138,14 @@ class _Rendering:
         self.in_parts = in_parts
         self.reads: dict[Keys, Json] = {}
         self.links: list[tuple[Keys, Keys]] = []
-        self.from_secrets: tuple[Json, ...] = ()
+        self.from_secrets: list[Json] = []
         self.faults: list[tuple[Fault, Mark]] = []
 
     def result(self, slot: _Slot) -> Rendered:
         value, shown = self._fill(slot)
         if self.faults:
             raise failure_of(self.faults)
-        return Rendered(value, shown, tuple(self.reads), tuple(self.links), self.from_secrets)
+        return Rendered(value, shown, tuple(self.reads), tuple(self.links), tuple(self.from_secrets))
 
     def _fill(self, slot: _Slot) -> tuple[Json, Json]:
         if isinstance(slot, _Whole):
@@ -231,7 +231,7 @@ class _Rendering:
             return None, None
         self.reads |= done.reads
         if done.read_secret and not expression.path:
-            self.from_secrets += (value,)
+            self.from_secrets.append(value)
         return value, shown_value(done, tree, value)
 
     def _wants_parts(self, place: Keys) -> bool:

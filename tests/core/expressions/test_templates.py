@@ -1,0 +1,102 @@
+import copy
+
+import pytest
+
+from tests.core.expressions.support import USERS, failure, marked, rendered
+from whyflow.expressions import Text, compile_template
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("${{ inputs.limit }}", 1000),
+        ("${{ inputs.none }}", None),
+        ("${{ inputs.limit }}\n", "1000\n"),
+        ("${{ inputs.limit }}${{ inputs.dry }}", "1000true"),
+        ("ids ${{ inputs.ids }} ${{ {a: {b: 'é'}} }}", 'ids [1,2] {"a":{"b":"é"}}'),
+        ("${{ '${{' }} inputs.limit }}", "${{ inputs.limit }}"),
+        ("${HOME} {{ x }}", "${HOME} {{ x }}"),
+        ({"a": [1, "${{ inputs.name }}"], "b": None}, {"a": [1, "ada"], "b": None}),
+    ],
+)
+def test_rendering(template, expected):
+    result = rendered(template)
+    assert result.value == expected
+    assert result.shown is result.value
+
+
+def test_values_are_never_evaluated_again():
+    item = "${{ secrets.TOKEN }}"
+    assert rendered(["${{ item }}", "a ${{ item }}"], item=item).value == [item, f"a {item}"]
+
+
+def test_constant():
+    assert compile_template({"a": ["b", 1]}).constant
+    assert not compile_template({"a": ["${{ item }}"]}).constant
+
+
+def test_rendering_leaves_the_template_alone():
+    template = {"a": ["${{ inputs.name }}"], "b": "text"}
+    before = copy.deepcopy(template)
+    rendered(template, in_parts=["b"])
+    assert template == before
+    assert type(template["b"]) is str
+
+
+def test_a_value_is_passed_on_without_a_copy_or_a_walk():
+    class Untouchable(list):
+        def __iter__(self):
+            raise AssertionError("walked")
+
+    item = Untouchable([1])
+    result = rendered(["${{ item }}", "${{ not_null(item, 1) }}", "${{ {a: item} }}"], item=item, max_size=1)
+    assert result.value[0] is result.value[1] is result.value[2]["a"] is item
+
+
+def test_null_cannot_be_written_into_text():
+    caught = failure(rendered, "for ${{ inputs.none }}")
+    assert caught.code == "value_missing"
+    assert "not_null(inputs.none, '')" in caught.fix
+    assert "did not succeed" in failure(rendered, "a ${{ steps.broken.output }}", lenient=True).message
+    assert "no mock" in failure(rendered, "a ${{ steps.bare.output }}").message
+
+
+def test_every_missing_value_is_reported_with_its_place():
+    caught = failure(
+        rendered, {"a": ["${{ [inputs.x, inputs.y] }}"], "b": "${{ inputs.z }} ${{ inputs.none }}"}
+    )
+    assert marked(caught) == ["x", "y", "z", "inputs.none"]
+    assert [mark.field for mark in caught.marks] == [("a", 0), ("a", 0), ("b",), ("b",)]
+    assert len(caught.message.splitlines()) == 4
+
+
+def test_text_past_the_size_limit_is_refused():
+    assert failure(rendered, "${{ item }}${{ item }}", item="a" * 60, max_size=100).code == "limit_exceeded"
+    assert failure(rendered, "a ${{ item }}", item=[0] * 100, max_size=100).code == "limit_exceeded"
+
+
+def test_links_name_the_places_that_are_one_plain_path():
+    template = {
+        "users": ["${{ inputs.users }}"],
+        "text": "a ${{ inputs.name }}",
+        "computed": "${{ length(inputs.ids) }}",
+        "secret": "${{ secrets.TOKEN }}",
+        "absent": "${{ steps.broken.output }}",
+    }
+    result = rendered(template, lenient=True)
+    assert result.links == ((("users", 0), ("inputs", "users")),)
+    assert result.value["users"][0] is USERS
+
+
+def test_parts_tell_what_came_from_a_template():
+    template = {"a": "/x/${{ inputs.name }}", "b": "/x", "c": "${{ inputs.limit }}", "d": "${{ inputs.ids }}"}
+    result = rendered({**template, "e": "a ${{ inputs.name }}"}, in_parts=[*template, "absent"])
+    assert [result.value[key].parts for key in "abc"] == [
+        (("/x/", False), ("ada", True)),
+        (("/x", False),),
+        (("1000", True),),
+    ]
+    assert result.value == {"a": "/x/ada", "b": "/x", "c": "1000", "d": [1, 2], "e": "a ada"}
+    assert not isinstance(result.value["e"], Text)
+    assert result.shown is result.value
+    assert rendered({"a": "/x"}, in_parts=["a"]).value["a"].parts == (("/x", False),)
