@@ -1,0 +1,63 @@
+"""The public names for authors of stores: the protocol, and the parts that SQL stores share.
+
+`whyflow.testing.store_contract.StoreContract` tests a store against the protocol.
+"""
+
+from whyflow.contracts.store import (
+    ADMITTED,
+    Append,
+    Batch,
+    Change,
+    Claim,
+    Claimed,
+    Conflict,
+    Driver,
+    Holder,
+    LeaseLost,
+    NewRun,
+    Progress,
+    Put,
+    RunQuery,
+    RunRow,
+    Signal,
+    Store,
+    StoreError,
+    StoreType,
+    StoreUnavailable,
+)
+from whyflow.store.queries import Row, Session, Where, matching
+from whyflow.store.schema import STRIDE, migration, schema_is_current
+from whyflow.store.sql import SqlStore
+from whyflow.store.watchers import Watchers
+
+__all__ = [
+    "ADMITTED",
+    "STRIDE",
+    "Append",
+    "Batch",
+    "Change",
+    "Claim",
+    "Claimed",
+    "Conflict",
+    "Driver",
+    "Holder",
+    "LeaseLost",
+    "NewRun",
+    "Progress",
+    "Put",
+    "Row",
+    "RunQuery",
+    "RunRow",
+    "Session",
+    "Signal",
+    "SqlStore",
+    "Store",
+    "StoreError",
+    "StoreType",
+    "StoreUnavailable",
+    "Watchers",
+    "Where",
+    "matching",
+    "migration",
+    "schema_is_current",
+]
