@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias, get_args
 
 import attrs
 
-from whyflow.contracts.store import Claim, Progress, RunQuery, RunRow
+from whyflow.contracts.store import Claim, Driver, Progress, RunQuery, RunRow
 from whyflow.store.schema import STRIDE
 
 Row: TypeAlias = tuple[Any, ...]
+Statement: TypeAlias = tuple[str, Sequence[object]]
 
 
 class Session(Protocol):
@@ -25,6 +26,8 @@ class Session(Protocol):
     def write(self, sql: str, *values: object) -> int:
         """Returns how many rows changed."""
 
+
+MAY_BE_DUE = "ended_at IS NULL AND status <> 'held'"
 
 LENGTH = f"""(
     SELECT max(place) FROM journal WHERE place >= number * {STRIDE} AND place < (number + 1) * {STRIDE}
@@ -63,16 +66,59 @@ def matching(query: RunQuery) -> Where:
     return where
 
 
-def claimable(claim: Claim) -> list[Where]:
-    """The runs that a claim may take, as conditions that each have an index: released, then abandoned."""
-    ended = None if claim.due is None else False
+def claimable(claim: Claim, runs_through: Callable[[str], str]) -> list[Statement]:
+    """What selects the runs that a claim may take, best first. A limit is the last parameter to add.
+
+    There are several statements so that each has an index, however many runs are waiting.
+    """
+
+    def select(where: Where, index: str, order: str = "coalesce(wake_at, 0)") -> Statement:
+        table = runs_through(index if claim.run is None and claim.tree is None else "runs_id")
+        sql = f"SELECT {order}, number, id, holder FROM {table} WHERE {where.sql} ORDER BY 1, 2 LIMIT ?"
+        return sql, where.values
+
     ids = None if claim.run is None else [claim.run]
-    chosen = matching(RunQuery(ids=ids, tree=claim.tree, driver=claim.driver, ended=ended))
-    released = chosen & Where("holder IS NULL")
-    if claim.due is not None:
-        released &= Where("wake_at <= ?", [claim.due])
-    lost = Where("holder IS NOT NULL AND (leased_until <= clock() OR holder = ANY(?))", [list(claim.dead)])
-    return [released, chosen & lost]
+    chosen = matching(RunQuery(ids=ids, tree=claim.tree, driver=claim.driver))
+    lapsed = Where("(leased_until <= clock() OR holder = ANY(?))", [list(claim.dead)])
+    if claim.due is None:
+        return [select(chosen & Where(f"(holder IS NULL OR {lapsed.sql})", lapsed.values), "runs_id")]
+    chosen &= Where(MAY_BE_DUE)
+    due = chosen & Where("holder IS NULL AND wake_at <= ?", [claim.due])
+    drivers = [claim.driver] if claim.driver else get_args(Driver)
+    return [
+        *(select(due & Where("driver = ?", [driver]), "runs_due", "wake_at") for driver in drivers),
+        select(chosen & Where("holder IS NOT NULL") & lapsed, "runs_held"),
+    ]
+
+
+def best_index(query: RunQuery) -> str | None:
+    """The index that leaves the fewest runs to look at, as a rule. None is the table, from its newest run."""
+    one_outcome = query.workflow is not None and query.statuses and query.mode is not None
+    candidates = {
+        "runs_id": query.ids is not None or query.prefix or query.tree is not None,
+        "runs_key": query.key is not None,
+        "runs_parent": query.parent is not None,
+        "runs_changed": query.changed_since is not None,
+        "runs_person": query.needs_person,
+        "runs_slot": query.slot is not None,
+        "runs_ended": query.ended_before is not None,
+        "runs_outcome": one_outcome,
+        "runs_status": query.statuses and (query.workflow is None or "succeeded" not in query.statuses),
+        "runs_open": query.ended is False,
+        "runs_mode": query.mode not in (None, "live"),
+        "runs_workflow": query.workflow is not None,
+        "runs_project": query.projects,
+        "runs_trigger": query.triggers,
+        "runs_created": query.created_since is not None,
+    }
+    return next((index for index, applies in candidates.items() if applies), None)
+
+
+def best_counting_index(query: RunQuery) -> str | None:
+    """As `best_index`, but one index holds all that is counted by, which spares reading the rows."""
+    if attrs.evolve(query, workflow=None, statuses=None, mode=None) == RunQuery():
+        return "runs_outcome"
+    return best_index(query)
 
 
 _COMPARISONS = {

@@ -56,7 +56,7 @@ _FIRST = (
     "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL",
     "CREATE INDEX runs_held ON runs (holder) WHERE holder IS NOT NULL AND ended_at IS NULL",
     """CREATE INDEX runs_due ON runs (driver, wake_at, number)
-        WHERE wake_at IS NOT NULL AND holder IS NULL AND ended_at IS NULL""",
+        WHERE wake_at IS NOT NULL AND holder IS NULL AND ended_at IS NULL AND status <> 'held'""",
     "CREATE TABLE journal (place {integer} PRIMARY KEY, data TEXT NOT NULL, sealed TEXT)",
     """CREATE TABLE signals (
         number {serial},

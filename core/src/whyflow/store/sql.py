@@ -8,7 +8,19 @@ from typing import Literal, TypeVar
 
 from whyflow.contracts.store import Append, Batch, Change, Claim, Claimed, Holder, RunQuery, RunRow, Signal
 from whyflow.store import changes
-from whyflow.store.queries import COLUMNS, Row, Session, Where, claimable, matching, run_row
+from whyflow.store.queries import (
+    COLUMNS,
+    MAY_BE_DUE,
+    Row,
+    Session,
+    Statement,
+    Where,
+    best_counting_index,
+    best_index,
+    claimable,
+    matching,
+    run_row,
+)
 from whyflow.store.schema import STRIDE
 
 T = TypeVar("T")
@@ -41,9 +53,13 @@ class SqlStore(ABC):
         """What ends a SELECT whose rows are about to be changed."""
         return ""
 
-    def runs_for(self, query: RunQuery) -> str:
-        """The table of runs, with any advice on how to search it."""
+    def runs_through(self, index: str | None) -> str:
+        """The table of runs, for a statement that this index serves best. A good planner needs no advice."""
         return "runs"
+
+    def search(self, query: RunQuery, sql: str, *values: object) -> list[Row]:
+        """`read`, for the statement that answers a query."""
+        return self.read(sql, *values)
 
     def commit(self, change: Change) -> None:
         append = change.append
@@ -54,23 +70,17 @@ class SqlStore(ABC):
             raise changes.lease_lost(append)
 
     def claim(self, claim: Claim) -> list[Claimed]:
-        choices = claimable(claim)
-        if not any(self.read(self._candidates(claim, where), *where.values, 1) for where in choices):
+        choices = claimable(claim, self.runs_through)
+        if not any(self.read(sql, *values, 1) for sql, values in choices):
             return []
         return self.transact(lambda session: self._lease(session, claim, choices))
 
-    def _candidates(self, claim: Claim, where: Where) -> str:
-        # Only the order by a bare column has an index, and only a released run that is due is sure to have it.
-        timed = claim.due is not None and "wake_at <=" in where.sql
-        order = "wake_at" if timed else "coalesce(wake_at, 0)"
-        return f"SELECT {order}, number, id, holder FROM runs WHERE {where.sql} ORDER BY 1, 2 LIMIT ?"
-
-    def _lease(self, session: Session, claim: Claim, choices: Sequence[Where]) -> list[Claimed]:
+    def _lease(self, session: Session, claim: Claim, choices: Sequence[Statement]) -> list[Claimed]:
         # Whoever names a run must not be told that it is taken just because a signal is being written to it.
         lock = self.row_lock(wait=claim.run is not None or claim.tree is not None)
         found: list[Row] = []
-        for where in choices:
-            found += session.rows(f"{self._candidates(claim, where)} {lock}", *where.values, claim.limit)
+        for sql, values in choices:
+            found += session.rows(f"{sql} {lock}", *values, claim.limit)
         lost = {run: holder is not None for _, _, run, holder in sorted(found)[: claim.limit]}
         session.write(
             "UPDATE runs SET fence = fence + 1, holder = ?, leased_until = clock() + ? WHERE id = ANY(?)",
@@ -82,9 +92,8 @@ class SqlStore(ABC):
 
     def renew(self, holder: Holder, runs: Sequence[str]) -> list[str]:
         def extend(session: Session, held: list[str]) -> None:
-            session.write(
-                "UPDATE runs SET leased_until = clock() + ? WHERE id = ANY(?)", holder.seconds, held
-            )
+            update = "UPDATE runs SET leased_until = clock() + ? WHERE id = ANY(?)"
+            session.write(update, holder.seconds, held)
 
         held = set(self._change_runs(Where("id = ANY(?) AND holder = ?", [list(runs), holder.id]), extend))
         return [run for run in runs if run in held]
@@ -94,7 +103,7 @@ class SqlStore(ABC):
 
     def _change_runs(self, where: Where, act: Callable[[Session, list[str]], None]) -> list[str]:
         """Lock the runs that match and act on them. Finding none costs no write, and makes no database."""
-        select = f"SELECT id FROM runs WHERE {where.sql} ORDER BY id"
+        select = f"SELECT id FROM {self.runs_through('runs_id')} WHERE {where.sql} ORDER BY id"
 
         def work(session: Session) -> list[str]:
             runs = [run for (run,) in session.rows(f"{select} {self.row_lock(wait=True)}", *where.values)]
@@ -105,8 +114,8 @@ class SqlStore(ABC):
 
     def next_wake(self) -> float | None:
         found = self.read(
-            """SELECT wake_at FROM runs
-            WHERE driver = 'workers' AND wake_at IS NOT NULL AND holder IS NULL AND ended_at IS NULL
+            f"""SELECT wake_at FROM {self.runs_through("runs_due")}
+            WHERE driver = 'workers' AND wake_at IS NOT NULL AND holder IS NULL AND {MAY_BE_DUE}
             ORDER BY wake_at LIMIT 1"""
         )
         return found[0][0] if found else None
@@ -121,15 +130,18 @@ class SqlStore(ABC):
 
     def runs(self, query: RunQuery, limit: int | None = None) -> list[RunRow]:
         where = matching(query)
+        table = self.runs_through(best_index(query))
         # Choosing numbers first keeps the sort narrow, and measures only the journals of the chosen.
-        chosen = f"SELECT number FROM {self.runs_for(query)} WHERE {where.sql} ORDER BY number DESC LIMIT ?"
+        chosen = f"SELECT number FROM {table} WHERE {where.sql} ORDER BY number DESC LIMIT ?"
         sql = f"SELECT {COLUMNS} FROM runs WHERE number IN ({chosen}) ORDER BY number DESC"
-        return [run_row(row) for row in self.read(sql, *where.values, _NO_LIMIT if limit is None else limit)]
+        found = self.search(query, sql, *where.values, _NO_LIMIT if limit is None else limit)
+        return [run_row(row) for row in found]
 
     def count_runs(self, query: RunQuery, by: Literal["status", "workflow", "mode"]) -> dict[str, int]:
         where = matching(query)
-        sql = f"SELECT {_GROUPS[by]}, count(*) FROM {self.runs_for(query)} WHERE {where.sql} GROUP BY 1"
-        return dict(self.read(sql, *where.values))
+        table = self.runs_through(best_counting_index(query))
+        sql = f"SELECT {_GROUPS[by]}, count(*) FROM {table} WHERE {where.sql} GROUP BY 1"
+        return dict(self.search(query, sql, *where.values))
 
     def record(self, kind: str, key: str) -> str | None:
         found = self.read("SELECT value FROM records WHERE kind = ? AND key = ?", kind, key)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from whyflow.contracts.store import Append, Batch, RunQuery, StoreError
+from whyflow.contracts.store import Append, Batch, StoreError
 from whyflow.store.queries import Row, Session
 from whyflow.store.schema import STRIDE
 from whyflow.store.sql import SqlStore
@@ -19,14 +19,14 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.015
 
-# Outside a transaction, a statement that writes takes the write lock before it reads, as BEGIN IMMEDIATE does.
+# Outside a transaction, a statement that writes takes the lock before it reads, like BEGIN IMMEDIATE.
 _APPEND = f"""INSERT OR IGNORE INTO journal SELECT number * {STRIDE} + ?1, ?2, ?3 FROM runs
     WHERE id = ?4 AND fence = ?5 AND leased_until > clock()
     AND EXISTS (SELECT 1 FROM journal WHERE place = number * {STRIDE} + ?1 - 1)"""
 
 
 class SQLiteStore(SqlStore):
-    """A store for the threads and processes of one machine. The first commit makes the file and its folder."""
+    """A store for the threads and processes of one machine. The first commit makes its file and folder."""
 
     def __init__(self, path: Path) -> None:
         self._file = SQLiteFile(path.absolute())
@@ -46,8 +46,9 @@ class SQLiteStore(SqlStore):
         values = (append.length, batch.data, batch.sealed, append.run, append.fence)
         return self._file.write(lambda writer: writer.raw.execute(_APPEND, values).rowcount == 1)
 
-    def runs_for(self, query: RunQuery) -> str:
-        return "runs"
+    def runs_through(self, index: str | None) -> str:
+        # SQLite keeps no statistics unless told to, and would as soon search by mode as by id.
+        return f"runs INDEXED BY {index}" if index else "runs NOT INDEXED"
 
     def watch(self, callback: Callable[[], None]) -> Callable[[], None]:
         return self._watchers.add(callback)

@@ -30,7 +30,7 @@ _RETRY_SECONDS = 0.0015
 _PAUSE_SECONDS = 0.002
 _STRETCH_SECONDS = 0.15
 
-# Closing any descriptor of a file drops the process's locks on it, so none may connect while it is being made.
+# Closing any descriptor of a file drops the process's locks on it, so none connects while it is being made.
 _making = threading.Lock()
 
 

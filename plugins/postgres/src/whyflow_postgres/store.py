@@ -1,0 +1,159 @@
+"""The store itself: the shared SQL, with PostgreSQL's locks and notifications around it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+import psycopg
+
+from whyflow.storage import (
+    STRIDE,
+    Append,
+    Batch,
+    Change,
+    Row,
+    RunQuery,
+    Session,
+    SqlStore,
+    Watchers,
+    matching,
+    schema_is_current,
+)
+from whyflow_postgres.address import Address
+from whyflow_postgres.database import Connection, Database
+from whyflow_postgres.schema import QUEUE_LOCK, migrate, schema_version
+
+T = TypeVar("T")
+
+_LISTEN_SECONDS = 0.25
+_NOTIFY = "SELECT pg_notify('whyflow', '')"
+
+# The row lock makes a claim and an append take turns. Whichever comes second sees what the first did.
+_APPEND = f"""INSERT INTO journal SELECT number * {STRIDE} + ?, ?, ? FROM runs
+    WHERE id = ? AND fence = ? AND leased_until > clock()
+    AND EXISTS (SELECT FROM journal WHERE place = number * {STRIDE} + ? - 1)
+    FOR SHARE OF runs ON CONFLICT DO NOTHING"""
+
+
+class PostgresStore(SqlStore):
+    """A store in the schema `whyflow`, which the first commit makes."""
+
+    def __init__(self, url: str) -> None:
+        self._database = Database(Address(url))
+        self._watchers = Watchers(self._listen)
+        self._ready = False
+
+    @property
+    def location(self) -> str:
+        return self._database.location
+
+    def read(self, sql: str, *values: object) -> list[Row]:
+        return self._read(sql, values, prepare=None)
+
+    def search(self, query: RunQuery, sql: str, *values: object) -> list[Row]:
+        # Which index is best depends on the values: most runs succeed, and few fail.
+        return self._read(sql, values, prepare=None if query.ids else False)
+
+    def _read(self, sql: str, values: tuple[object, ...], prepare: bool | None) -> list[Row]:
+        if not self._has_schema(create=False):
+            return []
+        return self._database.use(lambda c: c.rows(sql, *values, prepare=prepare), repeatable=True)
+
+    def transact(self, work: Callable[[Session], T]) -> T:
+        self._has_schema(create=True)
+        return self._database.use(lambda connection: connection.transact(work))
+
+    def append_batch(self, append: Append, batch: Batch) -> bool:
+        self._has_schema(create=True)
+        values = (append.length, batch.data, batch.sealed, append.run, append.fence, append.length)
+        return self._database.use(lambda connection: connection.write(_APPEND, *values)) == 1
+
+    def _has_schema(self, *, create: bool) -> bool:
+        def prepare(connection: Connection) -> bool:
+            version = schema_version(connection)
+            if version == 0 and not create:
+                return False
+            if not schema_is_current(version, self.location):
+                connection.transact(lambda session: migrate(session, self.location))
+            return True
+
+        if not self._ready and self._database.use(prepare, repeatable=True):
+            self._ready = True
+        return self._ready
+
+    def row_lock(self, *, wait: bool) -> str:
+        return "FOR UPDATE OF runs" if wait else "FOR UPDATE OF runs SKIP LOCKED"
+
+    def apply(self, session: Session, change: Change) -> None:
+        _lock_runs(session, change, _lock_queues(session, change))
+        super().apply(session, change)
+        _announce(session, change)
+
+    def watch(self, callback: Callable[[], None]) -> Callable[[], None]:
+        return self._watchers.add(callback)
+
+    def _listen(self, notify: Callable[[], None], stop: threading.Event) -> None:
+        while not stop.is_set():
+            with contextlib.suppress(psycopg.Error), self._database.connect() as listener:
+                listener.execute("LISTEN whyflow")
+                notify()  # For whatever was said while nobody listened.
+                while not stop.is_set():
+                    if list(listener.notifies(timeout=_LISTEN_SECONDS, stop_after=1)):
+                        notify()
+            stop.wait(_LISTEN_SECONDS)
+
+    def now(self) -> float:
+        sql = "SELECT date_part('epoch', statement_timestamp())"
+        return float(self._database.use(lambda connection: connection.rows(sql), repeatable=True)[0][0])
+
+    def close(self) -> None:
+        self._watchers.close()
+        self._database.close()
+
+
+def _ends_run(append: Append) -> bool:
+    return append.progress is not None and append.progress.ended_at is not None
+
+
+def _lock_queues(session: Session, change: Change) -> list[str]:
+    """Take turns at each queue that the change joins or leaves. Returns the runs at their heads."""
+    workflows = {new.row.workflow for new in change.create if new.row.concurrency is not None}
+    if change.append and _ends_run(change.append):
+        found = session.rows("SELECT workflow FROM runs WHERE id = ? AND slot IS NOT NULL", change.append.run)
+        workflows.update(workflow for (workflow,) in found)
+    heads = []
+    for workflow in sorted(workflows):
+        session.rows(f"SELECT pg_advisory_xact_lock({QUEUE_LOCK}, hashtext(?))", workflow)
+        head = "SELECT id FROM runs WHERE slot = 'queued' AND workflow = ? ORDER BY number LIMIT 1"
+        heads += [run for (run,) in session.rows(head, workflow)]
+    return heads
+
+
+def _lock_runs(session: Session, change: Change, heads: list[str]) -> None:
+    """Lock every run that the change touches, in the order of their ids.
+
+    The order keeps a parent and its child from deadlocking. Locking first, in a statement of its own, lets
+    each later one see all that came before, so a release can't overlook a signal.
+    """
+    runs = heads + [signal.run for signal in change.signals]
+    if change.append:
+        runs.append(change.append.run)
+    if change.hand_over is not None:
+        tree = matching(RunQuery(tree=change.hand_over))
+        runs += [run for (run,) in session.rows(f"SELECT id FROM runs WHERE {tree.sql}", *tree.values)]
+    if runs:
+        where = matching(RunQuery(ids=runs))
+        session.rows(f"SELECT FROM runs WHERE {where.sql} ORDER BY id FOR UPDATE", *where.values)
+
+
+def _announce(session: Session, change: Change) -> None:
+    """Wake the watchers once this commits. Commits that notify take turns, so the others don't."""
+    append = change.append
+    if change.create or change.signals or change.hand_over is not None:
+        session.rows(_NOTIFY)
+    elif append and (append.release or _ends_run(append)):
+        news = "wake_at IS NOT NULL OR concurrency IS NOT NULL"
+        session.rows(f"{_NOTIFY} FROM runs WHERE id = ? AND ({news})", append.run)
