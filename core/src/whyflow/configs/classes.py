@@ -1,0 +1,203 @@
+"""From Python annotations to shapes."""
+
+from __future__ import annotations
+
+import functools
+import keyword
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+import attrs
+
+from whyflow.configs import shapes
+from whyflow.configs.records import Field, Record
+from whyflow.configs.shapes import ANY, UNKNOWN, Inspection, Mismatch, Shape
+from whyflow.contracts.connectors import Connection, Tool
+from whyflow.contracts.fields import Duration, options_of
+from whyflow.times import duration_text
+from whyflow.values import Json, Keys, as_json
+from whyflow.words import listing
+
+
+class Links(Protocol):
+    """Turns the names in a config into what they stand for. Either method may raise `Failure`."""
+
+    def connection(self, name: str) -> Connection: ...
+
+    def tool(self, name: str) -> Tool: ...
+
+
+# A cattrs hook takes no context, so the links of the config being built travel beside it.
+current_links: ContextVar[Links] = ContextVar("current_links")
+
+_PLAIN: dict[object, Shape] = {
+    Any: ANY,
+    object: ANY,
+    None: shapes.NULL,
+    type(None): shapes.NULL,
+    bool: shapes.BOOLEAN,
+    int: shapes.Number(whole=True),
+    float: shapes.Number(whole=False),
+    Duration: shapes.Span(),
+}
+
+
+class Link(shapes.Textual):
+    """The name of a connection or a tool. `types` are the connection types that it accepts, or any."""
+
+    def __init__(self, cls: type, types: tuple[str, ...]) -> None:
+        self.cls, self.types = cls, types
+        self.words = "a tool name" if cls is Tool else "a connection name"
+
+    def build(self, value: Json, _type: object = None) -> Any:
+        name = super().build(value)
+        if self.cls is Tool:
+            return current_links.get().tool(name)
+        connection = current_links.get().connection(name)
+        if not isinstance(connection, self.cls) or not self.accepts(connection.type):
+            raise ValueError(self.refusal(name, connection.type))
+        return connection
+
+    def accepts(self, connection_type: str) -> bool:
+        return not self.types or connection_type in self.types
+
+    def refusal(self, name: str, connection_type: str) -> str:
+        wanted = f"this needs {listing(self.types, 'or')}" if self.types else "this needs another"
+        return f"The connection {name} is of the type {connection_type}, and {wanted}."
+
+    def advice(self, value: Json) -> str:
+        return "Declare it under connections, and write its name here."
+
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        return found.link(self, super().build(value), path)
+
+
+class ConfigClass(Record):
+    """An attrs class. Its fields are read late, since a class may contain itself."""
+
+    def __init__(self, cls: type) -> None:
+        super().__init__({})
+        self.cls = cls
+        self.attributes = {key_of(each): each for each in attrs.fields(cls) if each.init}
+
+    @functools.cached_property
+    def fields(self) -> Mapping[str, Field]:
+        hints = typing.get_type_hints(self.cls)
+        return {
+            key: _field(attribute, hints.get(attribute.name, attribute.type or Any))
+            for key, attribute in self.attributes.items()
+        }
+
+    @functools.cached_property
+    def _structure(self) -> Callable[[Json, object], Any]:
+        from cattrs.gen import make_dict_structure_fn, override
+
+        overrides: dict[str, Any] = {
+            attribute.name: override(rename=key, struct_hook=self.fields[key].shape.build)
+            for key, attribute in self.attributes.items()
+        }
+        return make_dict_structure_fn(self.cls, _converter(), **overrides)
+
+    @functools.cached_property
+    def _required(self) -> frozenset[str]:
+        return frozenset(key for key, field in self.fields.items() if field.required)
+
+    def build(self, value: Json, _type: object = None) -> Any:
+        if not isinstance(value, dict) or not self.attributes.keys() >= value.keys() >= self._required:
+            raise Mismatch
+        return self._structure(value, self.cls)
+
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        known = len(found.misfits)
+        built = super()._inspect(value, path, found)
+        for key, each in built.items():
+            self._validate(key, each, (*path, key), found)
+        if len(found.misfits) > known or len(built) < len(value) or found.partial:
+            return UNKNOWN
+        try:
+            return self.cls(**{self.attributes[key].alias: each for key, each in built.items()})
+        except ValueError as error:
+            return found.add(path, sentence(error))
+
+    def _validate(self, key: str, value: Any, path: Keys, found: Inspection) -> None:
+        """Run one field's validator by itself, so that a template elsewhere doesn't put off its verdict."""
+        attribute = self.attributes[key]
+        if attribute.validator is None or attribute.converter is not None:
+            return
+        try:
+            attribute.validator(None, attribute, value)
+        except ValueError as error:
+            found.add(path, sentence(error))
+        except AttributeError:
+            # It compares with other fields, and has its say when the instance is made.
+            return
+
+
+def sentence(error: ValueError) -> str:
+    """What a validator said. Those of attrs pass more arguments after their message."""
+    text = str(error.args[0] if error.args else "").strip() or "The config is not valid"
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def key_of(attribute: attrs.Attribute[Any]) -> str:
+    """A field's key in a file. A Python keyword loses its underscore: `from_` is `from`."""
+    name = attribute.alias or attribute.name
+    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
+
+
+@functools.cache
+def shape_of(annotation: Any, connection_types: tuple[str, ...] = ()) -> Shape:
+    """Raises TypeError for an annotation that a config can't have."""
+    origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if annotation in _PLAIN:
+        return _PLAIN[annotation]
+    if origin is typing.Literal:
+        return shapes.Choice(*arguments)
+    if origin in (typing.Union, types.UnionType):
+        members = [shape_of(each, connection_types) for each in arguments]
+        return ANY if ANY in members else shapes.Either(*members)
+    if origin in (list, Sequence) or (origin is tuple and arguments[1:] == (...,)):
+        element = shape_of(arguments[0], connection_types) if arguments else ANY
+        return shapes.ListOf(element, tuple if origin is tuple else list)
+    if origin in (dict, Mapping):
+        return shapes.MapOf(shape_of(arguments[1], connection_types) if arguments else ANY)
+    return _class_shape(annotation, connection_types)
+
+
+def _class_shape(cls: Any, connection_types: tuple[str, ...]) -> Shape:
+    if isinstance(cls, type) and issubclass(cls, str):
+        return shapes.TEXT
+    if isinstance(cls, type) and issubclass(cls, Connection | Tool):
+        return Link(cls, connection_types)
+    if attrs.has(cls):
+        return ConfigClass(cls)
+    raise TypeError(f"a config field can't be of the type {getattr(cls, '__name__', cls)}")
+
+
+def _field(attribute: attrs.Attribute[Any], annotation: Any) -> Field:
+    options = options_of(attribute)
+    shape = shape_of(annotation, options.connection_types)
+    return Field(shape, options.doc, attribute.default is attrs.NOTHING, _default(attribute.default, shape))
+
+
+def _default(default: Any, shape: Shape) -> Json:
+    """A default as it would be written, or null if JSON can't say it."""
+    if factory := getattr(default, "factory", None):
+        return factory() if factory in (list, dict) else None
+    members = shape.members if isinstance(shape, shapes.Either) else (shape,)
+    if isinstance(default, int | float) and _PLAIN[Duration] in members:
+        return duration_text(default)
+    try:
+        return as_json(default)
+    except ValueError:
+        return None
+
+
+@functools.cache
+def _converter() -> Any:
+    import cattrs
+
+    return cattrs.Converter(detailed_validation=False)

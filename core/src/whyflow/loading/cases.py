@@ -1,0 +1,56 @@
+"""The `tests` of a workflow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from whyflow.configs.shapes import UNKNOWN
+from whyflow.loading import form
+from whyflow.loading.context import Context
+from whyflow.loading.inputs import given_shape
+from whyflow.loading.references import Place
+from whyflow.loading.source import Node
+from whyflow.loading.triggers import check_input_names
+from whyflow.workflow.definition import Case, Input
+
+
+def read_cases(
+    context: Context, nodes: list[Node], inputs: Mapping[str, Input], scopes: Mapping[str, Place]
+) -> tuple[Case, ...]:
+    """`scopes` has, by step, what its mock may read."""
+    cases: list[Case] = []
+    for node in nodes:
+        written = node.without(*(key for key, each in node.entries.items() if each.value is None))
+        keys = context.source.read(written if node.entries else node, form.CASE, whole="This test")
+        if keys is UNKNOWN:
+            continue
+        _check_steps(context, node, scopes)
+        if "inputs" in keys:
+            check_input_names(context, node.value["inputs"])
+            keys["inputs"] = node.value["inputs"].json(given_shape(inputs))
+        cases.append(Case(**{"name": ""} | keys))
+    return tuple(cases)
+
+
+def _check_steps(context: Context, case: Node, scopes: Mapping[str, Place]) -> None:
+    references = context.references
+    for node in _step_names(case):
+        name = node.spelling or node.value
+        if isinstance(name, str) and name not in references.positions:
+            context.source.report(
+                node, "unknown_step", f"There is no step {name}.", references.step_hint(name)
+            )
+    for name, mock in _part(case, "mocks").entries.items():
+        if name in scopes:
+            references.templates(mock, scopes[name])
+
+
+def _step_names(case: Node) -> Iterator[Node]:
+    expect = _part(case, "expect")
+    for by_step in (_part(case, "mocks"), _part(case, "failures"), _part(expect, "steps")):
+        yield from (node.label for node in by_step.entries.values())
+    yield from _part(expect, "effects").elements
+
+
+def _part(node: Node, key: str) -> Node:
+    return node.entries.get(key) or node.holding(None)

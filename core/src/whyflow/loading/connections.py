@@ -1,0 +1,54 @@
+"""The `connections` of a workflow or of the settings."""
+
+from __future__ import annotations
+
+from whyflow.configs.shapes import ANY, TEXT, UNKNOWN, MapOf
+from whyflow.loading import form
+from whyflow.loading.context import Context, check_name, mask_rules
+from whyflow.loading.plugins import ConfigCheck
+from whyflow.loading.references import Place
+from whyflow.loading.source import Node
+from whyflow.words import listing
+from whyflow.workflow.definition import ConnectionDefinition
+
+_CONNECTION = MapOf(ANY, "{type: http, base_url: https://api.example.com}")
+
+
+def read_connections(context: Context, nodes: dict[str, Node], place: Place) -> None:
+    """Fill in the context's connections. A faulty one is kept, so that its users aren't blamed too."""
+    for name, node in nodes.items():
+        check_name(context.source, node, "a connection")
+        context.tools[name] = None
+        context.connections[name] = ConnectionDefinition(_type(context, name, node), node.json())
+    for name, node in nodes.items():
+        context.connections[name] = _connection(context, name, node, place)
+
+
+def _type(context: Context, name: str, node: Node) -> str:
+    source, connectors = context.source, context.registry.connectors
+    if source.read(node, _CONNECTION, "connections", name) is UNKNOWN:
+        return ""
+    if "type" not in node.entries:
+        hint = f"Choose from {listing(list(connectors), 'or')}." if connectors else ""
+        source.report(node, "key_missing", f"The connection {name} needs the key type.", hint)
+        return ""
+    kind = source.read(node.value["type"], TEXT, "connections", name, "type")
+    if kind is UNKNOWN:
+        return ""
+    if kind not in connectors:
+        context.report_absent(node.value["type"], "connection type", kind, connectors)
+    return str(kind)
+
+
+def _connection(context: Context, name: str, node: Node, place: Place) -> ConnectionDefinition:
+    kind, config = context.connections[name].type, node.without("type", "mask")
+    context.references.templates(config, place)
+    mask = None
+    if rules := node.entries.get("mask"):
+        context.references.literal(rules, "mask")
+        mask = mask_rules(context.source.read(rules, form.MASK, "connections", name, "mask"))
+    written = config.json()
+    if connector := context.registry.connectors.get(kind):
+        check = ConfigCheck(context, config, ("connections", name))
+        written, context.tools[name] = check.run(connector.config, connector.check)
+    return ConnectionDefinition(kind, written, mask)

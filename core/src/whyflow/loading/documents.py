@@ -1,0 +1,258 @@
+"""Reads YAML or JSON into nodes, refusing whatever would change a value silently."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+
+import attrs
+import yaml
+
+from whyflow.failures import Invalid
+from whyflow.loading import syntax
+from whyflow.loading.source import Node, Source, Unreadable, raise_limit, read_text
+from whyflow.settings import Limits
+from whyflow.values import Json
+from whyflow.words import size_text, suggestion
+
+_WORDS: dict[str, Json] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
+_COMMENT = re.compile(r"[ \t]+(#.*)")
+# libyaml refuses most of these, and takes U+0085 for a line break.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def open_source(path: str, name: str, limits: Limits) -> Source:
+    """Raises Invalid."""
+    try:
+        return Source(name, read_text(path, name, "file_size", limits.file_size))
+    except Unreadable as error:
+        raise Invalid([attrs.evolve(error.problem, file=name)]) from None
+
+
+def parse_document(source: Source, limits: Limits) -> Node:
+    """The tree of a file; null if it is empty. Raises Invalid if a problem leaves no tree."""
+    builder = _Builder(source, limits)
+    if _is_json(source.text):
+        _feed_json(builder)
+    elif control := _CONTROL.search(source.text):
+        message = f"The file holds the control character U+{ord(control[0]):04X}."
+        builder.stop(*control.span(), "yaml_invalid", message, "Remove it, or write it as an escape.")
+    else:
+        try:
+            _feed_yaml(builder)
+        except yaml.MarkedYAMLError as error:
+            syntax.report_syntax(source, error)
+            source.finish()
+    return builder.root
+
+
+def plain_value(spelling: str) -> Json:
+    """What an unquoted scalar means: null, a boolean or a number as JSON writes them, or else text."""
+    if spelling in _WORDS:
+        return _WORDS[spelling]
+    if match := _NUMBER.fullmatch(spelling):
+        number = float(spelling) if match.lastindex else int(spelling)
+        return number if math.isfinite(number) else spelling
+    return spelling
+
+
+def _is_json(text: str) -> bool:
+    """JSON is read apart, since libyaml refuses some of it: tabs, paired escapes, long keys."""
+    try:
+        return text.lstrip().startswith(("{", "[")) and json.loads(text, parse_int=str) is not None
+    except (ValueError, RecursionError):
+        return False
+
+
+def _feed_json(builder: _Builder) -> None:
+    for match in _JSON_TOKEN.finditer(builder.source.text):
+        token = match[0]
+        if token in ("{", "["):
+            builder.open(Node({} if token == "{" else [], *match.span()), None)
+        elif token in ("}", "]"):
+            builder.close()
+        elif token[0] != '"':
+            builder.add(Node(plain_value(token), *match.span(), token, length=len(token)))
+        else:
+            node = Node(json.loads(token), *match.span(), length=len(token))
+            if _SURROGATE.search(node.value):
+                message = "This text holds half of a \\u escape pair, which is no character."
+                builder.stop(*match.span(), "yaml_invalid", message, "Add the other half, or remove it.")
+            builder.add(node)
+
+
+def _feed_yaml(builder: _Builder) -> None:
+    for event in yaml.parse(builder.source.text, yaml.CBaseLoader):
+        kind, start, end = type(event), event.start_mark.index, event.end_mark.index
+        if kind is yaml.ScalarEvent:
+            node = Node(event.value, start, end, length=len(event.value))
+            if not event.style:
+                node.value, node.spelling = plain_value(event.value), event.value
+                _check_comment(builder.source, node)
+            _check_tag(builder.source, node, event.tag)
+            builder.add(node, event.anchor)
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            node = Node({} if kind is yaml.MappingStartEvent else [], start, start + 1)
+            _check_tag(builder.source, node, event.tag)
+            builder.open(node, event.anchor)
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            builder.close()
+        elif kind is yaml.AliasEvent:
+            builder.alias(event.anchor, start, end)
+
+
+def _check_tag(source: Source, node: Node, tag: str | None) -> None:
+    if tag is not None:
+        written = source.text[node.start : max(node.end, node.start + 1)][:200].split("\n")[0].strip()
+        hint = syntax.quote(written) if node.is_scalar and not source.private else "Remove the tag."
+        message = "YAML reads a ! at the start of a value as a tag, and drops it. Tags are not allowed."
+        source.report_at(node.start, node.start + 1, "yaml_tag", message, hint)
+        node.broken = True
+
+
+def _check_comment(source: Source, node: Node) -> None:
+    """Refuse a ` #` that cuts a value off at or inside a template."""
+    if not (match := _COMMENT.match(source.text, node.end)):
+        return
+    comment, text = match[1], node.spelling
+    inside = text.rfind("${{") > text.rfind("}}")
+    # A remark has a space after its #, and doesn't open with a template.
+    if inside or ("${{" in comment and (comment[1] != " " or comment[1:].lstrip().startswith("${{"))):
+        whole = source.text[node.start : match.end()].strip()
+        hint = syntax.QUOTE_IT if source.private else syntax.quote(whole)
+        message = "YAML reads this # as the start of a comment, which cuts the value short."
+        source.report_at(*match.span(1), "yaml_comment", message, hint)
+        node.broken = True
+
+
+@attrs.define
+class _Open:
+    """A list or mapping that is still being filled. `key` waits for its value."""
+
+    node: Node
+    anchor: str | None
+    key: Node | None = None
+    merge: Node | None = None
+
+
+class _Builder:
+    """Puts nodes together without recursion, and counts them as they would be with aliases expanded."""
+
+    def __init__(self, source: Source, limits: Limits) -> None:
+        self.source = source
+        self.limits = limits
+        self.root = Node(None, 0, 0)
+        self._stack: list[_Open] = []
+        self._anchors: dict[str, Node] = {}
+        self._nodes = 0
+        self._characters = 0
+
+    def stop(self, start: int, end: int, code: str, message: str, hint: str) -> None:
+        self.source.report_at(start, end, code, message, hint)
+        self.source.finish()
+
+    def open(self, node: Node, anchor: str | None) -> None:
+        node.height = 1
+        self._count(node)
+        self._stack.append(_Open(node, anchor))
+
+    def close(self) -> None:
+        done = self._stack.pop()
+        if done.merge:
+            self._merge(done.node, done.merge)
+        self._place(done.node, done.anchor)
+
+    def add(self, node: Node, anchor: str | None = None) -> None:
+        self._count(node)
+        self._place(node, anchor)
+
+    def alias(self, name: str, start: int, end: int) -> None:
+        if name in self._anchors:
+            self.add(attrs.evolve(self._anchors[name], key=None))
+            return
+        hint = suggestion(name, list(self._anchors)[-200:]) or "If it is meant as text, put it in quotes."
+        self.source.report_at(start, end, "yaml_invalid", f"No anchor &{name} ends above this alias.", hint)
+        self.add(Node(None, start, end, broken=True))
+
+    def _count(self, node: Node) -> None:
+        self._nodes += node.size
+        self._characters += node.length
+        limits = self.limits
+        if len(self._stack) + node.height > limits.nesting:
+            self._exceeded(node, f"is nested more than {limits.nesting} levels deep", "nesting")
+        if self._nodes > limits.nodes:
+            self._exceeded(node, f"holds more than {limits.nodes:,} values, with aliases expanded", "nodes")
+        if self._characters > max(limits.value_size, limits.file_size):
+            size = size_text(max(limits.value_size, limits.file_size))
+            self._exceeded(node, f"holds more than {size} of text, with aliases expanded", "value_size")
+
+    def _exceeded(self, node: Node, what: str, limit: str) -> None:
+        self.stop(node.start, node.end, "limit_exceeded", f"The file {what}.", raise_limit(limit))
+
+    def _place(self, node: Node, anchor: str | None) -> None:
+        if anchor:
+            self._anchors[anchor] = node
+        if not self._stack:
+            self._set_root(node)
+            return
+        top = self._stack[-1]
+        parent = top.node
+        parent.size += node.size
+        parent.length += node.length
+        parent.height = max(parent.height, node.height + 1)
+        if isinstance(parent.value, list):
+            parent.value.append(node)
+        elif top.key is None:
+            top.key = node
+        else:
+            node.key, top.key = top.key, None
+            self._enter(top, node.key, node)
+
+    def _set_root(self, node: Node) -> None:
+        """Keep the one document that holds something. A stray `---` makes an empty one."""
+        if self.root.value is None:
+            self.root = node
+        elif node.value is not None:
+            hint = "Remove the --- above it, or give it a file of its own."
+            self.source.report(node, "yaml_invalid", "A second document starts here.", hint)
+
+    def _enter(self, top: _Open, key: Node, node: Node) -> None:
+        if not key.is_scalar:
+            self._odd_key(top.node, key)
+            return
+        name = key.value = key.spelling or key.value or ""
+        first = top.merge if key.spelling == "<<" else top.node.value.get(name)
+        if first:
+            lines = f"on line {self.source.line_of(first)} and on line {self.source.line_of(node)}"
+            hint = "Merge several with <<: [*a, *b]." if key.spelling == "<<" else "Keep one of them."
+            self.source.report(key, "duplicate_key", f"The key {name} stands twice: {lines}.", hint)
+        elif key.spelling == "<<":
+            top.merge = node
+        else:
+            top.node.value[name] = node
+
+    def _odd_key(self, parent: Node, key: Node) -> None:
+        if self.source.text.startswith("{{", parent.start):
+            self.source.report_at(parent.start, parent.start + 2, "dollar_missing", *syntax.missing_dollar())
+        else:
+            self.source.report_at(key.start, key.end, "yaml_invalid", "A key must be text.", "Quote it.")
+        parent.broken = True
+
+    def _merge(self, node: Node, merged: Node) -> None:
+        """The mapping's own keys win, then those of the earlier alias."""
+        inherited: dict[str, Node] = {}
+        for each in merged.elements or [merged]:
+            if not isinstance(each.value, dict):
+                message = "<< takes a mapping or a list of mappings."
+                self.source.report(merged, "yaml_invalid", message, "Write <<: *name, with an anchor's name.")
+            for name, member in each.entries.items():
+                inherited.setdefault(name, member)
+        node.value = inherited | node.value

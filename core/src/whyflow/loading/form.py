@@ -1,0 +1,229 @@
+"""The keys of a workflow file and of the settings. Checking and the schema for editors both read this."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, get_args
+
+from whyflow.configs.records import Field, Record
+from whyflow.configs.shapes import (
+    ANY,
+    BOOLEAN,
+    NULL,
+    TEXT,
+    Choice,
+    Either,
+    Inspection,
+    ListOf,
+    MapOf,
+    Number,
+    Shape,
+    Span,
+    Textual,
+)
+from whyflow.masking import PRESETS
+from whyflow.values import Json, Keys, to_text
+from whyflow.workflow.definition import Effect
+
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(B|[kKMG]i?B)")
+
+
+class Name(Textual):
+    """Text of a fixed form, which `rule` puts in words."""
+
+    def __init__(self, pattern: str, rule: str, filler: str = "_") -> None:
+        self.pattern, self.rule, self.filler = pattern, rule, filler
+
+    def advice(self, value: Json) -> str:
+        return f"Use {self.rule}."
+
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        text = to_text(value)
+        if re.fullmatch(self.pattern, text):
+            return text
+        mended = re.sub(r"[^A-Za-z0-9_]+", self.filler, text).strip(self.filler)
+        hint = f"Use {self.rule}" + (f", as in {mended}." if re.fullmatch(self.pattern, mended) else ".")
+        return found.add(path, f"{found.name(path)} can't be {text or 'empty'}.", hint, "name_invalid")
+
+    def _schema(self, templates: bool, within: tuple[Shape, ...]) -> Json:
+        return {"type": ["string", "number", "boolean"], "pattern": f"^{self.pattern}$"}
+
+
+class _Pattern(Textual):
+    words = "a regular expression"
+
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        try:
+            return re.compile(to_text(value)).pattern
+        except (re.error, OverflowError, RecursionError) as error:
+            hint = "Put a backslash before a character that is meant as itself, and use single quotes."
+            return found.add(path, f"{found.name(path)} is not a regular expression: {error}.", hint)
+
+
+class _Size(Shape):
+    words = "a size"
+    example = "512KiB, 32MiB or 1GiB"
+
+    def takes(self, value: Json) -> bool:
+        return isinstance(value, str) or type(value) is int
+
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        if not (match := _SIZE.fullmatch(str(value))):
+            return found.add(path, f"{found.name(path)} must be a size with a unit.", self.advice(value))
+        size = float(match[1]) * (1024 if "i" in match[2] else 1000) ** "BKMG".index(match[2][0].upper())
+        if 1024 <= size <= 1 << 31:
+            return int(size)
+        return found.add(path, f"{found.name(path)} must be between 1KiB and 2GiB.")
+
+
+WORKFLOW_NAME = Name(
+    "[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", "up to 100 letters, digits, _, - and ., with no - or . first", "-"
+)
+STEP_ID = Name("[A-Za-z_][A-Za-z0-9_]{0,99}", "up to 100 letters, digits and _, with no digit first")
+KEY_NAME = Name("[A-Za-z0-9_][A-Za-z0-9_-]{0,99}", "up to 100 letters, digits, _ and -")
+_CODE = Name("[a-z][a-z0-9_.]*", "a failure's code, such as timeout")
+COUNT = Number(whole=True, least=1, most=1_000_000_000)
+_DURATION = Span()
+_DEADLINE = Span(positive=True)
+_TEXTS = ListOf(TEXT, tuple)
+
+MASK = Either(
+    Record(
+        {
+            "fields": Field(_TEXTS, "Key names to hide, at any depth and in any letter case."),
+            "patterns": Field(ListOf(_Pattern(), tuple), "Regular expressions to hide."),
+            "presets": Field(ListOf(Choice(*PRESETS), tuple), "Kinds of personal data to hide."),
+        }
+    ),
+    BOOLEAN,
+)
+RETRY = Record(
+    {
+        "attempts": Field(COUNT, "How many attempts to make, the first included.", required=True),
+        "delay": Field(_DURATION, "The wait before the second attempt.", default="1s"),
+        "backoff": Field(Number(whole=False, least=1, most=1000), "Multiplies each further wait.", default=2),
+        "max_delay": Field(_DURATION, "The longest wait.", default="5m"),
+    }
+)
+REPEAT = Record(
+    {
+        "until": Field(TEXT, "The condition that ends the rounds. It reads output.", required=True),
+        "every": Field(_DURATION, "The wait between rounds: 10s, or 0s with collect."),
+        "max": Field(COUNT, "The most rounds: 30, or 1,000 with collect."),
+        "collect": Field(TEXT, "An expression for the list to keep from each round's output."),
+    }
+)
+STEP = Record(
+    {
+        "id": Field(STEP_ID, "Other steps read this one as steps.ID.", required=True),
+        "name": Field(TEXT, "A label for people."),
+        "needs": Field(ListOf(TEXT, tuple, "[build, test]"), "Steps that must succeed first."),
+        "if": Field(TEXT, "The step runs only when this expression is true."),
+        "else_of": Field(TEXT, "The step runs only when that step was skipped by its own if."),
+        "for_each": Field(Either(TEXT, ListOf(ANY)), "A list. The step runs once per element."),
+        "parallel": Field(COUNT, "How many items run at once.", default=1),
+        "on_item_error": Field(
+            Choice("stop", "finish", "continue"), "What a failed item does.", default="stop"
+        ),
+        "repeat": Field(REPEAT, "Runs the step in rounds, for polling and paging."),
+        "retry": Field(Either(COUNT, RETRY), "The number of attempts, or their schedule."),
+        "timeout": Field(_DEADLINE, "The working time that one attempt may take."),
+        "on_error": Field(Choice("fail", "continue"), "Whether a failure ends the run.", default="fail"),
+        "effect": Field(Choice(*get_args(Effect)[:4]), "Overrides the node type's effect class."),
+        "idempotency_key": Field(TEXT, "A business key: the write is made once per key, across runs."),
+        "mask": Field(MASK, "What to hide of the output, or true for all of it."),
+        "mock": Field(ANY, "The output in a test run."),
+    },
+    habits={
+        **dict.fromkeys(("run", "script", "shell", "command"), "For a script, write bash: COMMAND."),
+        **dict.fromkeys(("uses", "with", "type"), "The node type is the key, with its config under it."),
+        **dict.fromkeys(("depends_on", "after", "requires", "deps"), "Did you mean needs?"),
+        **dict.fromkeys(("when", "condition"), "Did you mean if?"),
+        **dict.fromkeys(("loop", "with_items", "matrix"), "Did you mean for_each?"),
+        **dict.fromkeys(("continue-on-error", "ignore_errors"), "Write on_error: continue."),
+        "description": "A step's label is its name.",
+        "else": "Write a second step with else_of: ID.",
+    },
+)
+_RUN_ENDS = Choice("succeeded", "failed", "cancelled", "expired", "rejected")
+EXPECT = Record(
+    {
+        "status": Field(_RUN_ENDS, "How the run ends."),
+        "steps": Field(
+            MapOf(Choice("succeeded", "failed", "skipped", "stopped", "not_run")), "How steps end."
+        ),
+        "output": Field(ANY, "The run's output."),
+        "effects": Field(ListOf(TEXT), "The steps that write."),
+        "failure": Field(_CODE, "The code that the run fails with."),
+    }
+)
+CASE = Record(
+    {
+        "name": Field(TEXT, "Say what the test shows.", required=True),
+        "inputs": Field(MapOf(ANY), "The run's input."),
+        "mocks": Field(MapOf(ANY), "Step ids to outputs, in place of the steps' own mocks."),
+        "failures": Field(MapOf(_CODE), "Step ids to the codes that they fail with."),
+        "expect": Field(EXPECT, "What must hold when the run has ended."),
+    }
+)
+TRIGGER = Record(
+    {
+        "if": Field(TEXT, "A run starts only when this expression is true. It reads event."),
+        "key": Field(TEXT, "Each key starts one run at most."),
+        "inputs": Field(ANY, "The run's input. It may read event."),
+    }
+)
+SECTIONS = {
+    "inputs": Field(MapOf(ANY, "{limit: {type: number}}"), "Names to JSON Schemas."),
+    "connections": Field(MapOf(ANY), "Names to connections, each with a type."),
+    "defaults": Field(MapOf(ANY), "Node types to the config that their steps start from."),
+    "steps": Field(ListOf(ANY, example="[{id: hello, bash: echo hi}]"), "List what to do.", required=True),
+    "finally": Field(ListOf(ANY), "Steps that run after any outcome."),
+    "triggers": Field(ListOf(ANY, example="[{every: 10m}]"), "What starts the published workflow."),
+    "tests": Field(ListOf(ANY), "Cases for whyflow test."),
+}
+WORKFLOW = Record(
+    {
+        "name": Field(WORKFLOW_NAME, "Runs and versions are filed under it.", required=True),
+        "description": Field(Either(TEXT, NULL), "What the workflow is for."),
+        "project": Field(WORKFLOW_NAME, "Groups workflows for access control."),
+        **SECTIONS,
+        "output": Field(ANY, "The run's result: any value, with templates."),
+        "timeout": Field(_DEADLINE, "The deadline of the whole run, waits included."),
+        "concurrency": Field(COUNT, "How many live runs may be under way at once."),
+    },
+    habits={
+        **dict.fromkeys(("on", "schedule", "cron"), "What starts a workflow goes under triggers."),
+        **dict.fromkeys(("jobs", "tasks"), "A workflow has one list, steps."),
+        **dict.fromkeys(("params", "parameters", "vars"), "Did you mean inputs?"),
+        "env": "For every script, write defaults: {bash: {env: ...}}.",
+        "secrets": "Secrets aren't declared: read one as ${{ secrets.NAME }}.",
+        "version": "Versions are numbered for you. Start a key of your own with x-.",
+    },
+)
+SETTINGS = Record(
+    {
+        "limits": Field(
+            Record(
+                {
+                    "file_size": Field(_Size()),
+                    "nesting": Field(Number(whole=True, least=8, most=128)),
+                    "nodes": Field(COUNT),
+                    "steps": Field(COUNT),
+                    "items": Field(COUNT),
+                    "child_depth": Field(Number(whole=True, least=0, most=40)),
+                    "value_size": Field(_Size()),
+                    "log_size": Field(_Size()),
+                }
+            )
+        ),
+        "connections": SECTIONS["connections"],
+        "retention": Field(Either(_DEADLINE, NULL)),
+        "runs_at_once": Field(COUNT),
+        "lease": Field(_DEADLINE),
+        "grace": Field(_DURATION),
+        "host": Field(TEXT),
+        "port": Field(Number(whole=True, least=0, most=65535)),
+        "allowed_hosts": Field(_TEXTS),
+    }
+)

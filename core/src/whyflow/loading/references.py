@@ -1,0 +1,233 @@
+"""Checks what expressions read against what exists where they stand."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+import attrs
+
+from whyflow.expressions import (
+    ROOTS,
+    STEP_KEYS,
+    Expression,
+    ExpressionError,
+    Reference,
+    expressions_in,
+    locate_bare,
+)
+from whyflow.loading.source import Node, Source
+from whyflow.values import path_text
+from whyflow.words import listing, nearest, suggestion
+
+RUN_KEYS = (
+    "id", "root_id", "workflow", "version", "mode", "started_at", "trigger", "scheduled_for", "last_success",
+)  # fmt: skip
+_FINAL_RUN_KEYS = ("status", "failure")
+_MOST_COMPARED = 200
+_WHERE = {
+    "item": "in a step with for_each, outside for_each itself",
+    "index": "in a step with for_each, outside for_each itself",
+    "previous": "in a step with repeat, outside its if and for_each",
+    "output": "in until and collect, under repeat",
+    "event": "in a trigger's if, key and inputs",
+    "secrets": "in a node type's fields, in connections and in a trigger's own settings",
+}
+_ALMOST_TEMPLATE = re.compile(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets)\.(\w+)|item\b)")
+_Finding = tuple[str, str, str, int]
+
+
+@attrs.frozen
+class Place:
+    """What an expression may read.
+
+    steps: it reads the steps whose position is lower. own: the id of the step that it stands in.
+    """
+
+    roots: frozenset[str]
+    steps: int = 0
+    own: str | None = None
+    final: bool = False
+
+    def also(self, *roots: str) -> Place:
+        return Place(self.roots.union(roots), self.steps, self.own, self.final)
+
+
+@attrs.define
+class Reads:
+    """What a group of expressions read."""
+
+    steps: dict[str, None] = attrs.Factory(dict)
+    statuses: dict[str, None] = attrs.Factory(dict)
+    roots: set[str] = attrs.Factory(set)
+
+
+class References:
+    """`positions` has each step's place in the file; those from `body` on stand under `finally`."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.inputs: Collection[str] = ()
+        self.positions: Mapping[str, int] = {}
+        self.body = 0
+        self.secrets: dict[str, None] = {}
+
+    def templates(self, node: Node, place: Place, reads: Reads | None = None) -> None:
+        """Check every template in a value."""
+        if isinstance(node.value, str):
+            if "{" in node.value:
+                self._text(node, place, reads or Reads())
+            return
+        for member in node.elements or node.entries.values():
+            if member.key and "${{" in member.key.value:
+                hint = 'If the whole is one value, put it in quotes: YAML took its ": " for a key.'
+                self.source.report(member.key, "template_misplaced", "A key can't hold a template.", hint)
+            else:
+                self.templates(member, place, reads)
+
+    def expression(self, node: Node, place: Place, reads: Reads | None = None) -> None:
+        """Check an expression that is bare or wrapped in one `${{ }}`."""
+        try:
+            found = locate_bare(node.spelling or node.value)
+        except ExpressionError as error:
+            self._syntax(node, error)
+        else:
+            self._check(node, *found, place, reads or Reads())
+
+    def literal(self, node: Node, what: str) -> None:
+        """Refuse templates in a value that is never rendered."""
+        for text in node.texts():
+            if (start := text.value.find("${{")) >= 0:
+                hint = "Write the value itself."
+                message = f"{what} can't hold a template."
+                self.source.report(text, "template_misplaced", message, hint, (start, start + 3))
+                text.broken = True
+
+    def step_hint(self, name: str, known: Iterable[str] | None = None) -> str:
+        """Suggest a step. In a long file only some are compared, which keeps checking linear."""
+        names = self.positions if known is None else known
+        if len(self.positions) > _MOST_COMPARED:
+            alike = (each for each in names if each[:2] == name[:2] or each[-2:] == name[-2:])
+            names = itertools.islice(alike, _MOST_COMPARED)
+        return suggestion(name[:100], names)
+
+    def input_hint(self, name: str) -> str:
+        hint = suggestion(name[:100], itertools.islice(self.inputs, _MOST_COMPARED))
+        return hint or f"Declare it at the top: inputs: {{{name}: {{type: string}}}}"
+
+    def _text(self, node: Node, place: Place, reads: Reads) -> None:
+        try:
+            found = expressions_in(node.value)
+        except ExpressionError as error:
+            self._syntax(node, error)
+            return
+        position = 0
+        for offset, expression in found:
+            self._check(node, offset, expression, place, reads)
+            self._almost_templates(node, position, offset, place)
+            position = offset + len(expression.source)
+        self._almost_templates(node, position, len(node.value), place)
+
+    def _almost_templates(self, node: Node, start: int, end: int, place: Place) -> None:
+        """Other tools' `{{ }}` pass, unless they name something that this workflow has."""
+        for match in _ALMOST_TEMPLATE.finditer(node.value, start, end):
+            root, name = match.groups()
+            names = {"inputs": self.inputs, "steps": self.positions}.get(root, (name,))
+            if name in names and (root or "item" in place.roots) and match[0] != "${item":
+                message = "This is not a template, so it would stay as it is written."
+                hint = "A template has a dollar sign and two braces: ${{ ... }}."
+                self.source.report(node, "dollar_missing", message, hint, match.span())
+
+    def _syntax(self, node: Node, error: ExpressionError) -> None:
+        self.source.report(node, "expression_invalid", error.message, error.hint, (error.start, error.end))
+
+    def _check(self, node: Node, offset: int, expression: Expression, place: Place, reads: Reads) -> None:
+        for mistake in expression.mistakes:
+            span = (offset + mistake.start, offset + mistake.end)
+            self.source.report(node, mistake.code, mistake.message, mistake.hint, span)
+        reads.roots |= expression.inner_roots & place.roots
+        for reference in expression.references:
+            if finding := self._reference(reference, place, reads):
+                code, message, hint, index = finding
+                start, end = reference.spans[index] if reference.spans else (0, len(expression.source))
+                self.source.report(node, code, message, hint, (offset + start, offset + end))
+
+    def _reference(self, reference: Reference, place: Place, reads: Reads) -> _Finding | None:
+        """The code, message and hint of what is wrong, and the index of the key at fault."""
+        root, name, key = (*reference.keys, None, None, None)[:3]
+        if not isinstance(root, str):
+            return "unknown_root", "A path must start with a root.", _roots_hint(place), 0
+        if root not in ROOTS:
+            return "unknown_root", f"There is no root {root}.", self._root_hint(root, place), 0
+        reads.roots.add(root)
+        if root not in place.roots:
+            where = f"It exists only {_WHERE[root]}. " if root in _WHERE else ""
+            return "root_unavailable", f"{root} can't be read here.", where + _roots_hint(place), 0
+        if root in ("steps", "secrets") and not isinstance(name, str):
+            example = "steps.ID.output" if root == "steps" else "secrets.NAME"
+            return "name_missing", f"{root} can't be read as a whole.", f"Name one: {example}.", 0
+        if root == "steps":
+            return self._step(str(name), place) or _step_key(reference, str(name), key, reads)
+        if root == "secrets":
+            self.secrets[str(name)] = None
+        if root == "inputs" and name is not None and name not in self.inputs:
+            return "unknown_input", f"There is no input {name}.", self.input_hint(str(name)), 1
+        return _run_key(str(name), place) if root == "run" and name is not None else None
+
+    def _root_hint(self, root: str, place: Place) -> str:
+        if root in self.positions:
+            return f"Did you mean steps.{root}.output?"
+        if root in self.inputs:
+            return f"Did you mean inputs.{root}?"
+        if root == "env":
+            return "Read an environment variable as secrets.NAME, or pass it as an input."
+        if root.lower() in ("true", "false", "null", "none", "yes", "no"):
+            return f"Write true, false or null in lower case. For text, use single quotes: '{root}'."
+        if meant := nearest(root[:100], ROOTS):
+            return f"Did you mean {meant}?"
+        return f"For text, use single quotes: '{root}'. {_roots_hint(place)}"
+
+    def _step(self, name: str, place: Place) -> _Finding | None:
+        position = self.positions.get(name)
+        if position is None:
+            hint = self.step_hint(name, itertools.islice(self.positions, place.steps))
+            return "unknown_step", f"There is no step {name}.", hint or "No step stands above this one.", 1
+        if name == place.own:
+            hint = "Under repeat, this round's output is output and the last one's is previous."
+            return "step_below", f"{name} can't read itself.", hint, 1
+        if position >= self.body and not place.final:
+            hint = "The run's steps and its output are settled before finally starts."
+            return "step_below", f"{name} stands under finally, so it can't be read here.", hint, 1
+        if position >= place.steps:
+            hint = f"A step reads only steps above it. Move {name} up."
+            return "step_below", f"{name} stands below this step.", hint, 1
+        return None
+
+
+def _step_key(reference: Reference, name: str, key: str | int | None, reads: Reads) -> _Finding | None:
+    reads.steps[name] = None
+    if key == "status":
+        reads.statuses[name] = None
+    if key in STEP_KEYS:
+        return None
+    if isinstance(key, str) and (meant := nearest(key[:100], STEP_KEYS)):
+        hint = f"Did you mean {path_text(('steps', name, meant, *reference.keys[3:]))}?"
+    else:
+        hint = f"Did you mean {path_text(('steps', name, 'output', *reference.keys[2:]))}?"
+    message = f"steps.{name} must be followed by {listing(STEP_KEYS, 'or')}."
+    return "output_missing", message, hint, 1 if key is None else 2
+
+
+def _run_key(key: str, place: Place) -> _Finding | None:
+    known = RUN_KEYS + _FINAL_RUN_KEYS * place.final
+    if key in known:
+        return None
+    if key in _FINAL_RUN_KEYS:
+        hint = "To see how one step ended, read steps.ID.status."
+        return "root_unavailable", f"run.{key} can be read only under finally.", hint, 1
+    return "unknown_key", f"run has no key {key}.", suggestion(key[:100], known), 1
+
+
+def _roots_hint(place: Place) -> str:
+    return f"Here a path starts with {listing([root for root in ROOTS if root in place.roots], 'or')}."

@@ -1,0 +1,37 @@
+"""From `settings.yaml` to settings."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import attrs
+
+from whyflow.loading import form
+from whyflow.loading.connections import read_connections
+from whyflow.loading.context import Context
+from whyflow.loading.documents import open_source, parse_document
+from whyflow.loading.references import Place
+from whyflow.loading.workflows import read_top
+from whyflow.registry import Registry
+from whyflow.settings import Limits, Settings
+
+
+def load_settings(home: Path, registry: Registry) -> Settings:
+    """The settings of a home folder, or the defaults if it has no file. Raises Invalid."""
+    path = os.path.join(home, "settings.yaml")
+    if not os.path.lexists(path):
+        return Settings()
+    source = open_source(path, path, Limits())
+    root = parse_document(source, Limits())
+    if root.value is not None and not isinstance(root.value, dict):
+        source.read(root, form.SETTINGS, whole="The settings file")
+        source.finish()
+    top, keys = read_top(source, root, form.SETTINGS, "The settings file")
+    settings = Settings(**keys | {"limits": Limits(**keys.get("limits", {})), "connections": {}})
+    context = Context(source, os.fspath(home), registry, settings)
+    if "connections" in keys:
+        read_connections(context, top.value["connections"].entries, Place(frozenset({"secrets"})))
+    source.finish()
+    secrets = tuple(context.references.secrets)
+    return attrs.evolve(settings, connections=context.connections, files=context.files, secrets=secrets)

@@ -1,0 +1,83 @@
+"""The `triggers` of a workflow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from whyflow.configs.records import Record
+from whyflow.configs.shapes import ANY, MapOf
+from whyflow.contracts.services import Trigger
+from whyflow.loading import form
+from whyflow.loading.context import Context, is_ours
+from whyflow.loading.inputs import given_shape
+from whyflow.loading.plugins import ConfigCheck, config_shape
+from whyflow.loading.references import Place
+from whyflow.loading.source import Node
+from whyflow.values import Json
+from whyflow.words import listing, nearest
+from whyflow.workflow.definition import Input, TriggerDefinition
+
+_EVENT = Place(frozenset({"event"}))
+_SECRETS = Place(frozenset({"secrets"}))
+
+
+def read_triggers(
+    context: Context, nodes: list[Node], inputs: Mapping[str, Input]
+) -> tuple[TriggerDefinition, ...]:
+    return tuple(trigger for node in nodes if (trigger := _trigger(context, node, inputs)))
+
+
+def _trigger(context: Context, node: Node, inputs: Mapping[str, Input]) -> TriggerDefinition | None:
+    source, references = context.source, context.references
+    if not isinstance(node.value, dict):
+        hint = f"Write {node.value}: with its settings." if node.spelling else "For example: - every: 10m"
+        source.report(node, "config_invalid", "A trigger is a mapping whose key names its kind.", hint)
+        return None
+    config = node.without(*form.TRIGGER.fields)
+    common = source.read(node.without(*config.value), form.TRIGGER)
+    if "if" in common:
+        references.expression(node.value["if"], _EVENT)
+    if "key" in common:
+        references.templates(node.value["key"], _EVENT)
+    given = _inputs(context, node.value["inputs"], inputs) if "inputs" in common else None
+    references.templates(config, _SECRETS)
+    if (trigger := _kind(context, config)) is None:
+        return None
+    own = config.value[trigger.kind]
+    shape = config_shape(trigger.config).member({}, trigger.kind)
+    if own.value is None and isinstance(shape, Record):
+        config.value[trigger.kind] = own.holding({})
+    written, _ = ConfigCheck(context, config, (), "This trigger").run(trigger.config, trigger.check)
+    return TriggerDefinition(trigger.kind, written, common.get("if"), common.get("key"), given)
+
+
+def _inputs(context: Context, node: Node, inputs: Mapping[str, Input]) -> Json:
+    context.references.templates(node, _EVENT)
+    if not (isinstance(node.value, str) and node.value.startswith("${{")):
+        context.source.read(node, MapOf(ANY), "inputs")
+    check_input_names(context, node)
+    return node.json(given_shape(inputs))
+
+
+def check_input_names(context: Context, node: Node) -> None:
+    for name, member in node.entries.items():
+        if name not in context.references.inputs:
+            hint = context.references.input_hint(name)
+            context.source.report(member.label, "unknown_input", f"There is no input {name}.", hint)
+
+
+def _kind(context: Context, config: Node) -> Trigger | None:
+    known = context.registry.triggers
+    kinds = [key for key in config.value if key in known]
+    if len(kinds) == 1:
+        return known[kinds[0]]
+    if kinds:
+        message = f"A trigger has one kind, and this one has {listing(kinds)}."
+        context.source.report(config.value[kinds[1]].label, "key_misplaced", message, 'Start each with "- ".')
+    elif config.value:
+        key = max(config.value, key=lambda key: (is_ours("trigger", key), bool(nearest(key[:100], known))))
+        context.report_absent(config.value[key].label, "trigger", key, known)
+    else:
+        hint = f"Add one of {listing(list(known), 'or')}." if known else ""
+        context.source.report(config, "key_missing", "This trigger doesn't say what fires it.", hint)
+    return None

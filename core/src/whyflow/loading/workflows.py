@@ -1,0 +1,146 @@
+"""From a file to a checked workflow, with the child workflows that it includes."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from whyflow.configs.records import Record
+from whyflow.failures import Invalid
+from whyflow.loading import form
+from whyflow.loading.cases import read_cases
+from whyflow.loading.connections import read_connections
+from whyflow.loading.context import Context
+from whyflow.loading.documents import open_source, parse_document
+from whyflow.loading.inputs import read_inputs
+from whyflow.loading.references import Place
+from whyflow.loading.source import Node, Source, raise_limit
+from whyflow.loading.steps import ROOTS, Steps
+from whyflow.loading.triggers import read_triggers
+from whyflow.registry import Registry
+from whyflow.settings import Settings
+from whyflow.workflow.definition import Workflow
+
+
+def load_workflow(path: str | os.PathLike[str], registry: Registry, settings: Settings) -> Workflow:
+    """Read and check a workflow file. Raises Invalid with every problem."""
+    name = os.fspath(path)
+    return _Family(registry, settings).load(open_source(name, name, settings.limits), os.path.realpath(name))
+
+
+class _Family:
+    """Loads a file and its descendants, each of them once."""
+
+    def __init__(self, registry: Registry, settings: Settings) -> None:
+        self._registry = registry
+        self._settings = settings
+        self._ancestors: dict[str, str] = {}
+        self._loaded: dict[str, Workflow | Invalid] = {}
+
+    def load(self, source: Source, path: str) -> Workflow:
+        context = Context(source, os.path.dirname(path), self._registry, self._settings, self._child)
+        self._ancestors[path] = source.name
+        try:
+            return _workflow(context, path)
+        finally:
+            del self._ancestors[path]
+
+    def _child(self, parent: Context, written: str, node: Node) -> Workflow | None:
+        full, name = parent.beside(written)
+        limits = self._settings.limits
+        path = full if "\0" in full else os.path.realpath(full)
+        if path in self._ancestors:
+            chain = [*list(self._ancestors.values())[list(self._ancestors).index(path) :], name]
+            hint = "To run a published workflow from itself, call it by name."
+            parent.source.report(
+                node, "workflow_cycle", f"A file includes itself: {' → '.join(chain)}.", hint
+            )
+            return None
+        if len(self._ancestors) > limits.child_depth:
+            message = f"Child workflows are nested more than {limits.child_depth} deep."
+            parent.source.report(node, "limit_exceeded", message, raise_limit("child_depth"))
+            return None
+        if path not in self._loaded:
+            try:
+                source = open_source(path, name, limits)
+            except Invalid as error:
+                problem = error.problems[0]
+                parent.source.report(node, problem.code, problem.message, problem.hint)
+                return None
+            self._loaded[path] = self._outcome(source, path)
+        child = self._loaded[path]
+        if isinstance(child, Workflow):
+            return child
+        for problem in child.problems:
+            parent.source.add(problem)
+        return None
+
+    def _outcome(self, source: Source, path: str) -> Workflow | Invalid:
+        try:
+            return self.load(source, path)
+        except Invalid as error:
+            return error
+
+
+def read_top(source: Source, root: Node, record: Record, whole: str) -> tuple[Node, dict[str, Any]]:
+    """The top mapping of a file and its checked keys, less `x-` keys and sections that were left empty."""
+    ignored = [
+        key
+        for key, node in root.entries.items()
+        if key.startswith("x-")
+        or (
+            node.value is None
+            and key in record.fields
+            and key in (*form.SECTIONS, "limits")
+            and key != "steps"
+        )
+    ]
+    top = root.without(*ignored)
+    return top, source.read(top, record, whole=whole)
+
+
+def _root(source: Source, settings: Settings) -> Node:
+    root = parse_document(source, settings.limits)
+    if not isinstance(root.value, dict) or root.broken:
+        message = "The file is empty." if root.value is None else "This is not a workflow."
+        hint = "A workflow is a mapping with the keys name and steps. whyflow init writes one to start from."
+        source.report(root, "config_invalid", message, hint)
+        source.finish()
+    return root
+
+
+def _workflow(context: Context, path: str) -> Workflow:
+    source, references = context.source, context.references
+    root = _root(source, context.settings).without("$schema")
+    top, keys = read_top(source, root, form.WORKFLOW, "A workflow")
+    section = {key: top.value.get(key) or top.holding(None) for key in form.SECTIONS}
+    if keys.get("steps") == []:
+        source.report(section["steps"], "config_invalid", "A workflow needs at least one step.", "Add one.")
+    inputs = read_inputs(context, section["inputs"].entries)
+    reader = Steps(context, section)
+    read_connections(context, section["connections"].entries, Place(frozenset({"secrets", "inputs", "run"})))
+    steps = reader.read(section["defaults"].entries)
+    if "output" in keys:
+        references.templates(top.value["output"], Place(ROOTS, references.body))
+    triggers = read_triggers(context, section["triggers"].elements, inputs)
+    tests = read_cases(context, section["tests"].elements, inputs, reader.scopes)
+    source.finish()
+    return Workflow(
+        name=keys["name"],
+        path=path,
+        text=source.text,
+        steps=steps,
+        description=keys.get("description") or "",
+        project=keys.get("project"),
+        inputs=inputs,
+        connections=context.connections,
+        output=keys.get("output"),
+        timeout=keys.get("timeout"),
+        concurrency=keys.get("concurrency"),
+        triggers=triggers,
+        tests=tests,
+        secrets=tuple(references.secrets),
+        files=context.files,
+        children=context.children,
+        places=source.places(top.without("steps", "finally", "defaults")),
+    )
