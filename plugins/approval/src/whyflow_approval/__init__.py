@@ -1,1 +1,44 @@
 """Approvals and questions for whyflow."""
+
+from __future__ import annotations
+
+import whyflow
+from whyflow_approval.nodes import Approval, Ask, approve, ask, check_ask, check_request
+
+whyflow_api = 1
+
+_EXPLANATIONS = {
+    "approval_rejected": whyflow.Explanation(
+        "A person rejected the request",
+        "Nothing that waited for this approval was done. If the objection has been met, a retry asks again.",
+    ),
+    "approval_expired": whyflow.Explanation(
+        "Nobody decided in time",
+        "Nothing that waited for this approval was done. A retry asks again. Raise expires, or remove it "
+        "to wait without limit. whyflow pending lists what is waiting for a person.",
+    ),
+    "question_declined": whyflow.Explanation(
+        "A person declined to answer",
+        "A retry asks again. To go on without an answer, give the step on_error: continue.",
+    ),
+    "question_expired": whyflow.Explanation(
+        "Nobody answered in time",
+        "A retry asks again. Raise expires, or remove it to wait without limit. "
+        "whyflow pending lists what is waiting for a person.",
+    ),
+}
+
+
+@whyflow.hookimpl
+def whyflow_node_types() -> list[whyflow.NodeType]:
+    return [
+        whyflow.NodeType(
+            "approval", Approval, approve, effect="none", main_field="title", check=check_request, gate=True
+        ),
+        whyflow.NodeType("ask", Ask, ask, effect="none", main_field="title", check=check_ask),
+    ]
+
+
+@whyflow.hookimpl
+def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanation | None:
+    return _EXPLANATIONS.get(failure.code)

@@ -1,1 +1,41 @@
 """Shell steps for whyflow."""
+
+from __future__ import annotations
+
+import whyflow
+from whyflow_bash.config import Bash, check
+
+whyflow_api = 1
+
+# Each failure brings its own fix, which depends on what the script did.
+_TITLES = {
+    "script_failed": "The script failed",
+    "script_not_started": "The script could not be started",
+    "bash_missing": "bash is not installed",
+    "folder_missing": "The script's folder is missing",
+    "env_invalid": "A value can't be passed through env",
+    "output_invalid": "The script ran, but its output isn't JSON",
+}
+
+
+@whyflow.hookimpl
+def whyflow_node_types() -> list[whyflow.NodeType]:
+    return [whyflow.NodeType("bash", Bash, _run, main_field="script", check=check, clean_up=_clean_up)]
+
+
+@whyflow.hookimpl
+def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanation | None:
+    title = _TITLES.get(failure.code)
+    return whyflow.Explanation(title) if title else None
+
+
+def _run(config: Bash, ctx: whyflow.Context) -> whyflow.Json:
+    from whyflow_bash.step import run
+
+    return run(config, ctx)
+
+
+def _clean_up(attempt_id: str) -> None:
+    from whyflow_bash.ending import end_leftovers
+
+    end_leftovers(attempt_id)

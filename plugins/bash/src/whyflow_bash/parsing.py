@@ -1,0 +1,55 @@
+"""From a script's stdout to the step's output."""
+
+from __future__ import annotations
+
+import json
+import math
+import string
+
+import whyflow
+
+_SNIPPET = 60
+
+
+def parsed(text: str, parse: str | None, ctx: whyflow.Context) -> whyflow.Json:
+    if parse == "json":
+        return _json(text, ctx)
+    return _lines(text) if parse == "lines" else text.strip(string.whitespace)
+
+
+def _lines(text: str) -> list[str]:
+    """Spaces are kept, since they can be part of a file's name or of a column."""
+    body = text.replace("\r\n", "\n").strip("\n")
+    return body.split("\n") if body.strip() else []
+
+
+def _json(text: str, ctx: whyflow.Context) -> whyflow.Json:
+    try:
+        return json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except json.JSONDecodeError as error:
+        message = _syntax_fault(text, error, ctx)
+    except ValueError:
+        message = "stdout holds NaN, Infinity or a number that is too large."
+    except RecursionError:
+        message = "stdout is nested too deeply."
+    fix = "Print exactly one JSON value, and send all else to stderr with >&2. Or use parse: lines."
+    raise whyflow.Failure(
+        "output_invalid", message, sent=True, done=True, retry="never", fix=fix, field=("parse",)
+    )
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def _syntax_fault(text: str, error: json.JSONDecodeError, ctx: whyflow.Context) -> str:
+    if not text.strip():
+        return "The script printed nothing on stdout."
+    fault = f"stdout is not JSON at line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at').lower()}."
+    shown = whyflow.to_text(ctx.mask(text))
+    # Masking moves what follows it, so the place can be quoted only if nothing before it is hidden.
+    start = max(0, error.pos - _SNIPPET) if shown[: error.pos] == text[: error.pos] else 0
+    end = start + 2 * _SNIPPET
+    return f"{fault} It has:\n{'…' * bool(start)}{shown[start:end].strip()}{'…' * (end < len(shown))}"
