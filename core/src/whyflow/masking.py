@@ -47,7 +47,10 @@ _CARD = (
 _GROUP = r"[A-Za-z0-9]+"
 
 # The issuers' ranges with their lengths. One random number in ten passes the check digit alone.
-_ISSUED = r"4(?:\d{12}|\d{15}|\d{18})|(?:5[0-8]|2[0-7])\d{14}|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?|35\d{14}|6\d{15,18}"
+_ISSUED = (
+    r"4(?:\d{12}|\d{15}|\d{18})|(?:5[0-8]|2[0-7])\d{14}|6\d{15,18}"
+    r"|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?|35\d{14}"
+)
 
 
 def _emails(text: str) -> Iterator[Span]:

@@ -216,7 +216,8 @@ class _Masker(_Hider):
 
 
 def _spliced(text: str, spans: list[Span], stand_in: Callable[[Span], str]) -> str:
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for span in spans:
         parts += (text[at : span[0]], stand_in(span))
         at = span[1]

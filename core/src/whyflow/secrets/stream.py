@@ -126,7 +126,7 @@ class RedactingStream:
     def _pass_on(self, text: str, cut: int, spans: list[Span]) -> str:
         """What may be shown of the text up to a cut. The rest is kept."""
         begin = at = len(self._context)
-        parts = []
+        parts: list[str] = []
         for start, end in spans:
             if end > begin and max(start, begin) < cut:
                 goes_on = self._hiding and start <= begin
