@@ -120,7 +120,7 @@ def _validator(schema_text: str) -> Any:
 def _schema_fault(error: Any, schema: Json) -> str:
     path = tuple(error.instance_path)
     given = dig(schema, path)
-    if "Retrieval is disabled" in error.message:
+    if "not present in a registry" in error.message:
         return "A $ref can only point inside the schema, as #/$defs/name does."
     if path[-1:] == ("type",) and isinstance(given, str):
         return f"{path_text(path)} can't be {given}. {suggestion(given, _TYPES)}"

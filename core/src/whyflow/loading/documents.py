@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import yaml
@@ -49,6 +51,9 @@ def parse_document(source: Source, limits: Limits) -> Node:
         try:
             _feed_yaml(builder)
         except yaml.MarkedYAMLError as error:
+            # libyaml looks far ahead on a line of brackets, and meets its own limit before we meet ours.
+            if "nesting" in str(error.problem) and error.problem_mark:
+                builder.too_deep(Node([], error.problem_mark.index, error.problem_mark.index))
             syntax.report_syntax(source, error)
             source.finish()
     return builder.root
@@ -90,7 +95,8 @@ def _feed_json(builder: _Builder) -> None:
 
 
 def _feed_yaml(builder: _Builder) -> None:
-    for event in yaml.parse(builder.source.text, yaml.CBaseLoader):
+    events: Iterator[Any] = yaml.parse(builder.source.text, yaml.CBaseLoader)
+    for event in events:
         kind, start, end = type(event), event.start_mark.index, event.end_mark.index
         if kind is yaml.ScalarEvent:
             node = Node(event.value, start, end, length=len(event.value))
@@ -112,7 +118,7 @@ def _feed_yaml(builder: _Builder) -> None:
 def _check_tag(source: Source, node: Node, tag: str | None) -> None:
     if tag is not None:
         written = source.text[node.start : max(node.end, node.start + 1)][:200].split("\n")[0].strip()
-        hint = syntax.quote(written) if node.is_scalar and not source.private else "Remove the tag."
+        hint = syntax.quote(written) if node.is_scalar else "Remove the tag."
         message = "YAML reads a ! at the start of a value as a tag, and drops it. Tags are not allowed."
         source.report_at(node.start, node.start + 1, "yaml_tag", message, hint)
         node.broken = True
@@ -126,8 +132,7 @@ def _check_comment(source: Source, node: Node) -> None:
     inside = text.rfind("${{") > text.rfind("}}")
     # A remark has a space after its #, and doesn't open with a template.
     if inside or ("${{" in comment and (comment[1] != " " or comment[1:].lstrip().startswith("${{"))):
-        whole = source.text[node.start : match.end()].strip()
-        hint = syntax.QUOTE_IT if source.private else syntax.quote(whole)
+        hint = syntax.quote(source.text[node.start : match.end()].strip())
         message = "YAML reads this # as the start of a comment, which cuts the value short."
         source.report_at(*match.span(1), "yaml_comment", message, hint)
         node.broken = True
@@ -187,12 +192,15 @@ class _Builder:
         self._characters += node.length
         limits = self.limits
         if len(self._stack) + node.height > limits.nesting:
-            self._exceeded(node, f"is nested more than {limits.nesting} levels deep", "nesting")
+            self.too_deep(node)
         if self._nodes > limits.nodes:
             self._exceeded(node, f"holds more than {limits.nodes:,} values, with aliases expanded", "nodes")
         if self._characters > max(limits.value_size, limits.file_size):
             size = size_text(max(limits.value_size, limits.file_size))
             self._exceeded(node, f"holds more than {size} of text, with aliases expanded", "value_size")
+
+    def too_deep(self, node: Node) -> None:
+        self._exceeded(node, f"is nested more than {self.limits.nesting} levels deep", "nesting")
 
     def _exceeded(self, node: Node, what: str, limit: str) -> None:
         self.stop(node.start, node.end, "limit_exceeded", f"The file {what}.", raise_limit(limit))

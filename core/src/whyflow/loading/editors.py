@@ -39,7 +39,7 @@ def workflow_schema(registry: Registry) -> Json:
     schema["properties"]["$schema"] = {"type": "string"}
     step = form.STEP.schema()
     step["properties"] |= configs
-    step["oneOf"] = [{"required": [name]} for name in configs] or [False]
+    step["oneOf"] = [{"required": [name]} for name in configs]
     step["dependencies"] = {"parallel": ["for_each"], "on_item_error": ["for_each"]}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "whyflow workflow"}
     return head | schema | {"patternProperties": {"^x-": {}}, "definitions": {"step": step}}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -14,21 +15,15 @@ from whyflow.configs.shapes import kind_words
 from whyflow.failures import Invalid, Problem
 from whyflow.loading.documents import parse_document
 from whyflow.loading.inputs import declared_types, given_shape
-from whyflow.loading.source import MOST_PROBLEMS, Source, Unreadable, raise_limit, read_text
+from whyflow.loading.source import MOST_PROBLEMS, Node, Source, Unreadable, raise_limit, read_text
 from whyflow.settings import Limits
 from whyflow.values import Json, as_json, fits, kind_of
 from whyflow.words import nearest, size_text, suggestion
 from whyflow.workflow.definition import Input, Workflow
 
 _BOOLEANS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
 }
 _TYPED_NUMBER = re.compile(r"[+-]?(?:[0-9]{1,300}(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,2})?")
 _LONGEST_QUOTE = 60
@@ -39,11 +34,8 @@ def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits
     if not isinstance(given, Mapping):
         message = f"The input must be a mapping of names to values, not {kind_of(given)}."
         raise Invalid([Problem("input_invalid", message)])
-    problems = [
-        _undeclared(workflow, str(name))
-        for name in list(given)[:MOST_PROBLEMS]
-        if name not in workflow.inputs
-    ]
+    strays = [name for name in given if name not in workflow.inputs]
+    problems = [_undeclared(workflow, str(name)) for name in strays[:MOST_PROBLEMS]]
     values: dict[str, Json] = {}
     for name, declared in workflow.inputs.items():
         if name in given:
@@ -52,8 +44,8 @@ def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits
             values[name] = as_json(declared.schema["default"])
         else:
             problems.append(_missing(name, declared))
-    if problems or any(name not in workflow.inputs for name in given):
-        raise Invalid(problems or [Problem("unknown_input", "Some of the inputs are not declared.")])
+    if problems:
+        raise Invalid(problems)
     return values
 
 
@@ -136,22 +128,17 @@ def _types_by_example(schema: Json) -> set[str]:
 
 
 def _readings(text: str, types: set[str]) -> Iterator[Json]:
-    """What a text could mean. The looser spellings count only where it can't be meant as text."""
-    try:
+    """What a text could mean besides itself. Loose spellings count only where text is not allowed."""
+    loose = bool(types) and "string" not in types
+    with contextlib.suppress(ValueError, RecursionError):
         value = as_json(json.loads(text))
-        if (
-            (types and "string" not in types)
-            or not isinstance(value, int | float)
-            or json.dumps(value) == text
-        ):
-            yield from [] if isinstance(value, str) else [value]
-    except (ValueError, RecursionError):
-        pass
-    if types and "string" not in types:
-        if match := _TYPED_NUMBER.fullmatch(text):
-            yield float(text) if match.lastindex else int(text)
-        if text.lower() in _BOOLEANS:
-            yield _BOOLEANS[text.lower()]
+        respelled = isinstance(value, int | float) and json.dumps(value) != text
+        if not isinstance(value, str) and (loose or not respelled):
+            yield value
+    if loose and (match := _TYPED_NUMBER.fullmatch(text)):
+        yield float(text) if match.lastindex else int(text)
+    if loose and text.lower() in _BOOLEANS:
+        yield _BOOLEANS[text.lower()]
 
 
 def _absolute(path: str) -> str:
@@ -168,14 +155,30 @@ def read_inputs_file(workflow: Workflow, path: str | os.PathLike[str], limits: L
         text = read_text(name, name, "value_size", limits.value_size, pipes=True)
     except Unreadable as error:
         raise Invalid([attrs.evolve(error.problem, file=name)]) from None
-    source = Source(name, text, private=any(each.secret for each in workflow.inputs.values()))
-    root = parse_document(source, limits)
-    if root.value is not None and not isinstance(root.value, dict):
-        message = f"An inputs file holds a mapping of names to values, not {kind_words(root.value)}."
-        source.report(root, "input_invalid", message, 'Write one "name: value" a line.')
-    source.finish()
+    try:
+        root = _mapping(Source(name, text), limits)
+    except Invalid as error:
+        has_secrets = any(each.secret for each in workflow.inputs.values())
+        raise Invalid([_discreet(each) if has_secrets else each for each in error.problems]) from None
     values: dict[str, Json] = root.json(given_shape(workflow.inputs)) or {}
     for key, declared in workflow.inputs.items():
         if declared.schema.get("format") == "path" and isinstance(values.get(key), str) and values[key]:
             values[key] = _absolute(values[key])
     return values
+
+
+def _mapping(source: Source, limits: Limits) -> Node:
+    root = parse_document(source, limits)
+    if root.value is not None and not isinstance(root.value, dict):
+        message = f"An inputs file holds a mapping of names to values, not {kind_words(root.value)}."
+        source.report(root, "input_invalid", message, 'Write one "name: value" a line.')
+    source.finish()
+    return root
+
+
+def _discreet(problem: Problem) -> Problem:
+    """A problem without any text of a file that may hold secrets."""
+    if problem.code.startswith("yaml_"):
+        hint = "Check the indentation, and quote the value. The line isn't shown: it may hold a secret."
+        problem = attrs.evolve(problem, message="This can't be read as YAML.", hint=hint)
+    return attrs.evolve(problem, source_line="")

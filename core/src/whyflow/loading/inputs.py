@@ -54,23 +54,16 @@ class _SchemaText(Shape):
         self._written = schema
 
     def member(self, container: Json, key: str | int) -> Shape:
-        own = (
-            {name: each for name, each in self._written.items() if name != "enum"} if self._is_schema else {}
-        )
         if key in ("default", "const"):
             return Declared(self._written)
         if key in ("enum", "examples"):
-            return Declared({"items": own})
+            return Declared({"items": {"type": dig(self._written, ("type",)) or []}})
         if key in ("description", "title", "pattern"):
             return Declared({"type": "string"})
         if key == "required":
             return Declared({"items": {"type": "string"}})
         inner = _Schemas if key in ("properties", "patternProperties", "$defs") else _SchemaText
         return inner(dig(self._written, (key,)))
-
-    @property
-    def _is_schema(self) -> bool:
-        return isinstance(self._written, dict)
 
 
 class _Schemas(_SchemaText):
@@ -113,7 +106,9 @@ def _input(context: Context, name: str, node: Node) -> Input:
         return Input({})
     known = len(source.problems)
     _check_keywords(context, name, node)
-    secret = "secret" in node.entries and source.read(node.value["secret"], BOOLEAN, "inputs", name, "secret")
+    secret = "secret" in node.entries and source.read(
+        node.entries["secret"], BOOLEAN, "inputs", name, "secret"
+    )
     written = node.without("secret")
     schema = written.json(_SchemaText(written.json(ANY)))
     if isinstance(schema.get("type"), list):

@@ -28,9 +28,10 @@ def load_settings(home: Path, registry: Registry) -> Settings:
         source.read(root, form.SETTINGS, whole="The settings file")
         source.finish()
     top, keys = read_top(source, root, form.SETTINGS, "The settings file")
-    settings = Settings(**keys | {"limits": Limits(**keys.get("limits", {})), "connections": {}})
+    declared, limits = keys.pop("connections", None), Limits(**keys.pop("limits", {}))
+    settings = Settings(limits, **keys)
     context = Context(source, os.fspath(home), registry, settings)
-    if "connections" in keys:
+    if declared:
         read_connections(context, top.value["connections"].entries, Place(frozenset({"secrets"})))
     source.finish()
     secrets = tuple(context.references.secrets)

@@ -144,15 +144,11 @@ def _similar_file(path: str, name: str) -> str:
 
 
 class Source:
-    """One file being checked. `name` is its path as the user would type it.
+    """One file being checked. `name` is its path as the user would type it."""
 
-    private: its lines may hold secret values, so no problem shows them.
-    """
-
-    def __init__(self, name: str, text: str, private: bool = False) -> None:
+    def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.text = text
-        self.private = private
         self.problems: dict[Problem, None] = {}
 
     @cached_property
@@ -201,7 +197,7 @@ class Source:
         line, column = self.position(start)
         text = self.lines[line - 1]
         width = max(1, min(end - start, len(text) - column + 1))
-        shown = "" if self.private or len(text) > _LONGEST_LINE else text
+        shown = "" if len(text) > _LONGEST_LINE else text
         self.add(Problem(code, _cut(message), _cut(hint), self.name, line, column, shown, width))
 
     def add(self, problem: Problem) -> None:

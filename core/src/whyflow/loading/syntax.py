@@ -8,7 +8,6 @@ import yaml
 
 from whyflow.loading.source import Source
 
-QUOTE_IT = "Put the whole value in quotes."
 _VALUE = re.compile(r"\s*(?:- +)*(?:[\w.-]+: +)?(.*)")
 
 
@@ -68,7 +67,7 @@ def missing_dollar() -> tuple[str, str]:
 def quote(value: str) -> str:
     """The hint to quote a value, spelled out where that is simple."""
     if len(value) > 80 or "\\" in value or not value:
-        return QUOTE_IT
+        return "Put the whole value in quotes."
     if '"' not in value:
         return f'Put it in quotes: "{value}"'
     if "'" not in value:
