@@ -10,11 +10,11 @@ whyflow_api = 1
 _EXPLANATIONS = {
     "approval_rejected": whyflow.Explanation(
         "A person rejected the request",
-        "Nothing that waited for this approval was done. If the objection has been met, a retry asks again.",
+        "The steps that it guards did not run. If the objection has been met, a retry asks again.",
     ),
     "approval_expired": whyflow.Explanation(
         "Nobody decided in time",
-        "Nothing that waited for this approval was done. A retry asks again. Raise expires, or remove it "
+        "The steps that it guards did not run. A retry asks again. Raise expires, or remove it "
         "to wait without limit. whyflow pending lists what is waiting for a person.",
     ),
     "question_declined": whyflow.Explanation(

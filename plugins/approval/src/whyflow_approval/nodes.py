@@ -49,7 +49,7 @@ def approve(config: Approval, ctx: whyflow.Context) -> whyflow.Json:
 def ask(config: Ask, ctx: whyflow.Context) -> whyflow.Json:
     # A schema with templates is only known now, and a broken one would refuse every answer.
     if config.schema is not None and (error := whyflow.schema_error(config.schema)):
-        raise whyflow.Failure("config_invalid", _not_a_schema(error), retry="never", field=("schema",))
+        raise whyflow.Failure("config_invalid", error, retry="never", field=("schema",))
     decision = ctx.ask(
         "question", config.title, schema=config.schema, approvers=_approvers(config), expires=config.expires
     )
@@ -72,11 +72,7 @@ def check_ask(config: whyflow.Json, checker: whyflow.Checker) -> None:
     schema = config.get("schema")
     is_known = isinstance(schema, dict) and "${{" not in whyflow.to_text(schema)
     if is_known and (error := whyflow.schema_error(schema)):
-        checker.problem("schema_invalid", _not_a_schema(error), "For example: {type: string}", ("schema",))
-
-
-def _not_a_schema(error: str) -> str:
-    return f"schema is not a valid JSON Schema: {error}"
+        checker.problem("schema_invalid", error, "For example: {type: string}", ("schema",))
 
 
 def _approvers(config: Approval | Ask) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Literal, TypeAlias
 
@@ -13,6 +14,7 @@ import whyflow
 Value: TypeAlias = str | list[whyflow.Json] | dict[str, whyflow.Json]
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_TAKEN = re.compile(r"PATH|HOME|USER|SHELL|LANG|TERM|ENV|IFS|PWD|UID|GROUPS|SECONDS|LINES|RANDOM|BASH.*")
 _RUN_AS_CODE = ("BASH_ENV", "PS4")
 
 
@@ -63,32 +65,14 @@ def _env_form(sources: list[str]) -> str:
     names: dict[str, str] = {}
     for source in dict.fromkeys(" ".join(source.split()) for source in sources[:5]):
         name = _variable_for(source)
-        names[f"{name}_{len(names) + 1}" if name in names else name] = source
-    entries = ", ".join(
-        name + ": " + whyflow.to_text(["${{ " + source + " }}"])[1:-1] for name, source in names.items()
-    )
+        names[f"{name}_{len(names) + 1}" if name in names else name] = "${{ " + source + " }}"
+    entries = ", ".join(f"{name}: {json.dumps(text, ensure_ascii=False)}" for name, text in names.items())
     uses = " and ".join(f'"${name}"' for name in names)
     return f"Put env: {{{entries}}} beside script, and write {uses} in the script."
 
 
 def _variable_for(source: str) -> str:
-    """A name after the last key that an expression reads, and never one that the shell relies on."""
+    """A name after the last key of a plain path, kept apart from those that the shell relies on."""
     words = [word for word in _NAME.findall(source) if word != "output"]
     name = words[-1].upper() if words and re.fullmatch(r"[\w.\[\]]+", source) else "VALUE"
-    is_taken = name in {
-        "PATH",
-        "HOME",
-        "USER",
-        "SHELL",
-        "LANG",
-        "TERM",
-        "ENV",
-        "IFS",
-        "PWD",
-        "UID",
-        "GROUPS",
-        "SECONDS",
-        "LINES",
-        "RANDOM",
-    }
-    return f"THE_{name}" if is_taken else name
+    return f"THE_{name}" if _TAKEN.fullmatch(name) else name

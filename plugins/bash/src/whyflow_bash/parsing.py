@@ -47,7 +47,8 @@ def _finite(text: str) -> float:
 def _syntax_fault(text: str, error: json.JSONDecodeError, ctx: whyflow.Context) -> str:
     if not text.strip():
         return "The script printed nothing on stdout."
-    fault = f"stdout is not JSON at line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at').lower()}."
+    reason = error.msg.removesuffix(" at").lower()
+    fault = f"stdout is not JSON at line {error.lineno}, column {error.colno}: {reason}."
     shown = whyflow.to_text(ctx.mask(text))
     # Masking moves what follows it, so the place can be quoted only if nothing before it is hidden.
     start = max(0, error.pos - _SNIPPET) if shown[: error.pos] == text[: error.pos] else 0
