@@ -43,7 +43,7 @@ def run_row(row: Row) -> RunRow:
     """The run that `COLUMNS` selected."""
     status, summary, needs_person, wake_at, ended_at = row[:5]
     progress = Progress(status, summary, bool(needs_person), wake_at, ended_at)
-    fields = (*row[5:13], progress, *row[13:-1], bool(row[-1]))
+    fields: Row = (*row[5:13], progress, *row[13:-1], bool(row[-1]))
     return RunRow(*fields)
 
 
@@ -89,36 +89,6 @@ def claimable(claim: Claim, runs_through: Callable[[str], str]) -> list[Statemen
         *(select(due & Where("driver = ?", [driver]), "runs_due", "wake_at") for driver in drivers),
         select(chosen & Where("holder IS NOT NULL") & lapsed, "runs_held"),
     ]
-
-
-def best_index(query: RunQuery) -> str | None:
-    """The index that leaves the fewest runs to look at, as a rule. None is the table, from its newest run."""
-    one_outcome = query.workflow is not None and query.statuses and query.mode is not None
-    candidates = {
-        "runs_id": query.ids is not None or query.prefix or query.tree is not None,
-        "runs_key": query.key is not None,
-        "runs_parent": query.parent is not None,
-        "runs_changed": query.changed_since is not None,
-        "runs_person": query.needs_person,
-        "runs_slot": query.slot is not None,
-        "runs_ended": query.ended_before is not None,
-        "runs_outcome": one_outcome,
-        "runs_status": query.statuses and (query.workflow is None or "succeeded" not in query.statuses),
-        "runs_open": query.ended is False,
-        "runs_mode": query.mode not in (None, "live"),
-        "runs_workflow": query.workflow is not None,
-        "runs_project": query.projects,
-        "runs_trigger": query.triggers,
-        "runs_created": query.created_since is not None,
-    }
-    return next((index for index, applies in candidates.items() if applies), None)
-
-
-def best_counting_index(query: RunQuery) -> str | None:
-    """As `best_index`, but one index holds all that is counted by, which spares reading the rows."""
-    if attrs.evolve(query, workflow=None, statuses=None, mode=None) == RunQuery():
-        return "runs_outcome"
-    return best_index(query)
 
 
 _COMPARISONS = {

@@ -40,7 +40,7 @@ _FIRST = (
     "CREATE UNIQUE INDEX runs_id ON runs (id)",
     "CREATE INDEX runs_status ON runs (status, number)",
     "CREATE INDEX runs_workflow ON runs (workflow, number)",
-    "CREATE INDEX runs_outcome ON runs (workflow, status, mode, number)",
+    "CREATE INDEX runs_outcome ON runs (workflow, status, number, mode, project, trigger)",
     "CREATE INDEX runs_trigger ON runs (trigger, number)",
     "CREATE INDEX runs_created ON runs (created_at)",
     "CREATE INDEX runs_changed ON runs (changed_at)",
@@ -52,7 +52,7 @@ _FIRST = (
     "CREATE INDEX runs_parent ON runs (parent, number) WHERE parent IS NOT NULL",
     "CREATE INDEX runs_person ON runs (number) WHERE needs_person",
     "CREATE INDEX runs_slot ON runs (slot, workflow, number) WHERE slot IS NOT NULL",
-    "CREATE INDEX runs_open ON runs (number) WHERE ended_at IS NULL",
+    "CREATE INDEX runs_open ON runs (number, workflow) WHERE ended_at IS NULL",
     "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL",
     "CREATE INDEX runs_held ON runs (holder) WHERE holder IS NOT NULL AND ended_at IS NULL",
     """CREATE INDEX runs_due ON runs (driver, wake_at, number)

@@ -15,8 +15,6 @@ from whyflow.store.queries import (
     Session,
     Statement,
     Where,
-    best_counting_index,
-    best_index,
     claimable,
     matching,
     run_row,
@@ -56,6 +54,10 @@ class SqlStore(ABC):
     def runs_through(self, index: str | None) -> str:
         """The table of runs, for a statement that this index serves best. A good planner needs no advice."""
         return "runs"
+
+    def index_for(self, query: RunQuery, *, all_of_them: bool) -> str | None:
+        """The advice for `runs_through` on finding all of a query's runs, or only the newest."""
+        return None
 
     def search(self, query: RunQuery, sql: str, *values: object) -> list[Row]:
         """`read`, for the statement that answers a query."""
@@ -130,7 +132,7 @@ class SqlStore(ABC):
 
     def runs(self, query: RunQuery, limit: int | None = None) -> list[RunRow]:
         where = matching(query)
-        table = self.runs_through(best_index(query))
+        table = self.runs_through(self.index_for(query, all_of_them=limit is None))
         # Choosing numbers first keeps the sort narrow, and measures only the journals of the chosen.
         chosen = f"SELECT number FROM {table} WHERE {where.sql} ORDER BY number DESC LIMIT ?"
         sql = f"SELECT {COLUMNS} FROM runs WHERE number IN ({chosen}) ORDER BY number DESC"
@@ -139,7 +141,7 @@ class SqlStore(ABC):
 
     def count_runs(self, query: RunQuery, by: Literal["status", "workflow", "mode"]) -> dict[str, int]:
         where = matching(query)
-        table = self.runs_through(best_counting_index(query))
+        table = self.runs_through(self.index_for(query, all_of_them=True))
         sql = f"SELECT {_GROUPS[by]}, count(*) FROM {table} WHERE {where.sql} GROUP BY 1"
         return dict(self.search(query, sql, *where.values))
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from whyflow.contracts.store import Append, Batch, StoreError
+from whyflow.contracts.store import Append, Batch, RunQuery, Signal, StoreError
 from whyflow.store.queries import Row, Session
 from whyflow.store.schema import STRIDE
 from whyflow.store.sql import SqlStore
 from whyflow.store.sqlite_file import Connection, SQLiteFile
+from whyflow.store.sqlite_plans import counting_index, listing_index
 from whyflow.store.watchers import Watchers
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.015
+_ANY_SIGNAL = "SELECT 1 FROM signals WHERE run = ? AND data IS NOT NULL LIMIT 1"
 
 # Outside a transaction, a statement that writes takes the lock before it reads, like BEGIN IMMEDIATE.
 _APPEND = f"""INSERT OR IGNORE INTO journal SELECT number * {STRIDE} + ?1, ?2, ?3 FROM runs
@@ -47,8 +49,16 @@ class SQLiteStore(SqlStore):
         return self._file.write(lambda writer: writer.raw.execute(_APPEND, values).rowcount == 1)
 
     def runs_through(self, index: str | None) -> str:
-        # SQLite keeps no statistics unless told to, and would as soon search by mode as by id.
         return f"runs INDEXED BY {index}" if index else "runs NOT INDEXED"
+
+    def index_for(self, query: RunQuery, *, all_of_them: bool) -> str | None:
+        return counting_index(query) if all_of_them else listing_index(query, self.read)
+
+    def signals(self, runs: Sequence[str]) -> list[Signal]:
+        # This is asked between any two steps, and there are hardly ever any.
+        if len(runs) == 1 and self._file.glance(_ANY_SIGNAL, runs[0]) == []:
+            return []
+        return super().signals(runs)
 
     def watch(self, callback: Callable[[], None]) -> Callable[[], None]:
         return self._watchers.add(callback)
@@ -56,11 +66,16 @@ class SQLiteStore(SqlStore):
     def _poll(self, notify: Callable[[], None], stop: threading.Event) -> None:
         # A connection's data_version ignores only its own commits, and this one makes none.
         connection: Connection | None = None
+
+        def data_version() -> int | None:
+            nonlocal connection
+            connection = connection or self._file.connect()
+            return connection.pragma("data_version") if connection else None
+
         seen = None
         while not stop.is_set():
             try:
-                connection = connection or self._file.patiently(self._file.connect)
-                version = connection and self._file.patiently(connection.pragma, "data_version")
+                version = self._file.patiently(data_version)
             except StoreError:
                 # Those who are woken meet the fault themselves, and can report it.
                 version = -1

@@ -84,7 +84,7 @@ class SQLiteFile:
         self._stretch_began = self._last_wrote = 0.0
 
     def read(self, sql: str, values: tuple[object, ...]) -> list[Row]:
-        return self.patiently(self._read, sql, values)
+        return self.patiently(lambda: self._read(sql, values))
 
     def _read(self, sql: str, values: tuple[object, ...]) -> list[Row]:
         try:
@@ -101,9 +101,20 @@ class SQLiteFile:
             else:
                 reader.raw.close()
 
+    def glance(self, sql: str, *values: object) -> list[Row] | None:
+        """A tiny read on the writer, whose cache outlives its commits. None means: use `read`."""
+        if not self._writing.acquire(blocking=False):
+            return None
+        try:
+            return self._writer.raw.execute(sql, values).fetchall() if self._writer else None
+        except sqlite3.Error:
+            return None
+        finally:
+            self._writing.release()
+
     def write(self, work: Callable[[Connection], T]) -> T:
         """Do work on the writing connection. It must be one statement or one transaction."""
-        return self.patiently(self._write, work)
+        return self.patiently(lambda: self._write(work))
 
     def _write(self, work: Callable[[Connection], T]) -> T:
         with self._writing:
@@ -162,12 +173,12 @@ class SQLiteFile:
         for sql in (*statements, f"PRAGMA user_version = {version}"):
             connection.write(sql)
 
-    def patiently(self, attempt: Callable[..., T], *arguments: object) -> T:
+    def patiently(self, attempt: Callable[[], T]) -> T:
         """Try until the database isn't busy, and turn its faults into `StoreError`."""
         deadline = None
         while True:
             try:
-                return attempt(*arguments)
+                return attempt()
             except (sqlite3.Error, OSError) as error:
                 deadline = deadline or time.monotonic() + BUSY_SECONDS
                 if _code(error) not in _BUSY or time.monotonic() > deadline:

@@ -11,6 +11,7 @@ from whyflow.storage import (
     Claim,
     Holder,
     LeaseLost,
+    Progress,
     Store,
 )
 from whyflow.testing.store_contract.kit import (
@@ -96,8 +97,9 @@ class LeaseContract(Fixtures):
         assert claim(store, tree="a") == ["b"]
         assert claim(store, driver="command") == ["d"]
 
-    def test_an_ended_run_is_never_due_but_can_be_claimed(self, store: Store) -> None:
-        create(store, new("a", progress=ENDED), new("b", ME, progress=ENDED))
+    @pytest.mark.parametrize("progress", [ENDED, Progress("held", "{}")], ids=["ended", "held"])
+    def test_some_runs_are_never_due_but_can_be_claimed(self, store: Store, progress: Progress) -> None:
+        create(store, new("a", progress=progress), new("b", ME, progress=progress))
         send(store, "a", "late")
         assert store.next_wake() is None
         assert claim(store, due=99.0, dead=["me"]) == []

@@ -1,0 +1,348 @@
+"""The file, its faults and its schema."""
+
+import contextlib
+import os
+import sqlite3
+import stat
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+from whyflow.storage import Batch, Change, Put, RunQuery, StoreError, StoreUnavailable
+from whyflow.store import SQLiteStore, schema, sqlite_file
+from whyflow.testing.store_contract.kit import (
+    ENDED,
+    ME,
+    PATIENCE,
+    claim,
+    create,
+    ids,
+    new,
+    row,
+    send,
+    together,
+    until,
+    waiting,
+    write,
+)
+
+
+@pytest.fixture
+def path():
+    # Not under tmp_path, which no other user can reach.
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o711)
+        yield Path(folder).resolve() / "home" / "whyflow.db"
+
+
+@pytest.fixture
+def store(path):
+    with contextlib.closing(SQLiteStore(path)) as store:
+        yield store
+
+
+def outsider(path):
+    return contextlib.closing(sqlite3.connect(path, isolation_level=None))
+
+
+PRELUDE = """
+import itertools, os, resource, sys
+from pathlib import Path
+from whyflow.storage import *
+from whyflow.store import SQLiteStore
+store = SQLiteStore(Path(sys.argv[1]))
+
+def start(run):
+    row = RunRow(run, "w", 1, "live", "manual", run, "workers", 0, Progress("running", "{}"))
+    store.commit(Change(create=[NewRun(row, Batch("first"), Holder("me", 600))]))
+"""
+
+
+@pytest.fixture
+def spawn(path):
+    children = []
+
+    def spawn(code, *arguments):
+        command = [sys.executable, "-c", PRELUDE + code, path, *arguments]
+        children.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        return children[-1]
+
+    yield spawn
+    for child in children:
+        with child:
+            child.kill()
+
+
+def test_only_a_commit_makes_anything(store, path):
+    end = store.watch(lambda: None)
+    assert ids(store) == claim(store, due=1.0) == store.renew(ME, ["a"]) == store.signals(["a"]) == []
+    assert store.delete_runs(["a"]) == 0
+    end()
+    assert not path.parent.exists()
+
+
+def test_the_files_are_for_their_owner_only(store, path):
+    umask = os.umask(0)
+    try:
+        create(store, new("a"))
+    finally:
+        os.umask(umask)
+    modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in [path.parent, *path.parent.iterdir()]}
+    assert modes == {"home": 0o700, "whyflow.db": 0o600, "whyflow.db-wal": 0o600, "whyflow.db-shm": 0o600}
+
+
+def test_commits_are_synced_to_a_write_ahead_log(store):
+    settings = store.transact(
+        lambda session: session.rows("SELECT * FROM pragma_journal_mode, pragma_synchronous")
+    )
+    assert settings == [("wal", 2)]
+
+
+def test_a_plain_append_dirties_one_page(store, path):
+    create(store, new("a", ME))
+    log = path.with_name("whyflow.db-wal")
+    before = log.stat().st_size
+    write(store, "a", batch=Batch("x" * 600))
+    assert log.stat().st_size - before == 24 + 4096
+
+
+def test_eight_processes_and_a_reader_share_a_new_database(store, spawn):
+    code = """
+print(flush=True)
+sys.stdin.read()
+for number in range(50):
+    run = f"{sys.argv[2]}-{number}"
+    start(run)
+    store.commit(Change(Append(run, 1, 1, Batch("x"))))
+    store.commit(Change(Append(run, 1, 2, Batch("y"), Progress("succeeded", "{}", ended_at=1), release=True)))
+store.close()
+"""
+    writers = [spawn(code, str(number)) for number in range(8)]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        writer.stdin.close()
+
+    def all_done():
+        ids(store, 5)
+        store.close()
+        return all(writer.poll() is not None for writer in writers)
+
+    until(all_done)
+    assert [writer.returncode for writer in writers] == [0] * 8
+    assert [(found.progress.status, found.length) for found in store.runs(RunQuery())] == [
+        ("succeeded", 3)
+    ] * 400
+
+
+TIGHT_LOOP = """
+start(sys.argv[2])
+for length in itertools.count(1):
+    store.commit(Change(Append(sys.argv[2], 1, length, Batch("x"))))
+    if length == 200:
+        print(flush=True)
+"""
+
+
+def test_a_writer_gets_its_turn_among_tight_loops(store, spawn):
+    hogs = [spawn(TIGHT_LOOP, name) for name in "xy"]
+    for hog in hogs:
+        hog.stdout.readline()
+    for number in range(5):
+        create(store, new(str(number)))
+    assert [hog.poll() for hog in hogs] == [None, None]
+    assert len(ids(store)) == 7
+
+
+def test_what_a_killed_process_committed_is_kept(store, spawn):
+    writer = spawn(TIGHT_LOOP, "a")
+    writer.stdout.readline()
+    writer.kill()
+    writer.wait()
+    write(store, "a", batch=Batch("last"))
+    assert len(store.journal("a")) == row(store, "a").length > 201
+
+
+def test_reads_and_empty_claims_go_on_during_a_write(store):
+    create(store, new("a", ME))
+
+    def read(_, store):
+        return ids(store), store.signals(["a"]), claim(store, due=1.0), store.renew(ME, ["b"])
+
+    assert store.transact(lambda session: together(read, [store])) == [(["a"], [], [], [])]
+
+
+def test_connections_do_not_outlive_threads_or_the_store(store, path):
+    def descriptors():
+        return sum(file.path == str(path) for file in psutil.Process().open_files())
+
+    create(store, new("a"))
+    for _ in range(20):
+        together(lambda _, store: ids(store), [store] * 6)
+    store.watch(lambda: None)
+    assert descriptors() <= 8
+    store.close()
+    assert descriptors() == 0
+
+
+def test_a_watcher_that_raises_stops_no_other(store):
+    store.watch(lambda: 1 / 0)
+    heard = threading.Event()
+    store.watch(lambda: ids(store) and heard.set())
+    create(store, new("a"))
+    assert heard.wait(PATIENCE)
+
+
+def test_a_lock_that_is_never_freed_is_explained(store, path, monkeypatch):
+    create(store, new("a"))
+    monkeypatch.setattr(sqlite_file, "BUSY_SECONDS", 0.05)
+    with outsider(path) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreUnavailable, match="Another process"):
+            create(store, new("b"))
+    create(store, new("b"))
+
+
+@pytest.mark.parametrize("kept", [0, 4096], ids=["header", "pages"])
+def test_corruption_is_named_and_nothing_is_overwritten(store, path, kept):
+    create(store, new("a"))
+    store.close()
+    data = path.read_bytes()
+    damaged = data[:kept].ljust(len(data), b"?")
+    path.write_bytes(damaged)
+    for use in lambda: ids(store), lambda: create(store, new("b")), lambda: store.signals(["a"]):
+        with pytest.raises(StoreError, match="is corrupt") as refusal:
+            use()
+        assert str(path) in refusal.value.message
+    assert path.read_bytes() == damaged
+
+
+def test_a_file_in_the_folders_place_is_named(store, path):
+    path.parent.write_text("")
+    with pytest.raises(StoreError, match="can't be opened"):
+        create(store, new("a"))
+
+
+def test_a_read_only_database_is_named(store, path, spawn):
+    create(store, new("a"))
+    store.close()
+    path.chmod(0o400)
+    code = """
+if os.geteuid() == 0:  # Root may write to any file.
+    os.chown(sys.argv[1], 65534, -1)
+    os.chown(os.path.dirname(sys.argv[1]), 65534, -1)
+    os.seteuid(65534)
+print(len(store.runs(RunQuery())))
+try:
+    start("b")
+except StoreError as error:
+    print(error)
+"""
+    count, message = spawn(code).stdout.read().splitlines()
+    assert count == "1"
+    assert "is read-only" in message
+
+
+def test_a_full_disk_is_named_and_loses_nothing(store, spawn):
+    code = """
+start("a")
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
+try:
+    for length in itertools.count(1):
+        store.commit(Change(Append("a", 1, length, Batch("x" * 50_000), Progress("running", "{}"))))
+except StoreError as error:
+    print(length, error)
+resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+store.commit(Change(Append("a", 1, length, Batch("there is room again"))))
+"""
+    length, _, message = spawn(code).stdout.read().partition(" ")
+    assert "disk is full" in message
+    assert store.journal("a", int(length)) == [Batch("there is room again")]
+
+
+def test_a_newer_database_is_refused(store, path):
+    create(store, new("a"))
+    store.close()
+    with outsider(path) as other:
+        other.execute("PRAGMA user_version = 99")
+    for use in lambda: ids(store), lambda: create(store, new("b")):
+        with pytest.raises(StoreError, match=r"newer release.*version 99"):
+            use()
+
+
+def test_an_older_database_is_migrated_whole_or_not_at_all(store, monkeypatch):
+    store.commit(Change(puts=[Put("k", "a", "old")]))
+    store.close()
+    step = ["UPDATE records SET value = value || ' and new'", "not SQL"]
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, step])
+    with pytest.raises(StoreError):
+        store.record("k", "a")
+    step.pop()
+    assert together(lambda _, store: store.record("k", "a"), [store] * 4) == ["old and new"] * 4
+
+
+QUERIES = [
+    {},
+    {"statuses": ["failed"]},
+    {"statuses": ["succeeded", "waiting"]},
+    {"workflow": "w"},
+    {"workflow": "none"},
+    {"workflow": "w", "statuses": ["failed"]},
+    {"workflow": "w", "statuses": ["succeeded"], "mode": "live"},
+    {"workflow": "w", "key": "k"},
+    {"mode": "test"},
+    {"triggers": ["api", "cron"]},
+    {"projects": ["p"]},
+    {"prefix": "x"},
+    {"tree": "x"},
+    {"parent": "x"},
+    {"needs_person": True},
+    {"slot": "held"},
+    {"ended": False},
+    {"ended_before": 1.0},
+    {"changed_since": 1e12},
+    {"changed_since": 0.0},
+    {"created_since": 1e12},
+    {"created_since": 0.0},
+]
+
+
+def test_the_work_of_a_lookup_does_not_grow_with_the_runs_stored(store, monkeypatch):
+    """Work is counted in the instructions that SQLite runs, which no load on the machine changes."""
+    instructions = []
+    connect = sqlite_file.Connection.__init__
+
+    def counting(self, path):
+        connect(self, path)
+        self.raw.set_progress_handler(lambda: instructions.append(None), 1)
+
+    def life(run):
+        create(store, new(run, concurrency=1, workflow="v"))
+        send(store, run, "k")
+        assert claim(store, due=0.0, driver="workers") == [run]
+        write(store, run, batch=Batch("x"))
+        store.renew(ME, [run]), store.journal(run), store.signals([run]), store.next_wake()
+        claim(store, due=0.0), claim(store, tree=run), claim(store, run=run)
+        write(store, run, progress=ENDED, seen=["k"], release=True)
+        store.commit(Change(hand_over=run))
+        store.delete_runs([run])
+
+    def cost(work, *arguments):
+        instructions.clear()
+        work(*arguments)
+        return len(instructions)
+
+    def costs_with(numbers):
+        create(store, *(new(str(n), progress=waiting(1e6 + n) if n % 2 else ENDED) for n in numbers))
+        ids(store, 1)
+        return {"life": cost(life, "x")} | {str(q): cost(store.runs, RunQuery(**q), 5) for q in QUERIES}
+
+    monkeypatch.setattr(sqlite_file.Connection, "__init__", counting)
+    few, many = costs_with(range(1100)), costs_with(range(1100, 4400))
+    assert {name: (few[name], many[name]) for name in few if many[name] > few[name] * 1.2} == {}
