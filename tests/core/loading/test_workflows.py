@@ -1,17 +1,19 @@
 import json
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import attrs
 import pytest
 import yaml
 
-from tests.core.loading.kit import EVERYTHING, REGISTRY, load, problems, underlined
+from tests.core.loading.kit import EVERYTHING, REGISTRY, Plugin, load, problems, underlined
 from whyflow.expressions import Scope, evaluate, parse_bare
 from whyflow.failures import Invalid
 from whyflow.loading import load_workflow
 from whyflow.masking import MaskRules
+from whyflow.registry import Registry
 from whyflow.settings import Limits, Settings
 from whyflow.workflow.definition import (
     Case,
@@ -187,6 +189,7 @@ def test_item_inside_a_filter_makes_a_condition_per_item(tmp_path):
         "echo ${item} ${inputs} {{ inputs.of_another_tool }}",
         "echo hi  # this was ${{ inputs.x }}",
         "echo ${{ '${{' }} inputs.x }}",
+        "echo Total:\xa03\xa0EUR",
     ],
 )
 def test_lookalikes_of_mistakes_pass(tmp_path, text):
@@ -329,3 +332,11 @@ print("jsonschema_rs" in sys.modules, "cattrs" in set(sys.modules) - before)
         [sys.executable, "-c", code], cwd=Path(__file__).parents[3], capture_output=True, text=True
     )
     assert done.stdout == "False False\n", done.stderr
+
+
+def test_a_broken_plugin_is_not_called_absent(tmp_path):
+    broken = types.ModuleType("bash")
+    broken.whyflow_api = 99
+    (tmp_path / "flow.yaml").write_text("name: t\nsteps: [{id: a, bash: make}]")
+    with pytest.raises(Invalid, match=r"its plugin failed to load.*API 99"):
+        load_workflow(tmp_path / "flow.yaml", Registry(Plugin(), [broken], installed=False), Settings())

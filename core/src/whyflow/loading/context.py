@@ -13,7 +13,7 @@ from whyflow.loading.source import Node, Source
 from whyflow.masking import MaskRules
 from whyflow.registry import Registry
 from whyflow.settings import Settings
-from whyflow.words import suggestion
+from whyflow.words import listing, suggestion
 from whyflow.workflow.definition import ConnectionDefinition, Workflow
 
 # The folder of the repository that brings each name, by what kind of thing it names.
@@ -60,19 +60,19 @@ class Context:
         typed = os.path.join(os.path.dirname(self.source.name), path)
         return os.path.join(self.folder, path), os.path.normpath(typed)
 
-    def report_absent(self, node: Node, noun: str, name: str, known: Iterable[str], hint: str = "") -> None:
+    def report_absent(self, node: Node, noun: str, name: str, known: Iterable[str]) -> None:
         """Report a node type, connection type or trigger that no plugin brings."""
-        broken = [plugin for plugin in self.registry.plugins if plugin.error]
-        message = f"There is no {noun} {name}."
-        if folder := _OURS[noun].get(name):
+        broken = {plugin.name: plugin.error for plugin in self.registry.plugins if plugin.error}
+        message, folder = f"There is no {noun} {name}.", _OURS[noun].get(name)
+        if folder in broken:
+            message, hint = f"The {noun} {name} can't be used: its plugin failed to load.", broken[folder]
+        elif folder:
             message = f"The {noun} {name} is not installed."
             package = "whyflow-" + folder.replace("_", "-")
             hint = f"It comes with {package}. In whyflow's repository, run: pip install ./plugins/{folder}"
-        elif not hint:
-            hint = suggestion(name[:100], known)
-            hint += "" if hint.endswith("?") else " If a plugin brings it, install that plugin."
-        if broken:
-            hint += f" The plugin {broken[0].name} failed to load: {broken[0].error}"
+        elif not (hint := suggestion(name[:100], known)).endswith("?"):
+            failed = f" These failed to load: {listing(list(broken))}." if broken else ""
+            hint += f" If a plugin brings it, install that plugin.{failed}"
         code = "unknown_" + noun.replace(" ", "_")
         self.source.report(node, code, message, hint.strip())
 

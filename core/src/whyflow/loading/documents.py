@@ -103,6 +103,7 @@ def _feed_yaml(builder: _Builder) -> None:
             if not event.style:
                 node.value, node.spelling = plain_value(event.value), event.value
                 _check_comment(builder.source, node)
+                _check_spaces(builder.source, node)
             _check_tag(builder.source, node, event.tag)
             builder.add(node, event.anchor)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
@@ -122,6 +123,14 @@ def _check_tag(source: Source, node: Node, tag: str | None) -> None:
         message = "YAML reads a ! at the start of a value as a tag, and drops it. Tags are not allowed."
         source.report_at(node.start, node.start + 1, "yaml_tag", message, hint)
         node.broken = True
+
+
+def _check_spaces(source: Source, node: Node) -> None:
+    """Refuse a no-break space that turns an indented line, or a key and its value, into plain text."""
+    if "\xa0" in node.spelling:
+        line_start = node.start - source.position(node.start)[1] + 1
+        if syntax.report_pasted(source, line_start, node.end):
+            source.finish()
 
 
 def _check_comment(source: Source, node: Node) -> None:
@@ -184,7 +193,9 @@ class _Builder:
             self.add(attrs.evolve(self._anchors[name], key=None))
             return
         hint = suggestion(name, list(self._anchors)[-200:]) or "If it is meant as text, put it in quotes."
-        self.source.report_at(start, end, "yaml_invalid", f"No anchor &{name} ends above this alias.", hint)
+        self.source.report_at(
+            start, end, "yaml_invalid", "No anchor of this name ends above the alias.", hint
+        )
         self.add(Node(None, start, end, broken=True))
 
     def _count(self, node: Node) -> None:

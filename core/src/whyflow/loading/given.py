@@ -178,7 +178,6 @@ def _mapping(source: Source, limits: Limits) -> Node:
 
 def _discreet(problem: Problem) -> Problem:
     """A problem without any text of a file that may hold secrets."""
-    if problem.code.startswith("yaml_"):
-        hint = "Check the indentation, and quote the value. The line isn't shown: it may hold a secret."
-        problem = attrs.evolve(problem, message="This can't be read as YAML.", hint=hint)
-    return attrs.evolve(problem, source_line="")
+    hint = "Try the value in quotes. The line isn't shown, since it may hold a secret."
+    quotes_the_file = problem.code.startswith("yaml_")
+    return attrs.evolve(problem, source_line="", hint=hint if quotes_the_file else problem.hint)

@@ -84,9 +84,9 @@ class Nodes:
             return True
         shape = config_shape(node_type.config) if node_type else None
         if node_type and isinstance(shape, Record) and key in shape.fields:
-            hint = f"It belongs to {node_type.name}: indent it under that key"
-            is_short = node_type.main_field and step.value[node_type.name].is_scalar
-            hint += f", beside {node_type.main_field}: for what stands there now." if is_short else "."
+            hint = f"It belongs to {node_type.name}, so indent it under that key."
+            if node_type.main_field and step.value[node_type.name].is_scalar:
+                hint += f" What stands there now goes under {node_type.main_field}."
         else:
             hint = habit or (f"Did you mean {meant}?" if meant else form.STEP.advice(None))
         self._source.report(label, "unknown_key", f"A step has no key {key}.", hint)

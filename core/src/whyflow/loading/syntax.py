@@ -8,20 +8,38 @@ import yaml
 
 from whyflow.loading.source import Source
 
+_PASTED = re.compile(r"^ *+(?:(?P<fence>```)|(?P<slashes>//)|(?:- +)?(?:[\w.-]++:|-)?(?P<space>\xa0))", re.M)
+_PASTED_WORDS = {
+    "fence": ("This line is a Markdown fence.", "Remove the lines of backticks."),
+    "slashes": ("// doesn't start a comment.", "Start a comment with #."),
+    "space": ("This is a no-break space, which YAML takes for text.", "Type a plain space in its place."),
+}
 _VALUE = re.compile(r"\s*(?:- +)*(?:[\w.-]+: +)?(.*)")
+
+
+def report_pasted(source: Source, start: int, end: int) -> bool:
+    """Report what comes along when a file is pasted from a page or a chat, if these lines start with it."""
+    match = _PASTED.search(source.text, start, end)
+    if match and match.lastgroup:
+        source.report_at(*match.span(match.lastgroup), "yaml_invalid", *_PASTED_WORDS[match.lastgroup])
+    return match is not None
 
 
 def report_syntax(source: Source, error: yaml.MarkedYAMLError) -> None:
     marks = [mark.index for mark in (error.problem_mark, error.context_mark) if mark]
     offset = min(marks[0], len(source.text.rstrip())) if marks else 0
     problem, context = error.problem or "", error.context or ""
+    line, column = source.position(offset)
+    start = offset - column + 1
+    above = len(source.lines[line - 2]) + 1 if line > 1 else 0
+    if report_pasted(source, start - above, start + len(source.lines[line - 1])):
+        return
     if "quoted scalar" in context and "escape" not in problem and "hexdecimal" not in problem:
         offset, message, hint = marks[-1], "This quote is never closed.", "Add the closing quote."
     elif "simple key" in context:
         hint = 'Write "key: value" with a space after the colon, or indent it further if it continues a text.'
         offset, message = marks[-1], "This line is not a key with a value."
     else:
-        line, column = source.position(offset)
         message, hint = _explain(problem, context, source.lines[line - 1], column - 1)
         if not hint and "flow" in context:
             opened = source.position(marks[-1])[0]
@@ -50,7 +68,7 @@ def _explain(problem: str, context: str, line: str, column: int) -> tuple[str, s
     if "block sequence entries" in problem:
         return "A list can't start on the line of its key.", "Move the dash to the next line, or quote it."
     if "any token" in problem or "alias" in context or "anchor" in context:
-        return f"An unquoted value can't start with {value[:1] or found}.", quote(value)
+        return "An unquoted value can't start with *, &, %, @ or a backtick.", quote(value)
     if "block scalar" in context:
         return "After | or >, the text starts on the next line.", "Move it there, or quote the whole value."
     if "block" in context and before.strip(" -"):
