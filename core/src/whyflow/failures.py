@@ -32,6 +32,7 @@ class Failure(Exception):
     field: where in the node's config the fault lies.
     stopped: the work was ended on the engine's word. A write then fails, rather than waiting for a
         person, and its ledger entry stays in doubt.
+    done: the write itself was made, and only its result can't be used. It is never tried again.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Failure(Exception):
         field: Keys = (),
         marks: Sequence[Mark] = (),
         stopped: bool = False,
+        done: bool = False,
     ) -> None:
         super().__init__(message)
         self.code = code
@@ -59,6 +61,7 @@ class Failure(Exception):
         self.field = field
         self.marks = tuple(marks)
         self.stopped = stopped
+        self.done = done
 
 
 @attrs.frozen

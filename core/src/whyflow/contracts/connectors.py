@@ -96,10 +96,11 @@ class Connector:
 
     `open(config, surroundings)` should not yet reach the other side: test runs open connections too,
     with stand-ins for the secrets. `check(written, checker)` returns the names of the tools, or None
-    if only the other side knows them.
+    if only the other side knows them. Set `remote_tools` in that case, and test runs won't ask for them.
     """
 
     type: str
     config: Any
     open: Callable[[Any, Surroundings], Connection]
     check: Callable[[Json, Checker], Sequence[str] | None] | None = None
+    remote_tools: bool = False

@@ -205,7 +205,7 @@ class Claim:
     """Which runs to lease: those that match, and have no lease that lasts or one of a `dead` holder.
 
     due: take only runs whose `wake_at` is no later, or whose holder never released them; earliest first,
-        and among equals the oldest. Without it, ended runs can be claimed too.
+        and among equals the oldest; never one whose status is `held`. Without it, any run can be claimed.
     """
 
     holder: Holder

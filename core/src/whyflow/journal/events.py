@@ -77,6 +77,9 @@ class Event:
 
     at: float
 
+    def data_fields(self) -> tuple[str, ...]:
+        return self.DATA
+
 
 @attrs.define
 class UnitEvent(Event):
@@ -91,7 +94,7 @@ class UnitEvent(Event):
 
 @attrs.define(kw_only=True)
 class RunCreated(Event):
-    """root_id: the same across retries. family: shared with parent, children and retries, for masking.
+    """root_id: the same across retries. tree: the id of its topmost ancestor, or its own.
 
     trigger: `{kind, ...}`; the kinds `manual`, `api` and `child` are core's. case: the test that it runs.
     queued: it needs a concurrency slot first. slots: the workflows whose slots its ancestors hold.
@@ -105,7 +108,7 @@ class RunCreated(Event):
     version: int
     mode: Literal["live", "test"]
     root_id: str
-    family: str
+    tree: str
     inputs: Json
     trigger: Json
     by: str | None = None
@@ -196,7 +199,7 @@ class ResultCarried(UnitEvent):
     DATA = ("output", "items")
 
     run: str
-    status: Literal["succeeded", "failed", "skipped"] | None
+    status: Literal["succeeded", "failed", "skipped", "stopped"] | None
     output: Json = None
     items: Json = None
     failure: FailureRecord | None = None
@@ -264,7 +267,7 @@ class StepParked(UnitEvent):
 
 @attrs.define
 class StepWoke(UnitEvent):
-    """The time that it waited for has come, or the business key has changed."""
+    """It goes on: its time has come, the business key has changed, or it needs another attempt at once."""
 
 
 @attrs.define
@@ -320,7 +323,7 @@ class AttemptResumed(UnitEvent):
 class AttemptEnded(UnitEvent):
     """policy: the node type's own retry. redo: the key of the operation whose failure ended it.
 
-    unmocked: a test run gave null for want of a mock.
+    unmocked: a test run gave null for want of a mock. needs_settling: its write waits for a person.
     """
 
     DATA = ("output",)
@@ -331,6 +334,7 @@ class AttemptEnded(UnitEvent):
     policy: Retry | None = None
     redo: str | None = None
     unmocked: bool = False
+    needs_settling: bool = False
 
 
 @attrs.define
@@ -404,7 +408,7 @@ class EffectStarted(UnitEvent):
     """A write is about to leave, perhaps not for the first time.
 
     operation: its key in the context, or "" for the step's own write, which sends what the attempt
-        received. key: the idempotency key. key_hash: set for a business key.
+        received. key: the idempotency key. key_hash: set for a business key, the only kind that is redacted.
     repeatable: sending it again is safe. state: other than in flight if nothing is sent; a deduplicated
         one names the `run` that made it.
     """
@@ -420,6 +424,9 @@ class EffectStarted(UnitEvent):
     repeatable: bool = False
     state: EntryState = "in_flight"
     run: str | None = None
+
+    def data_fields(self) -> tuple[str, ...]:
+        return self.DATA if self.key_hash else ()
 
 
 @attrs.define

@@ -122,13 +122,17 @@ def _reused(state: RunState, event: ev.StepReused) -> None:
     unit = lifecycle.begin(state, event)
     carried = unit.carried = state.carried[event.step, event.item]
     unit.condition, unit.reads, unit.simulated = carried.condition, carried.reads, carried.simulated
+    unit.output, unit.failure, unit.skip = carried.output, carried.failure, carried.skip
     if carried.items is not None:
         unit.loop = Loop(carried.items)
+    if carried.status is None:
         state.move(unit, "looping", event.at)
-    else:
-        assert carried.status is not None
-        unit.output, unit.failure, unit.skip = carried.output, carried.failure, carried.skip
-        lifecycle.end(state, unit, carried.status, event.at)
+        return
+    while unit.loop is not None and (event.step, len(unit.loop.units)) in state.carried:
+        _reused(state, ev.StepReused(event.at, event.step, len(unit.loop.units)))
+    if unit.loop is not None and carried.status == "succeeded":
+        unit.output = _output(unit)
+    lifecycle.end(state, unit, carried.status, event.at)
 
 
 @_on(ev.StepStarted)
@@ -281,9 +285,16 @@ def _effect_ended(state: RunState, event: ev.EffectEnded) -> None:
     entry = state.entries[unit.slot(event.operation)]
     entry.state, entry.output = event.state, event.output
     entry.history.append(event)
-    if event.operation and (event.state == "done" or event.failure is not None):
-        result = ev.Remembered(event.at, event.step, event.item, event.operation, event.output, event.failure)
-        _remembered(state, result)
+    if event.state == "done":
+        state.crashes = 0
+    if event.reconciled:
+        _take_result(entry)
+
+
+def _take_result(entry: Entry) -> None:
+    """A step's own write turned out to have been made, so its result stands in for the attempt's."""
+    if entry.state == "done" and not entry.started.operation and entry.unit.phase == "settling":
+        entry.unit.output, entry.unit.failure = entry.output, None
 
 
 @_on(ev.EffectResolved)
@@ -296,8 +307,7 @@ def _effect_resolved(state: RunState, event: ev.EffectResolved) -> None:
     unit = entry.unit
     if unit.wait is not None and unit.wait.entry == entry.slot and unit.wait.key_hash is None:
         state.move(unit, "woken" if unit.phase == "waiting" else "settling", event.at)
-    if event.choice == "done" and not entry.started.operation and unit.phase == "settling":
-        unit.output, unit.failure = event.output, None
+        _take_result(entry)
 
 
 # People and child runs

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from whyflow.expressions import Scope
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit, failure_value
+from whyflow.settings import Limits
 from whyflow.times import time_text
 from whyflow.values import HIDDEN, Json, Keys, dig
 
@@ -14,10 +15,10 @@ from whyflow.values import HIDDEN, Json, Keys, dig
 class View:
     """A run's true state, beside the state that people see. They are one until something is hidden."""
 
-    def __init__(self, state: RunState, max_size: int) -> None:
+    def __init__(self, state: RunState, limits: Limits) -> None:
         self.state = state
         self.shown = state
-        self.max_size = max_size
+        self.limits = limits
 
     def scope(
         self,
@@ -38,7 +39,7 @@ class View:
                 secret=secret,
                 lenient=lenient,
                 shown=shown,
-                max_size=self.max_size,
+                max_size=self.limits.value_size,
             )
 
         return of(self.state, None if self.shown is self.state else of(self.shown, None))

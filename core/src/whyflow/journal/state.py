@@ -49,6 +49,9 @@ class RunState:
         self.agenda: OrderedDict[Unit, None] = OrderedDict()
         self.open: dict[Unit, None] = {}
         self.waits: dict[Unit, None] = {}
+        self.wait_changes = 0
+        self.asking = 0  # How many of the waits are for a person.
+        self.blocked: dict[Unit, None] = {}  # The waits for a business key.
         self.working: dict[Unit, None] = {}
         self.closed_gates: dict[Unit, set[str]] = {}
         self._timers: list[tuple[float, int, Unit, ev.Wait]] = []
@@ -126,10 +129,17 @@ class RunState:
     def _begin_wait(self, unit: Unit, wait: ev.Wait, at: float) -> None:
         unit.wait, unit.waiting_since = wait, at
         self.waits[unit] = None
+        self.wait_changes += 1
+        self.asking += wait.needs_person
+        if wait.key_hash is not None:
+            self.blocked[unit] = None
         if wait.until is not None:
             heapq.heappush(self._timers, (wait.until, next(self._timer_order), unit, wait))
 
     def _end_wait(self, unit: Unit) -> None:
+        self.wait_changes += 1
+        self.asking -= bool(unit.wait and unit.wait.needs_person)
+        self.blocked.pop(unit, None)
         unit.wait = unit.waiting_since = None
         del self.waits[unit]
         while self._timers and self._timers[0][2].wait is not self._timers[0][3]:

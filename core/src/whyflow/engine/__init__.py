@@ -1,0 +1,19 @@
+"""The public face. Each of its parts is a class of its own, so that each file has one job."""
+
+from whyflow.engine.base import Run
+from whyflow.engine.catalog import Catalog
+from whyflow.engine.deciding import Deciding
+from whyflow.engine.reading import Reading, Watch
+from whyflow.engine.running import Running
+from whyflow.engine.serving import Serving
+from whyflow.engine.stopping import Stopping
+
+__all__ = ["Engine", "Run", "Watch"]
+
+
+class Engine(Running, Deciding, Stopping, Reading, Catalog, Serving):
+    """Runs workflows and answers questions about them. Threads may share one.
+
+    Wherever a run is named, it may be by id, a unique prefix of one, `last` or `last:NAME`. Whatever an
+    engine declines raises `Refused`, and changes nothing. Reports are plain JSON values, redacted.
+    """

@@ -1,0 +1,122 @@
+"""What is installed, and what a workflow can use."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+
+import pluggy
+
+from whyflow import configs, loading
+from whyflow.contracts.connectors import Connector
+from whyflow.contracts.nodes import NodeType
+from whyflow.contracts.services import Service, Trigger
+from whyflow.engine.base import Base
+from whyflow.failures import Failure, NotFound, Refused
+from whyflow.journal.events import RunCreated
+from whyflow.journal.state import RunState
+from whyflow.registry import Plugin
+from whyflow.runtime.links import Links
+from whyflow.values import Json
+from whyflow.words import suggestion
+from whyflow.workflow.definition import Workflow
+
+
+class Catalog(Base):
+    @property
+    def plugin_manager(self) -> pluggy.PluginManager:
+        """For a host, such as the command line, that declares hooks of its own."""
+        return self._host.registry.manager
+
+    def plugins(self) -> list[dict[str, Json]]:
+        return [_plugin(each) for each in self._host.registry.plugins]
+
+    def node_types(self, name: str | None = None) -> list[dict[str, Json]]:
+        """Every node type with its fields, or just one."""
+        registry = self._host.registry
+        if name is not None and name not in registry.node_types:
+            raise NotFound(f"There is no node type {name}.", suggestion(name, registry.node_types))
+        found = ((plugin, each) for plugin in registry.plugins for each in plugin.contributions)
+        return [
+            _node(each, plugin)
+            for plugin, each in found
+            if isinstance(each, NodeType) and name in (None, each.name)
+        ]
+
+    def schema(self) -> Json:
+        """The JSON Schema of a workflow file, with the installed plugins."""
+        return loading.workflow_schema(self._host.registry)
+
+    def tools(self, workflow: Workflow) -> list[dict[str, Json]]:
+        """The tools of a workflow's connections and of the shared ones.
+
+        Only a connection whose tools are known to the other side alone is asked, and needs its secrets.
+        """
+        connections = self._host.fresh_settings().connections | workflow.connections
+        return [tool for name, each in connections.items() for tool in self._tools(workflow, name, each.type)]
+
+    def _tools(self, workflow: Workflow, name: str, kind: str) -> list[dict[str, Json]]:
+        # No run supplies the inputs, and only a connection's address is likely to read one.
+        inputs = {
+            key: each.schema.get("default", "http://localhost") for key, each in workflow.inputs.items()
+        }
+        created = RunCreated(
+            self.now(),
+            id="",
+            workflow=workflow.name,
+            version=0,
+            mode="test",
+            root_id="",
+            tree="",
+            inputs=inputs,
+            trigger={"kind": "manual"},
+        )
+        family, remote = self._host.families.of(""), self._host.registry.connectors[kind].remote_tools
+        with contextlib.closing(
+            Links(self._host, RunState(workflow, created), family, None, pretend=not remote)
+        ) as links:
+            try:
+                tools = links.tools(f"{name}.*")
+            except Failure as failure:
+                raise Refused(
+                    *family.redactor.value([failure.message, failure.fix]), code=failure.code
+                ) from None
+        return [
+            {
+                "name": each.full_name,
+                "effect": each.effect,
+                "description": each.description,
+                "schema": each.schema,
+            }
+            for each in tools
+        ]
+
+
+def _plugin(plugin: Plugin) -> dict[str, Json]:
+    def names(kind: type, attribute: str) -> list[str]:
+        return [getattr(each, attribute) for each in plugin.contributions if isinstance(each, kind)]
+
+    return {
+        "name": plugin.name,
+        "distribution": plugin.distribution,
+        "version": plugin.version,
+        "error": plugin.error,
+        "hooks": plugin.hooks,
+        "node_types": names(NodeType, "name"),
+        "connectors": names(Connector, "type"),
+        "triggers": names(Trigger, "kind"),
+        "services": names(Service, "name"),
+    }
+
+
+def _node(node: NodeType, plugin: Plugin) -> dict[str, Json]:
+    return {
+        "name": node.name,
+        "plugin": plugin.name,
+        "doc": node.doc or ("" if node.config is Json else inspect.cleandoc(node.config.__doc__ or "")),
+        "effect": node.effect if isinstance(node.effect, str) else "depends on its config",
+        "main_field": node.main_field,
+        "gate": node.gate,
+        "fields": configs.describe(node.config),
+        "schema": configs.json_schema(node.config),
+    }

@@ -1,0 +1,224 @@
+"""What people decide for a run: approve, answer, and settle writes in doubt."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import attrs
+
+from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow, Signal
+from whyflow.engine.base import Base, Run
+from whyflow.engine.choosing import Choice, already_decided, choose_entry, choose_request
+from whyflow.failures import Invalid, NotFound, Problem, Refused
+from whyflow.journal import events as ev
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Request
+from whyflow.runtime import keys, replay
+from whyflow.runtime.following import is_driven
+from whyflow.runtime.hiding import from_batch, split, to_batch
+from whyflow.runtime.inbox import unit_of
+from whyflow.runtime.links import load_secrets
+from whyflow.schemas import faults
+from whyflow.values import Json, as_json, fits
+from whyflow.words import listing, size_text
+
+
+class Deciding(Base):
+    """Each call records a decision and then follows the run, unless `follow` is false.
+
+    `detach` gives the run to the workers and returns at once. `by` is the person, by default the
+    operating system's user. A request or write of a child run can be reached through its parent.
+    """
+
+    def approve(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        item: int | None = None,
+        request: str | None = None,
+        comment: str | None = None,
+        by: str | None = None,
+        follow: bool = True,
+        detach: bool = False,
+    ) -> Run:
+        row = self._row(run)
+        self._decide(row, Choice(step, item, request), "approved", comment, None, by, detach)
+        return self._go_on(row, follow and not detach)
+
+    def reject(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        item: int | None = None,
+        request: str | None = None,
+        comment: str | None = None,
+        by: str | None = None,
+        follow: bool = True,
+        detach: bool = False,
+    ) -> Run:
+        """Refuse an approval, or decline a question."""
+        row = self._row(run)
+        self._decide(row, Choice(step, item, request), "rejected", comment, None, by, detach)
+        return self._go_on(row, follow and not detach)
+
+    def answer(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        value: Json,
+        item: int | None = None,
+        request: str | None = None,
+        by: str | None = None,
+        follow: bool = True,
+        detach: bool = False,
+    ) -> Run:
+        """An answer that doesn't fit the question's schema raises `Invalid`, and the question stays open."""
+        row = self._row(run)
+        self._decide(
+            row, Choice(step, item, request), "answered", None, self._plain(value, "The answer"), by, detach
+        )
+        return self._go_on(row, follow and not detach)
+
+    def _decide(
+        self,
+        row: RunRow,
+        choice: Choice,
+        verdict: Literal["approved", "rejected", "answered"],
+        comment: str | None,
+        value: Json,
+        by: str | None,
+        detach: bool,
+    ) -> None:
+        kind = {"approved": "approval", "answered": "question"}.get(verdict)
+        state, request = choose_request(self._states(row), choice, kind)
+        opened, now, by = request.opened, self.now(), by or self._user
+        if opened.expires_at is not None and now >= opened.expires_at:
+            raise already_decided(ev.RequestDecided(opened.expires_at, opened.id, "expired"))
+        if (deadline := state.deadline) is not None and now >= deadline:
+            raise Refused(f"Run {state.id} is past its timeout.", f"`whyflow resume {row.id}` ends it.")
+        if opened.approvers and by not in opened.approvers:
+            raise Refused(
+                f"Only {listing(opened.approvers, 'or')} may decide this, and you are {by}.",
+                code="not_allowed",
+            )
+        if verdict == "answered":
+            self._check_answer(state, request, value)
+        decided = ev.RequestDecided(now, opened.id, verdict, by, self._plain(comment, "The comment"), value)
+        self._send_decision(state, f"request:{opened.id}", decided, detach)
+
+    def _check_answer(self, state: RunState, request: Request, value: Json) -> None:
+        if request.opened.schema is None:
+            return
+        # Masking may have changed the schema that people see, as it would for a property named password.
+        schema = (
+            replay.load_view(self._host, self._row(state.id))[0]
+            .state.requests[request.opened.id]
+            .opened.schema
+        )
+        if found := faults(schema, value, under=("answer",)):
+            raise Invalid([Problem("answer_invalid", fault.message) for fault in found])
+
+    def resolve(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        choice: ev.Choice,
+        output: Json = None,
+        item: int | None = None,
+        entry: str | None = None,
+        by: str | None = None,
+        follow: bool = True,
+        detach: bool = False,
+    ) -> Run:
+        """Settle a write in doubt, even after the run's end: `done` (with `output`), `resend` or `fail`."""
+        if choice not in ("done", "resend", "fail") or (output is not None and choice != "done"):
+            raise Refused("The choice is done, resend or fail, and only done takes an output.")
+        row = self._recovered(self._row(run))
+        state, found = choose_entry(self._states(row), Choice(step, item, entry))
+        if choice == "resend" and found.unit.phase == "ended":
+            hint = f"If the write did not arrive, use --fail, and then `whyflow retry {state.id}`."
+            raise Refused(f"{found.unit.step.id} has ended, so it can't send again.", hint)
+        resolved = ev.EffectResolved(
+            self.now(), found.slot, choice, by or self._user, self._plain(output, "The output")
+        )
+        self._send_decision(
+            state, f"resolve:{keys.digest(found.slot)}:{len(found.history)}", resolved, detach
+        )
+        if state.ended is not None:
+            self._take_in(self._row(state.id))
+        return self._go_on(row, follow and not detach)
+
+    def _recovered(self, row: RunRow) -> RunRow:
+        """A dead worker's write is only in doubt once somebody has looked, so do that, and nothing more."""
+        for each in self._store.runs(RunQuery(tree=row.tree, statuses=["running"])):
+            if not is_driven(self._host, each):
+                self._take_in(each)
+        return self._row(row.id)
+
+    def _states(self, row: RunRow) -> list[RunState]:
+        return [replay.Reader(self._host, each).state for each in (row, *self._asking_below(row))]
+
+    def _plain(self, value: object, what: str) -> Json:
+        try:
+            plain = as_json(value)
+        except ValueError as error:
+            raise Refused(f"{what} is not a JSON value: {error}.") from None
+        if not fits(plain, limit := self.settings.limits.value_size):
+            raise Refused(f"{what} is larger than the limit of {size_text(limit)} for one value.")
+        return plain
+
+    def _send_decision(self, state: RunState, key: str, event: ev.Event, detach: bool) -> None:
+        family, unit = self._host.families.of(state.created.tree), unit_of(state, event)
+        if any(getattr(event, name) is not None for name in event.DATA):
+            family.refresh()
+            secret = any(declared.secret for declared in state.workflow.inputs.values())
+            inputs = (
+                replay.load_view(self._host, self._row(state.id))[0].state.created.inputs if secret else {}
+            )
+            load_secrets(self._host, family, state.workflow, inputs)
+        batch = to_batch([split(event, family, unit.step.mask if unit else None)], self._host.vault)
+        signal = Signal(state.id, key, batch, exclusive=True)
+        try:
+            self._store.commit(
+                Change(signals=[signal], puts=family.news(), hand_over=state.created.tree if detach else None)
+            )
+        except Conflict:
+            raise already_decided(self._first_decision(state.id, key, event)) from None
+
+    def _first_decision(self, run: str, key: str, second: ev.Event) -> ev.Event:
+        for signal in self._store.signals([run]):
+            if signal.key == key:
+                return from_batch(attrs.evolve(signal.batch, sealed=None), self._host.vault)[0].shown
+        state = replay.Reader(self._host, self._row(run)).state
+        unit = unit_of(state, second)
+        taken = (
+            each
+            for each in reversed(state.events)
+            if type(each) is type(second) and unit_of(state, each) is unit
+        )
+        return next(taken, second)
+
+    def _go_on(self, row: RunRow, follow: bool) -> Run:
+        return self._follow(self._row(row.id)) if follow else self._after(row, None)
+
+    def forget(self, key: str) -> dict[str, Json]:
+        """Release a business key, so that its write can be made again. Returns the entry that had it."""
+        record = keys.find(self._store, keys.digest(key))
+        if record is None:
+            raise NotFound(
+                "No write has that business key.", "Keys are matched exactly, as they were rendered."
+            )
+        if record.state == "in_flight" and not keys.is_abandoned(self._store, record):
+            raise Refused(
+                f"Run {record.run} is making that write now.",
+                f"Let it finish, or use `whyflow resume {record.run}`.",
+            )
+        try:
+            self._store.commit(Change(puts=[Put(keys.KIND, keys.digest(key), None, if_value=record.text())]))
+        except Conflict:
+            return self.forget(key)
+        return record.report()

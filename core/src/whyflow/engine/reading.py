@@ -1,0 +1,253 @@
+"""Questions about runs. Every answer is a plain JSON value, made by `explain`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal
+
+import attrs
+
+from whyflow import explain
+from whyflow.contracts.store import RunQuery, RunRow
+from whyflow.engine.base import Base
+from whyflow.engine.trying import try_expression
+from whyflow.failures import NotFound, Refused
+from whyflow.journal.state import RunState
+from whyflow.runtime import keys, replay
+from whyflow.runtime.following import is_driven
+from whyflow.runtime.host import Host
+from whyflow.runtime.ids import could_be_id
+from whyflow.runtime.writer import CALLS
+from whyflow.values import Json
+from whyflow.words import suggestion
+
+STATUSES = (
+    *("queued", "running", "waiting", "interrupted", "held"),
+    *("succeeded", "failed", "cancelled", "expired", "rejected"),
+)
+_PAGE = 200
+
+
+class Watch:
+    """A live view of one run, for one thread. `refresh` reads only what is new."""
+
+    def __init__(self, host: Host, row: RunRow) -> None:
+        self._reader = replay.Reader(host, row)
+        self._clock = host.clock
+        self._timeline_at = self._logs_at = 0
+
+    @property
+    def ended(self) -> bool:
+        return self._reader.state.ended is not None
+
+    def refresh(self) -> bool:
+        """True if anything has happened since the last call."""
+        return self._reader.refresh()
+
+    def progress(self) -> dict[str, Json]:
+        return explain.progress(self._reader.state, self._clock.now())
+
+    def new_timeline(self) -> list[dict[str, Json]]:
+        """The entries that no earlier call has returned."""
+        state = self._reader.state
+        start, self._timeline_at = self._timeline_at, len(state.events)
+        return explain.timeline(state, start)
+
+    def new_logs(self, step: str | None = None, item: int | None = None) -> list[dict[str, Json]]:
+        state = self._reader.state
+        start, self._logs_at = self._logs_at, len(state.events)
+        return explain.logs(state, step, item, start)
+
+
+class Reading(Base):
+    """`reveal` decrypts masked values, and needs the key. Secrets stay hidden even then."""
+
+    def runs(
+        self,
+        *,
+        workflow: str | None = None,
+        statuses: Sequence[str] = (),
+        mode: str | None = None,
+        since: float | None = None,
+        before: str | None = None,
+        projects: Sequence[str] | None = None,
+        limit: int = 50,
+        whole: bool = True,
+    ) -> list[dict[str, Json]]:
+        """Summaries, newest first. Unless `whole`, large inputs and outputs are left out, which is faster."""
+        query = self._query(workflow, statuses, mode, since, projects)
+        query = attrs.evolve(query, before=self._row(before).number if before else None)
+        summaries = (self._summary(row, whole=whole) for row in self._rows(query, min(limit, _PAGE)))
+        return list(islice((each for each in summaries if not statuses or each["status"] in statuses), limit))
+
+    def count_runs(
+        self,
+        by: Literal["status", "workflow", "mode"] = "status",
+        *,
+        workflow: str | None = None,
+        mode: str | None = None,
+        since: float | None = None,
+        projects: Sequence[str] | None = None,
+    ) -> dict[str, int]:
+        query = self._query(workflow, (), mode, since, projects)
+        counts = self._store.count_runs(query, by)
+        if by == "status" and counts.get("running"):
+            running = self._store.runs(attrs.evolve(query, statuses=["running"]))
+            lost = sum(not is_driven(self._host, row) for row in running)
+            counts |= {"running": len(running) - lost, "interrupted": counts.get("interrupted", 0) + lost}
+        return {name: number for name, number in counts.items() if number}
+
+    def _query(
+        self,
+        workflow: str | None,
+        statuses: Sequence[str],
+        mode: str | None,
+        since: float | None,
+        projects: Sequence[str] | None,
+    ) -> RunQuery:
+        for status in set(statuses) - set(STATUSES):
+            raise Refused(f"{status} is not a status.", suggestion(status, STATUSES))
+        if mode not in (None, "live", "test"):
+            raise Refused(f"{mode} is not a mode.", "Choose from live or test.")
+        if workflow is not None:
+            self._host.versions.head(workflow)
+        # The store can't tell that a running run has lost its worker.
+        stored = {*statuses, *(["running"] if "interrupted" in statuses else [])}
+        return RunQuery(
+            workflow=workflow,
+            statuses=sorted(stored) or None,
+            mode=mode,
+            created_since=since,
+            projects=projects,
+        )
+
+    def _rows(self, query: RunQuery, page: int) -> Iterator[RunRow]:
+        while rows := self._store.runs(query, max(1, page)):
+            yield from rows
+            query = attrs.evolve(query, before=rows[-1].number)
+
+    def pending(self, projects: Sequence[str] | None = None) -> list[dict[str, Json]]:
+        """Everything that needs a person, oldest run first."""
+        rows = self._store.runs(RunQuery(needs_person=True, projects=projects))
+        return [each for row in reversed(rows) for each in explain.pending(self._summary(row, whole=True))]
+
+    def report(self, run: str, *, reveal: bool = False) -> dict[str, Json]:
+        """The run document."""
+        return explain.report(*self._look(run, reveal))
+
+    def step_report(
+        self, run: str, step: str, item: int | None = None, *, reveal: bool = False
+    ) -> dict[str, Json]:
+        state, facts = self._look(run, reveal)
+        return explain.step_report(state, step, item, facts=facts)
+
+    def why(self, run: str, step: str | None = None, item: int | None = None) -> dict[str, Json]:
+        return explain.why(*self._look(run), step, item)
+
+    def timeline(self, run: str) -> list[dict[str, Json]]:
+        return explain.timeline(self._state(self._row(run)))
+
+    def logs(self, run: str, step: str | None = None, item: int | None = None) -> list[dict[str, Json]]:
+        return explain.logs(self._state(self._row(run)), step, item)
+
+    def effects(self, run: str) -> list[dict[str, Json]]:
+        return explain.effects(self._state(self._row(run)))
+
+    def effect_with_key(self, key: str) -> dict[str, Json] | None:
+        """The ledger entry that has a business key. If its run has been pruned, only its outline is left."""
+        if (record := keys.find(self._store, keys.digest(key))) is None:
+            return None
+        rows = self._store.runs(RunQuery(ids=[record.run]))
+        entries = explain.effects(self._state(rows[0])) if rows else []
+        return record.report() | next((each for each in entries if each["entry"] == record.slot), {})
+
+    def conversation(self, run: str, step: str, item: int | None = None, *, reveal: bool = False) -> Json:
+        return explain.conversation(self._state(self._row(run), reveal), step, item)
+
+    def calls(
+        self,
+        run: str | None = None,
+        *,
+        tool: str | None = None,
+        failed: bool = False,
+        before: str | None = None,
+        projects: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> list[dict[str, Json]]:
+        """A run's calls in order, or else everyone's, newest first and without bodies.
+
+        `tool` is a tool, `CONNECTION.TOOL` or a connection. `before` is the `cursor` of a call in that list.
+        """
+
+        def wanted(call: dict[str, Json]) -> bool:
+            names = (None, call["tool"], call["connection"], f"{call['connection']}.{call['tool']}")
+            return (
+                tool in names
+                and (call["failure"] or not failed)
+                and (projects is None or call["project"] in projects)
+            )
+
+        calls = explain.calls(self._state(self._row(run))) if run else self._indexed_calls(before)
+        return list(islice(filter(wanted, calls), limit))
+
+    def _indexed_calls(self, past: str | None) -> Iterator[dict[str, Json]]:
+        while page := self._store.records(CALLS, past=past, descending=True, limit=_PAGE):
+            yield from (json.loads(value) | {"cursor": key} for key, value in page)
+            past = page[-1][0]
+
+    def call(self, id: str, *, reveal: bool = False) -> dict[str, Json]:
+        """One call, with its sibling attempts."""
+        run, _, number = id.rpartition("-")
+        if not number.isdigit() or not (could_be_id(run) or run.startswith("last")):
+            raise NotFound(f"There is no call {id}.", "`whyflow calls` lists them.")
+        row = self._row(run)
+        return explain.call_report(self._state(row, reveal), f"{row.id}-{number}")
+
+    def compare(self, a: str, b: str | None = None) -> dict[str, Json]:
+        """`b` is by default the origin of `a`, or else the run of the same workflow before it."""
+        first = self._row(a)
+        state = self._state(first)
+        other = self._row(b) if b else self._predecessor(first, state)
+        return explain.compare(state, self._state(other))
+
+    def _predecessor(self, row: RunRow, state: RunState) -> RunRow:
+        origin = state.created.origin
+        rows = self._store.runs(RunQuery(ids=[origin.run])) if origin else []
+        rows = rows or self._store.runs(RunQuery(workflow=row.workflow, before=row.number), 1)
+        if not rows:
+            raise NotFound(
+                f"{row.id} is the first run of {row.workflow}.", "Name a second run to compare it with."
+            )
+        return rows[0]
+
+    def evaluate(
+        self, run: str, expression: str, step: str | None = None, item: int | None = None
+    ) -> dict[str, Json]:
+        """Try an expression on what people see of a run, in the scope of a step or item if one is named."""
+        return try_expression(self._state(self._row(run)), self.settings.limits, expression, step, item)
+
+    def watch(self, run: str) -> Watch:
+        return Watch(self._host, self._row(run))
+
+    def _state(self, row: RunRow, reveal: bool = False) -> RunState:
+        return (
+            replay.load_view(self._host, row, "revealed")[0].state
+            if reveal
+            else replay.Reader(self._host, row).state
+        )
+
+    def _look(self, run: str, reveal: bool = False) -> tuple[RunState, explain.Facts]:
+        row = self._row(run)
+        facts, versions = self._facts(row), self._host.versions
+        head, version = versions.head(row.workflow), versions.version(row.workflow, row.version)
+        return self._state(row, reveal), attrs.evolve(
+            facts,
+            note=version.note,
+            author=version.author,
+            published_at=version.at,
+            live_version=head.live,
+            workflow_deleted_at=head.deleted_at,
+            retries=[value for _, value in self._store.records(f"retry:{row.id}")],
+        )

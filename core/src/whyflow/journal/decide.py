@@ -1,0 +1,114 @@
+"""The pure step of the engine: from state and time to what happens next."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import attrs
+
+from whyflow.expressions import render
+from whyflow.failures import Failure, FailureRecord
+from whyflow.journal import beginning, events, settling
+from whyflow.journal.reading import over_limit, template_of
+from whyflow.journal.scope import View
+from whyflow.journal.state import RunState, may_start_item
+from whyflow.journal.units import Unit
+from whyflow.times import duration_text
+
+
+@attrs.define
+class Launch:
+    """Start or replay an attempt of this unit."""
+
+    unit: Unit
+
+
+Move: TypeAlias = events.Event | Launch
+
+
+def decide(view: View, now: float, *, draining: bool = False) -> Move | None:
+    """The next event to record or attempt to launch, or None while there is nothing to do.
+
+    A worker that is `draining` only finishes what has ended, and leaves the rest to its successor.
+    """
+    state = view.state
+    if state.ended is not None or state.held is not None:
+        return None
+    if (deadline := state.deadline) is not None and now >= deadline:
+        return events.StopRequested(now, "expire")
+    if state.started_at is None:
+        return _start(view, now, draining)
+    if (timer := state.next_timer) and timer[0] <= now and not timer[1].halt and not draining:
+        return events.StepWoke(now, timer[1].step.id, timer[1].item)
+    for unit in state.agenda:
+        if not draining or _only_ends(unit):
+            return _move(view, unit, now)
+    return None if state.open or state.agenda else _finish(view, now)
+
+
+def _only_ends(unit: Unit) -> bool:
+    if unit.phase == "looping":
+        return not may_start_item(unit)
+    return unit.phase == "settling" or (unit.halt is not None and unit.phase != "woken")
+
+
+def _start(view: View, now: float, draining: bool) -> Move | None:
+    if view.state.halt is not None:
+        # Not even `finally` runs: it could undo the work of the run that holds the slot.
+        return events.RunEnded(now, *_outcome(view.state))
+    return events.RunStarted(now) if view.state.admitted and not draining else None
+
+
+def _move(view: View, unit: Unit, now: float) -> Move:
+    if unit.phase == "ready":
+        return beginning.begin_step(view, unit, now)
+    if unit.phase == "settling":
+        return settling.settle(view, unit, now)
+    if unit.phase == "looping":
+        return beginning.next_item(view, unit, now) or settling.end_loop(unit, now)
+    if unit.phase == "woken":
+        return Launch(unit)
+    if unit.halt is not None:
+        return events.StepEnded(now, unit.step.id, unit.item, "stopped")
+    if unit.step.for_each is not None and unit.item is None:
+        return beginning.begin_loop(view, unit, now)
+    return Launch(unit)
+
+
+def _finish(view: View, now: float) -> Move:
+    state = view.state
+    if state.body is None:
+        has_finally = bool(state.workflow.steps) and state.workflow.steps[-1].final
+        return _end_body(view, events.BodyEnded if has_finally else events.RunEnded, now)
+    if state.body.status == "succeeded" and state.failure is not None:
+        return events.RunEnded(now, "failed", None, state.failure)
+    assert view.shown.body is not None
+    output = events.veil(state.body.output, view.shown.body.output)
+    return events.RunEnded(now, state.body.status, output, state.body.failure, state.body.reads)
+
+
+def _end_body(view: View, event: type[events.BodyEnded | events.RunEnded], now: float) -> Move:
+    state = view.state
+    if state.halt is not None and not (state.halt == "cancel" and _finished_first(state)):
+        return event(now, *_outcome(state))
+    try:
+        output = render(template_of(state.workflow, state.workflow.output), view.scope(None))
+        over_limit(output.value, view.limits.value_size, "The workflow's output")
+    except Failure as failure:
+        return event(now, "failed", None, FailureRecord.of(failure, None, None, ("output",)))
+    return event(now, "succeeded", events.veil(output.value, output.shown), None, output.reads)
+
+
+def _finished_first(state: RunState) -> bool:
+    body = (unit for unit in state.steps.values() if not unit.step.final)
+    return state.failure is None and all(unit.phase == "ended" and unit.ending != "stopped" for unit in body)
+
+
+def _outcome(state: RunState) -> tuple[events.Ending, None, FailureRecord | None]:
+    if state.halt == "cancel":
+        return "cancelled", None, None
+    if state.halt == "expire":
+        cause = f"The run did not end within its timeout of {duration_text(state.workflow.timeout or 0)}."
+        return "expired", None, FailureRecord("run_expired", cause, field=("timeout",))
+    failure = state.failure or FailureRecord("killed", "The run was killed.")
+    return "rejected" if failure.code == "approval_rejected" else "failed", None, failure

@@ -1,0 +1,146 @@
+"""What follows an attempt: the step's end, a retry, another round or a wait. Part of `decide`."""
+
+from __future__ import annotations
+
+import math
+import zlib
+
+import attrs
+
+from whyflow.failures import FailureRecord
+from whyflow.journal import events as ev
+from whyflow.journal.reading import Unreadable, read_condition, read_list
+from whyflow.journal.scope import View
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Attempt, Unit
+from whyflow.words import count
+from whyflow.workflow.definition import Repeat, Retry
+
+
+def settle(view: View, unit: Unit, now: float) -> ev.Event:
+    state, step, attempt = view.state, unit.step, unit.attempts[-1]
+    ended = attempt.ended
+    assert ended is not None
+    if step.repeat is not None and len(unit.rounds) == attempt.round:
+        return _end_rounds(unit, step.repeat, now)
+    entry = state.entries.get(unit.slot())
+    entry = entry if entry is not None and entry.attempt is attempt else None
+    if ended.status == "succeeded" or (entry and entry.state == "done" and unit.failure is None):
+        return _end_round(view, unit, step.repeat, now) if step.repeat else _end(unit, now)
+    choice = entry.resolution if entry else None
+    if choice is not None and choice.choice == "fail":
+        return _end(unit, now, given_up(unit, choice))
+    if ended.status == "stopped" or (unit.halt and (unit.failure is None or choice)):
+        return ev.StepEnded(now, step.id, unit.item, "stopped")
+    if entry and ended.needs_settling and choice is None and not unit.halt:
+        return ev.StepParked(
+            now, step.id, unit.item, ev.Wait("in_doubt", entry=entry.slot, needs_person=True)
+        )
+    if unit.failure is None or choice is not None:
+        return ev.StepWoke(now, step.id, unit.item)
+    return _after_failure(state, unit, attempt, unit.failure, now)
+
+
+def given_up(unit: Unit, choice: ev.EffectResolved) -> FailureRecord:
+    cause = f"Nobody could tell whether its write arrived, and {choice.by or 'a person'} chose to fail it."
+    return FailureRecord("effect_in_doubt", cause, step=unit.step.id, item=unit.item)
+
+
+def _end(unit: Unit, now: float, failure: FailureRecord | None = None) -> ev.StepEnded:
+    return ev.StepEnded(now, unit.step.id, unit.item, "failed" if failure else "succeeded", failure)
+
+
+def _after_failure(
+    state: RunState, unit: Unit, attempt: Attempt, failure: FailureRecord, now: float
+) -> ev.Event:
+    step = unit.step
+    assert attempt.ended is not None
+    if failure.retry == "never" or unit.halt is not None:
+        return _end(unit, now, failure)
+    if failure.retry == "free":
+        return ev.StepWoke(now, step.id, unit.item)
+    repeat = step.repeat
+    polls = repeat is not None and not repeat.collect and attempt.started.effect in ("read", "none")
+    # A poll is its own retry, so the node type's doesn't multiply it.
+    policy = step.retry or (attempt.ended.policy if failure.retry == "yes" and not polls else None)
+    if policy is not None and unit.failures < policy.attempts:
+        until = now + _delay(state, unit, policy, failure.retry_after)
+        return ev.StepParked(now, step.id, unit.item, ev.Wait("timer", "retry", until))
+    if polls and repeat is not None:
+        return ev.RoundEnded(now, step.id, unit.item, next_at=_next_round(state, unit, repeat, now))
+    return _end(unit, now, failure)
+
+
+def _delay(state: RunState, unit: Unit, policy: Retry, asked: float | None) -> float:
+    if state.created.mode == "test":
+        return 0.0
+    if asked is not None and asked >= 0:
+        return min(asked, policy.max_delay)
+    growth = math.exp(min(50.0, (unit.failures - 1) * math.log(max(policy.backoff, 1e-9))))
+    # Up to a quarter more, fixed by the attempt's name, so that runs spread out yet this stays pure.
+    jitter = zlib.crc32(f"{state.id} {unit.slot()} {unit.failures}".encode()) / 2**32 / 4
+    return min(policy.delay * growth * (1 + jitter), policy.max_delay)
+
+
+def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
+    step, item = unit.step.id, unit.item
+    scope = view.scope(step, item, with_output=True)
+    try:
+        found = read_list(repeat.collect, scope, ("repeat", "collect")) if repeat.collect else None
+        condition, reads = read_condition(repeat.until, scope, ("repeat", "until"))
+    except Unreadable as unreadable:
+        return unreadable.event(view.state, step, item, now)
+    next_at = None if condition.result else _next_round(view.state, unit, repeat, now)
+    collected = found and ev.veil(found.value, found.shown)
+    return ev.RoundEnded(
+        now, step, item, condition, reads + (found.reads if found else ()), collected, next_at
+    )
+
+
+def _next_round(state: RunState, unit: Unit, repeat: Repeat, now: float) -> float | None:
+    if len(unit.rounds) + 1 >= repeat.max:
+        return None
+    return now if state.created.mode == "test" else now + repeat.every
+
+
+def _end_rounds(unit: Unit, repeat: Repeat, now: float) -> ev.StepEnded:
+    last = unit.rounds[-1]
+    condition = last.ended.condition
+    if condition is not None and condition.result:
+        return _end(unit, now)
+    if last.failure is not None:
+        ending = f"The last one failed: {last.failure.cause}"
+    else:
+        parts = [part.text for part in condition.parts if part.result is not None] if condition else []
+        ending = f"In the last one, {'; '.join(parts)}."
+    cause = f"Its condition was still not met after {count(len(unit.rounds), 'round')}. {ending}"
+    failure = FailureRecord(
+        "repeat_exhausted", cause, step=unit.step.id, item=unit.item, field=("repeat", "until")
+    )
+    return _end(unit, now, failure)
+
+
+def end_loop(unit: Unit, now: float) -> ev.Event:
+    loop, step = unit.loop, unit.step
+    assert loop is not None
+    tried = [item for item in loop.units if item.skip is None]
+    cut_short = len(loop.units) < len(loop.items) or any(item.ending == "stopped" for item in tried)
+    all_failed = len(loop.failed) == len(tried) and not cut_short
+    if loop.failed and (step.on_item_error != "continue" or all_failed or unit.halt == "kill"):
+        return _end(unit, now, _first_failure(loop.failed, len(loop.items), unit.halt == "kill"))
+    if cut_short:
+        return ev.StepEnded(now, step.id, None, "stopped")
+    upstream = [item.skip for item in loop.units if item.skip and item.skip.reason != "condition_false"]
+    if upstream and not tried:
+        return ev.StepSkipped(now, step.id, None, upstream[0])
+    return _end(unit, now)
+
+
+def _first_failure(failed: list[Unit], total: int, killed: bool) -> FailureRecord:
+    failure = failed[-1 if killed else 0].failure
+    assert failure is not None
+    if len(failed) == 1:
+        return failure
+    return attrs.evolve(
+        failure, cause=f"{failure.cause.rstrip()}\n{len(failed):,} of {total:,} items failed."
+    )

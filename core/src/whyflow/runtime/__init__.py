@@ -1,0 +1,1 @@
+"""Carries out what the journal decides: commits events, runs attempts, holds leases."""

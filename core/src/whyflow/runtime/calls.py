@@ -1,0 +1,186 @@
+"""Calling tools, and the call log."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+
+from whyflow.contracts.connectors import Call, Tool
+from whyflow.contracts.context import Context
+from whyflow.failures import Failure
+from whyflow.journal import events as ev
+from whyflow.runtime import operations, writes
+from whyflow.runtime.attempt import Attempt, Unwinding, as_failure
+from whyflow.runtime.keys import digest
+from whyflow.schemas import faults
+from whyflow.values import Json, as_json, dig, fits, path_text
+
+
+@contextlib.contextmanager
+def logged(
+    attempt: Attempt,
+    connection: str | None,
+    key: str | None,
+    tool: Tool | None = None,
+    arguments: Json = None,
+    group: str | None = None,
+) -> Iterator[Call]:
+    remaining = attempt.deadline - time.monotonic()
+    call, began = Call(key, min(remaining, (tool and tool.timeout) or remaining)), time.monotonic()
+    failure: Failure | None = None
+    try:
+        yield call
+    except Unwinding:
+        failure = Failure("interrupted", "Its worker stopped before an answer came.")
+        raise
+    except Exception as error:
+        failure = writes.unanswered(as_failure(error))
+        raise failure from None
+    finally:
+        with attempt.recording():
+            event = _event(attempt, connection, tool and tool.name, arguments, group, failure)
+            event.seconds, event.method, event.status = time.monotonic() - began, call.method, call.status
+            event.url, event.request, event.response = (
+                _body(attempt, each) for each in (call.url, call.request, call.response)
+            )
+            attempt.record(event)
+
+
+def _body(attempt: Attempt, value: object) -> Json:
+    with contextlib.suppress(ValueError):
+        if fits(plain := as_json(value), attempt.writer.view.limits.value_size):
+            return plain
+    return "(not recorded: too large, or not JSON)"
+
+
+def _event(
+    attempt: Attempt,
+    connection: str | None,
+    tool: str | None,
+    arguments: Json,
+    group: str | None,
+    failure: Failure | None,
+) -> ev.CallLogged:
+    state, group = attempt.writer.state, attempt.unit.slot(group or tool or "")
+    return ev.CallLogged(
+        *attempt.here,
+        id=f"{state.id}-{len(state.calls) + 1}",
+        group=group,
+        attempt=state.call_groups.get(group, 0) + 1,
+        seconds=0.0,
+        sent=failure is None or failure.sent is not False,
+        connection=connection,
+        tool=tool,
+        arguments=_body(attempt, arguments),
+        failure=failure and failure.code,
+        reason=failure and failure.message,
+    )
+
+
+def _check(attempt: Attempt, tool: Tool, arguments: Json, group: str | None) -> None:
+    found = faults(tool.schema, arguments)
+    if not found:
+        return
+    reasons = [f"{path_text(fault.path) or 'the arguments'}: {fault.message}" for fault in found]
+    message = f"{tool.full_name} was not called. " + " ".join(each.rstrip(".") + "." for each in reasons)
+    failure = Failure("arguments_invalid", message, sent=False, retry="never")
+    # Taken from the arguments as people see them, where a rule for the parameter's name applies.
+    shown = attempt.writer.family.redactor.value(arguments, attempt.links.rules)
+    with attempt.recording():
+        event = _event(attempt, tool.connection, tool.name, arguments, group, failure)
+        event.faults = [
+            {"parameter": path_text(fault.path), "expected": fault.expected, "given": dig(shown, fault.path)}
+            for fault in found
+        ]
+        attempt.record(event)
+    raise failure
+
+
+def _call(
+    attempt: Attempt, ctx: Context, tool: Tool, arguments: Json, key: str | None, group: str | None
+) -> Json:
+    with logged(attempt, tool.connection, key, tool, arguments, group) as call:
+        return tool.call(as_json(arguments), call, ctx)
+
+
+def send_call(attempt: Attempt, ctx: Context, tool: Tool, arguments: Json) -> Json:
+    _check(attempt, tool, arguments, None)
+    return _call(attempt, ctx, tool, arguments, own_key(attempt), None)
+
+
+def own_key(attempt: Attempt) -> str | None:
+    entry = attempt.writer.state.entries.get(attempt.unit.slot())
+    return entry and str(entry.started.key)
+
+
+def call_tool(
+    attempt: Attempt,
+    ctx: Context,
+    key: str,
+    tool: Tool,
+    arguments: Json,
+    group: str | None,
+    reconcile: writes.Reconcile,
+) -> Json:
+    with attempt.recording():
+        if (known := operations.recorded(attempt, key)) is not None:
+            return operations.result_of(attempt, known)
+    group = group or key
+    with _remembering_failure(attempt, key):
+        _check(attempt, tool, arguments, group)
+    if tool.effect in ("write", "idempotent"):
+        repeatable = tool.effect == "idempotent"
+        # Another attempt at the same call must carry the same idempotency key, so it shares the entry.
+        operation = (
+            f"{group}/{digest(json.dumps([tool.full_name, arguments], sort_keys=True))[:12]}"
+            if repeatable
+            else key
+        )
+        sent = {"tool": tool.full_name, "arguments": arguments}
+
+        def send(idempotency_key: str) -> Json:
+            return _call(attempt, ctx, tool, arguments, idempotency_key, group)
+
+        return writes.make(
+            attempt, writes.Write(key, operation, send, tool.connection, sent, repeatable), reconcile
+        )
+    if attempt.writer.state.created.mode == "test" and tool.effect != "none":
+        return None
+    with _remembering_failure(attempt, key):
+        return operations.remember(attempt, key, lambda: _call(attempt, ctx, tool, arguments, None, group))
+
+
+@contextlib.contextmanager
+def _remembering_failure(attempt: Attempt, key: str) -> Iterator[None]:
+    """A node may have acted on a failure, so a replay must meet the same one."""
+    try:
+        yield
+    except Failure as failure:
+        with attempt.recording(commit=True):
+            attempt.record(ev.Remembered(*attempt.here, key, failure=attempt.failure_record(failure)))
+        raise operations.failing(attempt, key, failure) from None
+
+
+def refuse_call(
+    attempt: Attempt, key: str, name: str, arguments: Json, reason: str, group: str | None
+) -> None:
+    with attempt.recording():
+        if operations.recorded(attempt, key) is None:
+            connection, _, tool = name.partition(".")
+            failure = Failure("arguments_invalid", reason, sent=False)
+            known = (
+                connection
+                in attempt.writer.state.workflow.connections | attempt.writer.host.settings.connections
+            )
+            attempt.record(
+                _event(
+                    attempt,
+                    *((connection, tool) if known else (None, name)),
+                    arguments,
+                    group or key,
+                    failure,
+                )
+            )
+            attempt.record(ev.Remembered(*attempt.here, key))

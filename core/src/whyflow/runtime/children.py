@@ -1,0 +1,185 @@
+"""Child runs."""
+
+from __future__ import annotations
+
+import attrs
+
+from whyflow.contracts.store import RunQuery
+from whyflow.failures import Failure, Invalid, Refused
+from whyflow.journal import events as ev
+from whyflow.journal.carry import carry
+from whyflow.journal.scope import View
+from whyflow.journal.units import Child
+from whyflow.loading import check_inputs, inputs_schema
+from whyflow.runtime import operations
+from whyflow.runtime.attempt import Attempt, Halted, Suspend
+from whyflow.runtime.births import Order, conceive
+from whyflow.runtime.hiding import without_everything
+from whyflow.runtime.host import Host
+from whyflow.runtime.replay import load_view
+from whyflow.values import HIDDEN, Json, as_json, dig
+from whyflow.workflow.definition import Workflow
+
+
+def find_child(
+    host: Host, parent: Workflow, file: str | None, name: str | None, test: bool
+) -> tuple[Workflow, int | None]:
+    """The workflow that a child would run, and its version's number if it goes by name."""
+    if file is not None:
+        if file not in parent.children:
+            raise _not_found(
+                f"This version does not hold the file {file}.", "Name the file without a template."
+            )
+        return parent.children[file], None
+    head = host.versions.find_head(name or "")
+    number = head and head.deleted_at is None and (head.live or (head.latest if test else None))
+    if not number:
+        raise _not_found(f"No workflow named {name} is published.", "Publish it with `whyflow publish FILE`.")
+    return host.versions.workflow(name or "", number), number
+
+
+def _not_found(message: str, fix: str) -> Failure:
+    return Failure("workflow_not_found", message, fix=fix, sent=False, retry="never")
+
+
+def describe_child(attempt: Attempt, file: str | None, name: str | None) -> Json:
+    state = attempt.writer.state
+    workflow, _ = find_child(attempt.writer.host, state.workflow, file, name, state.created.mode == "test")
+    return {"name": workflow.name, "description": workflow.description, "schema": inputs_schema(workflow)}
+
+
+def run_child(attempt: Attempt, key: str, inputs: Json, file: str | None, name: str | None) -> Json:
+    with attempt.recording():
+        if key not in attempt.unit.operations:
+            operations.begin(attempt, waits=True)
+            _start(attempt, key, _order(attempt, inputs, file, name))
+        child = attempt.unit.operations[key]
+    if not isinstance(child, Child):
+        raise operations.misused(key)
+    if child.ended is None:
+        raise Suspend(ev.Wait("child", run=child.started.run))
+    if child.ended.status == "succeeded":
+        return as_json(child.ended.output)
+    if child.ended.status == "cancelled" and attempt.unit.halt is not None:
+        raise Halted
+    raise operations.failing(attempt, key, _failure(attempt, child.started, child.ended))
+
+
+def _failure(attempt: Attempt, started: ev.ChildStarted, ended: ev.ChildEnded) -> Failure:
+    failure = ended.failure
+    how = {"failed": "failed", "expired": "expired"}.get(ended.status, f"was {ended.status}")
+    where = f" at {failure.step}" if failure and failure.step else ""
+    message = f"The child run {ended.run} of {started.workflow} {how}{where}" + (
+        f": {failure.cause}" if failure else "."
+    )
+    # Another attempt retries the child. That must not resend a write in doubt, or ask again after a no.
+    mendable = (
+        ended.status == "failed" and not ended.in_doubt and failure is not None and failure.retry != "never"
+    )
+    code = "killed" if attempt.unit.halt == "kill" else "child_failed"
+    return Failure(code, message, sent=True, retry="yes" if mendable else "never")
+
+
+def _order(attempt: Attempt, inputs: Json, file: str | None, name: str | None) -> Order:
+    host, state, unit = attempt.writer.host, attempt.writer.state, attempt.unit
+    created, limits = state.created, attempt.writer.view.limits
+    if created.depth >= limits.child_depth:
+        message = f"Child runs are nested deeper than the limit of {limits.child_depth}."
+        raise Failure(
+            "limit_exceeded",
+            message,
+            fix="Raise limits.child_depth in the settings.",
+            sent=False,
+            retry="never",
+        )
+    workflow, number = find_child(host, state.workflow, file, name, created.mode == "test")
+    try:
+        checked = check_inputs(workflow, inputs or {}, limits)
+    except Invalid as invalid:
+        message = f"{workflow.name} refuses these inputs. " + " ".join(
+            f"{each.message} {each.hint}".strip() for each in invalid.problems
+        )
+        raise Failure("inputs_invalid", message, sent=False, retry="never") from None
+    [row] = host.store.runs(RunQuery(ids=[state.id]))
+    return Order(
+        workflow=workflow,
+        version=number or host.versions.save(workflow, host.clock.now(), created.by, any_match=True),
+        inputs=checked,
+        shown_inputs=_shown_inputs(attempt, inputs or {}, checked),
+        mode=created.mode,
+        trigger={"kind": "child"},
+        driver=row.driver,
+        by=created.by,
+        parent=ev.Parent(state.id, unit.step.id, unit.item),
+        parent_state=created,
+    )
+
+
+def _shown_inputs(attempt: Attempt, given: Json, checked: dict[str, Json]) -> Json:
+    """What was hidden in the step's config stays hidden in the child, however short it is."""
+    family, shown, received = attempt.writer.family, checked, attempt.received
+    if (
+        received is not None
+        and received.shown is not received.value
+        and dig(received.value, ("inputs",)) == given
+    ):
+        seen = dig(received.shown, ("inputs",))
+        shown = checked | (seen if isinstance(seen, dict) else dict.fromkeys(given, HIDDEN))
+    # The child may run where the parent's secrets aren't named.
+    family.keep_secrets_in(checked)
+    return family.redactor.value(shown, without_everything(attempt.links.rules))
+
+
+def _start(attempt: Attempt, key: str, order: Order) -> None:
+    writer = attempt.writer
+    earlier = _earlier(attempt, key, order)
+    if (
+        earlier is not None
+        and earlier.state.ended
+        and earlier.shown.ended
+        and earlier.state.status == "succeeded"
+    ):
+        run = earlier.state.id
+        if run not in writer.state.children:
+            attempt.record(ev.ChildStarted(*attempt.here, key, run, order.workflow.name, reused=True))
+            output = ev.veil(earlier.state.ended.output, earlier.shown.ended.output)
+            attempt.record(ev.ChildEnded(writer.now(), run, "succeeded", output))
+            return
+    elif earlier is not None:
+        order = _retrying(order, earlier, writer.now())
+    child = conceive(writer.host, order)
+    writer.creates.append(child.new)
+    writer.puts += child.puts
+    attempt.record(ev.ChildStarted(*attempt.here, key, order.id, order.workflow.name))
+
+
+def _earlier(attempt: Attempt, key: str, order: Order) -> View | None:
+    """The child that an earlier attempt, or the run's origin, started here for the same job."""
+    host = attempt.writer.host
+    run = attempt.writer.state.earlier_children.get(attempt.unit.slot(key))
+    rows = host.store.runs(RunQuery(ids=[run], workflow=order.workflow.name)) if run else []
+    if not rows:
+        return None
+    if rows[0].progress.ended_at is None:
+        raise Failure(
+            "child_failed", f"The earlier child run {run} has not ended.", sent=False, retry="never"
+        )
+    view, _ = load_view(host, rows[0])
+    return view if same_job(view.state.created.inputs, order.inputs) else None
+
+
+def same_job(earlier: dict[str, Json], inputs: dict[str, Json]) -> bool:
+    """An input that only one version declares doesn't make it another job."""
+    return all(inputs[name] == value for name, value in earlier.items() if name in inputs)
+
+
+def _retrying(order: Order, earlier: View, now: float) -> Order:
+    try:
+        carried = carry(earlier, order.workflow, None, now).events
+    except Refused as refused:
+        message = f"The child run {earlier.state.id} can't be continued. {refused.message}"
+        raise Failure(
+            "child_failed", message, fix="Retry with --from this step.", sent=False, retry="never"
+        ) from None
+    origin = ev.Origin("retry", earlier.state.id)
+    return attrs.evolve(order, origin=origin, origin_state=earlier.state.created, carried=carried)

@@ -1,0 +1,69 @@
+"""Connections that are open, shared by every attempt that has the same config for one."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Hashable
+
+import attrs
+
+from whyflow.contracts.connectors import Connection, Tool
+
+_MOST_UNUSED = 32
+log = logging.getLogger("whyflow")
+
+
+class Opened:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.users = 0
+        self._tools: dict[str, Tool] | None = None
+        self._lock = threading.Lock()
+
+    def tools(self) -> dict[str, Tool]:
+        connection = self.connection
+        with self._lock:
+            if self._tools is None:
+                self._tools = {
+                    tool.name: attrs.evolve(
+                        tool, connection=connection.name, destination=connection.destination
+                    )
+                    for tool in connection.tools()
+                }
+            return self._tools
+
+
+class OpenConnections:
+    """Keeps those in use, and the most recently used of the rest."""
+
+    def __init__(self) -> None:
+        self._open: dict[Hashable, Opened] = {}
+        self._lock = threading.Lock()
+
+    def acquire(self, identity: Hashable, open: Callable[[], Connection]) -> Opened:
+        with self._lock:
+            opened = self._open.pop(identity, None) or Opened(open())
+            self._open[identity] = opened
+            opened.users += 1
+            unused = [key for key, each in self._open.items() if not each.users]
+            stale = [self._open.pop(key) for key in unused[:-_MOST_UNUSED]]
+        _close(stale)
+        return opened
+
+    def release(self, opened: Opened) -> None:
+        with self._lock:
+            opened.users -= 1
+
+    def close(self) -> None:
+        with self._lock:
+            everything, self._open = list(self._open.values()), {}
+        _close(everything)
+
+
+def _close(connections: list[Opened]) -> None:
+    for opened in connections:
+        try:
+            opened.connection.close()
+        except Exception as error:
+            log.warning("Closing the connection %s raised %s.", opened.connection.name, type(error).__name__)

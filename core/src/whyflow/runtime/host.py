@@ -1,0 +1,117 @@
+"""What all the runs of one engine share."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import attrs
+
+from whyflow import builtin
+from whyflow.contracts.store import Store, StoreError
+from whyflow.loading import load_settings
+from whyflow.registry import Registry
+from whyflow.runtime.connections import OpenConnections
+from whyflow.runtime.family import Families
+from whyflow.runtime.pool import Pool
+from whyflow.runtime.presence import Presence
+from whyflow.runtime.versions import Versions
+from whyflow.secrets import Vault, from_dotenv, from_environment
+from whyflow.settings import Settings
+from whyflow.store import SQLiteStore
+
+
+class Clock:
+    """The time by which runs wait and expire. Leases and attempts' timeouts go by the real one."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def skip_to(self, moment: float) -> bool:
+        """Asked when a followed run has nothing to do before `moment`. A test's clock jumps, and says so."""
+        return False
+
+
+class Host:
+    """`stops` counts requests to stop: the first lets steps finish, and the second doesn't."""
+
+    def __init__(
+        self,
+        home: Path,
+        database: str | Store | None,
+        plugins: Iterable[object],
+        installed: bool,
+        clock: Clock,
+        overrides: dict[str, Any],
+    ) -> None:
+        self.home = home
+        self.clock = clock
+        self.registry = Registry(builtin, plugins, installed)
+        self._overrides = overrides
+        self._settings_stamp: object = ()
+        self.settings = self.fresh_settings()
+        self.store = self._open_store(database) if database is None or isinstance(database, str) else database
+        self.vault = Vault(home / "key", os.environ)
+        self.versions = Versions(self.store)
+        self.families = Families(self.store, self.vault)
+        self.presence = Presence(home / "holders")
+        self.connections = OpenConnections()
+        self.pool = Pool()
+        self.stops = 0
+        self.alarms: set[SimpleQueue[None]] = set()
+        self._closed = threading.Lock()
+
+    def _open_store(self, url: str | None) -> Store:
+        if not url:
+            return SQLiteStore(self.home / "whyflow.db")
+        scheme, found, _ = url.partition("://")
+        if not found:
+            raise StoreError(
+                "WHYFLOW_DATABASE is not an address such as postgresql://HOST/NAME.",
+                "To move the SQLite database, set WHYFLOW_HOME.",
+            )
+        if scheme not in self.registry.stores:
+            hint = "Install plugins/postgres from the repository." if scheme.startswith("postgres") else ""
+            raise StoreError(f"No installed plugin opens a {scheme}:// database.", hint)
+        return self.registry.stores[scheme].open(url, self.home)
+
+    def fresh_settings(self) -> Settings:
+        """The settings, read again if their file has changed."""
+        try:
+            status = (self.home / "settings.yaml").stat()
+            stamp: object = (status.st_mtime_ns, status.st_size)
+        except OSError:
+            stamp = None
+        if stamp != self._settings_stamp:
+            self.settings = attrs.evolve(load_settings(self.home, self.registry), **self._overrides)
+            self._settings_stamp = stamp
+        return self.settings
+
+    def find_secret(self, name: str, folder: Path) -> str | None:
+        finders = (
+            from_environment,
+            from_dotenv,
+            *(each.find for each in self.registry.secret_providers.values()),
+        )
+        return next((value for find in finders if (value := find(name, folder))), None)
+
+    def stop(self) -> None:
+        """Safe in a signal handler: it takes no lock."""
+        self.stops += 1
+        self.wake()
+
+    def wake(self) -> None:
+        for alarm in tuple(self.alarms):
+            alarm.put(None)
+
+    def close(self) -> None:
+        if self._closed.acquire(blocking=False):
+            self.connections.close()
+            self.pool.close()
+            self.store.close()
+            self.presence.close()

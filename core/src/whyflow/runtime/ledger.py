@@ -1,0 +1,80 @@
+"""The rules of the ledger that don't depend on who makes the write."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Literal
+
+from whyflow.contracts.nodes import LedgerEntry
+from whyflow.failures import Failure
+from whyflow.journal import events as ev
+from whyflow.journal.scope import look_up
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Entry, Unit
+from whyflow.registry import Registry
+from whyflow.values import Json, put
+
+
+def entry_changed_by(state: RunState, event: ev.Event) -> Entry:
+    if isinstance(event, ev.EffectResolved):
+        return state.entries[event.entry]
+    assert isinstance(event, ev.EffectStarted | ev.EffectEnded)
+    return state.entries[state.unit(event.step, event.item).slot(event.operation)]
+
+
+def ledger_entry(state: RunState, entry: Entry) -> LedgerEntry:
+    started = entry.started
+    sent = started.input if started.operation else _received(state, entry)
+    return _for_hooks(state, entry.unit, started.connector, started.key, sent, entry.state)
+
+
+def _received(state: RunState, entry: Entry) -> Json:
+    received = entry.attempt.started.received
+    for place, path in entry.attempt.started.links:
+        received = put(received, place, look_up(state, entry.unit, path, entry.attempt.round))
+    return received
+
+
+def _for_hooks(
+    state: RunState, unit: Unit, connector: str, key: str, sent: Json, standing: str
+) -> LedgerEntry:
+    step = unit.step
+    return LedgerEntry(
+        state.id, state.workflow.name, step.id, unit.item, step.type, connector, key, sent, standing
+    )
+
+
+def default_key(state: RunState, slot: str) -> str:
+    return f"{state.id}-{hashlib.blake2s(slot.encode(errors='replace'), digest_size=10).hexdigest()}"
+
+
+def key_for(
+    registry: Registry, state: RunState, unit: Unit, operation: str, connector: str, sent: Json
+) -> str:
+    """A write keeps its key through attempts and restarts, and through a retry if it was left in doubt."""
+    slot = unit.slot(operation)
+    if (entry := state.entries.get(slot)) is not None:
+        return str(entry.started.key)
+    if (carried := state.carried_keys.get(slot)) is not None:
+        return carried
+    key = default_key(state, slot)
+    if not registry.implements("whyflow_idempotency_key"):
+        return key
+    # Not `Registry.first`: if the hook fails, a write with some other key could be a duplicate.
+    chosen = registry.manager.hook.whyflow_idempotency_key(
+        entry=_for_hooks(state, unit, connector, key, sent, "new")
+    )
+    return str(chosen or key)
+
+
+def state_after(entry: Entry, failure: Failure | None) -> Literal["done", "failed", "in_doubt"]:
+    if failure is None or failure.done:
+        return "done"
+    return "in_doubt" if failure.sent is None or entry.unanswered else "failed"
+
+
+def can_resolve(entry: Entry) -> bool:
+    """Whether a person's word is wanted: not while the engine may still send it again by itself."""
+    unit = entry.unit
+    waits_for_it = unit.wait is not None and unit.wait.entry == entry.slot and unit.wait.key_hash is None
+    return entry.state == "in_doubt" and (waits_for_it or unit.phase == "ended")

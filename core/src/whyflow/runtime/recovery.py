@@ -1,0 +1,162 @@
+"""Taking up a run: reading it back, settling what a dead worker left, or holding it."""
+
+from __future__ import annotations
+
+import contextlib
+
+from whyflow.contracts.nodes import NodeType
+from whyflow.contracts.store import Claimed, Holder, RunRow
+from whyflow.journal import events as ev
+from whyflow.journal.scope import View
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Entry, Unit
+from whyflow.runtime import executing, replay, writes
+from whyflow.runtime.attempt import Attempt
+from whyflow.runtime.context import AttemptContext
+from whyflow.runtime.hiding import from_batch
+from whyflow.runtime.host import Host
+from whyflow.runtime.links import Links, load_secrets
+from whyflow.runtime.writer import Writer
+from whyflow.secrets import KeyUnavailable
+from whyflow.values import Json
+from whyflow.words import listing
+
+MOST_CRASHES = 5
+
+_GONE = NodeType("gone", Json, lambda config, ctx: None)
+
+
+class CannotContinue(Exception):
+    def __init__(self, reason: str, hint: str = "") -> None:
+        self.reason = reason
+        self.hint = hint
+
+
+def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None = None) -> Writer:
+    """A writer with the run's true state. `known` is this worker's last one, which needs only what is new."""
+    try:
+        view, length = _caught_up(host, known) if known else replay.load_view(host, row)
+        writer = Writer(host, row, holder, view, length)
+        writer.family.refresh()
+    except KeyUnavailable as error:
+        raise CannotContinue(f"It needs values that are sealed. {error.message}", error.hint) from None
+    except replay.UNREADABLE as error:
+        reason = f"This release can't read its saved state ({type(error).__name__})."
+        raise CannotContinue(reason, "Resume it with the release that started it, or a newer one.") from None
+    if view.state.ended is None:
+        _check_node_types(host, view.state)
+    load_secrets(host, writer.family, view.state.workflow, view.state.created.inputs)
+    return writer
+
+
+def _caught_up(host: Host, known: Writer) -> tuple[View, int]:
+    batches = host.store.journal(known.row.id, known.length)
+    for batch in batches:
+        for each in from_batch(batch, host.vault):
+            replay.advance(known.view, each)
+    return known.view, known.length + len(batches)
+
+
+def _check_node_types(host: Host, state: RunState) -> None:
+    installed = host.registry.node_types
+    needed = {unit.step.type for unit in state.steps.values() if unit.phase != "ended"}
+    if missing := sorted(needed - installed.keys()):
+        raise CannotContinue(
+            f"No installed plugin has the node type {listing(missing)}.", "Install it, then resume."
+        )
+    for step in state.open:
+        for unit in (step, *(step.loop.open if step.loop else ())):
+            if (
+                unit.operations
+                and unit.attempts[-1].started.replay_version != installed[unit.step.type].replay_version
+            ):
+                reason = f"The node type {unit.step.type} has changed, and can't replay {unit.step.id}."
+                raise CannotContinue(reason, "Resume it with the earlier version of that plugin.")
+
+
+def blind_writer(host: Host, row: RunRow, holder: Holder) -> Writer:
+    """A writer over what people see of a run that can't be continued: good for holding or ending it."""
+    reader = replay.Reader(host, row)
+    return Writer(host, row, holder, View(reader.state, host.settings.limits), reader.length)
+
+
+def note_restart(writer: Writer, claimed: Claimed) -> None:
+    state = writer.state
+    if state.ended is None and state.held is None and (claimed.lost or state.handed_over):
+        writer.record(ev.RunRestarted(writer.now(), "worker_lost" if claimed.lost else "worker_stopped"))
+
+
+def recover(writer: Writer, *, reconcile: bool = True) -> None:
+    """End each attempt that a dead worker had under way. Its writes are in doubt unless a plugin knows."""
+    state = writer.state
+    if not state.working:
+        return
+    in_flight: dict[Unit, list[Entry]] = {}
+    for entry in state.entries.values():
+        if entry.state == "in_flight":
+            in_flight.setdefault(entry.unit, []).append(entry)
+    # A reconciler could be what kills the worker, so the restart is counted first.
+    writer.commit()
+    for unit in list(state.working):
+        node = writer.host.registry.node_types.get(unit.step.type, _GONE)
+        attempt = Attempt(writer, unit, node, Links(writer.host, state, writer.family, unit.step.mask))
+        with contextlib.closing(attempt.links):
+            _settle(attempt, in_flight.get(unit, []), reconcile)
+
+
+def _settle(attempt: Attempt, entries: list[Entry], reconcile: bool) -> None:
+    ctx, own = AttemptContext(attempt), None
+    try:
+        if attempt.node.clean_up is not None:
+            attempt.node.clean_up(ctx.attempt_id)
+    except Exception as error:
+        reason = f"What {ctx.step} left running could not be ended ({type(error).__name__})."
+        if reconcile:
+            raise CannotContinue(reason, "End it by hand, then resume.") from None
+    for entry in entries:
+        found = ctx.reconcile(entry) if reconcile and not entry.started.repeatable else None
+        if not entry.started.operation:
+            own = found
+        elif found is not None:
+            attempt.record(writes.reconciled(attempt, entry.started.operation, found))
+        else:
+            attempt.record(ev.EffectEnded(*attempt.here, entry.started.operation, "in_doubt"))
+    executing.interrupt(attempt, own)
+
+
+def check_crashes(state: RunState) -> None:
+    if state.crashes >= MOST_CRASHES:
+        raise CannotContinue(
+            f"Its worker died {state.crashes} times in a row before it got any further.",
+            "Find out what ends the worker, such as a step that uses up the memory, then resume.",
+        )
+
+
+def hold(writer: Writer, why: CannotContinue) -> None:
+    state = writer.state
+    if state.ended is None and (state.held is None or state.held.reason != why.reason):
+        writer.record(ev.RunHeld(writer.now(), why.reason, why.hint))
+    writer.commit(release=True)
+
+
+def end_unread(writer: Writer, by: str | None) -> None:
+    """Cancel a run that can't be continued. Not even its `finally` can run."""
+    recover(writer, reconcile=False)
+    stop = ev.StopRequested(writer.now(), "cancel", by)
+    writer.record(stop)
+    for entry in [entry for entry in writer.state.entries.values() if entry.state == "in_flight"]:
+        executing.close_own_entry(writer, entry.unit)
+    stop_children(writer, stop)
+    writer.record(ev.RunEnded(writer.now(), "cancelled"))
+    writer.commit(release=True)
+
+
+def stop_children(writer: Writer, stop: ev.StopRequested | None = None) -> None:
+    """Pass a halt on to the children of the steps that it reached."""
+    by = stop.by if stop else None
+    for run, child in writer.state.children.items():
+        if child.ended is None and child.unit.halt is not None:
+            kind: ev.StopKind = (
+                "kill" if child.unit.halt == "kill" else "expire" if child.unit.halt == "expire" else "cancel"
+            )
+            writer.signal(run, f"parent:{kind}", ev.StopRequested(writer.now(), kind, by))
