@@ -1,0 +1,40 @@
+"""Turns a run's state, already redacted, into the JSON that every view of it shows.
+
+Nothing here touches a clock, a file, a database or a plugin. Documents share values with the state, so
+those must not be changed in place.
+"""
+
+from whyflow.explain.answers import why
+from whyflow.explain.call_log import call_report, call_summary, calls
+from whyflow.explain.comparison import compare
+from whyflow.explain.definitions import describe_workflow, version_changes
+from whyflow.explain.facts import Facts
+from whyflow.explain.history import timeline
+from whyflow.explain.ledger import effects
+from whyflow.explain.live import progress
+from whyflow.explain.reports import report
+from whyflow.explain.steps import step_report
+from whyflow.explain.summaries import amend, summary
+from whyflow.explain.titles import explain_failure
+from whyflow.explain.transcripts import conversation, logs
+
+__all__ = [
+    "Facts",
+    "amend",
+    "call_report",
+    "call_summary",
+    "calls",
+    "compare",
+    "conversation",
+    "describe_workflow",
+    "effects",
+    "explain_failure",
+    "logs",
+    "progress",
+    "report",
+    "step_report",
+    "summary",
+    "timeline",
+    "version_changes",
+    "why",
+]

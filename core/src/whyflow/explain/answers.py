@@ -1,0 +1,174 @@
+"""The answer to "why?", for a run or a step in any status."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from whyflow.explain.cards import failure_card
+from whyflow.explain.facts import Facts
+from whyflow.explain.lookup import find_unit
+from whyflow.explain.reasons import Reasons
+from whyflow.explain.recorded import Repeats
+from whyflow.explain.summaries import amend, summary
+from whyflow.explain.waits import wait_document
+from whyflow.explain.wording import Document, by, clock, condition_document, gist, name, one_line, stop
+from whyflow.failures import NotFound
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit
+from whyflow.words import count, listing
+
+_MOST = 10
+_VERDICTS = {True: "yes", False: "no", None: "-"}
+
+
+def why(state: RunState, facts: Facts, step: str | None = None, item: int | None = None) -> Document:
+    """A headline, the lines to print under it, and the same in parts. Raises NotFound."""
+    reasons = Reasons(state, facts.status)
+    if step is not None:
+        return _of_unit(reasons, facts, find_unit(state, step, item))
+    if item is not None:
+        raise NotFound("An item belongs to a step.", "Name the step too.")
+    return _of_run(reasons, facts)
+
+
+def _of_run(reasons: Reasons, facts: Facts) -> Document:
+    state = reasons.state
+    run = amend(summary(state, whole=True), facts)
+    failed = state.steps.get(state.failure.step or "") if state.failure else None
+    return {
+        "run": state.id,
+        "step": None,
+        "item": None,
+        "status": run["status"],
+        "headline": f"{run['headline']}.",
+        "lines": list(dict.fromkeys(_run_lines(reasons, run, failed))),
+        "condition": None,
+        "chain": reasons.chain(failed) if failed else [],
+        "failure": run["failure"],
+        "waiting": run["waiting"],
+        "commands": run["commands"],
+    }
+
+
+def _run_lines(reasons: Reasons, run: Document, failed: Unit | None) -> Iterator[str]:
+    state = reasons.state
+    if run["why"] and run["status"] != "succeeded":
+        yield run["why"]
+    if run["held"] and run["held"]["hint"]:
+        yield run["held"]["hint"]
+    if failed is not None and (failed.condition or failed.step.else_of):
+        yield from filter(None, [reasons.ran_because(failed)])
+    for wait in run["waiting"][:_MOST]:
+        if wait["text"] not in (run["why"] or ""):
+            yield (
+                wait["text"] if wait["run"] == state.id else f"In its child run {wait['run']}, {wait['text']}"
+            )
+    yield from (entry["text"] for entry in run["in_doubt"][:_MOST])
+    if working := [name(unit) for unit in state.working]:
+        yield f"{'Under way' if run['status'] == 'running' else 'Under way at the time'}: {listing(working)}."
+    yield from _notable_steps(reasons)
+    if state.restarts:
+        yield f"It was taken up again after {count(len(state.restarts), 'interruption')}."
+    if run["retries"]:
+        yield f"It was retried as {listing(run['retries'])}."
+    if run["status"] == "succeeded":
+        yield _tally(state)
+
+
+def _notable_steps(reasons: Reasons) -> Iterator[str]:
+    state = reasons.state
+    own = state.failure.step if state.failure else None
+    units = [unit for unit in state.steps.values() if unit.step.id != own]
+    notable = [unit for unit in units if unit.ending == "failed" or reasons.handled(unit)]
+    notable += [unit for unit in units if unit.skip is not None]
+    yield from map(reasons.why, notable[:_MOST])
+    if len(notable) > _MOST:
+        yield f"{len(notable) - _MOST:,} more failed or were skipped."
+    for ending, lead in (("stopped", "Stopped"), ("not_run", "Not run")):
+        if steps := [unit.step.id for unit in units if unit.ending == ending]:
+            yield f"{lead}: {listing(steps)}."
+
+
+def _tally(state: RunState) -> str:
+    units = state.steps.values()
+    reused = sum(unit.reused and unit.skip is None for unit in units)
+    ran = sum(unit.skip is None for unit in units) - reused
+    kept = f", and {reused:,} {'was' if reused == 1 else 'were'} reused" if reused else ""
+    return f"{ran:,} of {count(len(units), 'step')} ran{kept}."
+
+
+def _of_unit(reasons: Reasons, facts: Facts, unit: Unit) -> Document:
+    state = reasons.state
+    chain = reasons.chain(unit)
+    first = reasons.first_cause(unit)
+    failure = failure_card(state, unit.failure if unit.ending == "failed" else None)
+    waiters = [each for each in (unit.loop.open if unit.loop else [unit]) if each.wait][:_MOST]
+    waiting = [wait_document(state, each, Repeats()) for each in waiters]
+    children = {wait["child"] for wait in waiting}
+    waiting = [wait for wait in facts.child_waits if wait["run"] in children] + waiting
+    headline = _headline(reasons, unit, chain)
+    lines = [*_chain_lines(reasons, unit, first, chain), *_unit_lines(reasons, unit, waiting)]
+    return {
+        "run": state.id,
+        "step": unit.step.id,
+        "item": unit.item,
+        "status": unit.status,
+        "headline": headline,
+        "lines": [line for line in lines if line not in headline],
+        "condition": condition_document(first.condition),
+        "chain": chain,
+        "failure": failure,
+        "waiting": waiting,
+        "commands": _commands(state, unit, first, failure, waiting),
+    }
+
+
+def _headline(reasons: Reasons, unit: Unit, chain: list[Document]) -> str:
+    """A condition's parts get lines of their own, so the headline leaves them out."""
+    if unit.skip is not None and unit.skip.reason == "condition_false":
+        return f"{name(unit)} was skipped because its condition was false."
+    return str(chain[0]["text"])
+
+
+def _chain_lines(reasons: Reasons, unit: Unit, first: Unit, chain: list[Document]) -> Iterator[str]:
+    between = [link["text"] for link in chain[1:-1]]
+    if len(between) > _MOST:
+        between[_MOST - 1 :] = [f"The chain goes on through {count(len(between) - _MOST + 1, 'more step')}."]
+    yield from between
+    if first is not unit:
+        yield _headline(reasons, first, chain[-1:])
+    if first.skip is not None and first.condition is not None:
+        yield from (f"{_VERDICTS[part.result]:<4} {part.text}" for part in first.condition.parts)
+
+
+def _unit_lines(reasons: Reasons, unit: Unit, waiting: list[Document]) -> Iterator[str]:
+    state = reasons.state
+    yield from filter(None, [reasons.ran_because(unit)])
+    if unit.ending in ("not_run", "stopped") and state.failure is not None:
+        yield gist(state.failure)
+    yield from (wait["text"] for wait in waiting)
+    yield from (stop(wait["cause"]) for wait in waiting if wait["cause"])
+    earlier = [
+        each for each in unit.attempts if each.ended and each.ended.status in ("failed", "interrupted")
+    ]
+    for attempt in earlier[-_MOST:] if len(unit.attempts) > 1 else ():
+        failure = attempt.ended.failure if attempt.ended else None
+        yield f"Attempt {attempt.number} {f'failed: {gist(failure)}' if failure else 'was interrupted.'}"
+    yield from map(reasons.why, unit.loop.failed[:_MOST] if unit.loop else ())
+    for request in state.requests.values():
+        if request.unit is unit and (decided := request.decided) is not None:
+            comment = f" Comment: {one_line(decided.comment)}" if decided.comment else ""
+            verdict = "expired" if decided.verdict == "expired" else f"was {decided.verdict}{by(decided.by)}"
+            yield f"Its request {verdict} at {clock(decided.at)}.{comment}"
+
+
+def _commands(
+    state: RunState, unit: Unit, first: Unit, failure: Document | None, waiting: list[Document]
+) -> list[str]:
+    if failure is not None:
+        return list(failure["commands"])
+    if waiting:
+        return list(max(waiting, key=lambda wait: wait["needs_person"])["commands"])
+    if first is not unit and first.skip is None:
+        return [f"whyflow why {state.id} {first.step.id}"]
+    return [f"whyflow why {state.id}"] if unit.status in ("pending", "not_run", "stopped") else []

@@ -1,0 +1,126 @@
+"""A failure as its card shows it, with the next command to type."""
+
+from __future__ import annotations
+
+import os
+
+from whyflow.explain import excerpts
+from whyflow.explain.titles import explain_failure
+from whyflow.explain.wording import Document, stop, target
+from whyflow.failures import FailureRecord
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Child, Entry, Unit
+
+# Faults that lie outside the file, so that the same version may well succeed.
+_OUTSIDE_THE_FILE = frozenset({
+    "api_error", "approval_expired", "approval_rejected", "auth_failed", "bash_missing", "effect_in_doubt",
+    "killed", "llm_empty_answer", "question_declined", "question_expired", "rate_limited", "secret_missing",
+    "unreachable",
+})  # fmt: skip
+
+_DOUBT = "Its write may have been made, so check that first. If it was not, use --fail in place of --done."
+
+
+def brief_failure(state: RunState, failure: FailureRecord | None) -> Document | None:
+    """A failure without excerpts and commands, cheap enough for every item and attempt."""
+    return None if failure is None else _brief(state, failure)
+
+
+def _brief(state: RunState, failure: FailureRecord) -> Document:
+    failure = failure if failure.title else explain_failure(failure)
+    return {
+        "code": failure.code,
+        "step": failure.step,
+        "item": failure.item,
+        "field": excerpts.field_of(state.workflow, failure),
+        "line": excerpts.line_of(state.workflow, failure),
+        "title": failure.title,
+        "cause": failure.cause,
+        "fix": failure.fix,
+        "detail": failure.detail,
+    }
+
+
+def failure_card(state: RunState, failure: FailureRecord | None) -> Document | None:
+    if failure is None:
+        return None
+    card = _brief(state, failure)
+    lines = excerpts.excerpts(state.workflow, failure)
+    unit = _unit_of(state, failure)
+    child = _failed_child(unit) if unit and failure.code == "child_failed" else None
+    advice, commands = _next_steps(state, failure, unit, child, stop(card["fix"].strip()))
+    lead = "Then:" if advice and child is None else "See why:" if child else "Try again:"
+    return card | {
+        "file": os.path.basename(state.workflow.path),
+        "path": state.workflow.path,
+        "line": lines[0]["line"] if lines else None,
+        "column": lines[0]["column"] if lines else None,
+        "excerpts": lines,
+        "fix": f"{advice} {lead} {commands[0]}".lstrip() if commands else advice,
+        "advice": advice,
+        "command": commands[0] if commands else None,
+        "commands": commands,
+        "child": child,
+    }
+
+
+def _unit_of(state: RunState, failure: FailureRecord) -> Unit | None:
+    unit = state.steps.get(failure.step or "")
+    if unit is None or failure.item is None or unit.loop is None or failure.item >= len(unit.loop.units):
+        return unit
+    return unit.loop.units[failure.item]
+
+
+def _failed_child(unit: Unit) -> str | None:
+    children = [each for each in unit.operations.values() if isinstance(each, Child)]
+    return children[-1].started.run if children else None
+
+
+def _next_steps(
+    state: RunState, failure: FailureRecord, unit: Unit | None, child: str | None, advice: str
+) -> tuple[str, list[str]]:
+    again = [command] if state.ended and (command := _again(state, failure, unit)) else []
+    if child is not None:
+        return advice, [f"whyflow why {child}", *again]
+    if unit is not None and unit.phase == "ended" and _doubt_of(state, unit):
+        resolve = f"whyflow resolve {target(state.id, unit.step.id, unit.item)} --done"
+        return f"{advice} {_DOUBT}".lstrip(), [resolve, *again]
+    return advice, again
+
+
+def _doubt_of(state: RunState, unit: Unit) -> Entry | None:
+    operations = ("", *unit.operations, *(each.ended.redo for each in unit.attempts[-1:] if each.ended))
+    entries = (state.entries.get(unit.slot(each or "")) for each in operations)
+    return next((entry for entry in entries if entry and entry.state == "in_doubt"), None)
+
+
+def _again(state: RunState, failure: FailureRecord, unit: Unit | None) -> str | None:
+    """The command that gives the failed work another chance."""
+    same_file = failure.code in _OUTSIDE_THE_FILE or failure.retry_after is not None
+    version = "" if same_file else " --version latest"
+    handled = failure.step in state.handled
+    if state.created.parent is not None:
+        # Only a retry from the top hands the child's result to the steps that wait for it.
+        return None if handled else f"whyflow retry {state.created.tree}{version}"
+    start = _stale_source(state, failure, unit) or (failure.step if handled else None)
+    if failure.code == "step_failed":
+        return f"whyflow retry {state.id} --from {start}" if start else f"whyflow rerun {state.id}"
+    return f"whyflow retry {state.id}{f' --from {start}' if start else ''}{version}"
+
+
+def _stale_source(state: RunState, failure: FailureRecord, unit: Unit | None) -> str | None:
+    """The step whose output is at fault. A plain retry would reuse it, and fail in the same way."""
+    if unit is None:
+        sources = list(state.steps.values()) if failure.field[:1] == ("output",) else []
+    else:
+        sources = [state.steps[step] for step in unit.step.reads]
+    if failure.code == "value_missing":
+        sources = [
+            each for each in sources if each.unmocked and f"{each.step.id} has no mock" in failure.cause
+        ]
+    elif failure.code == "not_a_list":
+        written = (unit and unit.step.for_each) or ""
+        sources = [each for each in sources if isinstance(each.output, str) and each.step.id in written]
+    elif failure.code != "step_failed":
+        return None
+    return sources[0].step.id if sources else None

@@ -1,0 +1,33 @@
+"""What is true of a run but stands in no journal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+
+from whyflow.values import Json
+
+
+@attrs.frozen
+class Facts:
+    """Times are seconds since the epoch, and None is unknown.
+
+    status: the effective one; a running run whose worker is gone is `interrupted`.
+    queue_position: counted from 1. driver: `workers`, or whatever else the run belongs to.
+    note, author, published_at: of the run's version. retries: the ids of later runs that continue it.
+    child_waits: the `waiting` entries of its descendants that need a person.
+    """
+
+    now: float
+    status: str | None = None
+    queue_position: int | None = None
+    worker_alive: bool | None = None
+    driver: str | None = None
+    note: str | None = None
+    author: str | None = None
+    published_at: float | None = None
+    live_version: int | None = None
+    workflow_deleted_at: float | None = None
+    retries: Sequence[str] = ()
+    child_waits: Sequence[dict[str, Json]] = ()

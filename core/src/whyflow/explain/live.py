@@ -1,0 +1,72 @@
+"""A light snapshot of a run, for a view that is redrawn many times a second."""
+
+from __future__ import annotations
+
+from whyflow.explain.reasons import Reasons
+from whyflow.explain.summaries import active_seconds, steps_done, wall_seconds
+from whyflow.explain.waits import wait_text
+from whyflow.explain.wording import Document, one_line, seconds, when
+from whyflow.journal import events as ev
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Loop, Unit
+
+_RECENT = 20
+
+
+def progress(state: RunState, now: float) -> Document:
+    """Its cost grows with the steps and the items under way, not with the items that have ended."""
+    reasons = Reasons(state)
+    return {
+        "id": state.id,
+        "workflow": state.created.workflow,
+        "version": state.created.version,
+        "mode": state.created.mode,
+        "status": state.status,
+        "done": steps_done(state),
+        "total": len(state.steps),
+        "active_seconds": active_seconds(state, now),
+        "wall_seconds": wall_seconds(state, now),
+        "cost_usd": state.cost,
+        "needs_person": state.asking > 0 or state.held is not None,
+        "steps": [_step(reasons, unit, now) for unit in state.steps.values()],
+    }
+
+
+def _step(reasons: Reasons, unit: Unit, now: float) -> Document:
+    step, status = unit.step, unit.status
+    waiter = next((each for each in (unit.loop.open if unit.loop else (unit,)) if each.wait), None)
+    end = now if unit.ended_at is None else unit.ended_at
+    return {
+        "id": step.id,
+        "name": step.name,
+        "type": step.type,
+        "status": status,
+        "reused": unit.reused,
+        "simulated": unit.simulated,
+        "started_at": when(unit.started_at),
+        "seconds": None if unit.started_at is None else seconds(end - unit.started_at),
+        "attempt": len(unit.attempts),
+        "round": unit.attempts[-1].round if step.repeat and unit.attempts else None,
+        "loop": unit.loop and _loop(unit.loop, unit.phase == "ended"),
+        "wait": waiter and wait_text(reasons.state, waiter),
+        "why": reasons.why(unit) if status in ("failed", "skipped", "stopped") else None,
+        "activity": _activity(unit) if status == "running" else None,
+    }
+
+
+def _loop(loop: Loop, over: bool) -> Document:
+    under_way = 0 if over else len(loop.open)
+    waiting = sum(item.wait is not None for item in loop.open)
+    return {
+        "total": len(loop.items),
+        "done": len(loop.units) - under_way,
+        "failed": len(loop.failed),
+        "running": under_way - waiting,
+        "waiting": waiting,
+    }
+
+
+def _activity(unit: Unit) -> str | None:
+    extras = unit.attempts[-1].extras[-_RECENT:] if unit.attempts else []
+    notes = (each for each in reversed(extras) if isinstance(each, ev.Noted) and each.kind == "activity")
+    return next((one_line(note.data) for note in notes), None)

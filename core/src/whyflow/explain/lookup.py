@@ -1,0 +1,38 @@
+"""Finds the step or item that a person asked about."""
+
+from __future__ import annotations
+
+from whyflow.failures import NotFound
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit
+from whyflow.words import count, suggestion
+
+
+def find_unit(state: RunState, step: str, item: int | None = None) -> Unit:
+    """An item whose turn hasn't come is given as a unit that has done nothing. Raises NotFound."""
+    unit = state.steps.get(step)
+    if unit is None:
+        raise NotFound(f"Run {state.id} has no step {step}.", suggestion(step, state.steps))
+    if item is None:
+        return unit
+    if unit.step.for_each is None:
+        raise NotFound(f"{step} has no items, since it has no for_each.", "Leave out --item.")
+    if unit.loop is None or not unit.loop.items:
+        raise NotFound(f"{step} has no items in this run.", f"See why with: whyflow why {state.id} {step}")
+    total = len(unit.loop.items)
+    if not 0 <= item < total:
+        choices = (
+            "Its only item is 0."
+            if total == 1
+            else f"Its {count(total, 'item')} count from 0 to {total - 1}."
+        )
+        raise NotFound(f"{step} has no item {item}.", choices)
+    if item < len(unit.loop.units):
+        return unit.loop.units[item]
+    if unit.phase != "ended":
+        return Unit(unit.step, item)
+    return Unit(unit.step, item, "ended", "not_run", halt=unit.halt or "failure")
+
+
+def with_items(unit: Unit) -> list[Unit]:
+    return [unit, *unit.loop.units] if unit.loop else [unit]

@@ -1,0 +1,93 @@
+"""Values that a journal refers to rather than holds: what a step read, received and sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from whyflow.explain.wording import Document
+from whyflow.expressions import path_name
+from whyflow.journal.codec import dumps
+from whyflow.journal.reading import LARGE
+from whyflow.journal.scope import look_up
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Attempt, Entry, Unit
+from whyflow.values import Json, Keys, fits, path_text, put
+
+RUN_ALLOWANCE = 4 << 20
+
+
+class Repeats:
+    """Bounds how much of large values a document repeats, since every step may read the same one.
+
+    `left_out` counts the values that became null. Without an allowance, all are kept.
+    """
+
+    def __init__(self, allowance: int | None = None) -> None:
+        self._room = allowance
+        self._sizes: dict[int, tuple[Json, int]] = {}
+        self.left_out = 0
+
+    def keep(self, value: Json) -> Json:
+        if self._room is None or not isinstance(value, str | list | dict):
+            return value
+        if id(value) not in self._sizes:
+            if fits(value, LARGE):
+                return value
+            # The value is held so that no other takes its id.
+            self._sizes[id(value)] = value, len(dumps(value)) if self._room else 1
+        if (size := self._sizes[id(value)][1]) > self._room:
+            self.left_out += 1
+            return None
+        self._room -= size
+        return value
+
+
+def received(state: RunState, unit: Unit, attempt: Attempt, repeats: Repeats) -> Json:
+    config = attempt.started.received
+    for place, path in attempt.started.links:
+        if _leads_somewhere(config, place):
+            config = put(config, place, repeats.keep(look_up(state, unit, path, attempt.round)))
+    return config
+
+
+def _leads_somewhere(value: Json, place: Keys) -> bool:
+    """Masking may have replaced a container on the way, and then nothing inside it may be shown."""
+    for key in place:
+        if isinstance(value, dict) and key in value:
+            value = value[key]
+        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+            value = value[key]
+        else:
+            return False
+    return value is None
+
+
+def sent(state: RunState, entry: Entry, repeats: Repeats) -> Json:
+    own = not entry.started.operation
+    return received(state, entry.unit, entry.attempt, repeats) if own else entry.started.input
+
+
+def unit_reads(state: RunState, unit: Unit, repeats: Repeats) -> list[Document]:
+    """What its condition, its list, its last attempt and the end of that round read."""
+    paths, round = unit.reads, 1
+    if unit.attempts:
+        paths, round = paths + unit.attempts[-1].started.reads, unit.attempts[-1].round
+    if len(unit.rounds) == round:
+        paths += unit.rounds[-1].ended.reads
+    return reads(state, unit, paths, repeats, round)
+
+
+def reads(
+    state: RunState, unit: Unit | None, paths: Iterable[Keys], repeats: Repeats, round: int = 1
+) -> list[Document]:
+    return [
+        {
+            "path": path_text(path),
+            "name": path_name(path),
+            "step": path[1] if path[0] == "steps" else None,
+            "value": repeats.keep(look_up(state, unit, path, round)),
+        }
+        for path in dict.fromkeys(paths)
+        # A reused step may have read one that this version lacks.
+        if path[0] != "steps" or (len(path) > 1 and path[1] in state.steps)
+    ]

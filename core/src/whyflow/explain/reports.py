@@ -1,0 +1,41 @@
+"""The whole run document."""
+
+from __future__ import annotations
+
+from whyflow.explain import recorded
+from whyflow.explain.call_log import calls
+from whyflow.explain.definitions import edges
+from whyflow.explain.facts import Facts
+from whyflow.explain.ledger import effects
+from whyflow.explain.steps import StepReports, tokens_of
+from whyflow.explain.summaries import amend, summary
+from whyflow.explain.wording import Document
+from whyflow.journal.state import RunState
+
+
+def report(state: RunState, facts: Facts) -> Document:
+    repeats = recorded.Repeats(recorded.RUN_ALLOWANCE)
+    steps = StepReports(state, facts, repeats)
+    return amend(summary(state, whole=True), facts) | {
+        "file": state.workflow.path,
+        "description": state.workflow.description,
+        "tokens": tokens_of(state.events),
+        "events": len(state.events),
+        "steps": [steps.of(unit) for unit in state.steps.values()],
+        "output_reads": recorded.reads(state, None, state.ended.reads if state.ended else (), repeats),
+        "edges": edges(state.workflow),
+        "failure_path": _failure_path(state),
+        "effects": effects(state),
+        "calls": calls(state),
+    }
+
+
+def _failure_path(state: RunState) -> list[str]:
+    if state.failure is None or state.failure.step is None:
+        return []
+    wanted, path = {state.failure.step}, []
+    for unit in reversed(state.steps.values()):
+        if unit.step.id in wanted:
+            wanted.update(state.graph.waits_for[unit.step.id])
+            path += [unit.step.id] if unit.skip is None else []
+    return path[::-1]

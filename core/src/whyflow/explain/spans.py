@@ -1,0 +1,47 @@
+"""The stretches of work and of waiting that a waterfall draws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from whyflow.explain.wording import Document, when
+from whyflow.journal import events as ev
+from whyflow.journal.units import Unit
+
+_TURNS = frozenset({
+    ev.AttemptStarted, ev.AttemptResumed, ev.AttemptWaiting, ev.StepParked, ev.RoundEnded,
+    ev.AttemptEnded, ev.StepWoke, ev.StepEnded, ev.StepSkipped,
+})  # fmt: skip
+
+
+def turns_by_step(events: Iterable[ev.Event], item: int | None) -> dict[str, list[ev.Event]]:
+    """The events that begin or end a span, for the steps themselves or for their items of one index."""
+    turns: dict[str, list[ev.Event]] = {}
+    for event in events:
+        if type(event) in _TURNS and isinstance(event, ev.UnitEvent) and event.item == item:
+            turns.setdefault(event.step, []).append(event)
+    return turns
+
+
+def spans(unit: Unit, turns: list[ev.Event]) -> list[Document]:
+    found: list[Document] = []
+    attempt = 0
+    for event, following in zip(turns, [*turns[1:], None], strict=False):
+        attempt += isinstance(event, ev.AttemptStarted)
+        if (begun := _begun(event)) is not None:
+            times = {
+                "started_at": when(event.at),
+                "ended_at": when(following.at if following else unit.ended_at),
+            }
+            found.append({"kind": begun[0], "reason": begun[1] or None, "attempt": attempt} | times)
+    return found
+
+
+def _begun(event: ev.Event) -> tuple[str, str] | None:
+    if isinstance(event, ev.AttemptStarted | ev.AttemptResumed):
+        return "work", ""
+    if isinstance(event, ev.AttemptWaiting | ev.StepParked):
+        return event.wait.kind, event.wait.reason
+    if isinstance(event, ev.RoundEnded) and event.next_at is not None and event.next_at > event.at:
+        return "timer", "poll"
+    return None

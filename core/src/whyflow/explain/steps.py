@@ -1,0 +1,294 @@
+"""All that the record has about a step or an item."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from whyflow.explain import ledger, recorded, spans
+from whyflow.explain.call_log import call_summary
+from whyflow.explain.cards import brief_failure, failure_card
+from whyflow.explain.differences import differences
+from whyflow.explain.excerpts import step_line
+from whyflow.explain.facts import Facts
+from whyflow.explain.lookup import find_unit, with_items
+from whyflow.explain.reasons import Reasons
+from whyflow.explain.recorded import Repeats
+from whyflow.explain.summaries import child_document
+from whyflow.explain.waits import wait_document
+from whyflow.explain.wording import Document, condition_document, one_line, seconds, when
+from whyflow.expressions import value_text
+from whyflow.journal import events as ev
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Attempt, Child, Entry, Loop, Request, Round, Unit
+from whyflow.values import Json, dig
+
+_LABEL = 60
+
+
+def step_report(state: RunState, step: str, item: int | None = None, facts: Facts | None = None) -> Document:
+    """An element of the run document's `steps`, or the same shape for one item. Raises NotFound."""
+    unit = find_unit(state, step, item)
+    return StepReports(state, facts or Facts(state.events[-1].at), Repeats(), item).of(unit, alone=True)
+
+
+def tokens_of(extras: Iterable[ev.Event]) -> dict[str, int]:
+    tokens: dict[str, int] = {}
+    for extra in extras:
+        if isinstance(extra, ev.CostReported):
+            for kind, amount in extra.tokens.items():
+                tokens[kind] = tokens.get(kind, 0) + amount
+    return tokens
+
+
+class StepReports:
+    """Sorts a run's records by step once, so that reporting every step is linear."""
+
+    def __init__(self, state: RunState, facts: Facts, repeats: Repeats, item: int | None = None) -> None:
+        self._state = state
+        self._now = facts.now
+        self._repeats = repeats
+        self._reasons = Reasons(state, facts.status)
+        # Work that nobody drives doesn't go on.
+        lost = self._reasons.run_status in ("interrupted", "held")
+        self._worked_until = state.events[-1].at if lost else facts.now
+        self._turns = spans.turns_by_step(state.events, item)
+        self._records: dict[str, list[Entry | Request | Child]] = defaultdict(list)
+        for records in (state.entries.values(), state.requests.values(), state.children.values()):
+            for record in records:
+                if item is None or record.unit.item == item:
+                    self._records[record.unit.step.id].append(record)
+
+    def of(self, unit: Unit, *, alone: bool = False) -> Document:
+        left_out = self._repeats.left_out
+        document = self._identity(unit) | self._verdict(unit) | self._data(unit) | self._work(unit)
+        document |= self._extras(unit, alone or unit.loop is None)
+        return document | {"partial": self._repeats.left_out > left_out}
+
+    def _identity(self, unit: Unit) -> Document:
+        step = unit.step
+        first = unit.loop.units[0] if unit.loop and unit.loop.units else unit
+        return {
+            "id": step.id,
+            "item": unit.item,
+            "name": step.name,
+            "type": step.type,
+            "line": step_line(step),
+            "final": step.final,
+            "gate": step.gate,
+            "effect": (first.attempts[-1].started.effect if first.attempts else None) or step.effect,
+            "waits_for": list(self._state.graph.waits_for[step.id]),
+        }
+
+    def _verdict(self, unit: Unit) -> Document:
+        reasons = self._reasons
+        return {
+            "status": unit.status,
+            "reused": unit.reused,
+            "reused_from": unit.carried.run if unit.carried and unit.reused else None,
+            "simulated": unit.simulated,
+            "handled": reasons.handled(unit),
+            "why": reasons.why(unit),
+            "ran_because": reasons.ran_because(unit),
+            "skip": reasons.skip(unit),
+            "condition": condition_document(unit.condition),
+            "failure": failure_card(self._state, unit.failure if unit.ending == "failed" else None),
+        }
+
+    def _data(self, unit: Unit) -> Document:
+        state, repeats = self._state, self._repeats
+        loop = state.steps[unit.step.id].loop
+        reads, left_out = recorded.unit_reads(state, unit, repeats), repeats.left_out
+        received = recorded.received(state, unit, unit.attempts[-1], repeats) if unit.attempts else None
+        output = _output(unit)
+        return {
+            "value": dig(loop.items, (unit.item,)) if loop and unit.item is not None else None,
+            "reads": reads,
+            "received": received,
+            "output": output,
+            "changes": self._changes(received, output) if repeats.left_out == left_out else None,
+        }
+
+    def _changes(self, received: Json, output: Json) -> Document | None:
+        if not (isinstance(received, dict) and isinstance(output, dict)):
+            return None
+        found, more = differences(received, output)
+        keep = self._repeats.keep
+        changes: Document = {"added": [], "removed": [], "changed": [], "more": more}
+        for path, change, a, b in found:
+            if change == "changed":
+                changes[change].append({"path": path, "before": keep(a), "after": keep(b)})
+            else:
+                changes[change].append({"path": path, "value": keep(b if change == "added" else a)})
+        return changes
+
+    def _work(self, unit: Unit) -> Document:
+        loop = unit.loop
+        items = [self._item(item, loop) for item in loop.units] if loop else []
+        end = self._now if unit.ended_at is None else unit.ended_at
+        return {
+            "attempts": [self._attempt(unit, attempt) for attempt in unit.attempts],
+            "polls": [self._poll(number, round) for number, round in enumerate(unit.rounds, 1)],
+            "loop": loop and _counts(loop, items),
+            "items": items,
+            "started_at": when(unit.started_at),
+            "ended_at": when(unit.ended_at),
+            "active_seconds": self._loop_worked(loop) if loop else self._worked(unit.attempts),
+            "wall_seconds": None if unit.started_at is None else seconds(end - unit.started_at),
+            "cost_usd": unit.cost,
+            "spans": spans.spans(unit, self._turns.get(unit.step.id, [])),
+        }
+
+    def _worked(self, attempts: list[Attempt]) -> float:
+        total = sum(attempt.worked for attempt in attempts)
+        since = attempts[-1].working_since if attempts else None
+        return seconds(total if since is None else total + max(0.0, self._worked_until - since))
+
+    def _loop_worked(self, loop: Loop) -> float:
+        """The time during which any item worked, so that items side by side count once."""
+        attempts = (attempt for item in loop.units for attempt in item.attempts)
+        total = reached = 0.0
+        for attempt in sorted(attempts, key=lambda attempt: attempt.started.at):
+            worked = attempt.worked if attempt.working_since is None else self._worked([attempt])
+            end = attempt.started.at + worked
+            total += max(0.0, min(worked, end - reached))
+            reached = max(reached, end)
+        return seconds(total)
+
+    def _attempt(self, unit: Unit, attempt: Attempt) -> Document:
+        ended = attempt.ended
+        end = ended.at if ended else unit.ended_at
+        lost = self._reasons.run_status == "interrupted" and unit.status == "running"
+        return {
+            "number": attempt.number,
+            "round": attempt.round,
+            "status": ended.status if ended else "interrupted" if lost else unit.status,
+            "started_at": when(attempt.started.at),
+            "ended_at": when(end),
+            "active_seconds": self._worked([attempt]),
+            "wall_seconds": seconds((self._now if end is None else end) - attempt.started.at),
+            "cost_usd": attempt.cost,
+            "tokens": tokens_of(attempt.extras),
+            "failure": brief_failure(self._state, ended.failure if ended else None),
+        }
+
+    def _poll(self, number: int, round: Round) -> Document:
+        ended = round.ended
+        return {
+            "number": number,
+            "started_at": when(round.started_at),
+            "ended_at": when(ended.at),
+            "seconds": seconds(ended.at - round.started_at),
+            "output": round.output,
+            "failure": brief_failure(self._state, round.failure),
+            "condition": condition_document(ended.condition),
+            "collected": len(ended.collected) if isinstance(ended.collected, list) else None,
+            "next_at": when(ended.next_at),
+        }
+
+    def _item(self, item: Unit, loop: Loop) -> Document:
+        return {
+            "index": item.item,
+            "label": _label(dig(loop.items, (item.item or 0,))),
+            "status": item.status,
+            "reused": item.reused,
+            "simulated": item.simulated,
+            "output": _output(item),
+            "failure": brief_failure(self._state, item.failure) if item.ending == "failed" else None,
+            "attempts": len(item.attempts),
+            "started_at": when(item.started_at),
+            "ended_at": when(item.ended_at),
+            "active_seconds": self._worked(item.attempts),
+            "cost_usd": item.cost,
+        }
+
+    def _extras(self, unit: Unit, with_writes: bool) -> Document:
+        state, records = self._state, self._records.get(unit.step.id, [])
+        attempts = [attempt for each in with_items(unit) for attempt in each.attempts if attempt.extras]
+        extras = [extra for attempt in attempts for extra in attempt.extras]
+        notes = [
+            (each, attempt) for attempt in attempts for each in attempt.extras if isinstance(each, ev.Noted)
+        ]
+        waiters = [each for each in (unit.loop.open if unit.loop else [unit]) if each.wait]
+        entries = [each for each in records if isinstance(each, Entry)] if with_writes else []
+        calls = [each for each in extras if isinstance(each, ev.CallLogged)] if with_writes else []
+        return {
+            "waiting": [wait_document(state, each, self._repeats) for each in waiters],
+            "decisions": _decisions(records),
+            "children": [child_document(each) for each in records if isinstance(each, Child)],
+            "effects": [ledger.effect(state, entry, self._repeats) for entry in entries],
+            "calls": [call_summary(state, call) for call in calls],
+            "notes": [_note(note, attempt) for note, attempt in notes if note.kind != "message"],
+            "has_logs": any(isinstance(extra, ev.Logged) for extra in extras),
+            "has_conversation": any(note.kind == "message" for note, _ in notes),
+            "tokens": tokens_of(extras),
+        }
+
+
+def _output(unit: Unit) -> Json:
+    return unit.output if unit.ending == "succeeded" else None
+
+
+def _label(value: Json) -> str:
+    return one_line(value, _LABEL) if isinstance(value, str) else value_text(value)
+
+
+def _counts(loop: Loop, items: list[Document]) -> Document:
+    statuses = Counter(item["status"] for item in items)
+    shown = ("succeeded", "failed", "skipped", "stopped", "running", "waiting")
+    return {
+        "total": len(loop.items),
+        "done": len(items) - statuses["running"] - statuses["waiting"],
+        **{status: statuses[status] for status in shown},
+        "reused": sum(item["reused"] for item in items),
+    }
+
+
+def _note(note: ev.Noted, attempt: Attempt) -> Document:
+    return {
+        "at": when(note.at),
+        "item": note.item,
+        "attempt": attempt.number,
+        "kind": note.kind,
+        "data": note.data,
+    }
+
+
+def _decisions(records: list[Entry | Request | Child]) -> list[Document]:
+    found = []
+    for record in records:
+        if isinstance(record, Request) and record.decided is not None:
+            found.append(_verdict(record.opened, record.decided))
+        elif isinstance(record, Entry):
+            found += [_choice(record, each) for each in record.history if isinstance(each, ev.EffectResolved)]
+    return sorted(found, key=lambda decision: decision["at"])
+
+
+def _verdict(opened: ev.RequestOpened, decided: ev.RequestDecided) -> Document:
+    return {
+        "kind": opened.kind,
+        "request": opened.id,
+        "item": opened.item,
+        "title": opened.title,
+        "details": opened.details,
+        "verdict": decided.verdict,
+        "by": decided.by,
+        "at": when(decided.at),
+        "comment": decided.comment,
+        "value": decided.value,
+    }
+
+
+def _choice(entry: Entry, choice: ev.EffectResolved) -> Document:
+    return {
+        "kind": "in_doubt",
+        "request": None,
+        "item": entry.unit.item,
+        "title": f"Did its write to {entry.started.connector} arrive?",
+        "details": None,
+        "verdict": choice.choice,
+        "by": choice.by,
+        "at": when(choice.at),
+        "comment": None,
+        "value": choice.output,
+    }

@@ -1,0 +1,306 @@
+"""The run document without its steps, effects and calls."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+from whyflow.explain import ledger
+from whyflow.explain.cards import failure_card
+from whyflow.explain.facts import Facts
+from whyflow.explain.recorded import RUN_ALLOWANCE, Repeats
+from whyflow.explain.waits import wait_document
+from whyflow.explain.wording import Document, by, gist, label, one_line, seconds, stop, when
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Child, Unit
+from whyflow.times import parse_time
+from whyflow.values import Json, fits
+from whyflow.words import count, listing
+
+T = TypeVar("T")
+
+_VALUE = 2048
+_LIST = 10
+_WALK = 100
+
+
+class _Trim:
+    """Keeps a stored summary small, and knows whether that cost anything."""
+
+    def __init__(self, whole: bool) -> None:
+        self.whole = whole
+        self.partial = False
+        self.repeats = Repeats(RUN_ALLOWANCE if whole else 0)
+
+    def value(self, value: Json) -> Json:
+        if self.whole or value is None or fits(value, _VALUE):
+            return value
+        self.partial = True
+        return None
+
+    def fields(self, document: Document, *names: str) -> Document:
+        for name in names:
+            value = document[name]
+            if self.value(value) is not value:
+                document[name] = one_line(value) if isinstance(value, str) else None
+        return document
+
+    def first(self, values: Collection[T]) -> Iterable[T]:
+        if self.whole or len(values) <= _LIST:
+            return values
+        self.partial = True
+        return itertools.islice(values, _LIST)
+
+
+def summary(state: RunState, *, whole: bool = False) -> Document:
+    """Unless it is `whole`, it is small, and its cost doesn't grow with the run: see `partial`."""
+    created, trim, status = state.created, _Trim(whole), state.status
+    origin, parent, held = created.origin, created.parent, state.held
+    last_at = state.events[-1].at
+    failure = failure_card(state, state.failure)
+    waiting = _waiting(state, trim) if state.waits else []
+    in_doubt = _in_doubt(state, trim) if state.entries else []
+    blocking = state.ended is not None and any(entry["business_key"] for entry in in_doubt)
+    document = {
+        "id": state.id,
+        "workflow": created.workflow,
+        "version": created.version,
+        "mode": created.mode,
+        "status": status,
+        "headline": _headline(created.workflow, created.version, status, failure),
+        "why": _why(state, status, waiting, in_doubt),
+        "commands": _commands(state, status, failure, waiting, in_doubt),
+        "needs_person": state.asking > 0 or held is not None or blocking,
+        "project": created.project,
+        "by": created.by,
+        "case": created.case,
+        "trigger": trim.value(created.trigger) or {"kind": created.trigger["kind"]},
+        "origin": origin and {"kind": origin.kind, "run": origin.run, "from_step": origin.from_step},
+        "parent": parent and {"run": parent.run, "step": parent.step, "item": parent.item},
+        "root_id": created.root_id,
+        "children": [child_document(child) for child in trim.first(state.children.values())],
+        "inputs": trim.value(created.inputs),
+        "output": trim.value(state.ended and state.ended.output),
+        "created_at": when(created.at),
+        "started_at": when(state.started_at),
+        "ended_at": when(state.ended.at if state.ended else None),
+        "updated_at": when(last_at),
+        "scheduled_for": when(created.scheduled_for),
+        "expires_at": when(state.deadline),
+        "active_seconds": active_seconds(state, last_at),
+        "wall_seconds": wall_seconds(state, last_at),
+        "restarts": [{"at": when(each.at), "reason": each.reason} for each in trim.first(state.restarts)],
+        "cost_usd": state.cost,
+        "progress": _progress(state, status, whole),
+        "handled_failures": list(trim.first(state.handled)),
+        "failure": failure and trim.fields(failure, "cause", "detail"),
+        "waiting": waiting,
+        "in_doubt": in_doubt,
+        "held": held and {"at": when(held.at), "reason": held.reason, "hint": held.hint},
+        "stop": _stop(state),
+    }
+    return document | {"partial": trim.partial or trim.repeats.left_out > 0}
+
+
+def active_seconds(state: RunState, now: float) -> float:
+    return seconds(state.active_seconds + (now - state.active_since if state.working else 0.0))
+
+
+def wall_seconds(state: RunState, now: float) -> float | None:
+    end = state.ended.at if state.ended else now
+    return None if state.started_at is None else seconds(end - state.started_at)
+
+
+def steps_done(state: RunState) -> int:
+    return sum(unit.phase == "ended" and unit.ending != "not_run" for unit in state.steps.values())
+
+
+def child_document(child: Child) -> Document:
+    return {
+        "run": child.started.run,
+        "workflow": child.started.workflow,
+        "step": child.unit.step.id,
+        "item": child.unit.item,
+        "status": child.ended and child.ended.status,
+        "reused": child.started.reused,
+        "cost_usd": child.ended and child.ended.cost,
+    }
+
+
+def _progress(state: RunState, status: str, whole: bool) -> Document | None:
+    # A stored summary isn't renewed after each step, so a running run's count would be stale.
+    if whole or (status != "running" and len(state.steps) <= _WALK):
+        return {"done": steps_done(state), "total": len(state.steps)}
+    return None
+
+
+def _stop(state: RunState) -> Document | None:
+    if not state.stops:
+        return None
+    last = state.stops[-1]
+    return {"at": when(last.at), "kind": last.kind, "by": last.by, "step": last.step}
+
+
+def _asks(unit: Unit) -> bool:
+    return unit.wait is not None and unit.wait.needs_person
+
+
+def _waiting(state: RunState, trim: _Trim) -> list[Document]:
+    units = list(trim.first(state.waits))
+    if state.asking and not any(map(_asks, units)):
+        units[-1] = next(filter(_asks, reversed(state.waits)))
+    units.sort(key=_asks, reverse=True)
+    documents = (wait_document(state, unit, trim.repeats) for unit in units)
+    return [trim.fields(each, "title", "details", "schema", "input") for each in documents]
+
+
+def _in_doubt(state: RunState, trim: _Trim) -> list[Document]:
+    if not trim.whole and state.ended is None and len(state.entries) > _WALK:
+        trim.partial = True
+        return []
+    doubts = [entry for entry in state.entries.values() if entry.state == "in_doubt"]
+    doubts.sort(key=lambda entry: entry.started.key_hash is None)
+    return [trim.fields(ledger.doubt(state, entry, trim.repeats), "input") for entry in trim.first(doubts)]
+
+
+def _headline(workflow: str, version: int, status: str, failure: Document | None) -> str:
+    verbs = {"cancelled": "was cancelled", "rejected": "was rejected", "interrupted": "was interrupted"}
+    verb = status if status in ("succeeded", "failed", "expired") else verbs.get(status, f"is {status}")
+    if failure is None or status not in ("failed", "rejected"):
+        return f"{workflow} v{version} {verb}"
+    if failure["step"] is not None:
+        return f"{workflow} v{version} {verb} at {label(failure['step'], failure['item'])}"
+    return f"{workflow} v{version} {verb}{' at its output' if failure['field'].startswith('output') else ''}"
+
+
+def _why(state: RunState, status: str, waiting: list[Document], in_doubt: list[Document]) -> str | None:
+    if state.held is not None:
+        return stop(one_line(state.held.reason))
+    if state.ended is not None:
+        return _why_ended(state, in_doubt)
+    if status == "queued":
+        if state.admitted:
+            return "It has not been started yet."
+        return f"It waits for its turn: {state.created.workflow} allows {count(state.workflow.concurrency or 1, 'run')} at once."
+    if status == "interrupted":
+        return "Its worker was stopped, and left the rest to the next one."
+    if waiting and (status == "waiting" or state.asking):
+        others = len(state.waits) - 1
+        return f"{waiting[0]['text']}{f' And {others:,} more' + (' waits.' if others == 1 else ' wait.') if others else ''}"
+    return _why_stopping(state)
+
+
+def _why_stopping(state: RunState) -> str | None:
+    rest = "Its finally steps are running." if state.body else "Steps under way are finishing."
+    if state.failure is not None:
+        return f"{_failure_line(state)} {rest}"
+    if state.halt is None or not state.stops:
+        return None
+    request = state.stops[-1]
+    words = {"cancel": "It was cancelled", "kill": "It was killed", "expire": "It passed its deadline"}
+    return f"{words[request.kind]}{by(request.by)}. {rest}"
+
+
+def _failure_line(state: RunState) -> str:
+    failure = state.failure
+    assert failure is not None
+    if failure.step is not None:
+        verb = "was rejected" if failure.code == "approval_rejected" else "failed"
+        return f"{label(failure.step, failure.item)} {verb}: {gist(failure)}"
+    return f"The output failed: {gist(failure)}" if failure.field[:1] == ("output",) else gist(failure)
+
+
+def _why_ended(state: RunState, in_doubt: list[Document]) -> str | None:
+    lines = []
+    if state.status == "cancelled":
+        person = next((each.by for each in state.stops if each.kind == "cancel"), None)
+        lines.append(
+            f"It was cancelled{by(person)}{'' if state.started_at is not None else ' before it started'}."
+        )
+    elif state.failure is not None:
+        lines.append(_failure_line(state))
+    elif state.handled:
+        lines.append(f"It went on after a failure in {listing(list(state.handled), most=5)}.")
+    if in_doubt:
+        lines.append(f"The write of {label(in_doubt[0]['step'], in_doubt[0]['item'])} is still in doubt.")
+    return " ".join(lines) or None
+
+
+def _commands(
+    state: RunState, status: str, failure: Document | None, waiting: list[Document], in_doubt: list[Document]
+) -> list[str]:
+    if status == "held":
+        return [f"whyflow resume {state.id}", f"whyflow cancel {state.id}"]
+    if status == "interrupted":
+        return [f"whyflow resume {state.id}"]
+    if state.ended is None:
+        return list(waiting[0]["commands"]) if waiting else []
+    commands = list(failure["commands"]) if failure else []
+    if status == "cancelled" and state.created.parent is None:
+        commands = [f"whyflow retry {state.id}"]
+    doubts = in_doubt[0]["commands"] if in_doubt else []
+    return list(dict.fromkeys(doubts + commands))
+
+
+def amend(stored: Document, facts: Facts) -> Document:
+    """A summary with what the journal can't know. The argument is left as it is."""
+    document = stored | {
+        "status": facts.status or stored["status"],
+        "queue_position": facts.queue_position,
+        "worker_alive": facts.worker_alive,
+        "driver": facts.driver,
+        "retries": list(facts.retries),
+        "version_note": facts.note,
+        "version_author": facts.author,
+        "published_at": when(facts.published_at),
+        "live_version": facts.live_version,
+        "workflow_deleted_at": when(facts.workflow_deleted_at),
+    }
+    if document["ended_at"] is None:
+        _bring_up_to_now(document, facts.now)
+        _add_child_waits(document, facts)
+        _say_who_drives(document, stored["status"], facts)
+    document["headline"] = _headline(
+        stored["workflow"], stored["version"], document["status"], stored["failure"]
+    )
+    return document
+
+
+def _bring_up_to_now(document: Document, now: float) -> None:
+    since = max(0.0, now - parse_time(document["updated_at"]))
+    if document["wall_seconds"] is not None:
+        document["wall_seconds"] = seconds(document["wall_seconds"] + since)
+    if document["status"] == "running":
+        document["active_seconds"] = seconds(document["active_seconds"] + since)
+
+
+def _add_child_waits(document: Document, facts: Facts) -> None:
+    if not facts.child_waits:
+        return
+    if not document["needs_person"]:
+        first = facts.child_waits[0]
+        document["why"] = f"In its child run {first['run']}, {first['text']}"
+        document["commands"] = list(first["commands"])
+    waiting = [*document["waiting"], *facts.child_waits]
+    document["waiting"] = sorted(waiting, key=lambda wait: not wait["needs_person"])
+    document["needs_person"] = True
+
+
+def _say_who_drives(document: Document, recorded: str, facts: Facts) -> None:
+    status, resume = document["status"], f"whyflow resume {document['id']}"
+    unattended = facts.worker_alive is False and facts.driver in (None, "workers")
+    if status == "interrupted":
+        cause = document["why"] if recorded == "interrupted" else "The process that drove it is gone."
+        taken = facts.worker_alive and facts.driver in (None, "workers")
+        document["why"] = (
+            f"{cause} {'A worker will take it up' if taken else 'It goes on when it is resumed'}."
+        )
+        document["commands"] = [resume]
+    elif status == "queued":
+        place = f" It is number {facts.queue_position:,} in the queue." if facts.queue_position else ""
+        document["why"] = f"{document['why']}{place}{' No worker is running.' if unattended else ''}"
+        document["commands"] = ["whyflow serve", resume] if unattended else []
+    elif status == "waiting" and unattended and not document["needs_person"]:
+        document["why"] = f"{document['why']} No worker is running to wake it."
+        document["commands"] = ["whyflow serve", resume]

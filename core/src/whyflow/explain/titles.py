@@ -1,0 +1,87 @@
+"""Titles and standing advice for core's failure codes."""
+
+from __future__ import annotations
+
+import attrs
+
+from whyflow.failures import FailureRecord
+
+_WORDS = {
+    "value_missing": (
+        "A value that it reads is missing",
+        "Correct the path, or give it a default with not_null(PATH, DEFAULT).",
+    ),
+    "type_mismatch": (
+        "A value has the wrong type",
+        "Convert it first, for example with to_number() or to_string().",
+    ),
+    "expression_failed": ("An expression could not be evaluated", "Correct the expression."),
+    "not_a_list": ("It needs a list and got something else", "Point the expression at a list."),
+    "config_invalid": (
+        "Its config is not valid once filled in",
+        "Correct the field, or the value that its template reads.",
+    ),
+    "secret_missing": (
+        "A secret is not set",
+        "Set it in the environment, or in .env beside the workflow.",
+    ),
+    "timeout": ("It ran out of time", "If it only needs longer, raise the step's timeout."),
+    "killed": ("It was killed", "Check what it had done by then, since nothing was undone."),
+    "limit_exceeded": (
+        "It went past a limit",
+        "Work on less data at a time, or raise the limit in the settings.",
+    ),
+    "repeat_exhausted": (
+        "What it waited for never came",
+        "If it only needs longer, raise repeat.max or repeat.every.",
+    ),
+    "child_failed": ("Its child run did not succeed", "The cause lies in the child run."),
+    "step_failed": (
+        "The workflow stopped itself",
+        "A fail step ends the run on purpose. Deal with what its message says.",
+    ),
+    "plugin_error": (
+        "A plugin raised an error",
+        "The detail has the traceback. Mend or update the plugin, or report it to its author.",
+    ),
+    "masking_failed": (
+        "A value could not be masked, so it was withheld",
+        "Correct the mask rules of the step or of its connection.",
+    ),
+    "effect_in_doubt": (
+        "Nobody knows whether its write arrived",
+        "Make sure that it did not arrive, since a retry sends it again.",
+    ),
+    "key_conflict": (
+        "Its business key was already used for another destination",
+        "Give this write an idempotency_key of its own, or release the old one with whyflow forget KEY.",
+    ),
+    "run_expired": (
+        "The run passed its deadline",
+        "If it only needs longer, raise the workflow's timeout, which counts waits and the queue too.",
+    ),
+    "arguments_invalid": (
+        "The call was not sent, because its arguments are wrong",
+        "Make the arguments fit the tool's schema, which whyflow tools FILE shows.",
+    ),
+    "inputs_invalid": (
+        "The child workflow refused its inputs",
+        "Pass the inputs that the child workflow declares.",
+    ),
+    "connection_failed": (
+        "Its connection could not be opened",
+        "Check the connection, in the workflow or in the settings.",
+    ),
+    "unknown_tool": ("There is no such tool", "Use one of the names that whyflow tools FILE lists."),
+    "workflow_not_found": (
+        "The workflow that it calls was not found",
+        "Publish that workflow, or correct its name.",
+    ),
+}
+
+
+def explain_failure(failure: FailureRecord) -> FailureRecord:
+    """Fill in an empty title and an empty fix. An unknown code gets a title made from the code."""
+    plain = failure.code.replace("_", " ").strip().capitalize() or "It failed"
+    title, fix = _WORDS.get(failure.code, (plain, ""))
+    return attrs.evolve(failure, title=failure.title or title, fix=failure.fix or fix)

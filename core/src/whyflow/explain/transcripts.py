@@ -1,0 +1,79 @@
+"""What steps wrote to their logs, and what agents said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from whyflow.explain.lookup import find_unit, with_items
+from whyflow.explain.steps import tokens_of
+from whyflow.explain.wording import Document, when
+from whyflow.journal import events as ev
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit, add_costs
+from whyflow.words import size_text
+
+
+def logs(state: RunState, step: str | None = None, item: int | None = None, start: int = 0) -> list[Document]:
+    """The chunks among the events from the index `start` on. A step's include its items'. Raises NotFound."""
+    if step is not None:
+        find_unit(state, step, item)
+    chunks: list[Document] = []
+    # Read backwards, an attempt's number follows from how many have begun since.
+    later: dict[Unit, int] = {}
+    for index in reversed(range(max(0, start), len(state.events))):
+        event = state.events[index]
+        if (
+            isinstance(event, ev.Logged | ev.AttemptStarted)
+            and step in (None, event.step)
+            and item in (None, event.item)
+        ):
+            unit = state.unit(event.step, event.item)
+            if isinstance(event, ev.Logged):
+                chunks += reversed(_chunks(index, event, len(unit.attempts) - later.get(unit, 0)))
+            else:
+                later[unit] = later.get(unit, 0) + 1
+    return chunks[::-1]
+
+
+def _chunks(index: int, event: ev.Logged, attempt: int) -> list[Document]:
+    place = {"index": index, "at": when(event.at), "step": event.step, "item": event.item, "attempt": attempt}
+    chunk = place | {"stream": event.stream, "text": event.text, "cut": 0}
+    if not event.cut:
+        return [chunk]
+    mark = f"\n[… {size_text(event.cut)} left out …]\n"
+    return [place | {"stream": "cut", "text": mark, "cut": event.cut}, chunk]
+
+
+def conversation(state: RunState, step: str, item: int | None = None) -> Document:
+    """A step's messages, item by item. Raises NotFound."""
+    unit = find_unit(state, step, item)
+    units = with_items(unit)
+    return {
+        "run": state.id,
+        "step": step,
+        "item": item,
+        "cost_usd": unit.cost,
+        "tokens": tokens_of(extra for each in units for attempt in each.attempts for extra in attempt.extras),
+        "messages": [message for each in units for message in _messages(each)],
+    }
+
+
+def _messages(unit: Unit) -> Iterator[Document]:
+    """A turn's cost is reported before its message, so each answer gets what was reported since the last."""
+    costs: list[ev.CostReported] = []
+    for attempt in unit.attempts:
+        for extra in attempt.extras:
+            if isinstance(extra, ev.CostReported):
+                costs.append(extra)
+            elif isinstance(extra, ev.Noted) and extra.kind == "message":
+                message = extra.data if isinstance(extra.data, dict) else {"text": extra.data}
+                own, costs = (costs, []) if message.get("role") == "assistant" else ([], costs)
+                place = {"at": when(extra.at), "item": unit.item, "attempt": attempt.number}
+                yield {"role": None, "text": ""} | _turn(own) | message | place
+
+
+def _turn(costs: list[ev.CostReported]) -> Document:
+    total: float | None = 0.0
+    for cost in costs:
+        total = add_costs(total, cost.usd)
+    return {"model": costs[-1].model if costs else None, "cost_usd": total, "tokens": tokens_of(costs)}

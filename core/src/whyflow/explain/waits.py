@@ -1,0 +1,119 @@
+"""What a step waits for, with all that a person needs in order to decide."""
+
+from __future__ import annotations
+
+import re
+
+from whyflow.explain import ledger, recorded
+from whyflow.explain.recorded import Repeats
+from whyflow.explain.wording import Document, clock, deciding_parts, gist, name, one_line, stop, target, when
+from whyflow.journal import events as ev
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit
+from whyflow.words import listing
+
+_SLOT = re.compile(r"(\w*)(?:\[(\d+)\])?")
+_UNUSED = dict.fromkeys(("title", "details", "schema", "approvers", "expires_at"))
+_UNUSED |= dict.fromkeys(("connector", "key", "input", "cause"))
+
+
+def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> Document:
+    wait = unit.wait
+    assert wait is not None
+    document: Document = {
+        "kind": wait.kind,
+        "reason": wait.reason or None,
+        "run": state.id,
+        "workflow": state.created.workflow,
+        "step": unit.step.id,
+        "item": unit.item,
+        "needs_person": wait.needs_person,
+        "since": when(unit.waiting_since),
+        "until": when(wait.until),
+        "text": wait_text(state, unit),
+        "commands": _commands(state, unit, wait),
+        "request": wait.request,
+        "entry": wait.entry,
+        "child": wait.run if wait.kind == "child" else None,
+        "other_run": wait.run if wait.reason == "key" else None,
+    }
+    return document | _UNUSED | _particulars(state, unit, wait, repeats)
+
+
+def _particulars(state: RunState, unit: Unit, wait: ev.Wait, repeats: Repeats) -> Document:
+    if request := state.requests.get(wait.request or ""):
+        opened = request.opened
+        return {
+            "title": opened.title,
+            "details": opened.details,
+            "schema": opened.schema,
+            "approvers": list(opened.approvers),
+            "expires_at": when(opened.expires_at),
+        }
+    if wait.reason != "key" and (entry := state.entries.get(wait.entry or "")):
+        return {
+            "connector": entry.started.connector,
+            "key": entry.started.key,
+            "input": recorded.sent(state, entry, repeats),
+            "cause": ledger.doubt_cause(entry),
+        }
+    return {}
+
+
+def _commands(state: RunState, unit: Unit, wait: ev.Wait) -> list[str]:
+    where = target(state.id, unit.step.id, unit.item)
+    if wait.kind == "approval":
+        return [f"whyflow approve {where}", f"whyflow reject {where}"]
+    if wait.kind == "question":
+        return [f"whyflow answer {where} --value JSON", f"whyflow reject {where}"]
+    if wait.kind == "timer":
+        return []
+    if wait.kind == "in_doubt" and wait.reason != "key":
+        return ledger.resolve_commands(where)
+    slot = _SLOT.match(wait.entry or "")
+    if wait.kind == "child" or not wait.needs_person or not slot or not slot[1]:
+        return [f"whyflow why {wait.run}"]
+    other = target(wait.run or state.id, slot[1], int(slot[2]) if slot[2] else None)
+    return [f"whyflow effects {wait.run}", *ledger.resolve_commands(other, resend=False)]
+
+
+def wait_text(state: RunState, unit: Unit) -> str:
+    """The present wait of a step or item, in one line."""
+    wait = unit.wait
+    assert wait is not None
+    text = f"{name(unit)} {wait_words(state, wait)}"
+    if wait.reason == "retry" and unit.failure is not None:
+        return f"{text} Attempt {len(unit.attempts)} failed: {gist(unit.failure)}"
+    if wait.reason == "poll" and unit.rounds and unit.step.repeat:
+        last = unit.rounds[-1]
+        found = deciding_parts(last.ended.condition) if last.ended.condition else ""
+        words = gist(last.failure) if last.failure else stop(found)
+        return f"{text} Round {len(unit.rounds)} of at most {unit.step.repeat.max:,}: {words}"
+    return text
+
+
+def wait_words(state: RunState, wait: ev.Wait) -> str:
+    """What follows the name of the step that waits. It stays true after the wait is over."""
+    if wait.kind == "timer":
+        if wait.reason == "hand_over" or wait.until is None:
+            return "waits for the next worker."
+        purpose = {"retry": " to try again", "poll": " for its next round"}.get(wait.reason, "")
+        return f"waits until {clock(wait.until)}{purpose}."
+    if wait.kind == "child":
+        child = state.children.get(wait.run or "")
+        return f"waits for its child run {wait.run}{f' of {child.started.workflow}' if child else ''}."
+    if wait.kind == "in_doubt":
+        return _doubt_words(state, wait)
+    what = "approval" if wait.kind == "approval" else "an answer"
+    if (request := state.requests.get(wait.request or "")) is None:
+        return f"waits for {what}."
+    people = f" from {listing(request.opened.approvers, 'or')}" if request.opened.approvers else ""
+    return stop(f"waits for {what}{people}: {one_line(request.opened.title, 200)}")
+
+
+def _doubt_words(state: RunState, wait: ev.Wait) -> str:
+    if wait.reason == "key":
+        standing = "is in doubt until a person settles it" if wait.needs_person else "is under way"
+        return f"waits for the write of {wait.entry} in run {wait.run}, which has its business key and {standing}."
+    entry = state.entries.get(wait.entry or "")
+    return f"waits for a person to say whether its write{f' to {entry.started.connector}' if entry else ''} arrived."

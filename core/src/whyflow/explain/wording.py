@@ -1,0 +1,79 @@
+"""Names, times and commands, spelled alike in every report."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from whyflow.expressions import Condition
+from whyflow.failures import FailureRecord
+from whyflow.journal.units import Unit
+from whyflow.times import time_text
+from whyflow.values import Json, to_text
+
+Document: TypeAlias = dict[str, Json]
+
+_LINE = 300
+
+
+def when(moment: float | None) -> str | None:
+    return None if moment is None else time_text(moment)
+
+
+def clock(moment: float) -> str:
+    """A moment as a sentence has it: `2030-01-31 09:00:00 UTC`."""
+    return f"{time_text(moment)[:19].replace('T', ' ')} UTC"
+
+
+def seconds(amount: float) -> float:
+    return round(max(0.0, amount), 6)
+
+
+def label(step: str, item: int | None) -> str:
+    return step if item is None else f"{step}[{item}]"
+
+
+def name(unit: Unit) -> str:
+    return label(unit.step.id, unit.item)
+
+
+def target(run: str, step: str, item: int | None) -> str:
+    """The arguments that pick a step or item on the command line."""
+    return f"{run} {step}" if item is None else f"{run} {step} --item {item}"
+
+
+def one_line(value: Json, most: int = _LINE) -> str:
+    """Recorded text is already redacted, so cutting it can't split a secret."""
+    whole = to_text(value).strip()
+    text = " ".join(whole[: 4 * most].split())
+    return text if len(text) <= most and len(whole) <= 4 * most else f"{text[: most - 1]}…"
+
+
+def stop(text: str) -> str:
+    """End a sentence, unless it has an ending."""
+    return text if not text or text.endswith((".", "?", "!", "…")) else f"{text}."
+
+
+def gist(failure: FailureRecord) -> str:
+    """A failure's cause on one line."""
+    return stop(one_line(failure.cause) or failure.title or failure.code)
+
+
+def by(person: str | None) -> str:
+    return f" by {person}" if person else ""
+
+
+def deciding_parts(condition: Condition) -> str:
+    """The words of the parts that gave a condition its result."""
+    return "; ".join(part.text for part in condition.parts if part.result == condition.result)
+
+
+def condition_clause(condition: Condition, whose: str = "its condition") -> str:
+    clause = f"{whose} was {'true' if condition.result else 'false'}"
+    return f"{clause}: {parts}" if (parts := deciding_parts(condition)) else clause
+
+
+def condition_document(condition: Condition | None) -> Document | None:
+    if condition is None:
+        return None
+    parts = [{"source": part.source, "result": part.result, "text": part.text} for part in condition.parts]
+    return {"source": condition.source, "result": condition.result, "parts": parts}
