@@ -3,7 +3,9 @@
 from whyflow.engine.base import Run
 from whyflow.engine.catalog import Catalog
 from whyflow.engine.deciding import Deciding
+from whyflow.engine.publishing import Publishing
 from whyflow.engine.reading import Reading, Watch
+from whyflow.engine.repairing import Repairing
 from whyflow.engine.running import Running
 from whyflow.engine.serving import Serving
 from whyflow.engine.stopping import Stopping
@@ -11,7 +13,7 @@ from whyflow.engine.stopping import Stopping
 __all__ = ["Engine", "Run", "Watch"]
 
 
-class Engine(Running, Deciding, Stopping, Reading, Catalog, Serving):
+class Engine(Repairing, Publishing, Running, Deciding, Stopping, Reading, Catalog, Serving):
     """Runs workflows and answers questions about them. Threads may share one.
 
     Wherever a run is named, it may be by id, a unique prefix of one, `last` or `last:NAME`. Whatever an
