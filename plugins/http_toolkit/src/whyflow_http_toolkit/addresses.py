@@ -1,0 +1,95 @@
+"""Building addresses so that a value stays a value, whatever it holds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
+
+from whyflow import Json, to_text
+
+# Marks where a value stands while segments are checked. Encoded text can't hold it.
+_VALUE = "\0"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Unsendable(Exception):
+    """A request can't be made of what was given. `field` is the config field at fault, if one is."""
+
+    def __init__(self, message: str, fix: str = "", field: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+        self.field = field
+
+
+def encode(value: Json) -> str:
+    """Percent-encode all but letters, digits and `-._~`."""
+    return quote(to_text(value), safe="", errors="replace")
+
+
+def assemble(pieces: Iterable[tuple[str, bool]], field: str = "") -> str:
+    """Join (text, is an encoded value) pieces, unless a value would select another path.
+
+    Encoding can't protect a segment of dots, which servers resolve even as `%2E`, nor an empty one,
+    which turns `DELETE /users/{id}` into `DELETE /users/`.
+    """
+    marked = "".join(_VALUE + text if is_value else text for text, is_value in pieces)
+    for segment in re.split(r"[?#]", marked, maxsplit=1)[0].split("/"):
+        text = segment.replace(_VALUE, "")
+        if _VALUE in segment and unquote(text) in ("", ".", ".."):
+            what = f"is {text!r}" if text else "is empty"
+            message = f"A value in the path {what}, so the request would go to another path."
+            raise Unsendable(message, "Check where the value comes from.", field)
+    return marked.replace(_VALUE, "")
+
+
+def join(base: str, path: str) -> str:
+    """`path` below `base`, keeping the query of each."""
+    if not path:
+        return base
+    root, _, query = base.strip().partition("?")
+    address = root + path if path.startswith("?") else f"{root.rstrip('/')}/{path.lstrip('/')}"
+    return with_query(address, [query] if query else [])
+
+
+def pairs(values: Mapping[str, Json]) -> Iterator[str]:
+    """Encoded `name=value` texts. A list repeats its name, and null is left out."""
+    for name, value in values.items():
+        for each in value if isinstance(value, list) else [value]:
+            if each is not None:
+                yield f"{encode(name)}={encode(each)}"
+
+
+def with_query(address: str, added: Iterable[str]) -> str:
+    """Add encoded pairs to the address's own query."""
+    query = "&".join(added)
+    if not query:
+        return address
+    front, mark, fragment = address.partition("#")
+    glue = "" if front.endswith(("?", "&")) else "&" if "?" in front else "?"
+    return front + glue + query + mark + fragment
+
+
+def without_parameter(address: str, name: str) -> str:
+    front, _, query = address.partition("#")[0].partition("?")
+    kept = (pair for pair in query.split("&") if unquote_plus(pair.partition("=")[0]) != name)
+    return with_query(front, kept)
+
+
+def origin(address: str) -> str | None:
+    """`scheme://host[:port]` in one spelling, or None if this is no HTTP address."""
+    try:
+        parts = urlsplit(address.strip())
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        return None
+    if parts.scheme not in _DEFAULT_PORTS or not host:
+        return None
+    host = f"[{host}]" if ":" in host else host
+    return f"{parts.scheme}://{host}" + ("" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}")
+
+
+def lacks_scheme(written: Json) -> bool:
+    """Whether an address in a file is wrong whatever its templates give."""
+    return isinstance(written, str) and not re.match(r"(?i)\s*(https?://|[a-z]*\$\{\{)", written)

@@ -1,0 +1,144 @@
+"""One attempt at a call: credentials, the request, its redirects and the verdict."""
+
+from __future__ import annotations
+
+import string
+from pathlib import Path
+from urllib.parse import quote
+
+import attrs
+
+from whyflow import HIDDEN, Call, Context, Failure, Json
+from whyflow_http_toolkit import redirects
+from whyflow_http_toolkit.addresses import Unsendable, encode, origin, with_query, without_parameter
+from whyflow_http_toolkit.credentials import Tokens, auth_headers, basic, hide, hide_credentials
+from whyflow_http_toolkit.messages import READ_METHODS, Answer, Request, header_fields
+from whyflow_http_toolkit.settings import Auth, Settings
+from whyflow_http_toolkit.verdicts import Judge
+from whyflow_http_toolkit.wire import Broken, Deadline, Wire, parse
+
+_KEY_CHARACTERS = string.punctuation.replace("%", "")
+
+
+class Client:
+    """Makes the calls of one connection, or of a step that has none. Threads may share it."""
+
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        self._settings = settings
+        self._auth = settings.auth or Auth()
+        self._wire = Wire(folder / Path(settings.ca_file).expanduser() if settings.ca_file else None)
+        self._tokens = Tokens(self._auth.oauth2, self._wire) if self._auth.oauth2 else None
+
+    def call(self, request: Request, call: Call, ctx: Context) -> Json:
+        """Return `{status, headers, body}` and fill in `call`. Raises Failure, or Unsendable."""
+        call.method, call.url = request.method, self._with_key(request.address, HIDDEN)
+        call.request = request.body.shown if request.body else None
+        judge = Judge(request, ctx, call.effect, f"{call.method} {call.url}")
+        deadline = Deadline(call.timeout)
+        with ctx.on_stop(deadline.stop):
+            try:
+                return self._authorized(self._prepare(request, call, ctx), call, judge, deadline)
+            except Broken as broken:
+                # Only a stop, or the wait for another thread's token, comes this far.
+                if broken.kind == "stopped":
+                    ctx.raise_if_stopped()
+                raise judge.breakage(broken, deadline.seconds) from None
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def _prepare(self, request: Request, call: Call, ctx: Context) -> Request:
+        settings, url = self._settings, parse(request.address)
+        if settings.base_url is not None:
+            _keep_to(settings.base_url, request.address, ctx)
+        headers = header_fields(settings.headers)
+        if url.userinfo:
+            headers["authorization"] = basic(url.username, url.password, ctx)
+        if settings.idempotency_header and call.idempotency_key and call.effect != "read":
+            key = quote(call.idempotency_key, safe=_KEY_CHARACTERS, errors="replace")
+            headers[settings.idempotency_header.lower()] = key
+        headers = header_fields({**headers, **auth_headers(self._auth, ctx)}) | dict(request.headers)
+        hide_credentials(headers, ctx)
+        return attrs.evolve(request, headers=headers)
+
+    def _authorized(self, request: Request, call: Call, judge: Judge, deadline: Deadline) -> Json:
+        if self._tokens is None:
+            return self._follow(request, call, judge, deadline)
+        token, is_new = self._tokens.get(deadline, judge.ctx)
+        headers = header_fields({"authorization": f"Bearer {token}"}) | dict(request.headers)
+        try:
+            return self._follow(attrs.evolve(request, headers=headers), call, judge, deadline)
+        except Failure as failure:
+            if call.status == 401:
+                self._tokens.discard(token)
+                # An older token may have been revoked, which the next attempt mends.
+                failure.retry = failure.retry if is_new or failure.done else "yes"
+            raise
+
+    def _follow(self, request: Request, call: Call, judge: Judge, deadline: Deadline) -> Json:
+        at_home, label, hops = True, judge.label, 0
+        while True:
+            answer = self._send(request, at_home, call, judge, deadline)
+            if not redirects.is_redirect(answer) or request.accepts(answer.status):
+                return self._conclude(answer, call, judge)
+            if request.method not in READ_METHODS and redirects.says_done(request, answer):
+                judge = attrs.evolve(judge, made=True)
+            if (hops := hops + 1) > redirects.MOST:
+                raise judge.redirect(answer, f"it came after {redirects.MOST} other redirects")
+            try:
+                onward = redirects.follow(request, answer)
+            except redirects.NotFollowed as refusal:
+                raise judge.redirect(answer, refusal.reason.format(_shown(refusal.target, judge))) from None
+            at_home = at_home and redirects.same_origin(request.address, onward.address)
+            judge = attrs.evolve(judge, label=f"{label}, redirected to {_shown(onward.address, judge)},")
+            request = onward
+
+    def _send(self, request: Request, at_home: bool, call: Call, judge: Judge, deadline: Deadline) -> Answer:
+        key = self._auth.query
+        if key is not None:
+            # A redirect often repeats the query, key and all.
+            address = without_parameter(request.address, key.name)
+            address = self._with_key(address, encode(key.value.strip())) if at_home else address
+            request = attrs.evolve(request, address=address)
+        try:
+            answer = self._wire.send(request, deadline, judge.ctx.max_size, fresh=judge.writes)
+        except Broken as broken:
+            if broken.head is not None and redirects.is_redirect(broken.head):
+                answer = broken.head
+            elif broken.kind == "stopped":
+                raise
+            else:
+                call.status = broken.head.status if broken.head else call.status
+                raise judge.breakage(broken, deadline.seconds) from None
+        call.status = answer.status
+        return answer
+
+    def _conclude(self, answer: Answer, call: Call, judge: Judge) -> Json:
+        try:
+            result = judge.result(answer)
+        except Failure:
+            call.response = answer.readable()
+            raise
+        call.response = result["body"]
+        return result
+
+    def _with_key(self, address: str, value: str) -> str:
+        key = self._auth.query
+        return with_query(address, [f"{encode(key.name)}={value}"] if key else [])
+
+
+def _keep_to(base_url: str, address: str, ctx: Context) -> None:
+    """Refuse an address that the connection's credentials are not meant for."""
+    if "?" in base_url and ctx.mask(base_url) == HIDDEN:
+        # The path goes between the two halves, so the secret no longer shows up whole.
+        for half in base_url.split("?", 1):
+            hide(half.rstrip("/"), ctx)
+    if not redirects.same_origin(base_url, address):
+        message = f"{address} is not at the origin of the connection's base_url, {base_url}."
+        raise Unsendable(message, "Leave out connection to send it without the credentials.", "url")
+
+
+def _shown(target: str, judge: Judge) -> str:
+    """Where a redirect leads. If the first address holds a secret, this one may hold a part of it."""
+    first = judge.request.address
+    return target.partition("?")[0] if judge.ctx.mask(first) == first else origin(target) or ""

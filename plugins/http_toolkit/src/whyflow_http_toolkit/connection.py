@@ -1,0 +1,161 @@
+"""Connections of `type: http`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import attrs
+
+from whyflow import Call, Checker, Connection, Connector, Context, Failure, Json, Retry, Surroundings, Tool
+from whyflow_http_toolkit import checks, declared
+from whyflow_http_toolkit.addresses import Unsendable, origin
+from whyflow_http_toolkit.messages import READ_METHODS
+from whyflow_http_toolkit.openapi import Api, Unusable, read_api
+from whyflow_http_toolkit.operations import Operation
+from whyflow_http_toolkit.settings import Auth, Settings
+
+if TYPE_CHECKING:
+    from whyflow_http_toolkit.client import Client
+
+RETRY = Retry(attempts=3)
+TIMEOUT = 30.0
+
+_TOOL_HEADERS = {"accept": "application/json, */*;q=0.8"}
+
+
+class HttpConnection(Connection):
+    """Opening one reaches nothing and refuses no value, since a test run fills in stand-ins for secrets."""
+
+    def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
+        self._api = _held_api(settings, surroundings)
+        self.base_url = settings.base_url or self._api.server or ""
+        self.destination = origin(self.base_url)
+        self._settings = attrs.evolve(settings, base_url=self.base_url)
+        self._folder = surroundings.folder
+        self._client: Client | None = None
+        self._lock = threading.Lock()
+
+    def client(self) -> Client:
+        from whyflow_http_toolkit.client import Client
+
+        with self._lock:
+            self._client = self._client or Client(self._settings, self._folder)
+            return self._client
+
+    def effect_of(self, method: str) -> Literal["read", "idempotent", "write"]:
+        if method in READ_METHODS:
+            return "read"
+        return "idempotent" if self._settings.idempotency_header else "write"
+
+    def tools(self) -> Sequence[Tool]:
+        supplied = self._settings.supplied()
+        operations = {each.name: each.without(supplied) for each in self._api.operations}
+        operations |= {name: declared.operation_of(name, tool) for name, tool in self._settings.tools.items()}
+        return [self._tool(operation) for operation in operations.values()]
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close()
+
+    def _tool(self, operation: Operation) -> Tool:
+        return Tool(
+            operation.name,
+            functools.partial(self._call, operation),
+            operation.schema(),
+            operation.description,
+            effect=operation.effect or self.effect_of(operation.method),
+            retry=RETRY,
+            timeout=operation.timeout or TIMEOUT,
+        )
+
+    def _call(self, operation: Operation, arguments: Json, call: Call, ctx: Context) -> Json:
+        call.method = operation.method
+        try:
+            request = operation.request(self.base_url, arguments)
+        except Unsendable as error:
+            raise Failure("arguments_invalid", error.message, sent=False, retry="never") from None
+        if ("header", "accept") not in self._settings.supplied():
+            request = attrs.evolve(request, headers={**_TOOL_HEADERS, **request.headers})
+        with unsendable_as_failure():
+            return self.client().call(request, call, ctx)
+
+
+@contextlib.contextmanager
+def unsendable_as_failure() -> Iterator[None]:
+    try:
+        yield
+    except Unsendable as error:
+        field = (error.field,) if error.field else ()
+        raise Failure(
+            "config_invalid", error.message, sent=False, retry="never", fix=error.fix, field=field
+        ) from None
+
+
+def _held_api(settings: Settings, surroundings: Surroundings) -> Api:
+    if settings.openapi is None:
+        return Api()
+    try:
+        return read_api(surroundings.files[settings.openapi])
+    except Unusable as error:
+        message = f"{settings.openapi} can't be used: {error.message}"
+        raise Failure("config_invalid", message, sent=False, retry="never", fix=error.hint) from None
+
+
+def _check(written: Json, checker: Checker) -> Sequence[str] | None:
+    if not isinstance(written, dict):
+        return None
+    checks.check_address(written.get("base_url"), checker, ("base_url",))
+    checks.check_headers(written.get("headers"), checker)
+    checks.check_header_name(written.get("idempotency_header"), checker, ("idempotency_header",))
+    _check_auth(written.get("auth"), checker)
+    api = _check_document(written["openapi"], checker) if written.get("openapi") is not None else Api()
+    if api is not None and api.server is None and written.get("base_url") is None:
+        also = (
+            ", and its OpenAPI document names no whole address under servers" if "openapi" in written else ""
+        )
+        hint = "Add one, such as base_url: https://api.example.com"
+        checker.problem("config_invalid", f"The connection has no base_url{also}.", hint)
+    tools = written.get("tools") or {}
+    if not isinstance(tools, dict):
+        return None
+    for name, tool in tools.items():
+        declared.check_tool(name, tool, checker)
+    return None if api is None else list(dict.fromkeys([*(each.name for each in api.operations), *tools]))
+
+
+def _check_auth(written: Json, checker: Checker) -> None:
+    if not isinstance(written, dict):
+        return
+    known = attrs.fields_dict(Auth)
+    if set(written) <= set(known) and sum(value is not None for value in written.values()) != 1:
+        message = "auth takes exactly one of bearer, basic, header, query and oauth2."
+        checker.problem("config_invalid", message, "Put further keys under headers.", ("auth",))
+    if isinstance(written.get("header"), dict):
+        checks.check_header_name(written["header"].get("name"), checker, ("auth", "header", "name"))
+    if isinstance(written.get("oauth2"), dict):
+        checks.check_address(written["oauth2"].get("token_url"), checker, ("auth", "oauth2", "token_url"))
+
+
+def _check_document(path: Json, checker: Checker) -> Api | None:
+    at = ("openapi",)
+    if not checks.is_literal(path) or "://" in path:
+        message = (
+            "openapi takes the path of a file, so that each version keeps the document it was checked with."
+        )
+        checker.problem(
+            "config_invalid", message, "Save the document beside the workflow, and name it here.", at
+        )
+        return None
+    text = checker.hold_file(path, at)
+    try:
+        return None if text is None else read_api(text)
+    except Unusable as error:
+        checker.problem("openapi_invalid", f"{path} can't be used: {error.message}", error.hint, at)
+        return None
+
+
+CONNECTOR = Connector("http", Settings, HttpConnection, _check)

@@ -1,0 +1,145 @@
+"""The `http` step."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+import attrs
+
+from whyflow import Checker, Connection, Context, Effect, Json, NodeType, Target, Text, field
+from whyflow_http_toolkit import addresses, checks, messages
+from whyflow_http_toolkit.addresses import Unsendable
+from whyflow_http_toolkit.connection import RETRY, TIMEOUT, HttpConnection, unsendable_as_failure
+from whyflow_http_toolkit.messages import Body, Request
+from whyflow_http_toolkit.settings import Settings, statuses
+
+# Text rather than `Json`, so that `1.10` keeps its spelling.
+Fields = dict[str, str | list[str | dict[str, Json] | None] | dict[str, Json] | None]
+
+_BODIES = ("json", "form", "body")
+
+
+@attrs.frozen
+class Http:
+    """Make an HTTP request. The output is {status, headers, body}."""
+
+    url: str = field("", doc="The whole address. Values in it are percent-encoded.", in_parts=True)
+    connection: Connection | None = field(None, doc="Gives base_url and auth.", connection_types=("http",))
+    path: str = field("", doc="The address below the connection's base_url.", in_parts=True)
+    method: str = field("GET", doc="GET, HEAD and OPTIONS read; the others write.")
+    query: Fields = field(attrs.Factory(dict), doc="Added to the query. Null is left out.")
+    headers: Fields = field(attrs.Factory(dict), doc="Never recorded.", recorded=False)
+    json: Json = field(None, doc="A body, sent as JSON.")
+    form: Fields | None = field(None, doc="A body, sent as a URL-encoded form.")
+    body: str | dict[str, Json] | None = field(
+        None, doc="A body, sent as it is: text, or {base64: ...} for bytes."
+    )
+    ok_status: int | list[int] = field(attrs.Factory(list), doc="Statuses that succeed besides 2xx.")
+
+
+def _run(config: Http, ctx: Context) -> Json:
+    from whyflow_http_toolkit.client import Client
+
+    connection = config.connection
+    with ctx.logged_call(connection) as call, unsendable_as_failure():
+        call.method = config.method.upper()
+        request = _request(config)
+        if isinstance(connection, HttpConnection):
+            return connection.client().call(request, call, ctx)
+        with contextlib.closing(Client(Settings(), ctx.folder)) as client:
+            return client.call(request, call, ctx)
+
+
+def _request(config: Http) -> Request:
+    if fault := checks.method_fault(config.method):
+        raise Unsendable(*fault, "method")
+    address = addresses.with_query(_address(config), addresses.pairs(config.query))
+    headers = messages.header_fields(config.headers)
+    return Request(config.method.upper(), address, headers, _body(config), statuses(config.ok_status))
+
+
+def _address(config: Http) -> str:
+    # A url that was written is a Text, even if its template gave nothing.
+    if isinstance(config.url, Text) or not isinstance(config.connection, HttpConnection):
+        return addresses.assemble(_pieces(config.url, opening_as_is=True), "url").strip()
+    path = addresses.assemble(_pieces(config.path, opening_as_is=False), "path")
+    return addresses.join(config.connection.base_url, path)
+
+
+def _pieces(text: str, *, opening_as_is: bool) -> Iterator[tuple[str, bool]]:
+    parts = text.parts if isinstance(text, Text) else ((text, False),)
+    for at, (part, is_value) in enumerate(parts):
+        encoded = is_value and not (opening_as_is and at == 0)
+        yield (addresses.encode(part), True) if encoded else (part, False)
+
+
+def _body(config: Http) -> Body | None:
+    if config.json is not None:
+        return messages.json_body(config.json)
+    if config.form is not None:
+        return messages.form_body(addresses.pairs(config.form), config.form)
+    return None if config.body is None else messages.raw_body(config.body)
+
+
+def _effect(config: Http) -> Effect:
+    if isinstance(config.connection, HttpConnection):
+        return config.connection.effect_of(config.method.upper())
+    return "read" if config.method.upper() in messages.READ_METHODS else "write"
+
+
+def _target(config: Http) -> Target:
+    if config.connection is not None:
+        return Target(config.connection.name, config.connection.destination)
+    return Target("http", addresses.origin(config.url))
+
+
+def _check(written: Json, checker: Checker) -> None:
+    if not isinstance(written, dict):
+        return
+    given = {key for key, value in written.items() if value is not None}
+    for message, hint, key in (*_address_faults(written, given), *_body_faults(written, given)):
+        checker.problem("config_invalid", message, hint, (key,) if key else ())
+    checks.check_address(written.get("url"), checker, ("url",))
+    checks.check_method(written.get("method"), checker, ("method",))
+    checks.check_headers(written.get("headers"), checker)
+    checks.check_statuses(written.get("ok_status"), checker, ("ok_status",))
+
+
+def _address_faults(written: Json, given: set[str]) -> Iterator[tuple[str, str, str]]:
+    path = written.get("path")
+    if {"url", "path"} <= given:
+        yield "A request has a url or a path, not both.", "Remove one of them.", "path"
+    elif "path" in given and "connection" not in given:
+        yield "path needs a connection, whose base_url it follows.", "Add one, or use url.", "path"
+    elif not given & {"url", "connection"}:
+        yield "The request has no address.", "Give it a url, or a connection and a path.", ""
+    elif isinstance(path, str) and "://" in path.partition("?")[0].partition("${{")[0]:
+        yield "path is below the connection's base_url, so it can't be a whole address.", "Use url.", "path"
+
+
+def _body_faults(written: Json, given: set[str]) -> Iterator[tuple[str, str, str]]:
+    bodies = [key for key in _BODIES if key in given]
+    if len(bodies) > 1:
+        yield f"A request has one body, and this has {' and '.join(bodies)}.", "Keep one of them.", bodies[1]
+    if bodies and "method" not in given:
+        yield (
+            f"The request has {bodies[0]} but no method, so it would be a GET.",
+            "Add method: POST.",
+            bodies[0],
+        )
+    if isinstance(written.get("body"), dict) and not messages.is_bytes(written["body"]):
+        yield "body takes text or {base64: ...}.", "Send a list or an object as json.", "body"
+
+
+NODE_TYPE = NodeType(
+    "http",
+    Http,
+    _run,
+    effect=_effect,
+    retry=RETRY,
+    timeout=TIMEOUT,
+    main_field="url",
+    check=_check,
+    target=_target,
+)

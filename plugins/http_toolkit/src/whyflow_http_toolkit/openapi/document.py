@@ -1,0 +1,137 @@
+"""An OpenAPI document as JSON values, and the references within it."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from typing import Any
+
+import yaml
+
+from whyflow import Json
+
+_MOST_VALUES = 2_000_000
+_DEEPEST = 100
+_WORDS = {"null": None, "~": None, "": None, "true": True, "false": False}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+class Unusable(Exception):
+    """`message` completes the sentence "FILE can't be used: "."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        import referencing
+
+        self.root = _parse(text.removeprefix("\ufeff"))
+        self.is_30 = _version(self.root) == "3.0"
+        # A registry with no way to retrieve: a reference can only lead into the document itself.
+        registry: referencing.Registry[Json] = referencing.Registry()
+        self._resolver = registry.resolver_with_root(referencing.Resource.opaque(self.root))
+
+    def lookup(self, reference: Json) -> Json:
+        from referencing.exceptions import Unresolvable
+
+        if not isinstance(reference, str):
+            raise Unusable("a $ref is not text.")
+        if not reference.startswith("#"):
+            hint = (
+                "Nothing is fetched. Bundle the document into one file, with references that start with #/."
+            )
+            raise Unusable(f"the remote reference {reference} leads outside the document.", hint)
+        try:
+            return self._resolver.lookup(reference).contents
+        except (Unresolvable, ValueError, TypeError):
+            raise Unusable(f"the reference {reference} leads to nothing in the document.") from None
+
+    def resolve(self, value: Json) -> Json:
+        """What a value stands for, with any keys beside its `$ref` laid over that."""
+        seen: list[Json] = []
+        while isinstance(value, dict) and "$ref" in value:
+            if value["$ref"] in seen or len(seen) > _DEEPEST:
+                raise Unusable(f"the reference {value['$ref']} leads only to other references.")
+            seen.append(value["$ref"])
+            target = self.lookup(value["$ref"])
+            beside = {key: item for key, item in value.items() if key != "$ref"}
+            value = target | beside if isinstance(target, dict) else target
+        return value
+
+    def object(self, value: Json, what: str) -> dict[str, Json]:
+        """A value that must be an object or refer to one. An absent one is empty."""
+        value = self.resolve(value)
+        if value is not None and not isinstance(value, dict):
+            raise Unusable(f"{what} is not an object.")
+        return value or {}
+
+
+def _version(root: Json) -> str:
+    if isinstance(root, dict) and "swagger" in root:
+        hint = "Convert it to OpenAPI 3, or declare the tools that you need by hand."
+        raise Unusable("it is a Swagger 2 document, and only OpenAPI 3.0 and 3.1 are read.", hint)
+    if not isinstance(root, dict) or "openapi" not in root:
+        raise Unusable("it has no openapi key at the top, so it is not an OpenAPI document.")
+    match = re.match(r"3\.[01](?![0-9])", str(root["openapi"]))
+    if match is None:
+        raise Unusable(f"it is OpenAPI {root['openapi']}, and only 3.0 and 3.1 are read.")
+    return match[0]
+
+
+def _parse(text: str) -> Json:
+    try:
+        if re.match(r'\s*\{\s*"', text):
+            return json.loads(text, parse_constant=str, parse_float=_scalar)
+        node = yaml.compose(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        return None if node is None else _Builder().value(node, 0)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Unusable(f"line {line} is not valid YAML: {error.problem}.") from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise Unusable(f"it is not valid JSON or YAML: {' '.join(str(error).split())}.") from None
+
+
+def _scalar(text: str) -> Json:
+    """Only what JSON itself would read as a number, a boolean or null. `no` and dates stay text."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    number = json.loads(text) if _NUMBER.fullmatch(text) else math.inf
+    return number if math.isfinite(number) else text
+
+
+class _Builder:
+    """Builds values from YAML nodes, and counts them, since aliases can multiply a small file."""
+
+    def __init__(self) -> None:
+        self._room = _MOST_VALUES
+
+    def value(self, node: Any, depth: int) -> Json:
+        self._room -= 1
+        if self._room < 0:
+            raise Unusable(f"it holds more than {_MOST_VALUES:,} values once its aliases are expanded.")
+        if depth > _DEEPEST:
+            raise Unusable(f"it is nested more than {_DEEPEST} levels deep.")
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _scalar(node.value)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, depth + 1) for item in node.value]
+        return self._object(node, depth)
+
+    def _object(self, node: Any, depth: int) -> Json:
+        merged: dict[str, Json] = {}
+        own: dict[str, Json] = {}
+        for key, item in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise Unusable(f"the key on line {key.start_mark.line + 1} is not text.")
+            value = self.value(item, depth + 1)
+            sources = value if isinstance(value, list) else [value]
+            if key.value == "<<" and not key.style and all(isinstance(each, dict) for each in sources):
+                merged |= {name: member for each in reversed(sources) for name, member in each.items()}
+            else:
+                own[key.value] = value
+        return merged | own
