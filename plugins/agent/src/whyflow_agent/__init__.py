@@ -1,1 +1,41 @@
-"""Durable LLM agents for whyflow."""
+"""Durable LLM agents for whyflow, with connections to models and MCP servers."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import whyflow
+from whyflow_agent.checks import check_agent, check_model_connection
+from whyflow_agent.config import Agent
+from whyflow_agent.conversation import run_agent
+from whyflow_agent.explanations import explain
+from whyflow_agent.keys import Rests
+from whyflow_agent.mcp_connection import McpConfig, McpConnection, check_mcp
+from whyflow_agent.models import PROTOCOLS, ModelConfig, ModelConnection
+
+whyflow_api = 1
+
+
+@whyflow.hookimpl
+def whyflow_node_types() -> list[whyflow.NodeType]:
+    retry = whyflow.Retry(4, renew_after=15 * 60)
+    return [
+        whyflow.NodeType(
+            "agent", Agent, run_agent, effect="managed", retry=retry, main_field="prompt", check=check_agent
+        )
+    ]
+
+
+@whyflow.hookimpl
+def whyflow_connectors() -> list[whyflow.Connector]:
+    rests = Rests()
+    models = [
+        whyflow.Connector(name, ModelConfig, partial(ModelConnection, name, rests), check_model_connection)
+        for name in PROTOCOLS
+    ]
+    return [*models, whyflow.Connector("mcp", McpConfig, McpConnection, check_mcp, remote_tools=True)]
+
+
+@whyflow.hookimpl
+def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanation | None:
+    return explain(failure)

@@ -1,0 +1,129 @@
+"""Connections to MCP servers, whose tools any step or agent can call."""
+
+from __future__ import annotations
+
+import importlib.util
+import threading
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+import whyflow
+from whyflow import Failure, Json
+from whyflow_agent.addresses import check_address, origin, require_sendable
+from whyflow_agent.background import Background
+from whyflow_agent.messages import json_or_text
+
+if TYPE_CHECKING:
+    from whyflow_agent.mcp_session import Server
+
+_NO_SDK = "A connection of type mcp needs the Python package mcp, which is not installed."
+_INSTALL = 'Install it beside whyflow: pip install "mcp>=2"'
+
+
+@attrs.frozen
+class McpConfig:
+    """An MCP server: a command that speaks on stdio, or the address of one that speaks HTTP."""
+
+    command: str | list[str] | None = whyflow.field(None, doc="The program, or a list with its arguments.")
+    args: list[str] = whyflow.field(attrs.Factory(list), doc="More arguments. No shell reads them.")
+    env: dict[str, str] = whyflow.field(attrs.Factory(dict), doc="It gets these, PATH, HOME and little else.")
+    cwd: str | None = whyflow.field(None, doc="By default, the folder of this file.")
+    url: str | None = whyflow.field(None, doc="The address of a Streamable HTTP server.")
+    headers: dict[str, str] = whyflow.field(attrs.Factory(dict), doc="Sent with each request to url.")
+    timeout: whyflow.Duration = whyflow.field(120.0, doc="For starting, and for one call; 2m by default.")
+
+    @property
+    def argv(self) -> list[str]:
+        return [*([self.command] if isinstance(self.command, str) else self.command or []), *self.args]
+
+
+def check_mcp(written: Json, checker: whyflow.Checker) -> None:
+    if importlib.util.find_spec("mcp") is None:
+        checker.problem("mcp_missing", _NO_SDK, _INSTALL)
+    if bool(written.get("command")) == bool(written.get("url")):
+        checker.problem("config_invalid", "An mcp connection needs either command or url.")
+        return
+    check_address(written, "url", checker)
+    kind, foreign = ("url", ("args", "env", "cwd")) if written.get("url") else ("command", ("headers",))
+    for key in foreign:
+        if written.get(key):
+            checker.problem("config_invalid", f"{key} has no effect beside {kind}.", "Remove it.", (key,))
+
+
+class McpConnection(whyflow.Connection):
+    """Its server starts on first use, starts again if it has died, and ends with the connection."""
+
+    def __init__(self, config: McpConfig, surroundings: whyflow.Surroundings) -> None:
+        self._config = config
+        self._folder = surroundings.folder
+        self._background = Background()
+        self._lock = threading.Lock()
+        self._started: Server | None = None
+        self.destination = origin(config.url) if config.url else None
+
+    def tools(self) -> list[whyflow.Tool]:
+        try:
+            listed = self._background.run(self._server().list_tools, self._config.timeout)
+        except TimeoutError:
+            waited = whyflow.duration_text(self._config.timeout)
+            raise self._server().unavailable(f"did not list its tools within {waited}") from None
+        return [self._tool(each) for each in listed]
+
+    def close(self) -> None:
+        self._background.close(lambda: self._server().close())
+
+    def _server(self) -> Server:
+        if importlib.util.find_spec("mcp") is None:
+            raise Failure("mcp_missing", _NO_SDK, fix=_INSTALL, sent=False, retry="never")
+        from whyflow_agent.mcp_session import Server
+
+        config = self._config
+        if config.url is not None:
+            require_sendable(self.name, config.url, [*config.headers, *config.headers.values()])
+        with self._lock:
+            self._started = self._started or Server(self.name, config, self._folder)
+            return self._started
+
+    def _tool(self, listed: Any) -> whyflow.Tool:
+        read_only = listed.annotations is not None and listed.annotations.read_only_hint is True
+        return whyflow.Tool(
+            listed.name,
+            partial(self._call, listed.name, read_only),
+            schema=listed.input_schema,
+            description=listed.description or "",
+            effect="read" if read_only else "write",
+            retry=whyflow.Retry(3),
+            timeout=self._config.timeout,
+        )
+
+    def _call(
+        self, name: str, read_only: bool, arguments: Json, call: whyflow.Call, ctx: whyflow.Context
+    ) -> Json:
+        server, leaving = self._server(), threading.Event()
+        call.method, call.url = "tools/call", self._config.url
+        call.request = {"name": name, "arguments": arguments}
+        try:
+            result = self._background.run(lambda: server.call(name, arguments, leaving), call.timeout, ctx)
+        except TimeoutError:
+            message = f"{self.name}.{name} did not answer within {whyflow.duration_text(call.timeout)}."
+            raise Failure("timeout", message, sent=None if leaving.is_set() else False) from None
+        call.response = value = _value(result)
+        if result.is_error:
+            said = whyflow.to_text(ctx.mask(value)) if isinstance(value, dict | list) else value
+            raise Failure("mcp_tool_failed", f"{self.name}.{name} failed: {said}", sent=True, retry="if_set")
+        return value
+
+
+def _value(result: Any) -> Json:
+    """JSON that came as text is parsed, so that later steps can read it and masking rules see its keys."""
+    if result.structured_content is not None:
+        return result.structured_content
+    parts = [
+        json_or_text(part.text)
+        if part.type == "text"
+        else part.model_dump(mode="json", by_alias=True, exclude_none=True)
+        for part in result.content
+    ]
+    return parts[0] if len(parts) == 1 else parts or None

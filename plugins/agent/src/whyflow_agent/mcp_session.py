@@ -1,0 +1,190 @@
+"""The live side of an MCP connection. Its coroutines all run on the connection's one event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import collections
+import contextlib
+import logging
+import os
+import threading
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types import INVALID_REQUEST, PARSE_ERROR, CallToolResult, Tool
+
+from whyflow import Failure, Json
+
+if TYPE_CHECKING:
+    from whyflow_agent.mcp_connection import McpConfig
+
+# Without a handler, Python prints the SDK's errors, with whatever a server sent, past all redaction.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+_TURNED_AWAY = (401, 403, 429, 503)
+_GATEWAY_LOST_IT = (502, 504)
+
+
+class StatusError(httpx2.RequestError):
+    """Carries a status through the SDK, which would word them all alike."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"it answered {status}")
+        self.status = status
+
+
+class Server:
+    def __init__(self, name: str, config: McpConfig, folder: Path) -> None:
+        self._name = name
+        self._config = config
+        self._folder = folder
+        self._holder: asyncio.Task[None] | None = None
+        self._ready: asyncio.Future[Client | Failure] | None = None
+        self._checking = asyncio.Lock()
+        self._stderr: collections.deque[str] = collections.deque(maxlen=20)
+
+    async def list_tools(self) -> list[Tool]:
+        client = await self._client()
+        try:
+            page = await client.list_tools()
+            tools = list(page.tools)
+            while page.next_cursor:
+                page = await client.list_tools(cursor=page.next_cursor)
+                tools += page.tools
+        except (MCPError, ValueError) as error:
+            await self.close()
+            raise self.unavailable(f"could not list its tools: {_reason(error)}") from None
+        return tools
+
+    async def call(self, name: str, arguments: Json, leaving: threading.Event) -> CallToolResult:
+        """`leaving` is set from the moment when the server may have the call."""
+        client = await self._client()
+        leaving.set()
+        try:
+            return await client.call_tool(name, arguments)
+        except SessionNotFoundError:
+            await self.close()
+            raise self.unavailable("no longer has this session") from None
+        except ConnectionClosedError as error:
+            failure = self.unavailable(f"gave no answer: {_reason(error)}")
+            failure.sent = False if _never_arrived(error.__cause__) else None
+            raise failure from None
+        except MCPError as error:
+            # The SDK itself gives these two for an answer that it can't read.
+            sent = None if error.code in (PARSE_ERROR, INVALID_REQUEST) else True
+            message = f"{self._name}.{name} failed: {error.message}"
+            raise Failure("mcp_tool_failed", message, sent=sent, retry="if_set") from None
+
+    async def close(self) -> None:
+        holder, self._holder = self._holder, None
+        if holder is not None:
+            holder.cancel()
+            await asyncio.wait([holder])
+
+    def unavailable(self, what: str) -> Failure:
+        message = f"The MCP server of the connection {self._name} {what.rstrip('.')}."
+        return Failure("mcp_unavailable", message, sent=False, detail="".join(self._stderr.copy()))
+
+    async def _client(self) -> Client:
+        async with self._checking:
+            if self._holder is None or self._holder.done() or await self._has_died():
+                await self.close()
+                self._ready = asyncio.get_running_loop().create_future()
+                self._holder = asyncio.create_task(self._hold(self._ready))
+            assert self._ready is not None
+            client = await asyncio.shield(self._ready)
+        if isinstance(client, Failure):
+            raise client
+        return client
+
+    async def _has_died(self) -> bool:
+        """A write to a process that died while idle would be in doubt for no reason. Any answer will do."""
+        if self._config.url or self._ready is None or not self._ready.done():
+            return False
+        if isinstance(client := self._ready.result(), Failure):
+            return True
+        try:
+            await client.session.send_ping()
+        except MCPError as error:
+            return isinstance(error, ConnectionClosedError)
+        return False
+
+    async def _hold(self, ready: asyncio.Future[Client | Failure]) -> None:
+        """The SDK's client must be entered and left by one task, so this one keeps it until cancelled."""
+        failure = self.unavailable("was closed")
+        try:
+            async with Client(self._transport(), validate_tool_results=False) as client:
+                ready.set_result(client)
+                await asyncio.Event().wait()
+        except Exception as error:
+            failure = self.unavailable(
+                f"could not be {'reached' if self._config.url else 'started'}: {_reason(error)}"
+            )
+            if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
+                failure.retry = "never"
+        finally:
+            if not ready.done():
+                ready.set_result(failure)
+
+    def _transport(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        return self._over_http(self._config.url) if self._config.url else self._over_stdio()
+
+    @contextlib.asynccontextmanager
+    async def _over_http(self, url: str) -> AsyncIterator[Any]:
+        timeout, hooks = httpx2.Timeout(None, connect=30.0), {"response": [_raise_telling_status]}
+        async with (
+            httpx2.AsyncClient(headers=self._config.headers, timeout=timeout, event_hooks=hooks) as http,
+            streamable_http_client(
+                url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+    @contextlib.asynccontextmanager
+    async def _over_stdio(self) -> AsyncIterator[Any]:
+        config = self._config
+        command, *args = config.argv
+        server = StdioServerParameters(
+            command=command, args=args, env=config.env, cwd=self._folder / (config.cwd or "")
+        )
+        reading, writing = os.pipe()
+        reader = threading.Thread(target=self._keep_stderr, args=[reading], daemon=True)
+        reader.start()
+        try:
+            with open(writing, "w") as stderr:
+                async with stdio_client(server, stderr) as streams:
+                    yield streams
+        finally:
+            # Its last words tell why it didn't start. A child of its own may keep the pipe open, though.
+            reader.join(1.0)
+
+    def _keep_stderr(self, descriptor: int) -> None:
+        """Whole lines only: a cut could leave a part of a secret that redaction doesn't know."""
+        self._stderr.clear()
+        with open(descriptor, errors="replace") as pipe:
+            for line in pipe:
+                self._stderr.append(line)
+
+
+async def _raise_telling_status(response: httpx2.Response) -> None:
+    if response.request.method == "POST" and response.status_code in (*_TURNED_AWAY, *_GATEWAY_LOST_IT):
+        raise StatusError(response.status_code)
+
+
+def _never_arrived(cause: BaseException | None) -> bool:
+    if isinstance(cause, StatusError):
+        return cause.status in _TURNED_AWAY
+    return isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _reason(error.exceptions[0])
+    if isinstance(error, MCPError):
+        return _reason(error.__cause__) if error.__cause__ else error.message
+    return str(error) or type(error).__name__
