@@ -59,12 +59,8 @@ class Record(Shape):
 
     def _unknown(self, key: str, value: Json, path: Keys, found: Inspection) -> str | None:
         """Report a key, and give the one that was probably meant."""
-        word, colon, rest = key.partition(":")
-        meant = nearest(word[:100], (name for name in self.fields if name not in value))
-        if colon and meant:
-            hint = f"Put a space after the colon: {meant}: {rest}"
-        else:
-            hint = self.habits.get(key) or (f"Did you mean {meant}?" if meant else self.advice(value))
+        meant = nearest(key[:100], (name for name in self.fields if name not in value))
+        hint = self.habits.get(key) or (f"Did you mean {meant}?" if meant else self.advice(value))
         found.add((*path, key), f"{found.name(path)} has no key {key}.", hint, "unknown_key", on_key=True)
         return meant
 

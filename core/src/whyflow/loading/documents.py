@@ -25,6 +25,7 @@ _WORDS: dict[str, Json] = {
 }
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
+_COLON = re.compile(r"\s*:")
 _COMMENT = re.compile(r"[ \t]+(#.*)")
 # libyaml refuses most of these, and takes U+0085 for a line break.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -248,6 +249,9 @@ class _Builder:
             self._odd_key(top.node, key)
             return
         name = key.value = key.spelling or key.value or ""
+        if node.start == node.end and not _COLON.match(self.source.text, key.end):
+            self._lone_key(top.node, key)
+            return
         first = top.merge if key.spelling == "<<" else top.node.value.get(name)
         if first:
             lines = f"on line {self.source.line_of(first)} and on line {self.source.line_of(node)}"
@@ -257,6 +261,17 @@ class _Builder:
             top.merge = node
         else:
             top.node.value[name] = node
+
+    def _lone_key(self, parent: Node, key: Node) -> None:
+        """In `{note: one, two}` YAML would cut the note short, and add a key `two`."""
+        is_template = self.source.text.endswith("{", 0, parent.start)
+        if not is_template:
+            hint = "Inside { }, a comma ends a value. Put a value that holds one in quotes."
+            hint = "Put a space after the colon." if ":" in key.value else hint
+            self.source.report_at(
+                key.start, key.end, "yaml_invalid", "This is read as a key with no value.", hint
+            )
+        parent.broken = True
 
     def _odd_key(self, parent: Node, key: Node) -> None:
         if self.source.text.startswith("{{", parent.start):
