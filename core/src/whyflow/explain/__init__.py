@@ -10,6 +10,7 @@ from whyflow.explain.comparison import compare
 from whyflow.explain.definitions import describe_workflow, version_changes
 from whyflow.explain.facts import Facts
 from whyflow.explain.history import timeline
+from whyflow.explain.inbox import pending
 from whyflow.explain.ledger import effects
 from whyflow.explain.live import progress
 from whyflow.explain.reports import report
@@ -30,6 +31,7 @@ __all__ = [
     "effects",
     "explain_failure",
     "logs",
+    "pending",
     "progress",
     "report",
     "step_report",

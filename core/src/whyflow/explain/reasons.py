@@ -91,7 +91,7 @@ class Reasons:
         elif entry is not None and entry.resolution is not None:
             yield f"Its write was in doubt, and was marked as done{by(entry.resolution.by)}."
         if unit.simulated:
-            yield f"This test run {'gave null, for want of a mock' if unit.unmocked else 'only simulated it'}."
+            yield "It has no mock, so this test run gave it null." if unit.unmocked else "It was simulated."
 
     def _failed(self, unit: Unit) -> str:
         failure = unit.failure

@@ -53,12 +53,10 @@ def received(state: RunState, unit: Unit, attempt: Attempt, repeats: Repeats) ->
 def _leads_somewhere(value: Json, place: Keys) -> bool:
     """Masking may have replaced a container on the way, and then nothing inside it may be shown."""
     for key in place:
-        if isinstance(value, dict) and key in value:
-            value = value[key]
-        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
-            value = value[key]
-        else:
+        in_list = isinstance(value, list) and isinstance(key, int) and key < len(value)
+        if not (in_list or (isinstance(value, dict) and key in value)):
             return False
+        value = value[key]
     return value is None
 
 

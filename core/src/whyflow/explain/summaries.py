@@ -148,8 +148,11 @@ def _asks(unit: Unit) -> bool:
 
 def _waiting(state: RunState, trim: _Trim) -> list[Document]:
     units = list(trim.first(state.waits))
-    if state.asking and not any(map(_asks, units)):
-        units[-1] = next(filter(_asks, reversed(state.waits)))
+    if len(units) < len(state.waits):
+        # Whoever follows a run learns from this list whether a person, a timer or another run comes next.
+        asking = next(filter(_asks, reversed(state.waits))) if state.asking else None
+        telling = (asking, state.next_timer and state.next_timer[1], next(iter(state.blocked), None))
+        units = list(dict.fromkeys([*units, *filter(None, telling)]))
     units.sort(key=_asks, reverse=True)
     documents = (wait_document(state, unit, trim.repeats) for unit in units)
     return [trim.fields(each, "title", "details", "schema", "input") for each in documents]
@@ -182,12 +185,14 @@ def _why(state: RunState, status: str, waiting: list[Document], in_doubt: list[D
     if status == "queued":
         if state.admitted:
             return "It has not been started yet."
-        return f"It waits for its turn: {state.created.workflow} allows {count(state.workflow.concurrency or 1, 'run')} at once."
+        limit = count(state.workflow.concurrency or 1, "run")
+        return f"It waits for its turn: {state.created.workflow} allows {limit} at once."
     if status == "interrupted":
         return "Its worker was stopped, and left the rest to the next one."
     if waiting and (status == "waiting" or state.asking):
         others = len(state.waits) - 1
-        return f"{waiting[0]['text']}{f' And {others:,} more' + (' waits.' if others == 1 else ' wait.') if others else ''}"
+        more = f" And {others:,} more {'waits' if others == 1 else 'wait'}." if others else ""
+        return f"{waiting[0]['text']}{more}"
     return _why_stopping(state)
 
 
@@ -245,7 +250,7 @@ def _commands(
 
 def amend(stored: Document, facts: Facts) -> Document:
     """A summary with what the journal can't know. The argument is left as it is."""
-    document = stored | {
+    document: Document = stored | {
         "status": facts.status or stored["status"],
         "queue_position": facts.queue_position,
         "worker_alive": facts.worker_alive,

@@ -13,8 +13,11 @@ from whyflow.journal.units import Unit
 from whyflow.words import listing
 
 _SLOT = re.compile(r"(\w*)(?:\[(\d+)\])?")
-_UNUSED = dict.fromkeys(("title", "details", "schema", "approvers", "expires_at"))
-_UNUSED |= dict.fromkeys(("connector", "key", "input", "cause"))
+BLANK_WAIT: Document = dict.fromkeys((
+    "kind", "reason", "run", "workflow", "step", "item", "needs_person", "since", "until", "text", "commands",
+    "request", "title", "details", "schema", "approvers", "expires_at",
+    "entry", "connector", "key", "input", "cause", "child", "other_run",
+))  # fmt: skip
 
 
 def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> Document:
@@ -37,7 +40,7 @@ def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> Document:
         "child": wait.run if wait.kind == "child" else None,
         "other_run": wait.run if wait.reason == "key" else None,
     }
-    return document | _UNUSED | _particulars(state, unit, wait, repeats)
+    return BLANK_WAIT | document | _particulars(state, unit, wait, repeats)
 
 
 def _particulars(state: RunState, unit: Unit, wait: ev.Wait, repeats: Repeats) -> Document:
@@ -114,6 +117,8 @@ def wait_words(state: RunState, wait: ev.Wait) -> str:
 def _doubt_words(state: RunState, wait: ev.Wait) -> str:
     if wait.reason == "key":
         standing = "is in doubt until a person settles it" if wait.needs_person else "is under way"
-        return f"waits for the write of {wait.entry} in run {wait.run}, which has its business key and {standing}."
+        write = f"the write of {wait.entry} in run {wait.run}"
+        return f"waits for {write}, which has its business key and {standing}."
     entry = state.entries.get(wait.entry or "")
-    return f"waits for a person to say whether its write{f' to {entry.started.connector}' if entry else ''} arrived."
+    where = f" to {entry.started.connector}" if entry else ""
+    return f"waits for a person to say whether its write{where} arrived."

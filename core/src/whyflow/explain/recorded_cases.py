@@ -1,0 +1,134 @@
+"""A test case that plays a recorded run again."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+
+from whyflow.explain.differences import same
+from whyflow.explain.wording import Document
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit
+from whyflow.values import HIDDEN, Json
+from whyflow.workflow.definition import Workflow
+
+# These come about by themselves when the same values are read again.
+_REPEATED = ("value_missing", "type_mismatch", "expression_failed", "not_a_list", "repeat_exhausted")
+_COMPUTED = ("set", "wait", "fail")
+
+
+def recorded_case(
+    state: RunState, target: Workflow, maker: Callable[[Unit], Unit | None]
+) -> tuple[Document, list[str]]:
+    """The case for a run that people may see, and remarks on it.
+
+    `maker` gives the unit that did a unit's work: itself, or for a reused one that of an earlier run.
+    """
+    assert state.ended is not None
+    units = [unit for step, unit in state.steps.items() if step in target.by_id]
+    certain = _certain(state)
+    failures = {
+        unit.step.id: unit.failure.code
+        for unit in units
+        if unit.step.id in certain and unit.ending == "failed" and unit.failure and not _repeats(unit)
+    }
+    mocked = [unit for unit in units if unit.step.id not in failures and not _computes(unit)]
+    case = {
+        "name": f"like run {state.id}",
+        "inputs": {name: value for name, value in state.created.inputs.items() if name in target.inputs},
+        "mocks": {unit.step.id: _mock(rows) for unit in mocked if (rows := list(_rows(unit, maker)))},
+        "failures": failures,
+        "expect": _expect(state, [unit for unit in units if unit.step.id in certain], maker),
+    }
+    return {key: value for key, value in case.items() if value}, list(_remarks(case, mocked))
+
+
+def _certain(state: RunState) -> set[str]:
+    """The steps whose ending doesn't depend on how far their neighbours had come when the run failed."""
+    failed = state.failure and state.failure.step
+    if not failed or state.steps[failed].step.final:
+        return set(state.steps)
+    above = {failed}
+    for step in reversed(state.workflow.steps):
+        if step.id in above:
+            above.update(state.graph.waits_for[step.id])
+    return above | state.graph.downstream(failed) | {step.id for step in state.workflow.steps if step.final}
+
+
+def _repeats(unit: Unit) -> bool:
+    """Whether its failure needs no pretending."""
+    assert unit.failure is not None
+    return unit.step.type == "fail" or unit.failure.code in _REPEATED
+
+
+def _items(unit: Unit) -> list[Unit]:
+    return unit.loop.units if unit.loop else [unit]
+
+
+def _computes(unit: Unit) -> bool:
+    """Whether it gives the same in a test run, and so is better tested than mocked."""
+    reads = [path for each in _items(unit) for attempt in each.attempts for path in attempt.started.reads]
+    reads += [path for each in _items(unit) for path in each.reads]
+    steady = not any(path[0] in ("run", "secrets") for path in reads) and not unit.simulated
+    return unit.step.type in _COMPUTED and (steady or unit.step.type != "set")
+
+
+def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[dict[str, Json], Json]]:
+    """What the step gave, each time with the values of `index` and `previous` that tell the times apart."""
+    repeat = unit.step.repeat
+    for item in _items(unit):
+        when: dict[str, Json] = {} if item.item is None else {"index": item.item}
+        rounds = (maker(item) or item).rounds if repeat else []
+        if repeat and rounds and (repeat.collect or "previous" in repeat.until):
+            outputs = [each.output for each in rounds]
+            yield from (
+                (when | {"previous": before}, after)
+                for before, after in zip([None, *outputs], outputs, strict=False)
+            )
+        elif rounds:
+            yield when, rounds[-1].output
+        elif item.ending == "succeeded":
+            yield when, item.output
+        elif item.item is not None and item.ending == "failed" and unit.ending == "succeeded":
+            yield when, None
+
+
+def _mock(rows: list[tuple[dict[str, Json], Json]]) -> Json:
+    first = rows[0][1]
+    if all(same(first, output) for _, output in rows):
+        # Data that looks like a template goes into a literal, where it is left alone.
+        return f"${{{{ {_literal(first)} }}}}" if "${{" in json.dumps(first) else first
+    table = [{"when": list(when.values()), "gives": output} for when, output in rows]
+    roots = ", ".join(rows[0][0])
+    return f"${{{{ {_literal(table)}[?when == [{roots}]] | [0].gives }}}}"
+
+
+def _literal(value: Json) -> str:
+    return "`" + json.dumps(value, ensure_ascii=False).replace("`", "\\u0060") + "`"
+
+
+def _expect(state: RunState, units: list[Unit], maker: Callable[[Unit], Unit | None]) -> Document:
+    assert state.ended is not None
+    expect: Document = {"status": state.status, "steps": {unit.step.id: unit.ending for unit in units}}
+    if state.failure is not None:
+        return expect | {"failure": state.failure.code}
+    if state.workflow.output is not None and not any(path[0] == "run" for path in state.ended.reads):
+        expect["output"] = state.ended.output
+    makers = {unit.step.id: [maker(item) for item in _items(unit)] for unit in units}
+    # A step that failed may or may not have come as far as its write.
+    if not state.handled and not any(None in each for each in makers.values()):
+        expect["effects"] = [step for step, items in makers.items() if any(map(_writes, filter(None, items)))]
+    return expect
+
+
+def _writes(unit: Unit) -> bool:
+    effects = {attempt.started.effect for attempt in unit.attempts}
+    return bool(effects & {"write", "idempotent"} or (effects and unit.step.idempotency_key))
+
+
+def _remarks(case: Document, mocked: list[Unit]) -> Iterator[str]:
+    if HIDDEN in json.dumps(case):
+        yield f"Masked values are {HIDDEN}. Where a step or an input's schema depends on one, make a value up."
+    for unit in mocked:
+        if unit.loop and unit.loop.failed and unit.ending == "succeeded":
+            yield f"A test can't fail single items, so those of {unit.step.id} that failed give null."
