@@ -1,1 +1,72 @@
-"""The whyflow engine: durable workflows that explain themselves."""
+"""A durable workflow engine whose runs explain themselves. Every public name is here."""
+
+from whyflow.contracts.checker import Checker
+from whyflow.contracts.connectors import Call, Connection, Connector, Surroundings, Tool
+from whyflow.contracts.context import Context, Decision
+from whyflow.contracts.fields import Duration, field
+from whyflow.contracts.hooks import hookimpl, hookspec
+from whyflow.contracts.nodes import Explanation, LedgerEntry, NodeType, Outcome, Reconciled, Target
+from whyflow.contracts.services import SecretProvider, Service, Trigger
+from whyflow.contracts.store import StoreError
+from whyflow.engine import Engine, Run, Watch
+from whyflow.expressions import Condition, Text
+from whyflow.failures import Failure, FailureRecord, Invalid, NotFound, Problem, Refused
+from whyflow.runtime.host import Clock
+from whyflow.schemas import faults as schema_faults
+from whyflow.schemas import schema_error
+from whyflow.times import duration_text, parse_duration, parse_time, time_text
+from whyflow.values import HIDDEN, Json, to_text
+from whyflow.words import listing, size_text, suggestion
+from whyflow.workflow.definition import Effect, Retry, Workflow
+
+__all__ = [
+    "HIDDEN",
+    "Call",
+    "Checker",
+    "Clock",
+    "Condition",
+    "Connection",
+    "Connector",
+    "Context",
+    "Decision",
+    "Duration",
+    "Effect",
+    "Engine",
+    "Explanation",
+    "Failure",
+    "FailureRecord",
+    "Invalid",
+    "Json",
+    "LedgerEntry",
+    "NodeType",
+    "NotFound",
+    "Outcome",
+    "Problem",
+    "Reconciled",
+    "Refused",
+    "Retry",
+    "Run",
+    "SecretProvider",
+    "Service",
+    "StoreError",
+    "Surroundings",
+    "Target",
+    "Text",
+    "Tool",
+    "Trigger",
+    "Watch",
+    "Workflow",
+    "duration_text",
+    "field",
+    "hookimpl",
+    "hookspec",
+    "listing",
+    "parse_duration",
+    "parse_time",
+    "schema_error",
+    "schema_faults",
+    "size_text",
+    "suggestion",
+    "time_text",
+    "to_text",
+]

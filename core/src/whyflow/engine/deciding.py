@@ -112,7 +112,7 @@ class Deciding(Base):
     def _check_answer(self, state: RunState, request: Request, value: Json) -> None:
         if request.opened.schema is None:
             return
-        # Masking may have changed the schema that people see, as it would for a property named password.
+        # Masking may have changed the schema that people see, as it does a hidden text in an `enum`.
         schema = (
             replay.load_view(self._host, self._row(state.id))[0]
             .state.requests[request.opened.id]

@@ -459,6 +459,8 @@ class EffectResolved(Event):
 
 @attrs.define(kw_only=True)
 class RequestOpened(UnitEvent):
+    """Rules for key names don't apply to `schema`: its `password` describes one, and isn't one."""
+
     DATA = ("schema",)
     SHOWN = ("title", "details")
 

@@ -11,7 +11,7 @@ import attrs
 from whyflow.contracts.store import Driver, NewRun, Put, RunQuery, RunRow
 from whyflow.journal import events as ev
 from whyflow.journal.scope import View
-from whyflow.runtime import replay
+from whyflow.runtime import lineage, replay
 from whyflow.runtime.family import Family
 from whyflow.runtime.hiding import Split, split, to_batch
 from whyflow.runtime.host import Host
@@ -74,6 +74,7 @@ def conceive(host: Host, order: Order) -> Newborn:
     ]
     load_secrets(host, family, workflow, order.inputs)
     created = _created(host, order, family)
+    puts += lineage.joining(created)
     splits = [split(event, family) for event in (created, *order.carried)]
     view = replay.new_view(host, workflow, splits[0])
     for each in splits[1:]:
@@ -111,7 +112,7 @@ def _created(host: Host, order: Order, family: Family) -> ev.RunCreated:
         inputs=_inputs(order),
         trigger=order.trigger,
         by=order.by,
-        project=workflow.project or (above.project if above else None),
+        project=workflow.project or _inherited_project(order),
         origin=order.origin,
         parent=order.parent,
         depth=above.depth + 1 if above else 0,
@@ -123,6 +124,16 @@ def _created(host: Host, order: Order, family: Family) -> ev.RunCreated:
     )
 
 
+def _inherited_project(order: Order) -> str | None:
+    """A child stays in its parent's project, also when it is retried or rerun on its own."""
+    origin = order.origin_state
+    return order.parent_state.project if order.parent_state else origin.project if origin else None
+
+
+def reads_last_success(workflow: Workflow) -> bool:
+    return _READS_LAST_SUCCESS.search(workflow.text) is not None
+
+
 def _inputs(order: Order) -> Json:
     shown = order.inputs if order.shown_inputs is None else order.shown_inputs
     secret = [name for name, each in order.workflow.inputs.items() if each.secret and name in order.inputs]
@@ -131,7 +142,7 @@ def _inputs(order: Order) -> Json:
 
 def _last_success(host: Host, order: Order, family: Family) -> Json:
     # A test must give the same result wherever it runs.
-    if order.case is not None or not _READS_LAST_SUCCESS.search(order.workflow.text):
+    if order.case is not None or not reads_last_success(order.workflow):
         return None
     rows = host.store.runs(RunQuery(workflow=order.workflow.name, statuses=["succeeded"], mode="live"), 1)
     if not rows:

@@ -53,11 +53,23 @@ def _redact(values: dict[str, Json], redactor: Redactor, rules: MaskRules | None
             redactor.value(each, rules) if name in _RESULTS else each
             for name, each in zip(values, seen, strict=True)
         ]
-    # One pass over all fields, so that what is masked in a response is hidden in its address too.
-    shown = redactor.value(seen, without_everything(rules))
+    if "schema" in values:
+        shown = [_redact_field(name, each, redactor, rules) for name, each in zip(values, seen, strict=True)]
+    else:
+        # One pass over all fields, so that what is masked in a response is hidden in its address too.
+        shown = redactor.value(seen, without_everything(rules))
     if all(each is value for each, value in zip(shown, values.values(), strict=True)):
         return values
     return dict(zip(values, shown, strict=True))
+
+
+def _redact_field(name: str, value: Json, redactor: Redactor, rules: MaskRules | None) -> Json:
+    if name == "schema" and isinstance(value, dict):
+        shown = {key: _redact_field(name, each, redactor, rules) for key, each in value.items()}
+        return value if shown == value else shown
+    if name == "schema" and isinstance(value, list):
+        return [_redact_field(name, each, redactor, rules) for each in value]
+    return redactor.value(value, without_everything(rules))
 
 
 def without_everything(rules: MaskRules | None) -> MaskRules | None:

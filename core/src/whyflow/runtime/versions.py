@@ -75,12 +75,19 @@ class Versions:
             if self._commit(head, stored, definition, _put(version)):
                 return version.number
 
-    def update(self, name: str, change: Callable[[Head], Head], version: Version | None = None) -> Head:
-        """Change a workflow's head, and with it perhaps a version's note."""
+    def number_of(self, workflow: Workflow) -> int | None:
+        """The latest version's number, if saving this content would give it."""
+        head = self.find_head(workflow.name)
+        return head.latest if head and head.digest == self._digest(workflow) else None
+
+    def update(
+        self, name: str, change: Callable[[Head], Head], version: Version | None = None, *others: Put
+    ) -> Head:
+        """Change a workflow's head, and with it perhaps a version's note and other records."""
         while True:
             stored = self._store.record("workflow", name)
             head = change(Head(**json.loads(stored)) if stored else self.head(name))
-            if self._commit(head, stored, *([_put(version)] if version else [])):
+            if self._commit(head, stored, *([_put(version)] if version else []), *others):
                 return head
 
     def _commit(self, head: Head, stored: str | None, *others: Put) -> bool:
