@@ -4,7 +4,7 @@ description: >-
   oversized files. It only reads.
 
 inputs:
-  folder: {type: string, format: path, default: .., description: The project. By default, this checkout.}
+  folder: {type: string, format: path, default: .., description: "The project. By default, this checkout."}
   max_kib: {type: integer, minimum: 1, default: 2048, description: A larger file is a problem.}
   tolerated: {type: integer, minimum: 0, default: 0, description: How many problems to accept.}
 
