@@ -1,1 +1,5 @@
-"""The whyflow command."""
+"""The `whyflow` command."""
+
+from whyflow_cli.app import main
+
+__all__ = ["main"]

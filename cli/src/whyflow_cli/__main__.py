@@ -1,0 +1,3 @@
+from whyflow_cli import main
+
+main(prog_name="whyflow")

@@ -1,0 +1,207 @@
+"""Reading runs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+import click
+
+import whyflow
+from whyflow import Engine
+from whyflow_cli.display.screen import Screen
+from whyflow_cli.following import print_value
+from whyflow_cli.options import (
+    COUNT,
+    SINCE,
+    completing,
+    item_option,
+    json_option,
+    pass_engine,
+    present,
+    reveal_option,
+    run_argument,
+    say,
+    step_argument,
+)
+from whyflow_cli.views import cards, comparison, steps
+from whyflow_cli.views import runs as views
+from whyflow_cli.views.logs import LogPrinter
+from whyflow_cli.views.words import Document
+
+_POLL_SECONDS = 0.1
+
+
+@click.command()
+@click.option("--workflow", metavar="NAME", shell_complete=completing("workflows"), help="Only its runs.")
+@click.option(
+    "--status", "statuses", multiple=True, metavar="STATUS", help="Only these; repeat it or use commas."
+)
+@click.option("--mode", type=click.Choice(["live", "test"]), help="Only live runs, or only test runs.")
+@click.option("--since", type=SINCE, help="Only runs started since, such as 2h or 2030-01-31.")
+@click.option("--limit", type=COUNT, default=20, show_default=True, metavar="N", help="At most this many.")
+@click.option("--before", metavar="RUN", shell_complete=completing("runs"), help="Only older runs.")
+@json_option
+@pass_engine
+def runs(
+    engine: Engine, statuses: tuple[str, ...], limit: int, as_json: bool, **filters: whyflow.Json
+) -> None:
+    """List runs, newest first."""
+    wanted = [status.strip() for each in statuses for status in each.split(",")]
+    found = engine.runs(statuses=wanted, limit=limit + 1, whole=as_json, **filters)
+    filtered = wanted or any(filters.values())
+    empty = "No run matches." if filtered else "There are no runs yet. Start one: whyflow run FILE"
+    present(found[:limit], views.listing, as_json, empty)
+    if len(found) > limit and not as_json:
+        say(f"There are older ones. Add `--before {found[limit - 1]['id']}` to see them.")
+
+
+@click.command()
+@run_argument
+@step_argument
+@item_option
+@click.option("--failed", is_flag=True, help="Only the steps or items that failed.")
+@reveal_option
+@json_option
+@pass_engine
+def show(
+    engine: Engine, run: str, step: str | None, item: int | None, failed: bool, reveal: bool, as_json: bool
+) -> None:
+    """Show a run with its waterfall, or all about one step."""
+    if step is None and item is not None:
+        click.get_current_context().fail("--item needs a STEP.")
+    if step is None:
+        report = engine.report(run, reveal=reveal)
+        present(_only_failed(report) if failed else report, views.whole, as_json)
+    else:
+        run = engine.get(run).id
+        report = engine.step_report(run, step, item, reveal=reveal)
+        present(_only_failed(report) if failed else report, lambda each: steps.whole(each, run), as_json)
+
+
+def _only_failed(report: Document) -> Document:
+    if "steps" not in report:
+        return report | {"items": [each for each in report["items"] if each["status"] == "failed"]}
+    kept = map(_only_failed, report["steps"])
+    return report | {"steps": [each for each in kept if each["status"] == "failed" or each["items"]]}
+
+
+@click.command()
+@click.argument("run", metavar="RUN|NAME", shell_complete=completing("runs"))
+@step_argument
+@item_option
+@json_option
+@pass_engine
+def why(engine: Engine, run: str, step: str | None, item: int | None, as_json: bool) -> None:
+    """Say why a run failed or waits, or why a step ran or didn't.
+
+    With the NAME of a workflow, say why it didn't start.
+    """
+    present(engine.why(run, step, item), cards.why, as_json)
+
+
+@click.command()
+@run_argument
+@json_option
+@pass_engine
+def timeline(engine: Engine, run: str, as_json: bool) -> None:
+    """List what happened in a run, in order."""
+    present(engine.timeline(run), views.timeline, as_json)
+
+
+@click.command()
+@run_argument
+@step_argument
+@item_option
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends or can't go on.")
+@json_option
+@pass_engine
+def logs(engine: Engine, run: str, step: str | None, item: int | None, follow: bool, as_json: bool) -> None:
+    """Print what scripts wrote.
+
+    One step's log comes as it was written. Otherwise each line is led by its step and item.
+    """
+    batches = _followed(engine, run, step, item) if follow else iter([engine.logs(run, step, item)])
+    screen = Screen.out()
+    if as_json:
+        screen.json([chunk for batch in batches for chunk in batch])
+        return
+    printer = LogPrinter(screen, step, item)
+    for batch in batches:
+        printer.add(batch)
+        if screen.gone:
+            return
+    if not printer.finish():
+        say("Nothing was logged.")
+
+
+def _followed(engine: Engine, run: str, step: str | None, item: int | None) -> Iterator[list[Document]]:
+    run = engine.get(run).id
+    watch = engine.watch(run)
+    while True:
+        summary = engine.get(run).summary
+        watch.refresh()
+        yield watch.new_logs(step, item)
+        if watch.ended:
+            return
+        if (
+            summary["status"] != "running"
+            and summary["commands"]
+            and (summary["needs_person"] or not summary["waiting"])
+        ):
+            Screen.err().show(cards.outcome(summary))
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+@click.command()
+@click.argument("run", required=False, shell_complete=completing("runs"))
+@click.option("--key", metavar="K", help="The write that has this business key, in any run.")
+@json_option
+@pass_engine
+def effects(engine: Engine, run: str | None, key: str | None, as_json: bool) -> None:
+    """List a run's writes: what was sent, and how each ended."""
+    if run is not None and key is None:
+        present(engine.effects(run), views.effects, as_json, "This run made no writes.")
+    elif key is not None and run is None:
+        entry = engine.effect_with_key(key)
+        present([entry] if entry else [], views.effects, as_json, "No write has that business key.")
+    else:
+        click.get_current_context().fail("Give either RUN or --key.")
+
+
+@click.command()
+@run_argument
+@click.argument("expression")
+@click.option(
+    "--step", metavar="STEP", shell_complete=completing("steps"), help="Evaluate as this step would."
+)
+@item_option
+@json_option
+@pass_engine
+def eval(
+    engine: Engine, run: str, expression: str, step: str | None, item: int | None, as_json: bool
+) -> None:
+    """Try an expression on a recorded run.
+
+    The value goes to stdout, and what it read to stderr.
+    """
+    found = engine.evaluate(run, expression, step, item)
+    if as_json:
+        Screen.out().json(found)
+    else:
+        print_value(found["value"])
+        Screen.err().show(views.evaluation(found))
+
+
+@click.command()
+@click.argument("a", shell_complete=completing("runs"))
+@click.argument("b", required=False, shell_complete=completing("runs"))
+@json_option
+@pass_engine
+def compare(engine: Engine, a: str, b: str | None, as_json: bool) -> None:
+    """Say where and why two runs parted.
+
+    B is by default the origin of A, or else the run before it.
+    """
+    present(engine.compare(a, b), comparison.runs, as_json)

@@ -1,0 +1,109 @@
+"""Starting, continuing and stopping runs."""
+
+from __future__ import annotations
+
+import click
+
+from whyflow import Engine
+from whyflow_cli.following import follow, follow_new
+from whyflow_cli.options import (
+    completing,
+    confirm,
+    detach_option,
+    input_option,
+    inputs_option,
+    is_file,
+    json_option,
+    pass_engine,
+    run_argument,
+    step_argument,
+    yes_option,
+)
+
+
+@click.command()
+@click.argument("target", metavar="FILE|NAME[@N]", shell_complete=completing("targets"))
+@input_option
+@inputs_option
+@click.option("--test", is_flag=True, help="Use mocks, and touch nothing outside.")
+@click.option("--key", metavar="K", help="The same key gives the same run.")
+@detach_option
+@json_option
+@pass_engine
+def run(
+    engine: Engine,
+    target: str,
+    typed: tuple[tuple[str, str], ...],
+    inputs_file: str | None,
+    test: bool,
+    key: str | None,
+    detach: bool,
+    as_json: bool,
+) -> None:
+    """Start a run and follow it.
+
+    NAME is a workflow's live version, and NAME@N that version. Only the run's output goes to stdout.
+    """
+    workflow = engine.load(target) if is_file(target) else engine.workflow(target)
+    inputs = engine.read_inputs(workflow, typed, inputs_file)
+    chosen = workflow if is_file(target) else target
+    follow_new(
+        engine,
+        lambda on_start: engine.run(chosen, inputs, test=test, key=key, detach=detach, on_start=on_start),
+        detach=detach,
+        as_json=as_json,
+    )
+
+
+@click.command()
+@run_argument
+@detach_option
+@json_option
+@pass_engine
+def resume(engine: Engine, run: str, detach: bool, as_json: bool) -> None:
+    """Continue a run that is interrupted, held or waiting."""
+    follow(engine, run, lambda: engine.resume(run, detach=detach), detach=detach, as_json=as_json)
+
+
+@click.command()
+@run_argument
+@yes_option
+@detach_option
+@json_option
+@pass_engine
+def cancel(engine: Engine, run: str, yes: bool, detach: bool, as_json: bool) -> None:
+    """Stop a run once its steps under way have finished.
+
+    Nothing is undone, and `finally` still runs. For a held run it asks first.
+    """
+    found = engine.get(run)
+    if found.status == "held":
+        confirm(
+            f"Run {found.id} is held, and its earlier work may have had effects. Cancel it?", yes, as_json
+        )
+    follow(
+        engine,
+        found.id,
+        lambda: engine.cancel(found.id, detach=detach),
+        detach=detach,
+        as_json=as_json,
+        to_stop=True,
+    )
+
+
+@click.command()
+@run_argument
+@step_argument
+@detach_option
+@json_option
+@pass_engine
+def kill(engine: Engine, run: str, step: str | None, detach: bool, as_json: bool) -> None:
+    """End the running steps now, and fail the run."""
+    follow(
+        engine,
+        run,
+        lambda: engine.kill(run, step, detach=detach),
+        detach=detach,
+        as_json=as_json,
+        to_stop=True,
+    )

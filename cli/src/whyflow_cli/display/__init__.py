@@ -1,0 +1,1 @@
+"""Styled lines, their layout, and the streams that they are written to."""

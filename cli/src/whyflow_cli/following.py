@@ -1,0 +1,143 @@
+"""Following a run: progress, questions in place, the closing card, the output and the exit code."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable
+from typing import NoReturn, TypeAlias
+
+import click
+
+from whyflow import Engine, Json, Run
+from whyflow_cli.display.lines import BLANK, View, command, line, prose
+from whyflow_cli.display.screen import Screen
+from whyflow_cli.options import Exit, can_ask
+from whyflow_cli.progress import Progress
+from whyflow_cli.signals import stopping_on_signals
+from whyflow_cli.views import cards
+from whyflow_cli.views.words import to_type
+
+OnStart: TypeAlias = Callable[[str], None]
+Start: TypeAlias = Callable[[OnStart | None], Run]
+
+_MOST_STEPS = 40
+
+
+def follow_new(engine: Engine, start: Start, *, detach: bool, as_json: bool) -> NoReturn:
+    """`start` makes a run and follows it, unless it is to be detached."""
+    if detach:
+        _leave(engine, start(None), as_json)
+    _see_through(engine, _shown(engine, lambda progress: start(progress.begin)), as_json)
+
+
+def follow(
+    engine: Engine, run: str, act: Callable[[], Run], *, detach: bool, as_json: bool, to_stop: bool = False
+) -> NoReturn:
+    """`act` does something to a run that exists, and follows it, unless it is to be detached.
+
+    With `to_stop`, the command has done its job once the run has ended, in whatever way.
+    """
+    if detach:
+        _leave(engine, act(), as_json)
+    _see_through(engine, _continued(engine, run, act), as_json, to_stop)
+
+
+def _continued(engine: Engine, run: str, act: Callable[[], Run]) -> Run:
+    def watched(progress: Progress) -> Run:
+        progress.begin(run, new=False)
+        return act()
+
+    return _shown(engine, watched)
+
+
+def _shown(engine: Engine, act: Callable[[Progress], Run]) -> Run:
+    notices = [""]
+    with (
+        stopping_on_signals(engine, notices.append),
+        # What a plugin prints must not end up in the run's output.
+        contextlib.redirect_stdout(sys.stderr),
+        contextlib.closing(Progress(engine, lambda: notices[-1])) as progress,
+    ):
+        return act(progress)
+
+
+def _see_through(engine: Engine, run: Run, as_json: bool, to_stop: bool = False) -> NoReturn:
+    screen = Screen.err()
+    while run.stall is not None and run.stall.reason == "needs_person" and can_ask(as_json):
+        from whyflow_cli.prompts import decide_in_place
+
+        screen.show(_steps(engine, run, screen))
+        if not decide_in_place(engine, run):
+            screen.show(to_type(run.summary["commands"]))
+            _exit(Exit.STALLED)
+        run = _continued(engine, run.id, functools.partial(engine.follow, run.id))
+    screen.show([*_steps(engine, run, screen), *cards.outcome(run.summary), *_stall(engine, run)])
+    if as_json:
+        Screen.out().json(engine.report(run.id))
+    elif run.output is not None:
+        print_value(run.output)
+    if not run.ended:
+        _exit(Exit.STALLED)
+    _exit(Exit.DONE if to_stop or run.status == "succeeded" else Exit.FAILED)
+
+
+def _steps(engine: Engine, run: Run, screen: Screen) -> View:
+    """The waterfall takes the place of the live view. Plain lines have already told it all."""
+    if screen.coloured:
+        from whyflow_cli.views.waterfall import waterfall
+
+        yield waterfall(engine.report(run.id), _MOST_STEPS)
+        yield BLANK
+
+
+def _stall(engine: Engine, run: Run) -> View:
+    """What the run's own summary can't say about why following it ended."""
+    stall, resume = run.stall, f"whyflow resume {run.id}"
+    if stall is None:
+        return
+    if stall.run != run.id and stall.run not in {wait["run"] for wait in run.waiting}:
+        other = engine.get(stall.run).summary
+        relation = "It waits behind" if stall.reason == "behind" else "It depends on"
+        yield line(f"{relation} run {stall.run}, which can't go on by itself:", lead="  ")
+        yield BLANK
+        yield from cards.outcome(other)
+        yield from to_type([] if other["commands"] else [f"whyflow resume {stall.run}"])
+        yield line("After that: ", command("resume", run.id), lead="  ")
+    elif stall.reason == "no_worker" and resume not in run.summary["commands"]:
+        yield line("No worker is running to take it further.", lead="  ")
+        yield from to_type(["whyflow serve", resume])
+    elif stall.reason == "stopped" and resume not in run.summary["commands"]:
+        own = run.summary["driver"] == "command"
+        fate = (
+            "It goes on when it is resumed" if own else "It goes on without this command. To follow it again"
+        )
+        yield line(prose(f"{fate}: {resume}"), lead="  ")
+
+
+def _leave(engine: Engine, run: Run, as_json: bool) -> NoReturn:
+    """The id alone is on stdout, so that a script can keep it."""
+    Screen.err().show(cards.outcome(run.summary))
+    if as_json:
+        Screen.out().json(engine.report(run.id))
+    elif not Screen.out().terminal:
+        Screen.out().text(f"{run.id}\n")
+    _exit(Exit.DONE)
+
+
+def print_value(data: Json) -> None:
+    """Text as it is, ending in a newline, and anything else as JSON."""
+    screen = Screen.out()
+    if isinstance(data, str):
+        screen.text(data if data.endswith("\n") or not data else f"{data}\n")
+    elif screen.coloured:
+        from whyflow_cli.views.words import value
+
+        screen.show([line(value(data), fit="keep")])
+    else:
+        screen.json(data)
+
+
+def _exit(code: Exit) -> NoReturn:
+    click.get_current_context().exit(code)

@@ -1,0 +1,52 @@
+"""The hook by which plugins add commands."""
+
+# mypy: disable-error-code="empty-body"
+from __future__ import annotations
+
+import contextlib
+import logging
+import sys
+from collections.abc import Collection
+
+import click
+import pluggy
+
+import whyflow
+
+log = logging.getLogger("whyflow")
+
+
+@whyflow.hookspec
+def whyflow_commands() -> list[click.Command]:
+    """Add commands. Mark the hook `optionalhook=True`, since only the command line declares it.
+
+    The context's `obj` is the engine, and `Refused` is shown like any other refusal.
+    """
+
+
+def plugin_commands(engine: whyflow.Engine, taken: Collection[str]) -> dict[str, click.Command]:
+    """A broken hook, or a command whose name is taken, is reported and left out."""
+    manager = engine.plugin_manager
+    # An implementation that asks for parameters fails again below, where its plugin can be named.
+    with contextlib.suppress(pluggy.PluginValidationError):
+        manager.add_hookspecs(sys.modules[__name__])
+    found: dict[str, click.Command] = {}
+    for impl in manager.hook.whyflow_commands.get_hookimpls():
+        plugin = impl.plugin_name.rpartition("#")[0]
+        try:
+            commands = _checked(impl.function())
+        except Exception as error:
+            log.warning("The commands of the plugin %s were left out. %r", plugin, error)
+            continue
+        for name, command in commands.items():
+            if name in taken or name in found:
+                log.warning("The command %s of the plugin %s was left out: its name is taken.", name, plugin)
+            else:
+                found[name] = command
+    return found
+
+
+def _checked(result: object) -> dict[str, click.Command]:
+    if not isinstance(result, list | tuple) or not all(isinstance(each, click.Command) for each in result):
+        raise TypeError("whyflow_commands must return a list of click commands")
+    return {each.name: each for each in result}

@@ -1,0 +1,164 @@
+"""What commands share: the engine, arguments and options, printing data, and exit codes."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import click
+
+import whyflow
+from whyflow import Engine, Json
+from whyflow_cli.display.lines import Block, line, prose
+from whyflow_cli.display.screen import Screen
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Exit(enum.IntEnum):
+    DONE = 0
+    FAILED = 1
+    REFUSED = 2
+    STALLED = 3
+    INTERRUPTED = 130
+
+
+def engine_of(ctx: click.Context) -> Engine:
+    """Made on first use, and closed with the command."""
+    if "whyflow.engine" not in ctx.meta:
+        ctx.meta["whyflow.engine"] = ctx.find_root().with_resource(Engine())
+    engine: Engine = ctx.meta["whyflow.engine"]
+    return engine
+
+
+def pass_engine(function: Callable[Concatenate[Engine, P], T]) -> Callable[P, T]:
+    @functools.wraps(function)
+    def call(*args: P.args, **options: P.kwargs) -> T:
+        return function(engine_of(click.get_current_context()), *args, **options)
+
+    return call
+
+
+def present(data: T, view: Callable[[T], Iterable[Block]], as_json: bool, empty: str = "") -> None:
+    """Print data as JSON or through its view. If there is none, stderr says `empty`."""
+    if as_json:
+        Screen.out().json(data)
+    elif data or not empty:
+        Screen.out().show(view(data))
+    else:
+        say(empty)
+
+
+def say(message: str) -> None:
+    Screen.err().show([line(prose(message))])
+
+
+def can_ask(as_json: bool) -> bool:
+    return not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, yes: bool, as_json: bool) -> None:
+    """Return only with consent: `--yes`, or a yes typed on a terminal."""
+    if yes:
+        return
+    if not can_ask(as_json):
+        hint = "Nothing was changed. To go ahead, add --yes."
+        raise whyflow.Refused(f"This needs your consent: {question}", hint, code="not_confirmed")
+    from whyflow_cli.prompts import agree
+
+    if not agree(question):
+        raise whyflow.Refused("Nothing was changed.", code="not_confirmed")
+
+
+def is_file(target: str) -> bool:
+    """Whether FILE|NAME means a file. One that is missing still does, if it is written like one."""
+    return os.path.isfile(target) or "/" in target or target.endswith((".yaml", ".yml", ".json"))
+
+
+def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], Any]:
+    """The completer of that name, which is imported only when a shell asks."""
+
+    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> Any:
+        from whyflow_cli.completion import complete
+
+        return complete(kind, ctx, typed)
+
+    return complete
+
+
+def parse_json(text: str) -> Json:
+    """Raises ValueError with a sentence for the user."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not JSON ({error}). Text needs quotes, as in '\"yes\"'") from None
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        # The text isn't repeated, since it may be a secret.
+        raise ValueError("write it as KEY=VALUE")
+    return key, value
+
+
+def _moment(text: str) -> float:
+    """A time, or a duration before now."""
+    try:
+        return time.time() - whyflow.parse_duration(text)
+    except ValueError:
+        try:
+            return whyflow.parse_time(text)
+        except ValueError:
+            raise ValueError(
+                f"{text!r} is neither a duration, like 2h, nor a time, like 2030-01-31"
+            ) from None
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]
+    """A value read by a function that raises ValueError."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value)
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+JSON = Parsed("json", parse_json)
+DURATION = Parsed("duration", whyflow.parse_duration)
+TIME = Parsed("time", whyflow.parse_time)
+SINCE = Parsed("time|duration", _moment)
+COUNT = click.IntRange(1, 1_000_000)
+FILE = click.Path(readable=False)
+
+run_argument = click.argument("run", shell_complete=completing("runs"))
+step_argument = click.argument("step", required=False, shell_complete=completing("steps"))
+name_argument = click.argument("name", shell_complete=completing("workflows"))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
+item_option = click.option("--item", type=click.IntRange(0), metavar="N", help="One item of a loop, from 0.")
+reveal_option = click.option("--reveal", is_flag=True, help="Decrypt masked values. Needs the key.")
+detach_option = click.option("--detach", is_flag=True, help="Leave the run to a worker, and return at once.")
+input_option = click.option(
+    "-i",
+    "--input",
+    "typed",
+    multiple=True,
+    type=Parsed("key=value", _pair),
+    help="An input, read as its declared type.",
+)
+inputs_option = click.option(
+    "--inputs", "inputs_file", type=FILE, metavar="FILE", help="Inputs from a JSON or YAML file."
+)

@@ -1,0 +1,118 @@
+"""Questions on a terminal. Ctrl-C, Ctrl-D or an empty line never decides anything."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import termios
+
+import whyflow
+from whyflow import Engine, Json, Run
+from whyflow_cli.display.lines import BLANK, Part, Span, bold, dim, joined, line
+from whyflow_cli.display.screen import Screen
+from whyflow_cli.options import parse_json
+from whyflow_cli.views import cards, problems
+from whyflow_cli.views.words import Document
+
+CONSENT = {
+    "resend": "If the write did arrive, it will be made twice. Send it again?",
+    "fail": "If the write did arrive, a retry will make it twice. Mark it as failed?",
+}
+
+
+class _Later(Exception):
+    """The person leaves it undecided."""
+
+
+def agree(question: str) -> bool:
+    try:
+        return _read([bold(question), dim(" [y/N]")]).lower() in ("y", "yes")
+    except _Later:
+        return False
+
+
+def decide_in_place(engine: Engine, run: Run) -> bool:
+    """Ask about the run's first request. False if it is left for later."""
+    wait = next((each for each in run.waiting if each["needs_person"]), None)
+    screen = Screen.err()
+    screen.show([cards.headline(run.summary)])
+    if wait is None or wait["other_run"]:
+        screen.show([line(run.summary["why"], lead="  ")])
+        return False
+    screen.show([*cards.request(wait, run.id), BLANK])
+    ask = {"approval": _approval, "question": _question, "in_doubt": _doubt}[wait["kind"]]
+    while True:
+        try:
+            ask(engine, wait)
+        except _Later:
+            return False
+        except whyflow.Invalid as invalid:
+            screen.show(problems.refusal(invalid))
+            continue
+        except whyflow.Refused as refused:
+            screen.show(problems.refusal(refused))
+            return refused.code == "already_decided"
+        screen.show([BLANK])
+        return True
+
+
+def _approval(engine: Engine, wait: Document) -> None:
+    decide = engine.approve if _choose("approve", "reject") == "approve" else engine.reject
+    comment = _read(["Comment", dim(" (optional)")]) or None
+    decide(wait["run"], request=wait["request"], comment=comment, follow=False)
+
+
+def _question(engine: Engine, wait: Document) -> None:
+    if _choose("answer", "decline") == "decline":
+        engine.reject(wait["run"], request=wait["request"], follow=False)
+    elif text := _read("Answer"):
+        engine.answer(wait["run"], request=wait["request"], value=_answer(text, wait["schema"]), follow=False)
+    else:
+        raise _Later
+
+
+def _answer(text: str, schema: Json) -> Json:
+    """Text needs no quotes here. Anything else is typed as JSON, and a boolean also as yes or no."""
+    kind = schema.get("type") if isinstance(schema, dict) else None
+    if kind == "string" or text in (schema.get("enum", ()) if isinstance(schema, dict) else ()):
+        return text
+    if kind == "boolean" and text.lower() in ("y", "yes", "n", "no"):
+        return text.lower().startswith("y")
+    with contextlib.suppress(ValueError):
+        return parse_json(text)
+    return text
+
+
+def _doubt(engine: Engine, wait: Document) -> None:
+    Screen.err().show([line("Check with the other side. If the write arrived, it is done.", lead="  ")])
+    choice, output = _choose("done", "resend", "fail"), None
+    if choice == "done" and (text := _read(["Its output", dim(" (JSON or text, optional)")])):
+        output = _answer(text, None)
+    elif choice != "done" and not agree(CONSENT[choice]):
+        raise _Later
+    engine.resolve(wait["run"], choice=choice, output=output, entry=wait["entry"], follow=False)  # type: ignore[arg-type]
+
+
+def _choose(*words: str) -> str:
+    """One of the words, which may be shortened."""
+    offer = joined(([Span(word[0], "bold underline"), word[1:]] for word in (*words, "later")), " / ")
+    while True:
+        typed = _read(offer).lower()
+        if "later".startswith(typed):
+            raise _Later
+        if chosen := [word for word in words if word.startswith(typed)]:
+            return chosen[0]
+
+
+def _read(prompt: Part) -> str:
+    screen = Screen.err()
+    # Keys pressed before the question was shown were not meant as its answer.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    try:
+        screen.prompt(line(prompt, Span(" › ", "cyan"), lead="  "))
+        if text := sys.stdin.readline():
+            return text.strip()
+    except (KeyboardInterrupt, UnicodeDecodeError):
+        pass
+    screen.write("\n")
+    raise _Later

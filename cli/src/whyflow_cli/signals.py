@@ -1,0 +1,27 @@
+"""Ctrl-C and SIGTERM while runs are being driven."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+
+import whyflow
+
+
+@contextlib.contextmanager
+def stopping_on_signals(engine: whyflow.Engine, tell: Callable[[str], None]) -> Iterator[None]:
+    """The first signal lets steps finish, and the second doesn't. `tell` must be safe in a handler."""
+    grace = whyflow.duration_text(engine.settings.grace)
+    notices = iter([f"Stopping: steps under way have {grace} to finish. Press Ctrl-C again to stop at once."])
+
+    def stop(*_: object) -> None:
+        engine.stop()
+        tell(next(notices, "Stopping at once."))
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield

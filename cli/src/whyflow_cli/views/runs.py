@@ -1,0 +1,166 @@
+"""Lists of runs, one whole run, its timeline and its ledger."""
+
+from __future__ import annotations
+
+from whyflow_cli.display.lines import BLANK, Block, Part, Span, View, command, dim, indented, joined, line
+from whyflow_cli.display.tables import facts, table
+from whyflow_cli.views import cards
+from whyflow_cli.views.waterfall import waterfall
+from whyflow_cli.views.words import (
+    Document,
+    ago,
+    brief,
+    count,
+    date,
+    dated,
+    mark,
+    money,
+    place,
+    section,
+    status_of,
+    to_type,
+    tokens,
+    took,
+    value,
+    value_section,
+    workflow_of,
+)
+
+_MOST = 10
+_LEVELS = {"info": "", "warning": "yellow", "error": "red"}
+
+
+def listing(runs: list[Document]) -> View:
+    rows = (
+        [
+            Span(run["id"], "cyan"),
+            status_of(run["status"]),
+            workflow_of(run),
+            dim(ago(run["created_at"])),
+            took(run["active_seconds"]) if run["started_at"] else None,
+            money(run["cost_usd"]),
+            run["why"],
+        ]
+        for run in runs
+    )
+    yield table(
+        rows, ["run", "status", "workflow", "started", "worked", "cost", "why"], numbers={4, 5}, fit="cut"
+    )
+
+
+def whole(run: Document) -> View:
+    yield cards.headline(run)
+    yield from cards.standing(run)
+    yield BLANK
+    yield waterfall(run)
+    yield BLANK
+    yield from indented([_about(run)])
+    yield from section(
+        "Inputs",
+        [facts(*((name, brief(each)) for name, each in run["inputs"].items()))] * bool(run["inputs"]),
+    )
+    yield from value_section("Output", run["output"], 30)
+    yield from section("Child runs", children(run["children"]))
+
+
+def _about(run: Document) -> Block:
+    origin, parent, wall = run["origin"], run["parent"], run["wall_seconds"]
+    kind = run["trigger"]["kind"]
+    worked = f"{took(run['active_seconds'])} of work in {took(wall)}" if wall is not None else None
+    states = [each["state"].replace("_", " ") for each in run["effects"]]
+    writes = ", ".join(f"{states.count(state):,} {state}" for state in dict.fromkeys(states))
+    live = run["live_version"]
+    return facts(
+        (
+            "started",
+            joined([dated(run["started_at"]), run["by"] and f"by {run['by']}", kind * (kind != "manual")]),
+        ),
+        ("took", worked),
+        ("cost", joined([money(run["cost_usd"]), tokens(run["tokens"])])),
+        (
+            "version",
+            joined([run["version_note"], f"v{live} is live" if live not in (None, run["version"]) else None]),
+        ),
+        (
+            "deleted",
+            run["workflow_deleted_at"] and f"The workflow was deleted on {date(run['workflow_deleted_at'])}.",
+        ),
+        (
+            "origin",
+            origin
+            and [
+                f"a {origin['kind']} of {origin['run']}",
+                origin["from_step"] and f", from {origin['from_step']}",
+            ],
+        ),
+        ("parent", parent and f"{place(parent['step'], parent['item'])} of run {parent['run']}"),
+        ("retried as", ", ".join(run["retries"])),
+        (
+            "restarts",
+            "\n".join(f"{date(each['at'])}: {each['reason'].replace('_', ' ')}" for each in run["restarts"]),
+        ),
+        ("writes", [writes, "  ", command("effects", run["id"])] if writes else "none"),
+        ("calls", [f"{len(run['calls']):,}  ", command("calls", run["id"])] if run["calls"] else None),
+    )
+
+
+def children(found: list[Document]) -> View:
+    rows = [
+        [
+            Span(each["run"], "cyan"),
+            status_of(each["status"] or "running"),
+            each["workflow"],
+            dim(place(each["step"], each["item"])),
+            joined([money(each["cost_usd"] if each["status"] else 0), "reused" * each["reused"]]),
+        ]
+        for each in found[:_MOST]
+    ]
+    if rows:
+        yield table(rows)
+    if len(found) > _MOST:
+        yield line(dim(f"… and {len(found) - _MOST:,} more"))
+
+
+def event(entry: Document, lead: Part = None) -> View:
+    status = entry["status"] or entry["run_status"]
+    sign = (
+        mark(status) if status else Span("! " if entry["level"] != "info" else "  ", _LEVELS[entry["level"]])
+    )
+    yield line(Span(entry["text"], _LEVELS[entry["level"]]), lead=[lead, sign])
+
+
+def timeline(entries: list[Document]) -> View:
+    day = None
+    for entry in entries:
+        if day != (day := entry["at"][:10]):
+            yield line(dim(f"{day}, UTC"))
+        yield from event(entry, dim(f"{entry['at'][11:23]}  "))
+
+
+def effects(entries: list[Document]) -> View:
+    for number, entry in enumerate(entries):
+        if number:
+            yield BLANK
+        yield from effect(entry)
+
+
+def effect(entry: Document) -> View:
+    """Also takes the outline that a pruned run leaves of a write with a business key."""
+    text = entry.get("text") or f"The write of {entry['step']} is {entry['state'].replace('_', ' ')}."
+    yield line(text, lead=mark(entry["state"]), right=dim(f"run {entry['run']}"))
+    shown = facts(
+        ("at", dated(entry["at"])),
+        ("key", joined([entry["key"], dim("a business key" * entry.get("business_key", True))])),
+        ("entry", entry["entry"] if entry.get("operation") else None),
+        ("sends", count(entry["sends"], "time") if entry.get("sends", 0) > 1 else None),
+        ("sent", None if entry.get("input") is None else value(entry["input"], 12)),
+        ("result", None if entry.get("output") is None else brief(entry["output"])),
+    )
+    yield from indented([shown], 2)
+    yield from to_type(entry.get("commands", ()))
+
+
+def evaluation(found: Document) -> View:
+    """The trace, which goes beside the value."""
+    yield from indented(cards.condition(found["condition"]))
+    yield from indented([table([dim("read"), each["path"], brief(each["value"])] for each in found["reads"])])

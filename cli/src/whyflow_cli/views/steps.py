@@ -1,0 +1,178 @@
+"""All about one step, or one item of a loop."""
+
+from __future__ import annotations
+
+from whyflow_cli.display.lines import (
+    BLANK,
+    Block,
+    Part,
+    Span,
+    View,
+    bold,
+    command,
+    dim,
+    indented,
+    joined,
+    line,
+)
+from whyflow_cli.display.tables import facts, table
+from whyflow_cli.views import calls, cards, runs
+from whyflow_cli.views.words import (
+    Document,
+    brief,
+    date,
+    dated,
+    mark,
+    money,
+    place,
+    section,
+    status_of,
+    to_type,
+    tokens,
+    took,
+    value_section,
+)
+
+_MOST = 50
+_MOST_LINES = 200
+
+
+def whole(step: Document, run: str) -> View:
+    title = [bold(place(step["id"], step["item"])), step["name"], dim(step["type"])]
+    yield line(joined(title), lead=mark(step["status"]), right=dim(f"run {run}"))
+    yield from _standing(step, run)
+    yield BLANK
+    yield from indented([_about(step, run)])
+    yield from value_section("Item", step.get("value"), _MOST_LINES)
+    if found := step["condition"]:
+        yield from section("Condition", [line(dim(found["source"])), *cards.condition(found)])
+    yield from section("Read", _rows([[each["path"], brief(each["value"])] for each in step["reads"]]))
+    yield from value_section("Received", step["received"], _MOST_LINES)
+    yield from value_section("Returned", step["output"], 20 if step["loop"] else _MOST_LINES)
+    yield from section("Changed", _changes(step["changes"]))
+    yield from _history(step)
+    if step["failure"] and step["failure"]["detail"]:
+        yield from value_section("Detail", step["failure"]["detail"], _MOST_LINES)
+
+
+def _standing(step: Document, run: str) -> View:
+    asked = [wait for wait in step["waiting"] if wait["needs_person"]]
+    if step["status"] == "failed" and step["failure"]:
+        yield from cards.failure_card(step["failure"])
+    elif asked:
+        yield from cards.requests(asked, run)
+    else:
+        yield line(step["why"], lead="  ")
+        yield from to_type(step["waiting"][0]["commands"] if step["waiting"] else ())
+
+
+def _about(step: Document, run: str) -> Block:
+    cause, wall = step["skip"] and step["skip"]["cause"], step["wall_seconds"]
+    where = [run, step["id"], None if step["item"] is None else f"--item {step['item']}"]
+    return facts(
+        ("why it ran", step["ran_because"]),
+        ("first cause", cause["text"] if cause and cause["step"] != step["id"] else None),
+        ("started", dated(step["started_at"])),
+        ("took", None if wall is None else f"{took(step['active_seconds'])} of work in {took(wall)}"),
+        ("cost", joined([money(step["cost_usd"]), tokens(step["tokens"])])),
+        ("effect", joined([step["effect"], Span("simulated" * step["simulated"], "magenta")])),
+        ("reused", step["reused_from"] and f"from run {step['reused_from']}"),
+        ("logs", command("logs", *where) if step["has_logs"] else None),
+        ("messages", command("conversation", *where) if step["has_conversation"] else None),
+    )
+
+
+def _history(step: Document) -> View:
+    attempts = step["attempts"]
+    if len(attempts) > max(1, len(step["polls"])):
+        yield from section("Attempts", _rows([_attempt(each) for each in attempts]))
+    yield from section("Rounds", _rows([_poll(each) for each in step["polls"]]))
+    # Of a long loop, the items that need attention come first.
+    items = step["items"]
+    if len(items) > _MOST:
+        items = sorted(items, key=lambda each: each["status"] in ("succeeded", "skipped"))
+    yield from section("Items", _rows([_item(each) for each in items[:_MOST]], len(items)))
+    yield from section("Decisions", _rows([_decision(each) for each in step["decisions"]]))
+    yield from section("Writes", _rows([[[mark(each["state"]), each["text"]]] for each in step["effects"]]))
+    yield from section("Calls", _rows([calls.row(each) for each in step["calls"]]))
+    yield from section("Child runs", runs.children(step["children"]))
+    notes = [each for each in step["notes"] if each["kind"] in ("remark", "activity")]
+    yield from section("Notes", _rows([[dim(each["at"][11:19]), str(each["data"])] for each in notes]))
+
+
+def _rows(rows: list[list[Part]], total: int = 0) -> View:
+    if rows:
+        yield table(rows[:_MOST])
+    if (rest := max(total, len(rows)) - _MOST) > 0:
+        yield line(dim(f"… and {rest:,} more, which --json lists"))
+
+
+def _gist(failure: Document) -> Part:
+    return [Span(failure["code"], "red"), "  ", " ".join(failure["cause"].split())[:300]]
+
+
+def _attempt(attempt: Document) -> list[Part]:
+    return [
+        dim(str(attempt["number"])),
+        status_of(attempt["status"]),
+        dim(attempt["started_at"][11:19]),
+        took(attempt["active_seconds"]),
+        money(attempt["cost_usd"]),
+        attempt["failure"] and _gist(attempt["failure"]),
+    ]
+
+
+def _poll(poll: Document) -> list[Part]:
+    met = poll["condition"] and poll["condition"]["result"]
+    return [
+        dim(str(poll["number"])),
+        Span("done", "green") if met else Span("not yet", "yellow"),
+        took(poll["seconds"]),
+        dim(f"{poll['collected']:,} collected" if poll["collected"] else ""),
+        _gist(poll["failure"]) if poll["failure"] else brief(poll["output"], 100),
+    ]
+
+
+def _item(item: Document) -> list[Part]:
+    gave = brief(item["output"], 100) if item["status"] == "succeeded" else dim(item["status"])
+    return [
+        [mark(item["status"]), dim(str(item["index"]))],
+        str(item["label"] or "")[:30],
+        "reused" if item["reused"] else took(item["active_seconds"]),
+        money(item["cost_usd"]),
+        _gist(item["failure"]) if item["failure"] else gave,
+    ]
+
+
+def _decision(decision: Document) -> list[Part]:
+    said = decision["comment"] or (None if decision["value"] is None else brief(decision["value"]))
+    return [
+        status_of(decision["verdict"] or "waiting"),
+        None if decision["item"] is None else f"item {decision['item']}",
+        decision["by"] and f"by {decision['by']}",
+        dim(date(decision["at"])),
+        joined([decision["title"], said]),
+    ]
+
+
+def _changes(changes: Document | None) -> View:
+    if changes:
+        yield from _rows(
+            [
+                *(
+                    [Span(f"+ {each['path']}", "green"), brief(each["value"], 100)]
+                    for each in changes["added"]
+                ),
+                *(
+                    [Span(f"- {each['path']}", "red"), brief(each["value"], 100)]
+                    for each in changes["removed"]
+                ),
+                *(
+                    [
+                        Span(f"~ {each['path']}", "yellow"),
+                        [brief(each["before"], 60), " → ", brief(each["after"], 60)],
+                    ]
+                    for each in changes["changed"]
+                ),
+            ]
+        )

@@ -1,0 +1,216 @@
+"""A run's steps as bars on one time axis, and the same rows while it is under way."""
+
+from __future__ import annotations
+
+import bisect
+import time
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from whyflow import parse_time
+from whyflow_cli.display.lines import (
+    BLANK,
+    Block,
+    Line,
+    Part,
+    Span,
+    View,
+    bold,
+    cut,
+    dim,
+    joined,
+    line,
+    spans,
+)
+from whyflow_cli.views.words import Document, colour, count, mark, money, took, workflow_of
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_LONGEST_NAME = 32
+
+
+class _Stretch(NamedTuple):
+    start: float
+    end: float
+    work: bool
+    style: str
+
+
+def waterfall(run: Document, most: int | None = None) -> Block:
+    """Past `most` steps, only those that need attention and the last ones are listed."""
+    steps = run["steps"]
+    now = parse_time(run["updated_at"]) if run["status"] not in ("running", "waiting") else time.time()
+    stretches = {step["id"]: _stretches(step, now) for step in steps}
+    axis = _axis([each for found in stretches.values() for each in found])
+    name = _Names(steps)
+
+    def lay_out(width: int | None) -> Iterator[Line]:
+        cells = max(10, min(60, ((width or 100) - name.width - 10) * 3 // 5))
+        for step in _window(steps, most):
+            if isinstance(step, int):
+                yield _left_out(step)
+            elif step["reused"] or not stretches[step["id"]]:
+                yield line(dim(_reason(step)), lead=name(step, mark(step["status"])))
+            else:
+                bar = _bar(stretches[step["id"]], axis, cells)
+                lead = [name(step, mark(step["status"])), bar, f" {took(step['wall_seconds']):>6}  "]
+                yield line(_remarks(step), lead=lead)
+
+    return lay_out
+
+
+class _Names:
+    """The columns that begin a step's row."""
+
+    def __init__(self, steps: list[Document]) -> None:
+        self._ids = min(_LONGEST_NAME, max((len(step["id"]) for step in steps), default=0))
+        self._types = max((len(step["type"]) for step in steps), default=0)
+        self.width = self._ids + self._types + 8
+
+    def __call__(self, step: Document, sign: Span) -> Part:
+        quiet = step["status"] in ("pending", "not_run", "skipped")
+        label = Span(step["id"].ljust(self._ids), "dim" if quiet else "")
+        return ["  ", sign, cut([label], self._ids), "  ", dim(step["type"].ljust(self._types)), "  "]
+
+
+def _window(steps: list[Document], most: int | None) -> Iterator[Document | int]:
+    """The steps to list, with the number of those left out between them."""
+    if most is None or len(steps) <= most:
+        yield from steps
+        return
+    urgent = [at for at, step in enumerate(steps) if step["status"] in ("running", "waiting", "failed")]
+    begun = [at for at, step in enumerate(steps) if step["status"] not in ("pending", "not_run")]
+    focus = (urgent or begun or [0])[0 if urgent else -1]
+    start = max(0, min(focus - most // 2, len(steps) - most + 2))
+    end = start + most - 2
+    yield from [start] if start else []
+    yield from steps[start:end]
+    yield from [len(steps) - end] if end < len(steps) else []
+
+
+def _left_out(number: int) -> Line:
+    return line(dim(f"⋮ {count(number, 'more step')}"), lead="  ")
+
+
+def _stretches(step: Document, now: float) -> list[_Stretch]:
+    if step["started_at"] is None or step["status"] == "skipped":
+        return []
+    whole = {"kind": "work", "attempt": 0, "started_at": step["started_at"], "ended_at": step["ended_at"]}
+    bad = {each["number"] for each in step["attempts"] if each["status"] in ("failed", "interrupted")}
+    own = "green" if step["status"] == "waiting" and not step["loop"] else colour(step["status"])
+    return [
+        _Stretch(
+            parse_time(each["started_at"]),
+            parse_time(each["ended_at"]) if each["ended_at"] else now,
+            each["kind"] == "work",
+            "yellow" if each["kind"] != "work" else "red" if each["attempt"] in bad else own,
+        )
+        for each in step["spans"] or [whole]
+    ]
+
+
+def _axis(stretches: list[_Stretch]) -> Callable[[float], float]:
+    """From a moment to 0..1. Time in which nothing worked is shortened, or one wait would fill the axis."""
+    moments = sorted({moment for each in stretches for moment in (each.start, each.end)})
+    changes = dict.fromkeys(moments, 0)
+    for each in stretches:
+        changes[each.start] += each.work
+        changes[each.end] -= each.work
+    working, pieces = 0, []
+    for start, end in pairwise(moments):
+        working += changes[start]
+        pieces.append((end - start, working > 0))
+    longest_pause = max(0.001, sum(length for length, worked in pieces if worked) / 2)
+    offsets = [0.0]
+    for length, worked in pieces:
+        offsets.append(offsets[-1] + (length if worked else min(length, longest_pause)))
+    return lambda moment: offsets[bisect.bisect_left(moments, moment)] / (offsets[-1] or 1)
+
+
+def _bar(stretches: list[_Stretch], axis: Callable[[float], float], cells: int) -> list[Span]:
+    drawn = [Span(" ")] * cells
+    for each in sorted(stretches, key=lambda each: each.work):
+        first = min(cells - 1, round(axis(each.start) * cells))
+        last = max(first + 1, round(axis(each.end) * cells))
+        drawn[first:last] = [Span("━" if each.work else "┄", each.style)] * (last - first)
+    return [Span(cell.text * len(list(same)), cell.style) for cell, same in groupby(drawn)]
+
+
+def _reason(step: Document) -> str:
+    if step["reused"]:
+        return f"reused from run {step['reused_from']}"
+    if step["status"] in ("pending", "not_run"):
+        return str(step["status"].replace("_", " "))
+    return _without_name(step, step["why"])
+
+
+def _without_name(step: Document, text: str) -> str:
+    return text.removeprefix(f"{step['id']} ").removeprefix("was ").removesuffix(".")
+
+
+def _remarks(step: Document) -> list[Span]:
+    loop, polls, attempts = step["loop"], len(step["polls"]), len(step["attempts"])
+    waits = {wait["kind"].replace("_", " ") for wait in step["waiting"]}
+    return joined(
+        [
+            Span(step["failure"]["code"], "red") if step["failure"] and step["status"] == "failed" else None,
+            Span(", ".join(sorted(waits)), "yellow"),
+            _items(loop) if loop else None,
+            dim(count(polls, "round") if polls else count(attempts, "attempt") if attempts > 1 else ""),
+            Span("handled" if step["handled"] else "", "yellow"),
+            Span("simulated" if step["simulated"] else "", "magenta"),
+            dim(money(step["cost_usd"])),
+        ]
+    )
+
+
+def _items(loop: Document) -> Part:
+    done = "" if loop["done"] == loop["total"] else f"{loop['done']:,} of "
+    failed = Span(f"{loop['failed']:,} failed" if loop["failed"] else "", "red")
+    return joined([dim(done + count(loop["total"], "item")), failed])
+
+
+def live(progress: Document, height: int) -> View:
+    """One frame, of at most `height` rows."""
+    steps = progress["steps"]
+    spinner = Span(f"{_SPINNER[int(time.monotonic() * 10) % len(_SPINNER)]} ", "blue")
+    tally = [f"{progress['done']:,} of {count(progress['total'], 'step')}", took(progress["wall_seconds"])]
+    title = [bold(progress["workflow"]), *workflow_of(progress)[1:]]
+    yield line(
+        joined([title, *map(dim, [*tally, money(progress["cost_usd"])])]),
+        lead=spinner,
+        right=dim(f"run {progress['id']}"),
+        fit="cut",
+    )
+    yield BLANK
+    name = _Names(steps)
+    for step in _window(steps, max(3, height - 3)):
+        if isinstance(step, int):
+            yield _left_out(step)
+        else:
+            sign = spinner if step["status"] == "running" else mark(step["status"])
+            yield line(_doing(step), lead=name(step, sign), fit="cut")
+
+
+def _doing(step: Document) -> list[Span]:
+    loop, at_work = step["loop"], step["status"] in ("running", "waiting")
+    if step["reused"] or step["status"] == "skipped":
+        return spans(dim("reused" if step["reused"] else _without_name(step, step["why"])))
+    again = (
+        f"round {step['round']}" if step["round"] else f"attempt {step['attempt']}" * (step["attempt"] > 1)
+    )
+    parts = [
+        took(step["seconds"]),
+        [_meter(loop) if at_work else None, _items(loop)] if loop else None,
+        dim(again),
+        Span(_without_name(step, step["wait"] or ""), "yellow"),
+        Span(_without_name(step, step["why"] or ""), colour(step["status"])),
+        dim(step["activity"] or ""),
+    ]
+    return joined(parts, "  ")
+
+
+def _meter(loop: Document, cells: int = 24) -> list[Span]:
+    done = cells * loop["done"] // max(1, loop["total"])
+    failed = min(done, -(-cells * loop["failed"] // max(1, loop["total"])))
+    return [Span("━" * (done - failed), "green"), Span("━" * failed, "red"), dim("─" * (cells - done) + " ")]
