@@ -25,7 +25,7 @@ _OWN = {
     ),
     "goal_not_met": Explanation(
         "The agent could not reach its goal",
-        f"{_READ_IT} Give it the tool or the facts that it lacked, or set ask: true so that it can ask a person.",
+        f"{_READ_IT} Give it the tool or the facts that it lacked, or let it ask a person with ask: true.",
     ),
     "turns_exhausted": Explanation(
         "The agent ran out of turns",
@@ -72,7 +72,7 @@ _OWN = {
     ),
     "llm_response_invalid": Explanation(
         "The server's answer is not a model's reply",
-        "Check that base_url leads to the API and not to a web page, and that type is the protocol it speaks.",
+        "Check that base_url leads to the API and not to a web page, and that type is its protocol.",
     ),
     "mcp_unavailable": Explanation(
         "The MCP server is not available",

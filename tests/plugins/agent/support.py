@@ -1,0 +1,118 @@
+"""A help desk as a connector, and a rig that runs one agent step on a real engine."""
+
+import json
+import time
+
+import attrs
+
+import whyflow
+
+ID = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
+EMAIL, PIN = "ada@example.com", 4711
+
+
+@attrs.frozen
+class DeskConfig:
+    token: str = ""
+
+
+class Desk:
+    """`faults` are raised by the next calls, in order. `calls` has each one that arrived."""
+
+    def __init__(self):
+        self.calls, self.faults, self.keys = [], [], []
+        self.ticket = {"subject": "Printer on fire"}
+
+    @whyflow.hookimpl
+    def whyflow_connectors(self):
+        return [whyflow.Connector("desk", DeskConfig, self._open, lambda *_: ["get", "update", "put"])]
+
+    def _open(self, config, surroundings):
+        connection = whyflow.Connection()
+        connection.tools = lambda: [
+            self._tool(surroundings.name, name, effect)
+            for name, effect in {"get": "read", "update": "write", "put": "idempotent"}.items()
+        ]
+        return connection
+
+    def _tool(self, connection, name, effect):
+        def call(arguments, call, ctx):
+            self.calls.append((f"{connection}.{name}", arguments))
+            self.keys.append(call.idempotency_key)
+            if self.faults:
+                raise self.faults.pop(0)
+            call.response = self.ticket if effect == "read" else {"saved": True}
+            return call.response
+
+        return whyflow.Tool(name, call, ID, f"{name} a ticket", effect, whyflow.Retry(3))
+
+
+class JumpingClock:
+    def __init__(self):
+        self.skipped = 0.0
+
+    def now(self):
+        return time.time() + self.skipped
+
+    def skip_to(self, moment):
+        self.skipped += max(0.0, moment - self.now())
+        return True
+
+
+class Rig:
+    def __init__(self, folder, model, protocol):
+        self.folder, self.model, self.protocol = folder, model, protocol
+        self.desk, self.clock = Desk(), JumpingClock()
+        self.engine = self._engine()
+
+    def _engine(self):
+        return whyflow.Engine(self.folder / "home", plugins=[self.desk], clock=self.clock)
+
+    def restart(self):
+        self.engine.close()
+        self.engine = self._engine()
+
+    def write(self, name="main", *, llm=None, connections=None, step=None, top=None, **agent):
+        url = self.model.url + ("/v1" if self.protocol == "openai" else "")
+        llm = {"type": self.protocol, "base_url": url, "model": "tiny"} | (llm or {})
+        workflow = {
+            "name": name,
+            "connections": {"llm": llm, "desk": {"type": "desk"}} | (connections or {}),
+            "steps": [
+                {"id": "work", "agent": {"connection": "llm", "prompt": "Help."} | agent} | (step or {})
+            ],
+            "output": "${{ steps.work.output }}",
+        }
+        path = self.folder / f"{name}.yaml"
+        path.write_text(json.dumps(workflow | (top or {}), indent=1))
+        return path
+
+    def run(self, **options):
+        return self.engine.run(self.engine.load(self.write(**options)))
+
+    def secrets(self, **values):
+        (self.folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in values.items()))
+
+    def attempts(self, run):
+        attempts = self.engine.step_report(run.id, "work")["attempts"]
+        return [each["failure"]["code"] if each["failure"] else each["status"] for each in attempts]
+
+    def calls(self, run):
+        return self.engine.report(run.id)["calls"]
+
+    def effects(self, run):
+        return [each["state"] for each in self.engine.effects(run.id)]
+
+    def stored(self):
+        """Everything that is on disk unsealed."""
+        return b"".join(path.read_bytes() for path in (self.folder / "home").rglob("*") if path.is_file())
+
+
+def output(run):
+    assert run.status == "succeeded", run.failure or run.waiting
+    return run.output
+
+
+def code(run):
+    assert run.failure, run.status
+    return run.failure["code"]
