@@ -3,6 +3,7 @@
 from whyflow.engine.base import Run
 from whyflow.engine.catalog import Catalog
 from whyflow.engine.deciding import Deciding
+from whyflow.engine.pruning import Pruning
 from whyflow.engine.publishing import Publishing
 from whyflow.engine.reading import Reading, Watch
 from whyflow.engine.repairing import Repairing
@@ -13,7 +14,7 @@ from whyflow.engine.stopping import Stopping
 __all__ = ["Engine", "Run", "Watch"]
 
 
-class Engine(Repairing, Publishing, Running, Deciding, Stopping, Reading, Catalog, Serving):
+class Engine(Repairing, Publishing, Pruning, Running, Deciding, Stopping, Reading, Catalog, Serving):
     """Runs workflows and answers questions about them. Threads may share one.
 
     Wherever a run is named, it may be by id, a unique prefix of one, `last` or `last:NAME`. Whatever an

@@ -2,49 +2,198 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 
+import attrs
+
+from whyflow import explain, loading
+from whyflow.contracts.store import Put, RunQuery
 from whyflow.engine.testing_runs import Testing
+from whyflow.failures import NotFound, Refused
+from whyflow.journal.codec import dumps
+from whyflow.runtime.versions import Head, Version
+from whyflow.times import time_text
 from whyflow.values import Json
+from whyflow.words import count
 from whyflow.workflow.definition import Workflow
 
 
 class Publishing(Testing):
     def publish(self, workflow: Workflow | str, note: str = "", by: str | None = None) -> dict[str, Json]:
-        """`{workflow, version, previous (the live number before, or null), changed, tests: [as `test`]}`.
+        """Make a loaded workflow or `NAME@N` live: `{workflow, version, previous, changed, tests}`.
 
-        Failing tests raise `Refused` with the code `tests_failed`, whose message names each mismatch.
+        previous: the version that was live, or null. tests: as `test` gives them. If any fails, `Refused`
+        has the code `tests_failed` and names each mismatch; the version is saved, but isn't live.
         """
-        raise NotImplementedError
+        versions, by = self._host.versions, by or self._user
+        definition, number = self._to_publish(workflow, by)
+        name, results = definition.name, self.test(f"{definition.name}@{number}", by=by)
+        _refuse_failures(f"{name} v{number}", results)
+        previous, version, now = versions.head(name).live, versions.version(name, number), self.now()
+        if previous != number or note:
+            entry = {"version": number, "at": time_text(now), "by": by, "note": note}
+            versions.update(
+                name,
+                lambda head: _with_live(head, number, definition.project, now),
+                attrs.evolve(version, note=version.note or note),
+                Put(f"published:{name}", f"{now:017.6f}", dumps(entry)),
+            )
+        return {
+            "workflow": name,
+            "version": number,
+            "previous": previous,
+            "changed": previous != number,
+            "tests": results,
+        }
+
+    def _to_publish(self, workflow: Workflow | str, by: str) -> tuple[Workflow, int]:
+        if isinstance(workflow, Workflow):
+            self._check_installed(workflow)
+            return workflow, self._host.versions.save(workflow, self.now(), by)
+        if "@" not in workflow:
+            latest = self._host.versions.head(workflow).latest
+            raise Refused(
+                f"Say which version of {workflow} to publish.", f"Give its file, or {workflow}@{latest}."
+            )
+        definition, number = self._version(workflow)
+        self._check_installed(definition)
+        return definition, number
 
     def workflows(
         self, projects: Sequence[str] | None = None, *, deleted: bool = False
     ) -> list[dict[str, Json]]:
-        """`[{name, description, project, latest, live, published_at, enabled, deleted_at, path, triggers: [kind],
-        last_run: {id, status, mode, created_at} | null}]`, by name."""
-        raise NotImplementedError
+        """By name, each as its live version has it, or else its latest.
+
+        `[{name, description, project, latest, live, published_at, enabled, deleted_at, path,
+        triggers: [kind], last_run: {id, status, mode, created_at} or null}]`
+        """
+        return [
+            self._outline(head)
+            for head in self._host.versions.heads()
+            if (deleted or head.deleted_at is None) and (projects is None or head.project in projects)
+        ]
+
+    def _outline(self, head: Head) -> dict[str, Json]:
+        workflow = self._host.versions.workflow(head.name, head.live or head.latest)
+        last = [
+            {
+                "id": row.id,
+                "status": self._facts(row).status,
+                "mode": row.mode,
+                "created_at": _when(row.created_at),
+            }
+            for row in self._store.runs(RunQuery(workflow=head.name), 1)
+        ]
+        return {
+            "name": head.name,
+            "description": workflow.description,
+            "project": head.project,
+            "latest": head.latest,
+            "live": head.live,
+            "published_at": _when(head.published_at),
+            "enabled": head.enabled,
+            "deleted_at": _when(head.deleted_at),
+            "path": workflow.path,
+            "triggers": [trigger.kind for trigger in workflow.triggers],
+            "last_run": last[0] if last else None,
+        }
 
     def versions(self, name: str) -> list[dict[str, Json]]:
-        """`[{workflow, version, live: bool, note, author, created_at, published_at, path, project}]`, newest first."""
-        raise NotImplementedError
+        """Newest first. `publications` are the times that one was made live, oldest first.
+
+        `[{workflow, version, live, note, author, created_at, published_at, path, project,
+        publications: [{version, at, by, note}]}]`
+        """
+        head, published = self._host.versions.head(name), self._publications(name)
+        return [_listed(head, each, published) for each in reversed(self._host.versions.all(name))]
 
     def version(self, name: str, number: int | None = None) -> dict[str, Json]:
-        """An element of `versions` (by default the live, or else the latest) with `text`, `files: {path: text}`,
-        `definition` (a described workflow) and `inputs_schema`."""
-        raise NotImplementedError
+        """An element of `versions`, with `text`, `files: {path: text}`, `definition` and `inputs_schema`.
+
+        By default it is the live one, or else the latest. `files` has its child workflows too.
+        """
+        versions = self._host.versions
+        head = versions.head(name)
+        version = versions.version(name, (head.live or head.latest) if number is None else number)
+        workflow = versions.workflow(name, version.number)
+        return _listed(head, version, self._publications(name)) | {
+            "text": workflow.text,
+            "files": dict(_held_files(workflow)),
+            "definition": explain.describe_workflow(workflow),
+            "inputs_schema": loading.inputs_schema(workflow),
+        }
+
+    def _publications(self, name: str) -> dict[int, list[Json]]:
+        found: dict[int, list[Json]] = {}
+        for _, value in self._store.records(f"published:{name}"):
+            entry = json.loads(value)
+            found.setdefault(entry["version"], []).append(entry)
+        return found
 
     def diff(self, name: str, n: int, m: int) -> dict[str, Json]:
-        """`{workflow, versions: [n, m]}` with the version changes of docs/reports.md."""
-        raise NotImplementedError
+        """What version `m` changes in `n`: `{workflow, versions: [n, m], same, sentences, diff, ...}`."""
+        old, new = (self._host.versions.workflow(name, number) for number in (n, m))
+        return {"workflow": name, "versions": [n, m]} | explain.version_changes(old, new)
 
     def delete_workflow(self, name: str) -> dict[str, Json]:
-        """`{workflow, deleted_at, runs (kept), unfinished}`."""
-        raise NotImplementedError
+        """Stop its triggers and starts by name: `{workflow, deleted_at, runs, unfinished}`.
 
-    def delete_run(self, run: str) -> list[str]:
-        """Delete an ended run with its children. Returns their ids, its own first."""
-        raise NotImplementedError
+        Its versions and runs stay readable, and unfinished runs go on. Only publishing makes it live again.
+        """
+        if (deleted_at := self._host.versions.head(name).deleted_at) is not None:
+            raise NotFound(f"The workflow {name} was already deleted, at {time_text(deleted_at)}.")
+        now = self.now()
+        self._host.versions.update(
+            name, lambda head: attrs.evolve(head, deleted_at=now, live=None, published_at=None)
+        )
+        runs, unfinished = (
+            self._store.count_runs(RunQuery(workflow=name, ended=ended), "workflow").get(name, 0)
+            for ended in (None, False)
+        )
+        return {"workflow": name, "deleted_at": time_text(now), "runs": runs, "unfinished": unfinished}
 
-    def prune(self, older_than: float, *, dry_run: bool = False) -> dict[str, Json]:
-        """Delete runs that ended more than so many seconds ago: `{deleted: count, kept: {reason in words: count}}`."""
-        raise NotImplementedError
+
+def _refuse_failures(what: str, results: list[dict[str, Json]]) -> None:
+    if failed := [each for each in results if not each["passed"]]:
+        lines = [f"{each['name']}: {text}" for each in failed for text in each["mismatches"]]
+        run = next((each["run"] for each in failed if each["run"]), None)
+        raise Refused(
+            "\n".join([f"{what} was not published, since {count(len(failed), 'test')} failed.", *lines]),
+            f"To look into it: whyflow show {run}" if run else "",
+            code="tests_failed",
+        )
+
+
+def _with_live(head: Head, number: int, project: str | None, now: float) -> Head:
+    """The time stays if nothing changes, since schedules count from it."""
+    if head.live == number:
+        return head
+    return attrs.evolve(head, live=number, published_at=now, project=project, deleted_at=None)
+
+
+def _listed(head: Head, version: Version, published: dict[int, list[Json]]) -> dict[str, Json]:
+    publications = published.get(version.number, [])
+    return {
+        "workflow": head.name,
+        "version": version.number,
+        "live": version.number == head.live,
+        "note": version.note,
+        "author": version.author,
+        "created_at": time_text(version.at),
+        "published_at": publications[-1]["at"] if publications else None,
+        "publications": publications,
+        "path": version.path,
+        "project": head.project,
+    }
+
+
+def _held_files(workflow: Workflow, under: str = "") -> Iterator[tuple[str, str]]:
+    yield from ((under + path, text) for path, text in workflow.files.items())
+    for path, child in workflow.children.items():
+        yield under + path, child.text
+        yield from _held_files(child, f"{under}{path} › ")
+
+
+def _when(moment: float | None) -> str | None:
+    return None if moment is None else time_text(moment)

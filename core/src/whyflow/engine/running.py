@@ -23,6 +23,8 @@ from whyflow.workflow.definition import Workflow
 
 OnStart: TypeAlias = Callable[[str], None]
 
+SPENT_KEYS = "spent"
+
 
 class Running(Base):
     def load(self, path: str | os.PathLike[str]) -> Workflow:
@@ -107,6 +109,7 @@ class Running(Base):
 
     def _start(self, order: Order, *, follow: bool, on_start: OnStart | None = None) -> Run:
         """Store a run. If its key is taken, the run that has it stands in."""
+        self._check_key(order)
         born, drives = conceive(self._host, order), follow and order.driver == "command"
         with contextlib.ExitStack() as stack:
             worker = stack.enter_context(contextlib.closing(Worker(self._host))) if drives else None
@@ -128,6 +131,14 @@ class Running(Base):
             if worker is not None:
                 return self._after(row, Follower(worker, row).follow())
         return self._follow(row) if follow else self._after(row, None)
+
+    def _check_key(self, order: Order) -> None:
+        """Pruning a run must not make its key start the same work again."""
+        name = order.workflow.name
+        run = order.key and self._store.record(f"{SPENT_KEYS}:{name}", order.key)
+        if run and not self._store.runs(RunQuery(workflow=name, key=order.key)):
+            message = f"This key already started run {run} of {name}, which has since been pruned."
+            raise Refused(message, "To do the work again, give another key.", code="key_spent")
 
     def follow(self, run: str) -> Run:
         """Until it ends or needs a person. A run that belongs to the command line is driven here."""

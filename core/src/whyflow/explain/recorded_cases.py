@@ -128,7 +128,7 @@ def _writes(unit: Unit) -> bool:
 
 def _remarks(case: Document, mocked: list[Unit]) -> Iterator[str]:
     if HIDDEN in json.dumps(case):
-        yield f"Masked values are {HIDDEN}. Where a step or an input's schema depends on one, make a value up."
+        yield f"Masked values are {HIDDEN}. Where a step or a schema depends on one, make a value up."
     for unit in mocked:
         if unit.loop and unit.loop.failed and unit.ending == "succeeded":
             yield f"A test can't fail single items, so those of {unit.step.id} that failed give null."

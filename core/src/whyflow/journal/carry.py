@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import attrs
 
@@ -10,79 +11,87 @@ from whyflow.failures import Refused
 from whyflow.journal import events as ev
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Unit
+from whyflow.journal.units import Entry, Unit
 from whyflow.words import listing, suggestion
-from whyflow.workflow.definition import Step, Workflow
+from whyflow.workflow.definition import Mock, Step, Workflow
 from whyflow.workflow.graph import graph_of
+
+Results: TypeAlias = dict[tuple[str, int | None], ev.ResultCarried]
 
 
 @attrs.frozen
 class Carry:
-    """results: by step and item, what is reused. afresh: the steps that `--from` runs anew."""
+    """results: by step and item, what is reused. A loop that goes on is there with a status of None."""
 
-    results: dict[tuple[str, int | None], ev.ResultCarried]
-    links: ev.LinksCarried
-    afresh: frozenset[str]
+    results: Results = attrs.Factory(dict)
+    links: ev.LinksCarried = attrs.Factory(lambda: ev.LinksCarried(0.0))
 
     @property
     def events(self) -> list[ev.Event]:
         return [*self.results.values(), *([self.links] if self.links.keys or self.links.children else [])]
 
     def reuses(self, step: str, item: int | None = None) -> bool:
-        result = self.results.get((step, item))
-        return result is not None and result.status is not None
+        """An item counts as reused when its whole loop is, even if it never had its turn."""
+        results = (self.results.get((step, None)), self.results.get((step, item)))
+        return any(result is not None and result.status is not None for result in results)
 
 
 def carry(origin: View, target: Workflow, from_step: str | None, now: float) -> Carry:
     """Raises `Refused` if the target version changed a step whose result would be reused."""
     state = origin.state
-    afresh = _afresh(state, target, from_step)
-    results: dict[tuple[str, int | None], ev.ResultCarried] = {}
+    afresh = _afresh(target, from_step)
+    results: Results = {}
     for step in target.steps:
-        if step.id in state.steps and step.id not in afresh and not step.final:
-            results.update({(step.id, each.item): each for each in _results(origin, step.id, now)})
-    _refuse_changes(state.workflow, target, results)
-    return Carry(results, _links(state, afresh, now), afresh)
+        old = state.workflow.by_id.get(step.id)
+        if old is not None and step.id not in afresh and not (step.final or old.final):
+            results.update({(step.id, each.item): each for each in _results(origin, step, now)})
+    _refuse_changes(state, target, results)
+    links = ev.LinksCarried(now, _keys(state, target, afresh), _children(state, afresh))
+    return Carry(results, links)
 
 
-def _afresh(state: RunState, target: Workflow, from_step: str | None) -> frozenset[str]:
+def _afresh(target: Workflow, from_step: str | None) -> set[str]:
     if from_step is None:
-        return frozenset()
+        return set()
     if from_step not in target.by_id:
         raise Refused(f"{target.name} has no step {from_step}.", suggestion(from_step, target.by_id))
-    return frozenset({from_step} | graph_of(target).downstream(from_step))
+    return {from_step} | graph_of(target).downstream(from_step)
 
 
-def _results(origin: View, step: str, now: float) -> Iterator[ev.ResultCarried]:
+def _results(origin: View, step: Step, now: float) -> list[ev.ResultCarried]:
     state = origin.state
-    unit = state.steps[step]
-    if unit.step.final:
-        return
-    kept = unit.ending in ("succeeded", "skipped") or (unit.ending == "failed" and step in state.handled)
-    if kept or unit.loop is not None:
-        yield _result(origin, unit, now, finished=kept)
-    elif (step, None) in state.carried:
-        # The origin was itself a retry, and ended before it came to this step.
-        yield _passed_on(origin, step, None)
-    else:
-        return
-    items = unit.loop.units if unit.loop else []
-    yield from (_result(origin, item, now) for item in items if kept or item.ending == "succeeded")
-    waiting = state.carried.get((step, None))
-    for index in range(len(items), len(waiting.items or ()) if waiting else 0):
-        if (step, index) in state.carried:
-            yield _passed_on(origin, step, index)
+    unit = state.steps[step.id]
+    if unit.ending in ("succeeded", "skipped") or (unit.ending == "failed" and step.id in state.handled):
+        return [_result(origin, each, now) for each in (unit, *(unit.loop.units if unit.loop else ()))]
+    items = list(_finished_items(origin, unit, step, now))
+    if unit.loop is not None:
+        # A loop that has nothing to keep reads its list again, so that too can be mended.
+        return [attrs.evolve(_result(origin, unit, now), status=None, failure=None), *items] if items else []
+    # The origin may itself be a retry, which ended before it came to this step.
+    return [_passed_on(origin, step.id, None), *items] if (step.id, None) in state.carried else []
 
 
-def _result(origin: View, unit: Unit, now: float, finished: bool = True) -> ev.ResultCarried:
+def _finished_items(origin: View, unit: Unit, step: Step, now: float) -> Iterator[ev.ResultCarried]:
+    had_turn = unit.loop.units if unit.loop else []
+    handled = unit.ending != "failed" and unit.step.on_item_error == step.on_item_error == "continue"
+    for item in had_turn:
+        if item.ending in ("succeeded", "skipped") or (handled and item.ending == "failed"):
+            yield _result(origin, item, now)
+    loop = origin.state.carried.get((step.id, None))
+    for index in range(len(had_turn), len(loop.items or ()) if loop else 0):
+        if (step.id, index) in origin.state.carried:
+            yield _passed_on(origin, step.id, index)
+
+
+def _result(origin: View, unit: Unit, now: float) -> ev.ResultCarried:
     shown = origin.shown.unit(unit.step.id, unit.item)
     result = ev.ResultCarried(
         now,
         unit.step.id,
         unit.item,
         run=unit.carried.run if unit.carried and unit.reused else origin.state.id,
-        status=unit.ending if finished else None,  # type: ignore[arg-type]
-        failure=unit.failure if finished else None,
+        status=unit.ending,  # type: ignore[arg-type]
+        failure=unit.failure,
         skip=unit.skip,
         condition=unit.condition,
         reads=tuple(dict.fromkeys(unit.reads + (unit.attempts[-1].started.reads if unit.attempts else ()))),
@@ -102,13 +111,12 @@ def _passed_on(origin: View, step: str, item: int | None) -> ev.ResultCarried:
     )
 
 
-def _refuse_changes(
-    old: Workflow, new: Workflow, results: dict[tuple[str, int | None], ev.ResultCarried]
-) -> None:
+def _refuse_changes(state: RunState, target: Workflow, results: Results) -> None:
     changed = [
         step
         for (step, item), result in results.items()
-        if item is None and _meaning(old, old.by_id[step], result) != _meaning(new, new.by_id[step], result)
+        if item is None
+        and _meaning(state.workflow, state.created, result) != _meaning(target, state.created, result)
     ]
     if changed:
         raise Refused(
@@ -118,25 +126,78 @@ def _refuse_changes(
         )
 
 
-def _meaning(workflow: Workflow, step: Step, result: ev.ResultCarried) -> object:
+def _meaning(workflow: Workflow, created: ev.RunCreated, result: ev.ResultCarried) -> object:
     """What decides a result. An unfinished loop may mend what it does, but not which items it has."""
+    step = workflow.by_id[result.step]
     if result.status is None:
-        return step.for_each
+        return step.for_each, None if step.per_item else step.condition, step.else_of
     child = isinstance(step.config, dict) and workflow.children.get(str(step.config.get("file")))
-    plain = attrs.evolve(step, name=None, retry=None, timeout=None, parallel=1, mock=None, mask=None)
-    return attrs.evolve(plain, reads=(), reads_status=()), child and child.text
-
-
-def _links(state: RunState, afresh: frozenset[str], now: float) -> ev.LinksCarried:
-    keys = {slot: key for slot, key in state.carried_keys.items() if slot not in state.entries}
-    # A business key needn't be carried: the retry's step waits for the entry that holds it.
-    doubts = (entry for entry in state.entries.values() if entry.state == "in_doubt")
-    keys |= {entry.slot: entry.started.key for entry in doubts if entry.started.key_hash is None}
-    children = state.earlier_children | {child.slot: run for run, child in state.children.items()}
-    anew = afresh | {step.id for step in state.workflow.steps if step.final}
-    return ev.LinksCarried(
-        now, keys, {slot: run for slot, run in children.items() if step_of(slot) not in anew}
+    plain = attrs.evolve(
+        step, name=None, retry=None, timeout=None, parallel=1, mock=None, reads=(), reads_status=()
     )
+    # In Python true equals 1, so the places of booleans are compared too.
+    flags = sorted(_flags(step.config))
+    return (
+        plain,
+        flags,
+        child and _texts(child),
+        created.mode == "test" and _pretence(workflow, step, created),
+    )
+
+
+def _flags(value: object, path: str = "") -> Iterator[str]:
+    if isinstance(value, bool):
+        yield path
+    elif isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flags(each, f"{path}/{key}")
+
+
+def _texts(workflow: Workflow) -> object:
+    return workflow.text, {path: _texts(child) for path, child in workflow.children.items()}
+
+
+def _pretence(workflow: Workflow, step: Step, created: ev.RunCreated) -> object:
+    case = next((each for each in workflow.tests if each.name == created.case), None)
+    mock = Mock(case.mocks[step.id]) if case and step.id in case.mocks else step.mock
+    return mock, case and case.failures.get(step.id)
+
+
+def _keys(state: RunState, target: Workflow, afresh: set[str]) -> dict[str, str]:
+    """The keys of writes that were left in doubt. Only a sending that is known to be done ends the doubt.
+
+    A business key needn't be carried: the retry's step waits for the entry that holds it.
+    """
+    keys = dict(state.carried_keys)
+    for slot, entry in state.entries.items():
+        if _left_in_doubt(entry) and entry.started.key_hash is None:
+            keys[slot] = entry.started.key
+        elif entry.state == "done":
+            keys.pop(slot, None)
+    # Where a loop may get another list, an item must not be sent under the key of another.
+    shifting = {
+        step.id
+        for step in target.steps
+        if (old := state.workflow.by_id.get(step.id)) is not None
+        and (step.for_each != old.for_each or (step.for_each and not afresh.isdisjoint(step.reads)))
+    }
+    return {slot: key for slot, key in keys.items() if step_of(slot) not in shifting}
+
+
+def _left_in_doubt(entry: Entry) -> bool:
+    """A person's word that it arrived, or their choice to fail it, doesn't make another key any safer."""
+    return entry.state == "in_doubt" or entry.resolution is not None
+
+
+def _children(state: RunState, afresh: set[str]) -> dict[str, str]:
+    children = state.earlier_children | {child.slot: run for run, child in state.children.items()}
+    # Reusing the children of a poll that ran out of rounds would only run it out again.
+    anew = afresh | {
+        step
+        for step, unit in state.steps.items()
+        if unit.step.final or (unit.failure is not None and unit.failure.code == "repeat_exhausted")
+    }
+    return {slot: run for slot, run in children.items() if step_of(slot) not in anew}
 
 
 def step_of(slot: str) -> str:

@@ -1,0 +1,127 @@
+"""Deleting runs. A tree of them goes as one, since its topmost run owns what they have learned to hide."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from whyflow.contracts.store import Change, Put, RunQuery, RunRow
+from whyflow.engine.base import Base
+from whyflow.engine.running import SPENT_KEYS
+from whyflow.failures import Refused
+from whyflow.runtime import lineage
+from whyflow.runtime.births import reads_last_success
+from whyflow.values import Json
+
+_BATCH = 200
+
+
+@attrs.frozen
+class _Need:
+    """Why a tree must stay. `reason` is said of `run`."""
+
+    run: str
+    reason: str
+    hint: str = ""
+
+
+class Pruning(Base):
+    def delete_run(self, run: str) -> list[str]:
+        """Delete an ended run with its children. Returns their ids, its own first."""
+        row = self._row(run)
+        if row.tree != row.id:
+            message = f"Run {row.id} is part of run {row.tree}, and is only deleted along with it."
+            raise Refused(message, f"To delete them all: whyflow delete run {row.tree}", code="run_needed")
+        tree = self._tree(row)
+        if need := self._need(tree):
+            raise Refused(f"Run {need.run} {need.reason}.", need.hint, code="run_needed")
+        self._delete(tree)
+        return [each.id for each in reversed(tree)]
+
+    def prune(self, older_than: float, *, dry_run: bool = False) -> dict[str, Json]:
+        """Delete runs that ended more than so many seconds ago: `{deleted: count, kept: {reason: count}}`.
+
+        A reason follows the word "it". Business keys stay, and so do the keys that runs were started with.
+        """
+        if not older_than >= 0:
+            raise Refused(f"{older_than} is not an age.", "Give a duration such as 30d.")
+        cutoff, deleted, kept = self.now() - older_than, 0, Counter[str]()
+        remembered = self._last_successes()
+        for page in self._pages(RunQuery(ended_before=cutoff)):
+            doomed: list[RunRow] = []
+            for tree in (self._tree(row) for row in page if row.tree == row.id):
+                if need := self._need(tree) or _need_of_others(tree, cutoff, remembered):
+                    kept[need.reason] += len(tree)
+                else:
+                    doomed += tree
+            deleted += len(doomed) if dry_run else self._delete(doomed, _spent_keys(doomed))
+        return {"deleted": deleted, "kept": dict(kept)}
+
+    def _pages(self, query: RunQuery) -> Iterator[list[RunRow]]:
+        while not self._host.stops and (rows := self._store.runs(query, _BATCH)):
+            yield rows
+            query = attrs.evolve(query, before=rows[-1].number)
+
+    def _tree(self, top: RunRow) -> list[RunRow]:
+        return self._store.runs(RunQuery(tree=top.id))
+
+    def _need(self, tree: Sequence[RunRow]) -> _Need | None:
+        for row in reversed(tree):
+            if row.progress.ended_at is None:
+                return _Need(row.id, "has not ended", f"End it first: whyflow cancel {row.id}")
+            if row.progress.needs_person:
+                reason = "has a write in doubt that holds a business key"
+                return _Need(row.id, reason, f"Settle it first: whyflow resolve {row.id}")
+        # A retry continues its origin's children when their turn comes, and would otherwise repeat them.
+        for row in reversed(tree):
+            for other in lineage.members(self._store, _summary(row)["root_id"]).values():
+                if other is not None and other.progress.ended_at is None:
+                    return _Need(
+                        row.id, "has a retry that has not ended", f"Wait for run {other.id}, or cancel it."
+                    )
+        return None
+
+    def _last_successes(self) -> set[str]:
+        """The runs that a workflow's next run would read as `run.last_success`."""
+        versions, runs = self._host.versions, set[str]()
+        for head in versions.heads():
+            in_use = {head.latest, head.live or head.latest} if head.deleted_at is None else set()
+            if any(reads_last_success(versions.workflow(head.name, number)) for number in in_use):
+                query = RunQuery(workflow=head.name, statuses=["succeeded"], mode="live")
+                runs.update(row.id for row in self._store.runs(query, 1))
+        return runs
+
+    def _delete(self, rows: Sequence[RunRow], first: Sequence[Put] = ()) -> int:
+        if first:
+            self._store.commit(Change(puts=first))
+        deleted = self._store.delete_runs([row.id for row in rows]) if rows else 0
+        roots = {_summary(row)["root_id"] for row in rows}
+        if leftovers := [put for root in roots for put in lineage.leftovers(self._store, root)]:
+            self._store.commit(Change(puts=leftovers))
+        return deleted
+
+
+def _need_of_others(tree: Sequence[RunRow], cutoff: float, remembered: set[str]) -> _Need | None:
+    for row in tree:
+        if row.id in remembered:
+            return _Need(row.id, "holds the last success of a workflow that reads run.last_success")
+        if (row.progress.ended_at or 0) >= cutoff:
+            return _Need(row.id, "has a child that ended later")
+    return None
+
+
+def _spent_keys(rows: Sequence[RunRow]) -> list[Put]:
+    """A schedule's slot never comes again, so its key needn't be remembered."""
+    return [
+        Put(f"{SPENT_KEYS}:{row.workflow}", row.key, row.id)
+        for row in rows
+        if row.key is not None and row.mode == "live" and _summary(row)["scheduled_for"] is None
+    ]
+
+
+def _summary(row: RunRow) -> dict[str, Json]:
+    summary: dict[str, Json] = json.loads(row.progress.summary)
+    return summary
