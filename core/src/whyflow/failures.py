@@ -83,6 +83,7 @@ class FailureRecord:
     marks: tuple[Mark, ...] = ()
     retry: Retryable = "never"
     retry_after: float | None = None
+    done: bool = False
 
     @classmethod
     def of(cls, failure: Failure, step: str | None, item: int | None, under: Keys = ()) -> FailureRecord:
@@ -99,6 +100,7 @@ class FailureRecord:
             marks=marks,
             retry=failure.retry,
             retry_after=failure.retry_after,
+            done=failure.done,
         )
 
 

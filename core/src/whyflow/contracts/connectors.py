@@ -10,7 +10,7 @@ import attrs
 
 from whyflow.contracts.checker import Checker
 from whyflow.values import Json
-from whyflow.workflow.definition import Retry
+from whyflow.workflow.definition import Effect, Retry
 
 if TYPE_CHECKING:
     from whyflow.contracts.context import Context
@@ -22,11 +22,14 @@ class Call:
 
     idempotency_key: the key of the write that this call makes, for a transport that can send it.
     timeout: the seconds that it may take in all.
-    request, response: bodies. Never put request headers here.
+    effect: the class that holds for this call, which a step may have overridden.
+    request, response: bodies; `media_type` is the request's. Never put request headers here.
     """
 
     idempotency_key: str | None
     timeout: float
+    effect: Effect = "write"
+    media_type: str | None = None
     method: str | None = None
     url: str | None = None
     request: Json = None

@@ -89,7 +89,10 @@ class Context(Protocol):
         """End the attempt as the stop demands, if one has come. Call it once the work has been ended."""
 
     def remember(self, key: str, compute: Callable[[], Json]) -> Json:
-        """Compute a value once and commit it. If `compute` raises, nothing is remembered."""
+        """Compute a value once and commit it. If `compute` raises, nothing is remembered.
+
+        It may hold other operations.
+        """
 
     def write(
         self,

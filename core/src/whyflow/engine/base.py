@@ -110,8 +110,10 @@ class Base:
     def now(self) -> float:
         return self._host.clock.now()
 
-    def get(self, run: str) -> Run:
-        return self._as_run(self._row(run))
+    def get(self, run: str, *, whole: bool = True) -> Run:
+        """Unless `whole`, large inputs and outputs are left out, and the journal is never read."""
+        summary = self._summary(self._row(run), whole=whole)
+        return Run(summary["id"], summary["status"], summary)
 
     @cached_property
     def _user(self) -> str:
@@ -167,11 +169,8 @@ class Base:
 
     def _after(self, row: RunRow, stall: Stall | None) -> Run:
         [row] = self._store.runs(RunQuery(ids=[row.id]))
-        return self._as_run(row, None if row.progress.ended_at is not None else stall)
-
-    def _as_run(self, row: RunRow, stall: Stall | None = None) -> Run:
         summary = self._summary(row, whole=True)
-        return Run(row.id, summary["status"], summary, stall)
+        return Run(row.id, summary["status"], summary, None if row.progress.ended_at is not None else stall)
 
     def _summary(self, row: RunRow, *, whole: bool) -> dict[str, Json]:
         summary = json.loads(row.progress.summary)

@@ -390,6 +390,7 @@ class CallLogged(UnitEvent):
     connection: str | None = None
     tool: Json = None
     method: str | None = None
+    media_type: str | None = None
     url: Json = None
     status: int | None = None
     failure: str | None = None

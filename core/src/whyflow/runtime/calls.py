@@ -29,6 +29,7 @@ def logged(
 ) -> Iterator[Call]:
     remaining = attempt.deadline - time.monotonic()
     call, began = Call(key, min(remaining, (tool and tool.timeout) or remaining)), time.monotonic()
+    call.effect = tool.effect if tool and group else attempt.effect  # Without a group, it is the step's own.
     failure: Failure | None = None
     try:
         yield call
@@ -42,6 +43,7 @@ def logged(
         with attempt.recording():
             event = _event(attempt, connection, tool and tool.name, arguments, group, failure)
             event.seconds, event.method, event.status = time.monotonic() - began, call.method, call.status
+            event.media_type = call.media_type
             event.url, event.request, event.response = (
                 _body(attempt, each) for each in (call.url, call.request, call.response)
             )

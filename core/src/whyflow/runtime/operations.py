@@ -61,6 +61,7 @@ def _raised_again(record: FailureRecord) -> Failure:
         retry_after=record.retry_after,
         fix=record.fix,
         detail=record.detail,
+        done=record.done,
     )
 
 
