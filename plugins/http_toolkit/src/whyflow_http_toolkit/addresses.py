@@ -34,7 +34,7 @@ def assemble(pieces: Iterable[tuple[str, bool]], field: str = "") -> str:
     Encoding can't protect a segment of dots, which servers resolve even as `%2E`, nor an empty one,
     which turns `DELETE /users/{id}` into `DELETE /users/`.
     """
-    marked = "".join(_VALUE + text if is_value else text for text, is_value in pieces)
+    marked = "".join(_VALUE + text if is_value else text.replace(_VALUE, "%00") for text, is_value in pieces)
     for segment in re.split(r"[?#]", marked, maxsplit=1)[0].split("/"):
         text = segment.replace(_VALUE, "")
         if _VALUE in segment and unquote(text) in ("", ".", ".."):

@@ -32,7 +32,9 @@ class Client:
     def call(self, request: Request, call: Call, ctx: Context) -> Json:
         """Return `{status, headers, body}` and fill in `call`. Raises Failure, or Unsendable."""
         call.method, call.url = request.method, self._with_key(request.address, HIDDEN)
-        call.request = request.body.shown if request.body else None
+        if request.body is not None:
+            call.request = request.body.shown
+            call.media_type = request.body.media_type
         judge = Judge(request, ctx, call.effect, f"{call.method} {call.url}")
         deadline = Deadline(call.timeout)
         with ctx.on_stop(deadline.stop):
@@ -102,6 +104,10 @@ class Client:
             request = attrs.evolve(request, address=address)
         try:
             answer = self._wire.send(request, deadline, judge.ctx.max_size, fresh=judge.writes)
+        except Unsendable as error:
+            if not judge.made:
+                raise
+            raise judge.breakage(Broken("network", error.message.rstrip(".")), deadline.seconds) from None
         except Broken as broken:
             if broken.head is not None and redirects.is_redirect(broken.head):
                 answer = broken.head

@@ -42,9 +42,9 @@ def says_done(request: Request, answer: Answer) -> bool:
         here, there = parse(request.address), parse(_target(request, answer))
     except NotFollowed:
         return False
-    # Servers also use 302 to correct an address: to https, to www, or by a closing slash.
-    corrected = here.path.rstrip("/") == there.path.rstrip("/")
-    return not corrected or (here.path == there.path and same_origin(str(here), str(there)))
+    # Servers also use 302 to send a caller to https or to a login service, or to correct a closing slash.
+    corrected = here.path != there.path and here.path.rstrip("/") == there.path.rstrip("/")
+    return same_origin(str(here), str(there)) and not corrected
 
 
 def follow(request: Request, answer: Answer) -> Request:
@@ -59,8 +59,10 @@ def follow(request: Request, answer: Answer) -> Request:
     if says_done(request, answer):
         headers.pop("content-type", None)
         return attrs.evolve(request, method="GET", address=target, headers=headers, body=None)
-    if answer.status in (301, 302):
-        # Browsers go on with a GET, whose success would hide that nothing was written.
+    # Browsers go on with a GET after these two, whose success would hide that nothing was written.
+    if answer.status == 302:
+        raise NotFollowed("it leads to {}, which may be the result, a new address or a login", target)
+    if answer.status == 301:
         raise NotFollowed("the address has moved to {}", target)
     if not at_home:
         raise NotFollowed("it would send the request to another origin, {}", target)

@@ -25,7 +25,7 @@ _FIXES = {
     413: "Send less at a time.",
     415: "Send the body in a form that the API takes: json, form, or body with a Content-Type header.",
 }
-_MADE = "The write was made, and is not sent again."
+_MADE = "The write itself was made."
 
 
 @attrs.frozen
@@ -75,7 +75,8 @@ class Judge:
 
     def redirect(self, answer: Answer, reason: str) -> Failure:
         cause = f"was answered with {_status_text(answer.status)}, which was not followed: {reason}."
-        return self._failure("redirect_refused", cause, retry="never")
+        doubtful = self.writes and answer.status == 302
+        return self._failure("redirect_refused", cause, sent=None if doubtful else True, retry="never")
 
     def breakage(self, broken: Broken, seconds: float) -> Failure:
         head = broken.head
@@ -117,7 +118,8 @@ class Judge:
         if broken.kind == "network":
             return "unreachable", f"{what}: {broken.reason}.", ""
         fix = "If the server is just slow, raise the step's timeout."
-        return "timeout", f"{what} within {duration_text(seconds)}.", fix
+        # The attempt's first moments went by before the call began.
+        return "timeout", f"{what} within {duration_text(round(seconds, 1) or max(seconds, 0))}.", fix
 
     def _retry(self, status: int) -> _Retry:
         if status == 429:

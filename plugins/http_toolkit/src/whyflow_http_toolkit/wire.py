@@ -174,12 +174,13 @@ class Wire:
         fresh: use a new connection. A server may close an idle one just as a request sets out, which
         looks the same as a request that arrived and got no answer.
         """
-        url = parse(request.address)
+        url, seconds = parse(request.address), deadline.remaining()
         lane = (None if fresh else self._take(url)) or _Lane(url, self._context)
         exchange = _Exchange(lane, request, url, max_size)
+        threading.Thread(
+            target=exchange.run, args=(seconds, deadline), name="whyflow-http", daemon=True
+        ).start()
         try:
-            arguments = (deadline.remaining(), deadline)
-            threading.Thread(target=exchange.run, args=arguments, name="whyflow-http", daemon=True).start()
             deadline.wait_for(exchange.done)
         except Broken as ended:
             if exchange.abandon():

@@ -108,12 +108,20 @@ class _Builder:
     """Builds values from YAML nodes, and counts them, since aliases can multiply a small file."""
 
     def __init__(self) -> None:
-        self._room = _MOST_VALUES
+        self._count = 0
+        self._built: dict[Any, tuple[Json, int]] = {}
 
     def value(self, node: Any, depth: int) -> Json:
-        self._room -= 1
-        if self._room < 0:
+        before = self._count
+        if node not in self._built:
+            self._built[node] = (self._build(node, depth), self._count - before + 1)
+        value, size = self._built[node]
+        self._count = before + size
+        if self._count > _MOST_VALUES:
             raise Unusable(f"it holds more than {_MOST_VALUES:,} values once its aliases are expanded.")
+        return value
+
+    def _build(self, node: Any, depth: int) -> Json:
         if depth > _DEEPEST:
             raise Unusable(f"it is nested more than {_DEEPEST} levels deep.")
         if isinstance(node, yaml.ScalarNode):

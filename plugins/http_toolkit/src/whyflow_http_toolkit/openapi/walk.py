@@ -135,7 +135,7 @@ class _Walk:
         content = self._document.object(written.get("content"), "content")
         if not content:
             return "", {}
-        best = min(content, key=lambda name: (not is_json(name), "*" in name, essence(name) not in _FORMS))
+        best = min(content, key=_preference)
         if not (best.isascii() and best.isprintable()):
             raise Unusable(f"{best!r} is not a media type.")
         return best, self._document.object(content[best], best)
@@ -148,6 +148,11 @@ class _Walk:
                 isinstance(each, dict) and is_binary(self._document.resolve(each.get("items")))
             ):
                 yield name
+
+
+def _preference(media_type: str) -> tuple[bool, ...]:
+    kind = essence(media_type)
+    return kind != "application/json", "*" in kind, not is_json(kind), kind not in _FORMS
 
 
 def _style(written: Json, usual: str) -> tuple[str, bool]:
