@@ -14,9 +14,9 @@ from whyflow.journal.units import Child, Entry, Unit
 # Faults that lie outside the file, so that the same version may well succeed.
 _OUTSIDE_THE_FILE = frozenset({
     "api_error", "approval_expired", "approval_rejected", "auth_failed", "bash_missing", "effect_in_doubt",
-    "killed", "llm_empty_answer", "question_declined", "question_expired", "rate_limited", "secret_missing",
-    "unreachable",
+    "killed", "llm_empty_answer", "question_declined", "question_expired", "secret_missing",
 })  # fmt: skip
+_PASSING_FAULTS = ("unreachable", "unavailable", "rate_limited", "provider_error")
 
 _DOUBT = "Its write may have been made, so check that first. If it was not, use --fail in place of --done."
 
@@ -47,7 +47,7 @@ def failure_card(state: RunState, failure: FailureRecord | None) -> Document | N
     card = _brief(state, failure)
     lines = excerpts.excerpts(state.workflow, failure)
     unit = _unit_of(state, failure)
-    child = _failed_child(unit) if unit and failure.code == "child_failed" else None
+    child = _failed_child(state, unit) if unit and failure.code == "child_failed" else None
     advice, commands = _next_steps(state, failure, unit, child, stop(card["fix"].strip()))
     lead = "Then:" if advice and child is None else "See why:" if child else "Try again:"
     return card | {
@@ -71,7 +71,12 @@ def _unit_of(state: RunState, failure: FailureRecord) -> Unit | None:
     return unit.loop.units[failure.item]
 
 
-def _failed_child(unit: Unit) -> str | None:
+def _failed_child(state: RunState, unit: Unit) -> str | None:
+    """The child whose failure ended the unit's last attempt."""
+    ended = unit.attempts[-1].ended if unit.attempts else None
+    run = state.earlier_children.get(unit.slot(ended.redo)) if ended and ended.redo else None
+    if run in state.children:
+        return run
     children = [each for each in unit.operations.values() if isinstance(each, Child)]
     return children[-1].started.run if children else None
 
@@ -96,13 +101,15 @@ def _doubt_of(state: RunState, unit: Unit) -> Entry | None:
 
 def _again(state: RunState, failure: FailureRecord, unit: Unit | None) -> str | None:
     """The command that gives the failed work another chance."""
-    same_file = failure.code in _OUTSIDE_THE_FILE or failure.retry_after is not None
-    version = "" if same_file else " --version latest"
+    passing = failure.code.endswith(_PASSING_FAULTS) or failure.retry_after is not None
+    version = "" if passing or failure.code in _OUTSIDE_THE_FILE else " --version latest"
     handled = failure.step in state.handled
     if state.created.parent is not None:
         # Only a retry from the top hands the child's result to the steps that wait for it.
         return None if handled else f"whyflow retry {state.created.tree}{version}"
-    start = _stale_source(state, failure, unit) or (failure.step if handled else None)
+    no_child = failure.code == "child_failed" and unit is not None and _failed_child(state, unit) is None
+    # A plain retry would keep a handled failure, and stumble again over a child that can't be continued.
+    start = _stale_source(state, failure, unit) or (failure.step if handled or no_child else None)
     if failure.code == "step_failed":
         return f"whyflow retry {state.id} --from {start}" if start else f"whyflow rerun {state.id}"
     return f"whyflow retry {state.id}{f' --from {start}' if start else ''}{version}"

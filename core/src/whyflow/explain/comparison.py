@@ -11,7 +11,7 @@ from whyflow.explain.definitions import edges, version_changes
 from whyflow.explain.differences import differences, same
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.summaries import summary
-from whyflow.explain.wording import Document, condition_clause, condition_document, name, stop
+from whyflow.explain.wording import Document, condition_clause, condition_document, name, status_verb, stop
 from whyflow.expressions import value_text
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
@@ -187,18 +187,11 @@ def _first(sentences: list[str], noun: str) -> list[str]:
     return sentences if rest <= 0 else [*sentences[:_TOLD], f"And at least {count(rest, f'more {noun}')}."]
 
 
-def _verb(status: str, *, both: bool = False) -> str:
-    if status in ("succeeded", "failed", "expired"):
-        return status
-    past = status in ("cancelled", "rejected")
-    return f"{('were' if past else 'are') if both else ('was' if past else 'is')} {status}"
-
-
 def _endings(a: RunState, b: RunState, document: Document) -> Iterator[str]:
     if a.status == b.status:
-        yield f"Both {_verb(a.status, both=True)}."
+        yield f"Both {status_verb(a.status, plural=True)}."
     else:
-        yield f"{a.id} {_verb(a.status)}, and {b.id} {_verb(b.status)}."
+        yield f"{a.id} {status_verb(a.status)}, and {b.id} {status_verb(b.status)}."
     if a.status == b.status == "succeeded":
         outputs = [
             f"In the output, {_difference_text(a, b, each, 'the value')}." for each in document["outputs"]

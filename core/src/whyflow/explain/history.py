@@ -8,7 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 from whyflow.explain.call_log import call_text
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.waits import wait_words
-from whyflow.explain.wording import Document, by, clock, condition_clause, gist, name, one_line, stop, when
+from whyflow.explain.wording import (
+    Document,
+    by,
+    clock,
+    condition_clause,
+    gist,
+    name,
+    one_line,
+    status_verb,
+    stop,
+    when,
+)
 from whyflow.journal import events as ev
 from whyflow.journal.codec import type_name
 from whyflow.journal.state import RunState
@@ -101,16 +112,17 @@ def _tells(*kinds: type[ev.Event]) -> Callable[[Teller], Teller]:
 
 @_tells(ev.RunCreated)
 def _created(story: _Story, event: ev.RunCreated) -> _Told:
-    what = f"{'A test run' if event.mode == 'test' else 'A run'} of {event.workflow} v{event.version} was created"
+    kind = "test run" if event.mode == "test" else "run"
+    what = f"A {kind} of {event.workflow} v{event.version} was created"
     if origin := event.origin:
         how = f"{by(event.by)} as a {origin.kind} of {origin.run}"
         how += f", from {origin.from_step}" if origin.from_step else ""
     elif event.parent:
         how = f" by the step {event.parent.step} of run {event.parent.run}"
-    elif (kind := event.trigger["kind"]) in ("manual", "api"):
-        how = by(event.by) + (" through the API" if kind == "api" else "")
+    elif (trigger := event.trigger["kind"]) in ("manual", "api"):
+        how = by(event.by) + (" through the API" if trigger == "api" else "")
     else:
-        how = f" by its {kind} trigger"
+        how = f" by its {trigger} trigger"
     return _Told(what + how, run_status="queued")
 
 
@@ -159,7 +171,7 @@ def _body_ended(story: _Story, event: ev.BodyEnded) -> _Told:
 
 @_tells(ev.RunEnded)
 def _ended(story: _Story, event: ev.RunEnded) -> _Told:
-    text = f"The run {'was ' if event.status in ('cancelled', 'rejected') else ''}{event.status}"
+    text = f"The run {status_verb(event.status)}"
     if failure := event.failure:
         text += f" at {failure.step}" if failure.step else f": {gist(failure)}"
     level = {"succeeded": "info", "cancelled": "warning"}.get(event.status, "error")
@@ -330,6 +342,6 @@ def _child_started(story: _Story, event: ev.ChildStarted) -> _Told:
 
 @_tells(ev.ChildEnded)
 def _child_ended(story: _Story, event: ev.ChildEnded) -> _Told:
-    text = f"The child run {event.run} {'was ' if event.status in ('cancelled', 'rejected') else ''}{event.status}"
+    text = f"The child run {event.run} {status_verb(event.status)}"
     level = "info" if event.status == "succeeded" else "warning"
     return _Told(text, level=level, unit=story.state.children[event.run].unit)

@@ -10,6 +10,7 @@ from whyflow.explain.wording import (
     by,
     condition_clause,
     condition_document,
+    failure_verb,
     gist,
     label,
     name,
@@ -96,7 +97,7 @@ class Reasons:
     def _failed(self, unit: Unit) -> str:
         failure = unit.failure
         assert failure is not None
-        how = "was rejected" if failure.code == "approval_rejected" else "failed"
+        how = failure_verb(failure)
         if unit.item is None and failure.item is not None:
             how += f" at item {failure.item}"
         elif unit.carried is not None and unit.reused:
@@ -122,8 +123,7 @@ class Reasons:
             early = " before it started" if state.started_at is None else ""
             return f"{_HALTS[halt]}{by(person)}{early}"
         if (failure := state.failure) is not None and failure.step is not None:
-            verb = "was rejected" if failure.code == "approval_rejected" else "failed"
-            return f"{label(failure.step, failure.item)} {verb}"
+            return f"{label(failure.step, failure.item)} {failure_verb(failure)}"
         return "the run ended first"
 
     def _pending(self, unit: Unit) -> str:
@@ -238,7 +238,7 @@ def _tie(unit: Unit) -> str:
 
 def _fate(unit: Unit) -> str:
     if unit.ending == "failed":
-        return "was rejected" if unit.failure and unit.failure.code == "approval_rejected" else "failed"
+        return failure_verb(unit.failure)
     if unit.loop is not None and unit.loop.failed:
         return f"failed for {count(len(unit.loop.failed), 'item')}"
     return "did not run" if unit.ending == "not_run" else f"was {unit.status}"

@@ -11,7 +11,18 @@ from whyflow.explain.cards import failure_card
 from whyflow.explain.facts import Facts
 from whyflow.explain.recorded import RUN_ALLOWANCE, Repeats
 from whyflow.explain.waits import wait_document
-from whyflow.explain.wording import Document, by, gist, label, one_line, seconds, stop, when
+from whyflow.explain.wording import (
+    Document,
+    by,
+    failure_verb,
+    gist,
+    label,
+    one_line,
+    seconds,
+    status_verb,
+    stop,
+    when,
+)
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Unit
 from whyflow.times import parse_time
@@ -23,6 +34,7 @@ T = TypeVar("T")
 _VALUE = 2048
 _LIST = 10
 _WALK = 100
+_NOT_STARTED = "It has not been started yet."
 
 
 class _Trim:
@@ -168,8 +180,7 @@ def _in_doubt(state: RunState, trim: _Trim) -> list[Document]:
 
 
 def _headline(workflow: str, version: int, status: str, failure: Document | None) -> str:
-    verbs = {"cancelled": "was cancelled", "rejected": "was rejected", "interrupted": "was interrupted"}
-    verb = status if status in ("succeeded", "failed", "expired") else verbs.get(status, f"is {status}")
+    verb = status_verb(status)
     if failure is None or status not in ("failed", "rejected"):
         return f"{workflow} v{version} {verb}"
     if failure["step"] is not None:
@@ -184,7 +195,7 @@ def _why(state: RunState, status: str, waiting: list[Document], in_doubt: list[D
         return _why_ended(state, in_doubt)
     if status == "queued":
         if state.admitted:
-            return "It has not been started yet."
+            return _NOT_STARTED
         limit = count(state.workflow.concurrency or 1, "run")
         return f"It waits for its turn: {state.created.workflow} allows {limit} at once."
     if status == "interrupted":
@@ -211,8 +222,7 @@ def _failure_line(state: RunState) -> str:
     failure = state.failure
     assert failure is not None
     if failure.step is not None:
-        verb = "was rejected" if failure.code == "approval_rejected" else "failed"
-        return f"{label(failure.step, failure.item)} {verb}: {gist(failure)}"
+        return f"{label(failure.step, failure.item)} {failure_verb(failure)}: {gist(failure)}"
     return f"The output failed: {gist(failure)}" if failure.field[:1] == ("output",) else gist(failure)
 
 
@@ -303,8 +313,11 @@ def _say_who_drives(document: Document, recorded: str, facts: Facts) -> None:
         )
         document["commands"] = [resume]
     elif status == "queued":
-        place = f" It is number {facts.queue_position:,} in the queue." if facts.queue_position else ""
-        document["why"] = f"{document['why']}{place}{' No worker is running.' if unattended else ''}"
+        # The store gives a run its turn before its journal says so.
+        cause = _NOT_STARTED
+        if facts.queue_position:
+            cause = f"{document['why']} It is number {facts.queue_position:,} in the queue."
+        document["why"] = f"{cause}{' No worker is running.' if unattended else ''}"
         document["commands"] = ["whyflow serve", resume] if unattended else []
     elif status == "waiting" and unattended and not document["needs_person"]:
         document["why"] = f"{document['why']} No worker is running to wake it."

@@ -58,6 +58,19 @@ def gist(failure: FailureRecord) -> str:
     return stop(one_line(failure.cause) or failure.title or failure.code)
 
 
+def status_verb(status: str, *, plural: bool = False) -> str:
+    """What follows a run's name: "failed", "was cancelled", "is waiting"."""
+    if status in ("succeeded", "failed", "expired"):
+        return status
+    if status in ("cancelled", "rejected", "interrupted"):
+        return f"{'were' if plural else 'was'} {status}"
+    return f"{'are' if plural else 'is'} {status}"
+
+
+def failure_verb(failure: FailureRecord | None) -> str:
+    return "was rejected" if failure and failure.code == "approval_rejected" else "failed"
+
+
 def by(person: str | None) -> str:
     return f" by {person}" if person else ""
 
