@@ -42,7 +42,7 @@ class Script:
             self._process = launch(self._bash, config, ctx, self._watchdog)
         except (OSError, ValueError) as error:
             raise not_started(error, config, ctx) from None
-        self.stdout, self.stderr = Stdout(ctx), Stderr(ctx, self._watchdog.prelude)
+        self.stdout, self.stderr = Stdout(ctx), Stderr(ctx)
         pipes = cast(list[IO[bytes]], [self._process.stdout, self._process.stderr])
         self._open: dict[IO[bytes], Stream] = {pipes[0]: self.stdout, pipes[1]: self.stderr}
         self._selector: selectors.BaseSelector = _Selector()

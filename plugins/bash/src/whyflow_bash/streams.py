@@ -50,16 +50,14 @@ class Stdout(Stream):
 
 
 class Stderr(Stream):
-    """Only its end is kept. `prelude` is left out where bash quotes the script's first line."""
+    """Only its end is kept."""
 
-    def __init__(self, ctx: whyflow.Context, prelude: str) -> None:
+    def __init__(self, ctx: whyflow.Context) -> None:
         super().__init__("stderr", ctx)
-        self._prelude = b"`" + prelude.encode()
         self._kept = bytearray()
         self._is_cut = False
 
     def feed(self, data: bytes) -> None:
-        data = data.replace(self._prelude, b"`")
         self._kept += data
         if len(self._kept) > 4 * _SECRET_REACH:
             del self._kept[: -2 * _SECRET_REACH]
