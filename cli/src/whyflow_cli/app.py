@@ -81,12 +81,13 @@ class Root(click.Group):
                 with formatter.section(heading):
                     formatter.write_dl(rows)
 
-    def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:  # type: ignore[override]
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
         words = list(sys.argv[1:] if args is None else args)
+        extra["standalone_mode"] = False
         use_utf8()
         with logging_to_stderr():
             try:
-                code = super().main(words, *rest, **extra | {"standalone_mode": False})
+                code: object = super().main(words, *rest, **extra)
             except click.exceptions.NoArgsIsHelpError as error:
                 error.show()
                 code = Exit.REFUSED

@@ -64,22 +64,27 @@ def can_ask(as_json: bool) -> bool:
     return not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def confirm(question: str, yes: bool, as_json: bool) -> None:
-    """Return only with consent: `--yes`, or a yes typed on a terminal."""
+def confirm(question: str, yes: bool, as_json: bool, refusal: str = "") -> None:
+    """Return only with consent: `--yes`, or a yes typed on a terminal. Without one, it says `refusal`."""
     if yes:
         return
     if not can_ask(as_json):
         hint = "Nothing was changed. To go ahead, add --yes."
-        raise whyflow.Refused(f"This needs your consent: {question}", hint, code="not_confirmed")
+        raise whyflow.Refused(refusal or question, hint, code="needs_consent")
     from whyflow_cli.prompts import agree
 
     if not agree(question):
-        raise whyflow.Refused("Nothing was changed.", code="not_confirmed")
+        raise whyflow.Refused("Nothing was changed.", code="needs_consent")
 
 
-def is_file(target: str) -> bool:
-    """Whether FILE|NAME means a file. One that is missing still does, if it is written like one."""
-    return os.path.isfile(target) or "/" in target or target.endswith((".yaml", ".yml", ".json"))
+def workflow_named(engine: Engine, target: str) -> whyflow.Workflow | str:
+    """A loaded file, or else the name of a stored version. What looks like a path is a file."""
+    is_file = os.path.isfile(target) or "/" in target or target.endswith((".yaml", ".yml", ".json"))
+    return engine.load(target) if is_file else target
+
+
+def definition_of(engine: Engine, workflow: whyflow.Workflow | str) -> whyflow.Workflow:
+    return engine.workflow(workflow) if isinstance(workflow, str) else workflow
 
 
 def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], Any]:
@@ -145,6 +150,7 @@ FILE = click.Path(readable=False)
 
 run_argument = click.argument("run", shell_complete=completing("runs"))
 step_argument = click.argument("step", required=False, shell_complete=completing("steps"))
+target_argument = click.argument("target", metavar="FILE|NAME[@N]", shell_complete=completing("targets"))
 name_argument = click.argument("name", shell_complete=completing("workflows"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")

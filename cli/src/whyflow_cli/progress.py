@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _FRAME_SECONDS = 0.1
 _TALLY_SECONDS = 5.0
-_UNTOLD = ("run_created", "run_started", "run_ended", "effect_ended")
+_UNTOLD = ("run_created", "run_admitted", "attempt_resumed", "run_started", "run_ended", "effect_ended")
 
 
 class Progress:

@@ -6,7 +6,15 @@ import click
 
 from whyflow import Engine
 from whyflow_cli.display.screen import Screen
-from whyflow_cli.options import completing, is_file, json_option, pass_engine, present
+from whyflow_cli.options import (
+    completing,
+    definition_of,
+    json_option,
+    pass_engine,
+    present,
+    target_argument,
+    workflow_named,
+)
 from whyflow_cli.views import catalog as views
 
 
@@ -29,12 +37,12 @@ def nodes(engine: Engine, name: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("target", metavar="FILE|NAME[@N]", shell_complete=completing("targets"))
+@target_argument
 @json_option
 @pass_engine
 def tools(engine: Engine, target: str, as_json: bool) -> None:
     """List the tools that a workflow can call."""
-    workflow = engine.load(target) if is_file(target) else engine.workflow(target)
+    workflow = definition_of(engine, workflow_named(engine, target))
     present(engine.tools(workflow), views.tools, as_json, f"No connection of {workflow.name} offers tools.")
 
 

@@ -7,7 +7,6 @@ from typing import Literal
 import click
 
 from whyflow import Engine, Json
-from whyflow_cli.display.lines import line
 from whyflow_cli.following import follow
 from whyflow_cli.options import (
     JSON,
@@ -23,7 +22,7 @@ from whyflow_cli.options import (
 )
 from whyflow_cli.prompts import CONSENT
 from whyflow_cli.views import cards
-from whyflow_cli.views.words import TICK
+from whyflow_cli.views.words import done
 
 request_option = click.option("--request", metavar="ID", help="One of several requests.")
 comment_option = click.option("-m", "--comment", metavar="TEXT", help="A comment to record with it.")
@@ -48,7 +47,7 @@ def _verdict(name: Literal["approve", "reject"], help: str) -> click.Command:
     @json_option
     @pass_engine
     def decide(
-        engine: Engine, run: str, step: str | None, detach: bool, as_json: bool, **choice: Json
+        engine: Engine, /, run: str, step: str | None, detach: bool, as_json: bool, **choice: Json
     ) -> None:
         act = engine.approve if name == "approve" else engine.reject
         follow(engine, run, lambda: act(run, step, detach=detach, **choice), detach=detach, as_json=as_json)
@@ -69,7 +68,9 @@ reject = _verdict("reject", "Refuse an approval or decline a question.")
 @detach_option
 @json_option
 @pass_engine
-def answer(engine: Engine, run: str, step: str | None, detach: bool, as_json: bool, **choice: Json) -> None:
+def answer(
+    engine: Engine, /, run: str, step: str | None, detach: bool, as_json: bool, **choice: Json
+) -> None:
     """Answer a question, and follow the run."""
     follow(
         engine, run, lambda: engine.answer(run, step, detach=detach, **choice), detach=detach, as_json=as_json
@@ -90,7 +91,7 @@ def answer(engine: Engine, run: str, step: str | None, detach: bool, as_json: bo
 @json_option
 @pass_engine
 def resolve(
-    engine: Engine, run: str, step: str | None, yes: bool, detach: bool, as_json: bool, **options: Json
+    engine: Engine, /, run: str, step: str | None, yes: bool, detach: bool, as_json: bool, **options: Json
 ) -> None:
     """Settle a write that may or may not have arrived."""
     choices = [name for name in ("done", "resend", "fail") if options.pop(name)]
@@ -119,4 +120,4 @@ def forget(engine: Engine, key: str, as_json: bool) -> None:
     """Release a business key, so that its write can be made again."""
     entry = engine.forget(key)
     text = f"Released the key that {entry['step']} of run {entry['run']} had. Its write can be made again."
-    present(entry, lambda _: [line(text, lead=TICK)], as_json)
+    present(entry, lambda _: done(text), as_json)

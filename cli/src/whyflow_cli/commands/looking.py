@@ -44,7 +44,7 @@ _POLL_SECONDS = 0.1
 @json_option
 @pass_engine
 def runs(
-    engine: Engine, statuses: tuple[str, ...], limit: int, as_json: bool, **filters: whyflow.Json
+    engine: Engine, /, statuses: tuple[str, ...], limit: int, as_json: bool, **filters: whyflow.Json
 ) -> None:
     """List runs, newest first."""
     wanted = [status.strip() for each in statuses for status in each.split(",")]

@@ -7,22 +7,23 @@ import click
 from whyflow import Engine
 from whyflow_cli.following import follow, follow_new
 from whyflow_cli.options import (
-    completing,
     confirm,
+    definition_of,
     detach_option,
     input_option,
     inputs_option,
-    is_file,
     json_option,
     pass_engine,
     run_argument,
     step_argument,
+    target_argument,
+    workflow_named,
     yes_option,
 )
 
 
 @click.command()
-@click.argument("target", metavar="FILE|NAME[@N]", shell_complete=completing("targets"))
+@target_argument
 @input_option
 @inputs_option
 @click.option("--test", is_flag=True, help="Use mocks, and touch nothing outside.")
@@ -44,12 +45,11 @@ def run(
 
     NAME is a workflow's live version, and NAME@N that version. Only the run's output goes to stdout.
     """
-    workflow = engine.load(target) if is_file(target) else engine.workflow(target)
-    inputs = engine.read_inputs(workflow, typed, inputs_file)
-    chosen = workflow if is_file(target) else target
+    workflow = workflow_named(engine, target)
+    inputs = engine.read_inputs(definition_of(engine, workflow), typed, inputs_file)
     follow_new(
         engine,
-        lambda on_start: engine.run(chosen, inputs, test=test, key=key, detach=detach, on_start=on_start),
+        lambda on_start: engine.run(workflow, inputs, test=test, key=key, detach=detach, on_start=on_start),
         detach=detach,
         as_json=as_json,
     )

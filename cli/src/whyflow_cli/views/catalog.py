@@ -12,7 +12,10 @@ _EFFECTS = {"none": "dim", "read": "green", "idempotent": "yellow", "write": "re
 
 
 def plugins(found: list[Document]) -> View:
-    rows = ([[CROSS if each["error"] else TICK, each["name"]], dim(each["version"] or ""), _adds(each)] for each in found)
+    rows = (
+        [[CROSS if each["error"] else TICK, each["name"]], dim(each["version"] or ""), _adds(each)]
+        for each in found
+    )
     yield table(rows, ["plugin", "version", "adds"])
 
 
@@ -35,7 +38,12 @@ def _first_paragraph(text: str) -> str:
 
 def nodes(found: list[Document]) -> View:
     rows = (
-        [bold(each["name"]), _effect(each["effect"]), dim(each["plugin"]), prose(_first_paragraph(each["doc"]))]
+        [
+            bold(each["name"]),
+            _effect(each["effect"]),
+            dim(each["plugin"]),
+            prose(_first_paragraph(each["doc"])),
+        ]
         for each in found
     )
     yield table(rows, ["type", "effect", "plugin", "job"])
@@ -47,12 +55,22 @@ def node(found: Document) -> View:
     about = [bold(found["name"]), dim(f"effect: {found['effect']}"), dim("a gate" * found["gate"])]
     yield line(joined(about), right=dim(f"from {found['plugin']}"))
     yield line(prose(found["doc"]), lead="  ")
-    yield from section("Fields", [block for each in found["fields"] for block in _field(each, found["main_field"])])
+    yield from section(
+        "Fields", [block for each in found["fields"] for block in _field(each, found["main_field"])]
+    )
 
 
 def _field(field: Document, main: str | None) -> View:
-    default = None if field["required"] or field["default"] in (None, [], {}) else [dim("default "), brief(field["default"])]
-    marks = [Span("required" * field["required"], "yellow"), dim("the main field" * (field["name"] == main)), default]
+    default = (
+        None
+        if field["required"] or field["default"] in (None, [], {})
+        else [dim("default "), brief(field["default"])]
+    )
+    marks = [
+        Span("required" * field["required"], "yellow"),
+        dim("the main field" * (field["name"] == main)),
+        default,
+    ]
     yield line(joined([dim(field["type"]), *marks]), lead=[Span(field["name"], "blue"), "  "])
     if field["doc"]:
         yield line(prose(field["doc"]), lead="    ")
@@ -68,4 +86,6 @@ def tools(found: list[Document]) -> View:
 def _parameters(schema: Json) -> str:
     """Their names, with a question mark after the optional ones."""
     schema = schema if isinstance(schema, dict) else {}
-    return ", ".join(name + "?" * (name not in schema.get("required", ())) for name in schema.get("properties", ()))
+    return ", ".join(
+        name + "?" * (name not in schema.get("required", ())) for name in schema.get("properties", ())
+    )

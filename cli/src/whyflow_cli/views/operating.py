@@ -1,4 +1,4 @@
-"""The installation, its workflows and their triggers."""
+"""The installation, and the triggers that start its workflows."""
 
 from __future__ import annotations
 

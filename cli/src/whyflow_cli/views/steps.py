@@ -70,7 +70,7 @@ def _about(step: Document, run: str) -> Block:
     cause, wall = step["skip"] and step["skip"]["cause"], step["wall_seconds"]
     where = [run, step["id"], None if step["item"] is None else f"--item {step['item']}"]
     return facts(
-        ("why it ran", step["ran_because"]),
+        ("why it ran", step["ran_because"] if step["ran_because"] != step["why"] else None),
         ("first cause", cause["text"] if cause and cause["step"] != step["id"] else None),
         ("started", dated(step["started_at"])),
         ("took", None if wall is None else f"{took(step['active_seconds'])} of work in {took(wall)}"),
@@ -156,23 +156,16 @@ def _decision(decision: Document) -> list[Part]:
 
 
 def _changes(changes: Document | None) -> View:
-    if changes:
-        yield from _rows(
+    if changes is None:
+        return
+    rows: list[list[Part]] = []
+    for kind, sign, style in (("added", "+", "green"), ("removed", "-", "red")):
+        rows += ([Span(f"{sign} {each['path']}", style), brief(each["value"], 100)] for each in changes[kind])
+    for each in changes["changed"]:
+        rows.append(
             [
-                *(
-                    [Span(f"+ {each['path']}", "green"), brief(each["value"], 100)]
-                    for each in changes["added"]
-                ),
-                *(
-                    [Span(f"- {each['path']}", "red"), brief(each["value"], 100)]
-                    for each in changes["removed"]
-                ),
-                *(
-                    [
-                        Span(f"~ {each['path']}", "yellow"),
-                        [brief(each["before"], 60), " → ", brief(each["after"], 60)],
-                    ]
-                    for each in changes["changed"]
-                ),
+                Span(f"~ {each['path']}", "yellow"),
+                [brief(each["before"], 60), " → ", brief(each["after"], 60)],
             ]
         )
+    yield from _rows(rows)

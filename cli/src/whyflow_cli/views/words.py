@@ -174,6 +174,10 @@ def value_section(title: str, data: Json, most_lines: int | None = None) -> View
     return section(title, [] if data is None else [line(value(data, most_lines), fit="keep")])
 
 
+def done(text: str) -> View:
+    yield line(text, lead=TICK)
+
+
 def to_type(commands: Iterable[str]) -> View:
     """The likeliest command, then the others."""
     for number, each in enumerate(commands):
