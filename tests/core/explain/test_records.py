@@ -56,6 +56,7 @@ def test_each_turn_of_a_conversation_has_its_cost(bench):
 def calling(value, ctx):
     with ctx.logged_call() as call:
         call.method, call.url, call.request = "POST", value["url"], value["body"]
+        call.media_type = value.get("media_type")
         call.status = 503 if ctx.attempt == 1 else 200
         if call.status == 503:
             raise whyflow.Failure("api_error", "It is down.", sent=True)
@@ -74,7 +75,7 @@ def test_a_call_has_its_sibling_attempts_and_a_safely_quoted_curl(bench):
     call = bench.engine.call(second["id"])
     assert [(each["attempt"], each["status"]) for each in call["attempts"]] == [(1, 503), (2, 200)]
     assert shlex.split(call["curl"]) == [
-        *("curl", "--globoff", "--request", "POST"),
+        *("curl", "--globoff", "--request", "POST", "--header", "Content-Type: text/plain"),
         *("--data-raw", sent["body"], "--url", sent["url"]),
     ]
     assert "request" not in bench.engine.calls()[0]
@@ -88,3 +89,20 @@ def test_a_call_that_was_not_sent_says_why(bench):
     assert (call["sent"], call["why_not_sent"]) == (False, "No such tool.")
     assert call["text"] == "crm.find was not sent: No such tool."
     assert bench.engine.call(call["id"])["curl"] is None
+
+
+@pytest.mark.parametrize(
+    ("media_type", "body", "options"),
+    [
+        ("application/json", "hi", ["--data-raw", '"hi"']),
+        ("application/x-www-form-urlencoded", {"a": ["1", "&"], "b": None}, ["--data-raw", "a=1&a=%26"]),
+        ("multipart/form-data; boundary=x", {"a": "@file"}, ["--form-string", "a=@file"]),
+        ("image/png", {"base64": "AAAA"}, None),
+    ],
+)
+def test_curl_sends_the_body_as_it_was_sent(bench, media_type, body, options):
+    bench.open(Nodes("read", calling=calling))
+    sent = {"url": "https://example.com/", "body": body, "media_type": media_type}
+    run = bench.run("inputs: {sent: {}}\nsteps: [{id: a, calling: '${{ inputs.sent }}'}]", {"sent": sent})
+    curl = bench.engine.call(f"{run.id}-1")["curl"]
+    assert (curl and shlex.split(curl)[-4:-2]) == options

@@ -230,3 +230,18 @@ def test_a_value_that_every_item_sends_is_not_repeated_without_end(bench):
     assert len(json.dumps(report)) < 6_000_000
     assert [report["effects"][each]["partial"] for each in (0, -1)] == [False, True]
     assert bench.engine.step_report(run.id, "each", 99)["effects"][0]["input"] == {"body": text}
+
+
+def test_a_loop_over_a_hidden_list_still_counts_its_items(bench):
+    run = bench.run("""\
+        - {id: source, set: [0, 0, 0, 0, 1], mask: true}
+        - id: each
+          for_each: steps.source.output
+          on_item_error: continue
+          look: {name: "x${{ index }}", fails: "${{ item }}"}
+        - {id: after, set: "${{ steps.each.status }}"}
+    """)
+    _, each, after = bench.engine.report(run.id)["steps"]
+    assert each["why"].endswith("Of 5 items, 4 succeeded and 1 failed.")
+    assert after["reads"][0]["value"] == "succeeded"
+    assert bench.engine.step_report(run.id, "each", 4)["value"] == "***"

@@ -18,6 +18,7 @@ from whyflow.journal.units import Unit
 from whyflow.words import count, listing
 
 _MOST = 10
+_HELD_UP = ("pending", "running", "not_run", "stopped")
 _VERDICTS = {True: "yes", False: "no", None: "-"}
 
 
@@ -171,4 +172,4 @@ def _commands(
         return list(max(waiting, key=lambda wait: wait["needs_person"])["commands"])
     if first is not unit and first.skip is None:
         return [f"whyflow why {state.id} {first.step.id}"]
-    return [f"whyflow why {state.id}"] if unit.status in ("pending", "not_run", "stopped") else []
+    return [f"whyflow why {state.id}"] if unit.status in _HELD_UP else []

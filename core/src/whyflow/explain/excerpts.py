@@ -117,6 +117,7 @@ def _excerpt(workflow: Workflow, step: Step | None, field: Keys, mark: Mark | No
         text = _texts[workflow] = _Text(workflow)
     written, start = nearest[0], text.offset(nearest[1])
     words = _field_text(step, field)
-    # Carets under a whole step, or under the parent of the field at fault, would mislead.
-    end = len(text.text) if words and written == field else start
+    # Carets under a whole step, the parent of the field at fault or a block's sign would mislead.
+    block = text.text[start : start + 1] in ("|", ">")
+    end = len(text.text) if words and written == field and not block else start
     return text.excerpt(*((mark and text.find(mark, start)) or (start, end)), words)

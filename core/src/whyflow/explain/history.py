@@ -208,7 +208,9 @@ def _reused(story: _Story, event: ev.StepReused) -> _Told:
 @_tells(ev.LoopStarted)
 def _loop_started(story: _Story, event: ev.LoopStarted) -> _Told:
     unit = story.unit(event)
-    total = len(unit.loop.items) if unit.loop else 0
+    if unit.loop is None or not isinstance(unit.loop.items, list):
+        return _Told(f"{name(unit)} goes through a hidden list")
+    total = len(unit.loop.items)
     at_once = f", {unit.step.parallel:,} at a time" if min(total, unit.step.parallel) > 1 else ""
     return _Told(f"{name(unit)} has {count(total, 'item')}{at_once}")
 

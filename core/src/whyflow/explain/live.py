@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from whyflow.explain.lookup import size
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.summaries import active_seconds, steps_done, wall_seconds
 from whyflow.explain.waits import wait_text
@@ -58,7 +59,7 @@ def _loop(loop: Loop, over: bool) -> Document:
     under_way = 0 if over else len(loop.open)
     waiting = sum(item.wait is not None for item in loop.open)
     return {
-        "total": len(loop.items),
+        "total": size(loop),
         "done": len(loop.units) - under_way,
         "failed": len(loop.failed),
         "running": under_way - waiting,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from whyflow.failures import NotFound
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Unit
+from whyflow.journal.units import Loop, Unit
 from whyflow.words import count, suggestion
 
 
@@ -17,9 +17,9 @@ def find_unit(state: RunState, step: str, item: int | None = None) -> Unit:
         return unit
     if unit.step.for_each is None:
         raise NotFound(f"{step} has no items, since it has no for_each.", "Leave out --item.")
-    if unit.loop is None or not unit.loop.items:
+    if unit.loop is None or not size(unit.loop):
         raise NotFound(f"{step} has no items in this run.", f"See why with: whyflow why {state.id} {step}")
-    total = len(unit.loop.items)
+    total = size(unit.loop)
     if not 0 <= item < total:
         choices = (
             "Its only item is 0."
@@ -32,6 +32,11 @@ def find_unit(state: RunState, step: str, item: int | None = None) -> Unit:
     if unit.phase != "ended":
         return Unit(unit.step, item)
     return Unit(unit.step, item, "ended", "not_run", halt=unit.halt or "failure")
+
+
+def size(loop: Loop) -> int:
+    """Of a list that is hidden as a whole, only the items that have begun can be counted."""
+    return len(loop.items if isinstance(loop.items, list) else loop.units)
 
 
 def with_items(unit: Unit) -> list[Unit]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from whyflow.explain.lookup import size
 from whyflow.explain.waits import wait_text
 from whyflow.explain.wording import (
     Document,
@@ -72,7 +73,7 @@ class Reasons:
 
     def _items(self, item: Unit) -> str:
         loop = self.state.steps[item.step.id].loop
-        return count(len(loop.items) if loop else 0, "item")
+        return count(size(loop) if loop else 0, "item")
 
     def _succeeded(self, unit: Unit) -> str:
         if unit.carried is not None and unit.reused:
@@ -251,4 +252,4 @@ def _loop_outcome(loop: Loop) -> str:
     amounts = {"succeeded": len(loop.units) - skipped - len(loop.failed), "failed": len(loop.failed)}
     amounts["was skipped" if skipped == 1 else "were skipped"] = skipped
     parts = [f"{amount:,} {what}" for what, amount in amounts.items() if amount]
-    return f"Of {count(len(loop.items), 'item')}, {listing(parts)}."
+    return f"Of {count(size(loop), 'item')}, {listing(parts)}."

@@ -11,7 +11,7 @@ from whyflow.explain.cards import brief_failure, failure_card
 from whyflow.explain.differences import differences
 from whyflow.explain.excerpts import step_line
 from whyflow.explain.facts import Facts
-from whyflow.explain.lookup import find_unit, with_items
+from whyflow.explain.lookup import find_unit, size, with_items
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.recorded import Repeats
 from whyflow.explain.summaries import child_document
@@ -237,7 +237,7 @@ def _counts(loop: Loop, items: list[Document]) -> Document:
     statuses = Counter(item["status"] for item in items)
     shown = ("succeeded", "failed", "skipped", "stopped", "running", "waiting")
     return {
-        "total": len(loop.items),
+        "total": size(loop),
         "done": len(items) - statuses["running"] - statuses["waiting"],
         **{status: statuses[status] for status in shown},
         "reused": sum(item["reused"] for item in items),
