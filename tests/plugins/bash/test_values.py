@@ -149,6 +149,7 @@ def test_parse_json_accepts_a_byte_order_mark(bench):
         ("echo NaN", "NaN"),
         ("echo 1e999", "too large"),
         ("printf '[%.0s' {1..20000}", "deeply"),
+        ("printf '[%.0s' {1..201}; printf ']%.0s' {1..201}", "200 levels"),
     ],
 )
 def test_bad_json_does_not_run_the_script_again(bench, script, words):

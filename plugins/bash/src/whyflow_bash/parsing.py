@@ -9,6 +9,7 @@ import string
 import whyflow
 
 _SNIPPET = 60
+_DEEPEST = 200
 
 
 def parsed(text: str, parse: str | None, ctx: whyflow.Context) -> whyflow.Json:
@@ -25,17 +26,27 @@ def _lines(text: str) -> list[str]:
 
 def _json(text: str, ctx: whyflow.Context) -> whyflow.Json:
     try:
-        return json.loads(text, parse_float=_finite, parse_constant=_finite)
+        return _shallow(json.loads(text, parse_float=_finite, parse_constant=_finite))
     except json.JSONDecodeError as error:
         message = _syntax_fault(text, error, ctx)
     except ValueError:
         message = "stdout holds NaN, Infinity or a number that is too large."
     except RecursionError:
-        message = "stdout is nested too deeply."
+        message = f"stdout is nested too deeply: the limit is {_DEEPEST} levels."
     fix = "Print exactly one JSON value, and send all else to stderr with >&2. Or use parse: lines."
     raise whyflow.Failure(
         "output_invalid", message, sent=True, done=True, retry="never", fix=fix, field=("parse",)
     )
+
+
+def _shallow(value: whyflow.Json) -> whyflow.Json:
+    """Refuse what the engine would, while the fault can still be told as the script's."""
+    level = [[value]]
+    for _ in range(_DEEPEST + 1):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [member for each in members for member in each if isinstance(member, list | dict)]):
+            return value
+    raise RecursionError
 
 
 def _finite(text: str) -> float:
