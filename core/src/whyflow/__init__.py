@@ -9,6 +9,8 @@ from whyflow.contracts.nodes import Explanation, LedgerEntry, NodeType, Outcome,
 from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreError
 from whyflow.engine import Engine, Run, Watch
+from whyflow.engine.bindings import Binding
+from whyflow.engine.firing import Cursor
 from whyflow.expressions import Condition, Text
 from whyflow.failures import Failure, FailureRecord, Invalid, NotFound, Problem, Refused
 from whyflow.runtime.host import Clock
@@ -21,6 +23,7 @@ from whyflow.workflow.definition import Effect, Retry, Workflow
 
 __all__ = [
     "HIDDEN",
+    "Binding",
     "Call",
     "Checker",
     "Clock",
@@ -28,6 +31,7 @@ __all__ = [
     "Connection",
     "Connector",
     "Context",
+    "Cursor",
     "Decision",
     "Duration",
     "Effect",

@@ -10,11 +10,14 @@ from whyflow.engine.repairing import Repairing
 from whyflow.engine.running import Running
 from whyflow.engine.serving import Serving
 from whyflow.engine.stopping import Stopping
+from whyflow.engine.triggering import Triggering
 
 __all__ = ["Engine", "Run", "Watch"]
 
 
-class Engine(Repairing, Publishing, Pruning, Running, Deciding, Stopping, Reading, Catalog, Serving):
+class Engine(
+    Triggering, Repairing, Publishing, Pruning, Running, Deciding, Stopping, Reading, Catalog, Serving
+):
     """Runs workflows and answers questions about them. Threads may share one.
 
     Wherever a run is named, it may be by id, a unique prefix of one, `last` or `last:NAME`. Whatever an
