@@ -41,7 +41,7 @@ def _json(text: str, ctx: whyflow.Context) -> whyflow.Json:
 
 def _shallow(value: whyflow.Json) -> whyflow.Json:
     """Refuse what the engine would, while the fault can still be told as the script's."""
-    level = [[value]]
+    level: list[whyflow.Json] = [[value]]
     for _ in range(_DEEPEST + 1):
         members = (each.values() if isinstance(each, dict) else each for each in level)
         if not (level := [member for each in members for member in each if isinstance(member, list | dict)]):
