@@ -26,6 +26,10 @@ _KINDS: dict[type, str] = {
 }
 
 
+class TooDeep(ValueError):
+    """Valid JSON, but nested past the limit."""
+
+
 def kind_of(value: Json) -> str:
     """Name a value's type as a sentence would: "a number", "text"."""
     return "text" if isinstance(value, str) else _KINDS.get(type(value), type(value).__name__)
@@ -88,7 +92,7 @@ def as_json(value: object, _depth: int = 0) -> Json:
     if value is None or type(value) in (str, int, bool):
         return value
     if _depth > MAX_DEPTH:
-        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+        raise TooDeep(f"it is nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, dict | Mapping):
         return {_as_key(key): as_json(item, _depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -9,6 +9,7 @@ from collections import defaultdict
 import attrs
 
 import whyflow
+from whyflow.testing import FakeClock
 
 
 @attrs.frozen
@@ -69,18 +70,6 @@ class Nodes:
         return self.types
 
 
-class JumpingClock(whyflow.Clock):
-    def __init__(self):
-        self.ahead = 0.0
-
-    def now(self):
-        return time.time() + self.ahead
-
-    def skip_to(self, moment):
-        self.ahead += max(0.0, moment - self.now())
-        return True
-
-
 def until(condition, seconds=60):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
@@ -95,7 +84,7 @@ class Bench:
         self.home = folder / "home"
         self.database = database
         self.world = World()
-        self.clock = JumpingClock()
+        self.clock = FakeClock()
         self.engines = []
         self.engine = self.open()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import getpass
 import json
 import os
@@ -150,7 +149,7 @@ class Base:
         return rows[0]
 
     def _follow(self, row: RunRow, *, by_hand: bool = False) -> Run:
-        with contextlib.closing(Worker(self._host)) as worker:
+        with Worker(self._host) as worker:
             follower = Follower(worker, row, by_hand)
             if (
                 (by_hand or row.driver == "command")
@@ -162,7 +161,7 @@ class Base:
 
     def _take_in(self, row: RunRow, first: Callable[[Writer], None] | None = None) -> None:
         """Bring a run that nobody is driving up to date with its signals, and start nothing."""
-        with contextlib.closing(Worker(self._host, draining=True)) as worker:
+        with Worker(self._host, draining=True) as worker:
             follower = Follower(worker, row)
             follower.attend(first)
             follower.let_go()

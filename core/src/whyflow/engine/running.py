@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from whyflow import loading
-from whyflow.contracts.store import Change, Conflict, RunQuery
+from whyflow.contracts.store import Change, Conflict, RunQuery, RunRow, StoreUnavailable
 from whyflow.engine.base import Base, Run
 from whyflow.failures import Invalid, NotFound, Problem, Refused
-from whyflow.runtime.births import Order, conceive
+from whyflow.runtime.births import Newborn, Order, conceive
 from whyflow.runtime.following import Follower
 from whyflow.runtime.keys import digest
 from whyflow.runtime.worker import Worker
@@ -111,26 +111,32 @@ class Running(Base):
         """Store a run. If its key is taken, the run that has it stands in."""
         self._check_key(order)
         born, drives = conceive(self._host, order), follow and order.driver == "command"
-        with contextlib.ExitStack() as stack:
-            worker = stack.enter_context(contextlib.closing(Worker(self._host))) if drives else None
+        with Worker(self._host) if drives else contextlib.nullcontext() as worker:
             born.new.holder = worker.holder if worker else None
-            try:
-                self._store.commit(Change(create=[born.new], puts=born.puts))
-                announce(self._host, order.id, born.splits)
-                row = born.new.row
-            except Conflict:
-                if order.key is None or not (
-                    rows := self._store.runs(RunQuery(workflow=order.workflow.name, key=order.key))
-                ):
-                    raise
-                row, worker = rows[0], None
-            if worker is not None:
-                worker.adopt(born)
+            row = self._create(born)
+            mine = worker if row.id == order.id else None
+            if mine is not None:
+                mine.adopt(born)
             if on_start is not None:
                 on_start(row.id)
-            if worker is not None:
-                return self._after(row, Follower(worker, row).follow())
+            if mine is not None:
+                return self._after(row, Follower(mine, row).follow())
         return self._follow(row) if follow else self._after(row, None)
+
+    def _create(self, born: Newborn) -> RunRow:
+        row = born.new.row
+        try:
+            self._store.commit(Change(create=[born.new], puts=born.puts))
+        except StoreUnavailable:
+            # If only the reply was lost, an error would have the user start the run a second time.
+            if not self._store.runs(RunQuery(ids=[row.id])):
+                raise
+        except Conflict:
+            if row.key and (rows := self._store.runs(RunQuery(workflow=row.workflow, key=row.key))):
+                return rows[0]
+            raise
+        announce(self._host, row.id, born.splits)
+        return row
 
     def _check_key(self, order: Order) -> None:
         """Pruning a run must not make its key start the same work again."""

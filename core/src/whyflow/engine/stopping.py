@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-
 from whyflow.contracts.store import Change, Claim, RunRow, Signal
 from whyflow.engine.base import Base, Run
 from whyflow.failures import NotFound, Refused
@@ -49,7 +47,7 @@ class Stopping(Base):
 
         self._take_in(row, record)
         if self._row(row.id).progress.status == "held":
-            with contextlib.closing(Worker(self._host)) as worker:
+            with Worker(self._host) as worker:
                 for claimed in self._store.claim(Claim(holder=worker.holder, run=row.id)):
                     recovery.end_unread(
                         recovery.blind_writer(self._host, claimed.row, worker.holder), stop.by

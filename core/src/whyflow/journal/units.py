@@ -9,7 +9,7 @@ import attrs
 from whyflow.expressions import Condition
 from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
-from whyflow.values import Json, Keys
+from whyflow.values import Json, Keys, dig
 from whyflow.workflow.definition import Step
 
 # pending: steps above it haven't ended.      ready: they have; it is skipped, reused or started next.
@@ -166,7 +166,11 @@ class Unit:
         if loop.failed_items is None or len(loop.failed_items) != len(loop.failed):
             failed = sorted(loop.failed, key=lambda unit: unit.item or 0)
             loop.failed_items = [
-                {"index": unit.item, "item": loop.items[unit.item], "failure": unit.failure_value}
+                {
+                    "index": unit.item,
+                    "item": dig(loop.items, (unit.item or 0,)),
+                    "failure": unit.failure_value,
+                }
                 for unit in failed
             ]
         return loop.failed_items

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias
 
 from whyflow.contracts.nodes import NodeType
+from whyflow.contracts.store import LeaseLost, StoreError
 from whyflow.expressions import Rendered
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
@@ -16,6 +17,7 @@ from whyflow.journal.units import Unit
 from whyflow.runtime.links import Links
 from whyflow.runtime.logs import Log
 from whyflow.runtime.writer import Writer
+from whyflow.secrets import KeyUnavailable
 from whyflow.times import duration_text
 from whyflow.workflow.definition import Effect, Retry
 
@@ -81,12 +83,14 @@ class Attempt:
         with self.writer.lock:
             if self.over or self.writer.error is not None:
                 raise Interrupted
-            yield
-            if commit:
-                try:
+            try:
+                yield
+                if commit:
                     self.writer.commit()
-                except Exception:
-                    raise Interrupted from None  # The driver reports it; the node must not handle it.
+            except (StoreError, KeyUnavailable, LeaseLost) as error:
+                # Not the step's fault, and nothing for the node to handle: the driver reports it.
+                self.writer.error = error
+                raise Interrupted from None
 
     def failure_record(self, failure: Failure) -> FailureRecord:
         return FailureRecord.of(failure, self.unit.step.id, self.unit.item, (self.unit.step.type,))

@@ -90,7 +90,7 @@ def conceive(host: Host, order: Order) -> Newborn:
         created.at,
         progress_of(view.shown, created.at),
         project=created.project,
-        parent=order.parent and order.parent.run,
+        parent=order.parent.run if order.parent else None,
         key=order.key,
         concurrency=workflow.concurrency if created.queued else None,
     )

@@ -41,7 +41,7 @@ def logged(
         raise failure from None
     finally:
         with attempt.recording():
-            event = _event(attempt, connection, tool and tool.name, arguments, group, failure)
+            event = _event(attempt, connection, tool.name if tool else None, arguments, group, failure)
             event.seconds, event.method, event.status = time.monotonic() - began, call.method, call.status
             event.media_type = call.media_type
             event.url, event.request, event.response = (
@@ -76,8 +76,8 @@ def _event(
         connection=connection,
         tool=tool,
         arguments=_body(attempt, arguments),
-        failure=failure and failure.code,
-        reason=failure and failure.message,
+        failure=failure.code if failure else None,
+        reason=failure.message if failure else None,
     )
 
 
@@ -114,7 +114,7 @@ def send_call(attempt: Attempt, ctx: Context, tool: Tool, arguments: Json) -> Js
 
 def own_key(attempt: Attempt) -> str | None:
     entry = attempt.writer.state.entries.get(attempt.unit.slot())
-    return entry and str(entry.started.key)
+    return str(entry.started.key) if entry else None
 
 
 def call_tool(
@@ -168,21 +168,14 @@ def _remembering_failure(attempt: Attempt, key: str) -> Iterator[None]:
 def refuse_call(
     attempt: Attempt, key: str, name: str, arguments: Json, reason: str, group: str | None
 ) -> None:
+    connection, _, tool = name.partition(".")
+    # A model may have made the name up, and only what is known to be a connection goes unredacted.
+    known = connection in attempt.writer.state.workflow.connections | attempt.writer.host.settings.connections
+    failure = Failure("arguments_invalid", reason, sent=False)
     with attempt.recording():
         if operations.recorded(attempt, key) is None:
-            connection, _, tool = name.partition(".")
-            failure = Failure("arguments_invalid", reason, sent=False)
-            known = (
-                connection
-                in attempt.writer.state.workflow.connections | attempt.writer.host.settings.connections
-            )
-            attempt.record(
-                _event(
-                    attempt,
-                    *((connection, tool) if known else (None, name)),
-                    arguments,
-                    group or key,
-                    failure,
-                )
-            )
+            event = _event(attempt, None, name, arguments, group or key, failure)
+            if known:
+                event.connection, event.tool = connection, tool
+            attempt.record(event)
             attempt.record(ev.Remembered(*attempt.here, key))

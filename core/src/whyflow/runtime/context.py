@@ -18,7 +18,7 @@ from whyflow.runtime import calls, children, ledger, operations, writes
 from whyflow.runtime.attempt import Attempt, Unwinding
 from whyflow.runtime.hiding import without_everything
 from whyflow.runtime.logs import Log
-from whyflow.values import Json, as_json
+from whyflow.values import HIDDEN, Json, as_json
 
 
 class AttemptContext:
@@ -129,7 +129,9 @@ class AttemptContext:
         return calls.send_call(self._attempt, self, tool, as_json(arguments))
 
     def logged_call(self, connection: Connection | None = None) -> AbstractContextManager[Call]:
-        return calls.logged(self._attempt, connection and connection.name, calls.own_key(self._attempt))
+        return calls.logged(
+            self._attempt, connection.name if connection else None, calls.own_key(self._attempt)
+        )
 
     def log(self, text: str, stream: str = "log") -> None:
         attempt = self._attempt
@@ -152,16 +154,19 @@ class AttemptContext:
         with self._attempt.recording():
             price = None if usd is None else as_json(float(usd))
             self._attempt.record(
-                ev.CostReported(*self._attempt.here, price, model and self.mask(model), counts)
+                ev.CostReported(
+                    *self._attempt.here, price, model and self._writer.family.redactor.text(model), counts
+                )
             )
 
     def hide(self, secret: str) -> None:
         self._writer.family.add_secret(secret)
 
     def mask(self, value: Json, replace: Callable[[Json], str] | None = None) -> Json:
-        return self._writer.family.redactor.value(
-            value, without_everything(self._attempt.links.rules), replace
-        )
+        rules = self._attempt.links.rules
+        if replace is None and rules is not None and rules.everything:
+            return HIDDEN
+        return self._writer.family.redactor.value(value, without_everything(rules), replace)
 
     def _acting(self) -> Attempt:
         return self._attempt

@@ -180,8 +180,10 @@ def is_driven(host: Host, row: RunRow) -> bool:
 
 
 def _asking(rows: list[RunRow]) -> Stall | None:
-    row = next((row for row in rows if row.progress.needs_person), None)
-    return row and Stall("held" if row.progress.status == "held" else "needs_person", row.id)
+    for row in rows:
+        if row.progress.needs_person:
+            return Stall("held" if row.progress.status == "held" else "needs_person", row.id)
+    return None
 
 
 def _timers(row: RunRow) -> list[float]:

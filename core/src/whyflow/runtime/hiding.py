@@ -38,6 +38,9 @@ def split(event: Event, family: Family, rules: MaskRules | None = None) -> Split
     data = event.data_fields()
     values = {name: value for name in data + event.SHOWN if (value := getattr(event, name)) is not None}
     try:
+        if rules is not None and rules.everything and isinstance(event, AttemptEnded):
+            # Only the output is hidden wherever it turns up. An agent must still read what its tools say.
+            family.redactor.value(_true(event.output), rules)
         shown = _redact(values, family.redactor, rules) if values else values
         event = _redact_words(event, family.redactor, rules)
         return Split(event, event) if shown is values else _seal(event, values, shown, data, family)
@@ -49,10 +52,7 @@ def _redact(values: dict[str, Json], redactor: Redactor, rules: MaskRules | None
     """`values` itself if nothing in it is hidden."""
     seen = [value.shown if type(value) is Veiled else value for value in values.values()]
     if rules is not None and rules.everything:
-        seen = [
-            redactor.value(each, rules) if name in _RESULTS else each
-            for name, each in zip(values, seen, strict=True)
-        ]
+        seen = [HIDDEN if name in _RESULTS else each for name, each in zip(values, seen, strict=True)]
     if "schema" in values:
         shown = [_redact_field(name, each, redactor, rules) for name, each in zip(values, seen, strict=True)]
     else:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -18,6 +18,7 @@ from whyflow.loading import load_settings
 from whyflow.registry import Registry
 from whyflow.runtime.connections import OpenConnections
 from whyflow.runtime.family import Families
+from whyflow.runtime.patience import PatientStore
 from whyflow.runtime.pool import Pool
 from whyflow.runtime.presence import Presence
 from whyflow.runtime.versions import Versions
@@ -55,7 +56,8 @@ class Host:
         self._overrides = overrides
         self._settings_stamp: object = ()
         self.settings = self.fresh_settings()
-        self.store = self._open_store(database) if database is None or isinstance(database, str) else database
+        store = self._open_store(database) if database is None or isinstance(database, str) else database
+        self.store = cast("Store", PatientStore(store, self.hurried))
         self.vault = Vault(home / "key", os.environ)
         self.versions = Versions(self.store)
         self.families = Families(self.store, self.vault)
@@ -104,6 +106,9 @@ class Host:
         """Safe in a signal handler: it takes no lock."""
         self.stops += 1
         self.wake()
+
+    def hurried(self) -> bool:
+        return self.stops > 1 or self._closed.locked()
 
     def wake(self) -> None:
         for alarm in tuple(self.alarms):

@@ -15,7 +15,7 @@ from whyflow.runtime.attempt import Attempt, Halted, Suspend
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.inbox import take_signals
 from whyflow.times import time_text
-from whyflow.values import Json, as_json
+from whyflow.values import Json, TooDeep, as_json
 
 
 def begin(attempt: Attempt, *, waits: bool = False) -> None:
@@ -75,6 +75,9 @@ def checked(attempt: Attempt, value: object, what: str, *, done: bool = False) -
     """A plugin's value as JSON within the limit. `done` says that a write has been made all the same."""
     try:
         plain = as_json(value)
+    except TooDeep as error:
+        message = f"{what} is past a limit: {error}."
+        raise Failure("limit_exceeded", message, retry="never", sent=False, done=done) from None
     except ValueError as error:
         message = f"{what} is not a JSON value: {error}."
         raise Failure("plugin_error", message, retry="never", sent=False, done=done) from None

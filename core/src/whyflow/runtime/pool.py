@@ -7,6 +7,11 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
 _IDLE_SECONDS = 10.0
+_THREAD_NAME = "whyflow-attempt"
+
+
+def in_pool() -> bool:
+    return threading.current_thread().name == _THREAD_NAME
 
 
 class Pool:
@@ -23,7 +28,7 @@ class Pool:
 
     def submit(self, task: Callable[[], None]) -> None:
         if not self._take_idle():
-            threading.Thread(target=self._serve, name="whyflow-attempt", daemon=True).start()
+            threading.Thread(target=self._serve, name=_THREAD_NAME, daemon=True).start()
         self._tasks.put(task)
 
     def _take_idle(self) -> bool:

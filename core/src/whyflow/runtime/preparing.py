@@ -7,7 +7,7 @@ from typing import Any
 
 from whyflow import configs
 from whyflow.contracts.nodes import Target
-from whyflow.contracts.store import StoreError
+from whyflow.contracts.store import LeaseLost, StoreError
 from whyflow.expressions import Rendered, Unavailable, render
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
@@ -39,13 +39,11 @@ def prepare(writer: Writer, unit: Unit) -> Attempt | None:
         runs = _prepare_test(attempt) if test else _prepare_live(attempt)
     except Unavailable as missing:
         attempt.record(ev.StepSkipped(*attempt.here, skip_after(writer.state.steps[missing.step])))
-    except (StoreError, KeyUnavailable):
+    except (StoreError, KeyUnavailable, LeaseLost):
         raise
     except _Failed as failed:
         _fail(attempt, failed.record)
     except Exception as error:
-        if writer.error is not None:
-            raise
         _fail(attempt, attempt.failure_record(as_failure(error)))
     finally:
         if not runs:

@@ -69,7 +69,7 @@ def worker_alive(host: Host) -> bool:
 
 def work(host: Host, stop: threading.Event) -> None:
     """Until `stop` is set and every run has been handed on. It outlives an outage of the database."""
-    with contextlib.closing(Worker(host)) as worker:
+    with Worker(host) as worker:
         _Service(worker, stop).run()
 
 

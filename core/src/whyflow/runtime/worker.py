@@ -6,6 +6,7 @@ import contextlib
 import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+from typing import Self
 
 import attrs
 
@@ -38,7 +39,12 @@ class Worker:
         self._left_leases = False
         host.alarms.add(self._alarm)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # After an error it may hold a lease that it never heard of, as when a claim's reply was lost.
+        self._left_leases |= kind is not None
         for driver in self.drivers.values():
             if not driver.released:
                 driver.fail(LeaseLost())

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
-import time
 
 import attrs
 
@@ -19,7 +19,6 @@ from whyflow.contracts.store import (
     Put,
     RunRow,
     Signal,
-    StoreUnavailable,
 )
 from whyflow.expressions import Condition
 from whyflow.failures import FailureRecord
@@ -29,16 +28,14 @@ from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.masking import MaskRules
 from whyflow.runtime import keys, replay
-from whyflow.runtime.hiding import Split, split, to_batch
+from whyflow.runtime.hiding import Split, from_batch, split, to_batch
 from whyflow.runtime.host import Host
 from whyflow.runtime.ledger import entry_changed_by, ledger_entry
+from whyflow.runtime.patience import patiently
 from whyflow.values import as_json
 
 CALLS = "call"
 KEY_POLL_SECONDS = 2.0
-
-# A result in hand is worth waiting for: giving up would put its write in doubt.
-_PATIENCE_SECONDS = 300.0
 
 
 class Writer:
@@ -157,23 +154,18 @@ class Writer:
 
     def send(self, change: Change) -> None:
         """Commit a change exactly once, through outages, lost replies and a lease that merely lapsed."""
-        give_up_at, unsure, renewed = time.monotonic() + _PATIENCE_SECONDS, False, False
-        while True:
-            try:
-                try:
-                    self.host.store.commit(change)
-                    return
-                except LeaseLost:
-                    if self._landed(change, unsure):
-                        return
-                    if renewed or not self._renew():
-                        raise
-                    renewed = True
-            except StoreUnavailable:
-                if time.monotonic() > give_up_at or self.host.stops > 1:
-                    raise
-                unsure, renewed = True, False
-                time.sleep(0.1)
+        tries = itertools.count()
+        patiently(lambda: self._send_once(change, unsure=next(tries) > 0), self.host.hurried)
+
+    def _send_once(self, change: Change, unsure: bool) -> None:
+        try:
+            self.host.store.commit(change)
+        except LeaseLost:
+            if self._landed(change, unsure):
+                return
+            if not self._renew():
+                raise
+            self.host.store.commit(change)
 
     def _landed(self, change: Change, unsure: bool) -> bool:
         append = change.append
@@ -203,7 +195,7 @@ class Writer:
             announce(
                 self.host,
                 new.row.id,
-                replay.from_batch(attrs.evolve(new.batch, sealed=None), self.host.vault),
+                from_batch(attrs.evolve(new.batch, sealed=None), self.host.vault),
             )
         if change.create or change.signals:
             self.host.wake()

@@ -1,1 +1,11 @@
-"""A kit for testing plugins and workflows."""
+"""A kit for testing plugins and workflows. With pytest, ask for the fixture `whyflow_kit`.
+
+The contract suite for stores is `whyflow.testing.store_contract.StoreContract`.
+"""
+
+from whyflow.testing.clock import FakeClock
+from whyflow.testing.kit import Kit
+from whyflow.testing.people import Person
+from whyflow.testing.sweep import Trial, crash_sweep
+
+__all__ = ["FakeClock", "Kit", "Person", "Trial", "crash_sweep"]

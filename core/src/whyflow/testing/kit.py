@@ -1,0 +1,90 @@
+"""Running a node type or a workflow in a few lines."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from whyflow.engine import Engine, Run
+from whyflow.testing.clock import FakeClock
+from whyflow.testing.people import Person
+from whyflow.testing.replaying import Replaying
+from whyflow.testing.sweep import Trial, crash_sweep
+from whyflow.values import Json
+
+
+class Kit:
+    """Everything lives in `folder`, on SQLite. `engine` answers questions about the runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.clock = FakeClock()
+        self._plugins: list[object] = []
+        self._engine: Engine | None = None
+
+    @property
+    def engine(self) -> Engine:
+        if self._engine is None:
+            self._engine = Engine(self.folder / "home", database="", plugins=self._plugins, clock=self.clock)
+        return self._engine
+
+    def use(self, *plugins: object) -> None:
+        """Add plugins that aren't installed."""
+        self._plugins += plugins
+        self.restart()
+
+    def replay_every_operation(self) -> None:
+        """From now on, call each node again from the top after every one of its context operations."""
+        self.use(Replaying())
+
+    def restart(self) -> None:
+        """Go on with a new engine, which knows only what was stored."""
+        if self._engine is not None:
+            self._engine.close()
+        self._engine = None
+
+    close = restart
+
+    def write(self, text: str, name: str = "workflow.yaml") -> Path:
+        """Save a file in the kit's folder, less its indentation."""
+        path = self.folder / name
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def run(
+        self,
+        workflow: str | Path,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        person: Person | None = None,
+        test: bool = False,
+    ) -> Run:
+        """Run a workflow's text or file until it ends, or without a `person` until it needs one."""
+        path = self.write(workflow) if isinstance(workflow, str) else workflow
+        run = self.engine.run(self.engine.load(path), inputs, test=test)
+        return person.see_through(self.engine, run) if person else run
+
+    def run_node(
+        self,
+        node_type: str,
+        config: Json,
+        *,
+        connections: Mapping[str, Json] | None = None,
+        person: Person | None = None,
+        test: bool = False,
+        **step: Json,
+    ) -> Run:
+        """Run one step, whose id is `node` and whose output is the run's. `step` takes keys such as `retry`."""
+        workflow = {
+            "name": "node",
+            "connections": dict(connections or {}),
+            "steps": [{"id": "node", node_type: config, **step}],
+            "output": "${{ steps.node.output }}",
+        }
+        return self.run(self.write(json.dumps(workflow, indent=2), "node.json"), person=person, test=test)
+
+    def crash_sweep(self) -> Iterator[Trial]:
+        """See `whyflow.testing.crash_sweep`."""
+        return crash_sweep(self.folder)
