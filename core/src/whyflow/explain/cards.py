@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from pathlib import PurePath
 
 from whyflow.explain import excerpts
 from whyflow.explain.titles import explain_failure
@@ -51,7 +51,7 @@ def failure_card(state: RunState, failure: FailureRecord | None) -> Document | N
     advice, commands = _next_steps(state, failure, unit, child, stop(card["fix"].strip()))
     lead = "Then:" if advice and child is None else "See why:" if child else "Try again:"
     return card | {
-        "file": os.path.basename(state.workflow.path),
+        "file": PurePath(state.workflow.path).name,
         "path": state.workflow.path,
         "line": lines[0]["line"] if lines else None,
         "column": lines[0]["column"] if lines else None,
