@@ -1,11 +1,11 @@
 """A help desk as a connector, and a rig that runs one agent step on a real engine."""
 
 import json
-import time
 
 import attrs
 
 import whyflow
+from whyflow.testing import FakeClock
 
 ID = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
 EMAIL, PIN = "ada@example.com", 4711
@@ -47,22 +47,10 @@ class Desk:
         return whyflow.Tool(name, call, ID, f"{name} a ticket", effect, whyflow.Retry(3))
 
 
-class JumpingClock:
-    def __init__(self):
-        self.skipped = 0.0
-
-    def now(self):
-        return time.time() + self.skipped
-
-    def skip_to(self, moment):
-        self.skipped += max(0.0, moment - self.now())
-        return True
-
-
 class Rig:
     def __init__(self, folder, model, protocol):
         self.folder, self.model, self.protocol = folder, model, protocol
-        self.desk, self.clock = Desk(), JumpingClock()
+        self.desk, self.clock = Desk(), FakeClock()
         self.engine = self._engine()
 
     def _engine(self):
@@ -72,14 +60,15 @@ class Rig:
         self.engine.close()
         self.engine = self._engine()
 
-    def write(self, name="main", *, llm=None, connections=None, step=None, top=None, **agent):
+    def write(self, name="main", *, llm=None, connections=None, step=None, then=(), top=None, **agent):
         url = self.model.url + ("/v1" if self.protocol == "openai" else "")
         llm = {"type": self.protocol, "base_url": url, "model": "tiny"} | (llm or {})
         workflow = {
             "name": name,
             "connections": {"llm": llm, "desk": {"type": "desk"}} | (connections or {}),
             "steps": [
-                {"id": "work", "agent": {"connection": "llm", "prompt": "Help."} | agent} | (step or {})
+                {"id": "work", "agent": {"connection": "llm", "prompt": "Help."} | agent} | (step or {}),
+                *then,
             ],
             "output": "${{ steps.work.output }}",
         }

@@ -18,7 +18,7 @@ def test_a_limited_key_rests_while_the_next_works(rig, model):
     run = rig.run(llm=POOL, tools=["desk.get"])
     assert rig.attempts(run) == ["succeeded"]
     output(rig.run(llm=POOL | {"model": "reopened"}))
-    rig.clock.skipped += 31
+    rig.clock.ahead += 31
     output(rig.run(llm=POOL))
     assert [seen.key[4:] for seen in model.seen] == ["one", "two", "two", "two", "one"]
 
@@ -27,7 +27,7 @@ def test_when_all_rest_it_waits_for_the_first(rig, model):
     model.plays(limited(500), limited(40), "Done")
     assert rig.attempts(rig.run(llm=POOL)) == ["llm_rate_limited", "succeeded"]
     assert [seen.key[4:] for seen in model.seen] == ["one", "two", "two"]
-    assert 20 < rig.clock.skipped <= 40
+    assert 20 < rig.clock.ahead <= 40
 
 
 def test_a_wait_lasts_a_minute_at_most_and_the_rest_is_honoured(rig, model):
@@ -49,7 +49,7 @@ def test_limits_in_a_row_cost_one_retry(rig, model):
 def test_an_endless_limit_ends(rig, model, retry_after):
     model.plays(limited(retry_after))
     assert rig.attempts(rig.run()) == ["llm_rate_limited"] * 14
-    assert rig.clock.skipped <= 13 * 60
+    assert rig.clock.ahead <= 13 * 60
 
 
 def test_a_changed_key_costs_no_retry_twice_in_a_row(rig, model):
@@ -76,7 +76,7 @@ def test_a_revoked_key_in_a_pool_is_passed_over(rig, model):
 
 def test_an_attempt_that_worked_for_long_renews_the_retries(rig, model):
     def slow_fault(seen):
-        rig.clock.skipped += 901
+        rig.clock.ahead += 901
         return Status(500)
 
     model.plays(*[Status(500)] * 3, slow_fault, Status(500), Status(500), "Done")
@@ -161,3 +161,10 @@ def test_a_test_run_needs_no_key_and_reaches_nothing(rig, model):
         step={"mock": "pretend"},
     )
     assert output(rig.engine.run(rig.engine.load(path), test=True)) == "pretend"
+
+
+@pytest.mark.parametrize("tokens", [None, (0, 0), (-5, 3), ("many", 1)])
+def test_a_reply_without_usable_counts_is_kept_and_its_cost_unknown(rig, model, tokens):
+    model.plays(Say("Done", tokens=tokens))
+    run = rig.run(llm=PRICES)
+    assert (output(run), rig.engine.report(run.id)["cost_usd"]) == ("Done", None)

@@ -91,3 +91,11 @@ def test_a_server_that_cannot_start_says_why(rig, model):
     assert rig.attempts(run) == ["mcp_unavailable"]
     assert "absent" in run.failure["cause"]
     assert model.seen == []
+
+
+def test_a_start_that_hangs_is_ended_and_tried_afresh(rig):
+    silent = {"type": "mcp", "command": ["sh", "-c", "echo $$ >> pids; cat >/dev/null"], "timeout": "1s"}
+    run = rig.run(connections={"notes": silent}, tools=["notes.*"], step={"retry": 2})
+    assert rig.attempts(run) == ["mcp_unavailable"] * 2
+    rig.restart()
+    assert len(set((rig.folder / "pids").read_text().split())) == 2

@@ -115,10 +115,12 @@ def test_a_failure_is_masked_too(rig, model, start):
 def test_later_steps_compute_with_the_true_output(rig, model, start):
     model.plays(GET, lambda seen: Say(calls=[("submit_output", {"to": seen.result["email"]})]))
     schema = {"type": "object", "properties": {"to": {"type": "string", "pattern": "@"}}}
-    top = {
-        "output": {"shown": "${{ steps.work.output.to }}", "length": "${{ length(steps.work.output.to) }}"}
+    later = {
+        "id": "mail",
+        "tool": {"name": "other.put", "args": {"id": 1, "to": "${{ steps.work.output.to }}"}},
     }
-    assert output(start(output_schema=schema, top=top)) == {"shown": "***", "length": len(EMAIL)}
+    assert output(start(output_schema=schema, then=[later])) == {"to": "***"}
+    assert rig.desk.calls[-1] == ("other.put", {"id": 1, "to": EMAIL})
 
 
 def test_a_wholly_masked_step_can_still_read_its_tools(rig, model, start):

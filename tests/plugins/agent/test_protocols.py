@@ -140,7 +140,7 @@ def test_a_retry_continues_the_conversation(rig, model):
     assert [seen.turn for seen in model.seen] == [1, 2, 2, 2]
     assert model.seen[1].body == model.seen[3].body
     assert len(rig.desk.calls) == 1
-    assert rig.clock.skipped > 20
+    assert rig.clock.ahead > 20
 
 
 def test_nothing_is_listening(rig):

@@ -1,6 +1,7 @@
 """Attempts, approvals, questions and sub-agents."""
 
 import json
+import threading
 
 import pytest
 
@@ -165,7 +166,7 @@ def test_it_may_not_ask_unless_allowed(rig, model):
 def test_expiry_ends_the_step(rig, model, reply, expected):
     model.plays(reply)
     run = rig.run(tools=["desk.*"], ask=True, expires="1h")
-    rig.clock.skipped += 3601
+    rig.clock.ahead += 3601
     assert rig.attempts(rig.engine.resume(run.id)) == [expected]
     assert rig.desk.calls == []
 
@@ -219,3 +220,15 @@ def test_storage_grows_with_the_conversation_and_not_its_square(rig, model):
     output(rig.run(tools=["desk.get"], max_turns=31))
     rig.restart()
     assert 30 <= rig.stored().count(b"marker") <= 30 * 6
+
+
+def test_parallel_items_share_a_connection_and_nothing_else(rig, model):
+    together = threading.Barrier(4)
+
+    def reply(seen):
+        together.wait(60)
+        return seen.texts[0] if seen.results else GET
+
+    model.plays(reply)
+    loop = {"for_each": ["a", "b", "c", "d"], "parallel": 4}
+    assert output(rig.run(prompt="${{ item }}", tools=["desk.get"], step=loop)) == ["a", "b", "c", "d"]

@@ -7,7 +7,6 @@ from functools import partial
 import whyflow
 from whyflow_agent.checks import check_agent, check_model_connection
 from whyflow_agent.config import Agent
-from whyflow_agent.conversation import run_agent
 from whyflow_agent.explanations import explain
 from whyflow_agent.keys import Rests
 from whyflow_agent.mcp_connection import McpConfig, McpConnection, check_mcp
@@ -16,12 +15,18 @@ from whyflow_agent.models import PROTOCOLS, ModelConfig, ModelConnection
 whyflow_api = 1
 
 
+def _run(config: Agent, ctx: whyflow.Context) -> whyflow.Json:
+    from whyflow_agent.conversation import run_agent
+
+    return run_agent(config, ctx)
+
+
 @whyflow.hookimpl
 def whyflow_node_types() -> list[whyflow.NodeType]:
     retry = whyflow.Retry(4, renew_after=15 * 60)
     return [
         whyflow.NodeType(
-            "agent", Agent, run_agent, effect="managed", retry=retry, main_field="prompt", check=check_agent
+            "agent", Agent, _run, effect="managed", retry=retry, main_field="prompt", check=check_agent
         )
     ]
 

@@ -97,7 +97,13 @@ class Server:
                 self._ready = asyncio.get_running_loop().create_future()
                 self._holder = asyncio.create_task(self._hold(self._ready))
             assert self._ready is not None
-            client = await asyncio.shield(self._ready)
+            try:
+                client = await asyncio.shield(self._ready)
+            except asyncio.CancelledError:
+                # A start that hangs must not hold up the next attempt too.
+                if not self._ready.done():
+                    await self.close()
+                raise
         if isinstance(client, Failure):
             raise client
         return client

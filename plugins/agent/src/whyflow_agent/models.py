@@ -24,6 +24,8 @@ from whyflow_agent.prices import Prices, listed_price
 _LONGEST_REST = 3600.0
 # Given no key, the SDKs would send one from the environment to whatever server this is.
 _NO_KEY = "none"
+# The SDKs import their parts on first use and in cycles, which is not safe from two threads at once.
+_LOADING = threading.Lock()
 
 
 class ModelProtocol(Protocol):
@@ -75,7 +77,6 @@ class ModelConnection(whyflow.Connection):
     def __init__(self, protocol: str, rests: Rests, config: ModelConfig, _: whyflow.Surroundings) -> None:
         self._protocol = PROTOCOLS[protocol]
         self._background = Background()
-        self._lock = threading.Lock()
         self._client: Any = None
         self.config = config
         self.rests = rests
@@ -93,8 +94,7 @@ class ModelConnection(whyflow.Connection):
         text = self._send(self._protocol.body(request, self.config.max_tokens, self.base_url), key, ctx)
         try:
             body = parse_json(text)
-            usage = self._protocol.usage(body["usage"]) if body.get("usage") else None
-            return self._protocol.reply(body), usage
+            return self._protocol.reply(body), self._usage(body)
         except (ValueError, LookupError, TypeError, AttributeError):
             message = f"{self._server} gave an answer that is not a reply in the {self.type} protocol."
             raise Failure("llm_response_invalid", message, detail=_shortened(text, ctx)) from None
@@ -106,9 +106,19 @@ class ModelConnection(whyflow.Connection):
     def _server(self) -> str:
         return f"The model server of {self.name} ({origin(self.base_url)})"
 
+    def _usage(self, body: Json) -> Usage | None:
+        """Servers that don't count leave it out or give zeros. Their replies are good all the same."""
+        try:
+            usage = self._protocol.usage(body["usage"])
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
+        return usage if usage.input > 0 and min(attrs.astuple(usage)) >= 0 else None
+
     def _send(self, body: dict[str, Json], key: str, ctx: whyflow.Context) -> str:
-        sdk, client_class = self._protocol.load()
-        create = self._protocol.create(self._shared(sdk, client_class).with_options(api_key=key))
+        with _LOADING:
+            sdk, client_class = self._protocol.load()
+            self._client = self._client or self._new_client(sdk, client_class)
+            create = self._protocol.create(self._client.with_options(api_key=key))
         # Text from outside can hold half a surrogate pair, which UTF-8 can't.
         body = json.loads(whyflow.to_text(body).encode(errors="replace"))
         remaining = ctx.remaining()
@@ -127,19 +137,16 @@ class ModelConnection(whyflow.Connection):
             raise self._timed_out(step=remaining <= self.config.timeout) from None
         return str(response.http_response.text)
 
-    def _shared(self, sdk: Any, client_class: Any) -> Any:
-        with self._lock:
-            if self._client is None:
-                self._client = client_class(
-                    api_key=_NO_KEY,
-                    base_url=self.base_url,
-                    default_headers=self.config.headers,
-                    max_retries=0,
-                    timeout=sdk.Timeout(None, connect=30.0),
-                    # A redirect would take the conversation and the headers to a server that nobody named.
-                    http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
-                )
-            return self._client
+    def _new_client(self, sdk: Any, client_class: Any) -> Any:
+        return client_class(
+            api_key=_NO_KEY,
+            base_url=self.base_url,
+            default_headers=self.config.headers,
+            max_retries=0,
+            timeout=sdk.Timeout(None, connect=30.0),
+            # A redirect would take the conversation and the headers to a server that nobody named.
+            http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
+        )
 
     def _timed_out(self, step: bool) -> Failure:
         if step:

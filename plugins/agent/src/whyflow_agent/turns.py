@@ -57,8 +57,10 @@ class Turns:
     def take(self, request: Request) -> tuple[Reply, Usage | None]:
         keep_budget(self._config, self._ctx)
         reply, usage = self._with_any_key(request)
-        self._report(request.model, usage)
-        if not (reply.text.strip() or reply.calls or reply.ending == "refused" or (usage and usage.output)):
+        answered = reply.text.strip() or reply.calls or reply.ending == "refused" or (usage and usage.output)
+        if answered or usage:
+            self._report(request.model, usage)
+        if not answered:
             message = f"{request.model} answered with no text, no tool call and no generated token."
             raise Failure("llm_empty_answer", message)
         self._before = Setback(self._before.kind)
