@@ -90,7 +90,7 @@ class Triggering(RunNews):
         """
         head = self._host.versions.head(name)
         triggers, firings = self.triggers(name), self._firings(name)[:_FIRINGS_SHOWN]
-        obstacles = [
+        obstacles: list[dict[str, Json]] = [
             {"reason": reason, "text": text, "commands": [command] if command else []}
             for reason, text, command in self._obstacles(head, triggers)
         ]

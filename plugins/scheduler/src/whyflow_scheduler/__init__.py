@@ -1,1 +1,34 @@
 """Schedules and other triggers for whyflow."""
+
+from __future__ import annotations
+
+import threading
+
+import whyflow
+from whyflow_scheduler import checks, times
+from whyflow_scheduler.config import Cron, Every, Files, OnRun
+
+whyflow_api = 1
+
+_SERVICE = "scheduler"
+
+
+@whyflow.hookimpl
+def whyflow_triggers() -> list[whyflow.Trigger]:
+    return [
+        whyflow.Trigger("cron", Cron, checks.check_cron, times.cron_times, service=_SERVICE),
+        whyflow.Trigger("every", Every, checks.check_every, times.every_times, service=_SERVICE),
+        whyflow.Trigger("files", Files, checks.check_files, service=_SERVICE),
+        whyflow.Trigger("on_run", OnRun, checks.check_on_run, service=_SERVICE),
+    ]
+
+
+@whyflow.hookimpl
+def whyflow_services() -> list[whyflow.Service]:
+    return [whyflow.Service(_SERVICE, _serve)]
+
+
+def _serve(engine: whyflow.Engine, stop: threading.Event) -> None:
+    from whyflow_scheduler.service import Scheduler
+
+    Scheduler(engine, stop).run()

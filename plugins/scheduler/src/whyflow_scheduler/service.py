@@ -1,0 +1,154 @@
+"""The `scheduler` service. APScheduler keeps time; the store records what has fired."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.interval import IntervalTrigger
+
+import whyflow
+from whyflow_scheduler.files import FileWatcher
+from whyflow_scheduler.schedules import Schedule
+from whyflow_scheduler.watching import RunWatcher, Watcher
+
+Key: TypeAlias = tuple[str, str]
+
+WATCHERS: dict[str, type[Watcher]] = {
+    "cron": Schedule,
+    "every": Schedule,
+    "files": FileWatcher,
+    "on_run": RunWatcher,
+}
+POLL_SECONDS = 1.0
+_PRUNE_SECONDS = 3600.0
+
+log = logging.getLogger("whyflow")
+# APScheduler warns whenever a job outlasts its interval, which here is expected and harmless.
+_quiet = logging.getLogger("whyflow.apscheduler")
+_quiet.setLevel(logging.ERROR)
+
+
+class Slots(BaseTrigger):  # type: ignore[misc]
+    """Wakes a schedule at its slots. APScheduler's own cron trigger doesn't read standard cron."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
+        slot = next(self._schedule.times(max(now, previous_fire_time or now).timestamp()), None)
+        return None if slot is None else datetime.fromtimestamp(slot, UTC)
+
+
+class Scheduler:
+    def __init__(self, engine: whyflow.Engine, stop: threading.Event) -> None:
+        self._engine = engine
+        self._stop = stop
+        self._watchers: dict[Key, Watcher] = {}
+        self._bindings: dict[Key, whyflow.Binding] = {}
+        self._faults: dict[str, str] = {}
+        self._clock = BackgroundScheduler(
+            timezone=UTC,
+            logger=_quiet,
+            # A file system that hangs must not hold up the schedules.
+            executors={"default": ThreadPoolExecutor(4), "files": ThreadPoolExecutor(8)},
+            job_defaults={"coalesce": True, "misfire_grace_time": None, "max_instances": 1},
+        )
+
+    def run(self) -> None:
+        """Until `stop` is set. It outlives an outage of the database, and then catches up."""
+        self._clock.start()
+        try:
+            if (retention := self._engine.settings.retention) is not None:
+                interval = IntervalTrigger(
+                    seconds=min(_PRUNE_SECONDS, max(POLL_SECONDS, retention / 10)), timezone=UTC
+                )
+                self._add("retention", "Pruning", lambda: self._prune(retention), interval)
+            while not self._stop.is_set():
+                self._guarded("The scheduler", self._refresh)
+                self._stop.wait(POLL_SECONDS)
+        finally:
+            self._clock.shutdown()
+
+    def _refresh(self) -> None:
+        bindings = {(each.workflow, each.id): each for each in self._engine.bindings(kinds=list(WATCHERS))}
+        for key in self._bindings.keys() - bindings.keys():
+            self._drop(key)
+            log.info("%s is gone.", _name(self._bindings[key]))
+        for key, binding in bindings.items():
+            if binding != self._bindings.get(key):
+                self._take(key, binding)
+        self._bindings = bindings
+        # This is what drains a queue, and what makes up for an outage or a jump of the clock.
+        for key, watcher in self._watchers.items():
+            if isinstance(watcher, Schedule) and watcher.due <= self._engine.now():
+                with contextlib.suppress(JobLookupError):
+                    self._clock.modify_job(repr(key), next_run_time=datetime.now(UTC))
+
+    def _take(self, key: Key, binding: whyflow.Binding) -> None:
+        if binding.problem is not None:
+            self._drop(key)
+            log.error("%s can't fire. %s", _name(binding), binding.problem)
+            return
+        log.info(
+            "%s is %s, in v%s.", _name(binding), "live" if binding.enabled else "disabled", binding.version
+        )
+        if key in self._watchers:
+            self._watchers[key].binding = binding
+            return
+        watcher = self._watchers[key] = WATCHERS[binding.kind](self._engine, binding, self._stop)
+        when = (
+            Slots(watcher)
+            if isinstance(watcher, Schedule)
+            else IntervalTrigger(seconds=POLL_SECONDS, timezone=UTC)
+        )
+        self._add(
+            repr(key), _name(binding), watcher.look, when, "files" if binding.kind == "files" else "default"
+        )
+
+    def _add(
+        self, id: str, name: str, work: Callable[[], None], when: BaseTrigger, executor: str = "default"
+    ) -> None:
+        now = datetime.now(UTC)
+        self._clock.add_job(self._guarded, when, (name, work), id=id, executor=executor, next_run_time=now)
+
+    def _drop(self, key: Key) -> None:
+        if self._watchers.pop(key, None) is not None:
+            with contextlib.suppress(JobLookupError):
+                self._clock.remove_job(repr(key))
+
+    def _prune(self, retention: float) -> None:
+        if deleted := self._engine.prune(retention)["deleted"]:
+            log.info(
+                "Pruned %s of the runs that ended over %s ago.", deleted, whyflow.duration_text(retention)
+            )
+
+    def _guarded(self, name: str, work: Callable[[], None]) -> None:
+        """A fault is logged when it begins and when it ends, and stops nothing else."""
+        try:
+            work()
+        except Exception as error:
+            known = isinstance(error, whyflow.Refused | OSError)
+            if self._faults.get(name) != (kind := type(error).__name__):
+                log.error(
+                    "%s keeps trying after a fault: %s",
+                    name,
+                    " ".join(str(error).split()),
+                    exc_info=not known,
+                )
+            self._faults[name] = kind
+        else:
+            if self._faults.pop(name, None) is not None:
+                log.info("%s works again.", name)
+
+
+def _name(binding: whyflow.Binding) -> str:
+    return f"The trigger {binding.id} of {binding.workflow}"

@@ -1,0 +1,34 @@
+"""What the service keeps for each trigger, and the simplest of them."""
+
+from __future__ import annotations
+
+import threading
+from fnmatch import fnmatchcase
+
+import whyflow
+from whyflow_scheduler.config import several
+
+
+class Watcher:
+    """Looks after one trigger. `binding` is replaced when the workflow is published, enabled or disabled.
+
+    What must outlive the process, or be agreed between daemons, is in the trigger's cursor.
+    """
+
+    def __init__(self, engine: whyflow.Engine, binding: whyflow.Binding, stop: threading.Event) -> None:
+        self.engine = engine
+        self.binding = binding
+        self.stop = stop
+
+    def look(self) -> None:
+        """Fire for whatever is new. It is safe to call at any time, also after it raised."""
+        raise NotImplementedError
+
+
+class RunWatcher(Watcher):
+    def look(self) -> None:
+        runs = self.binding.config.on_run
+        patterns = several(runs.workflow)
+        self.engine.fire_for_runs(
+            self.binding, lambda name: any(fnmatchcase(name, each) for each in patterns), several(runs.status)
+        )
