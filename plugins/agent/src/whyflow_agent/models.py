@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import threading
@@ -145,7 +146,7 @@ class ModelConnection(whyflow.Connection):
             max_retries=0,
             timeout=sdk.Timeout(None, connect=30.0),
             # A redirect would take the conversation and the headers to a server that nobody named.
-            http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
+            http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False, verify=_tls()),
         )
 
     def _timed_out(self, step: bool) -> Failure:
@@ -172,6 +173,14 @@ class ModelConnection(whyflow.Connection):
         elif status < 500 and status not in (408, 409):
             failure.code, failure.retry = "llm_request_rejected", "never"
         return failure
+
+
+@functools.cache
+def _tls() -> Any:
+    """Shared, since reading the trusted certificates is most of what a new client costs."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _shortened(text: str, ctx: whyflow.Context) -> str:
