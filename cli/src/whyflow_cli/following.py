@@ -11,7 +11,7 @@ from typing import NoReturn, TypeAlias
 import click
 
 from whyflow import Engine, Json, Run
-from whyflow_cli.display.lines import BLANK, View, command, line, prose
+from whyflow_cli.display.lines import BLANK, View, command, dim, line
 from whyflow_cli.display.screen import Screen
 from whyflow_cli.options import Exit, can_ask
 from whyflow_cli.progress import Progress
@@ -64,16 +64,17 @@ def _shown(engine: Engine, act: Callable[[Progress], Run]) -> Run:
 
 
 def _see_through(engine: Engine, run: Run, as_json: bool, to_stop: bool = False) -> NoReturn:
-    screen = Screen.err()
+    screen, asked = Screen.err(), False
     while run.stall is not None and run.stall.reason == "needs_person" and can_ask(as_json):
         from whyflow_cli.prompts import decide_in_place
 
-        screen.show(_steps(engine, run, screen))
+        screen.show([BLANK] if asked else _steps(engine, run, screen))
+        asked = True
         if not decide_in_place(engine, run):
             screen.show(to_type(run.summary["commands"]))
             _exit(Exit.STALLED)
         run = _continued(engine, run.id, functools.partial(engine.follow, run.id))
-    screen.show([*_steps(engine, run, screen), *cards.outcome(run.summary), *_stall(engine, run)])
+    screen.show([*_steps(engine, run, screen), *_ending(engine, run)])
     if as_json:
         Screen.out().json(engine.report(run.id))
     elif run.output is not None:
@@ -88,32 +89,40 @@ def _steps(engine: Engine, run: Run, screen: Screen) -> View:
     if screen.coloured:
         from whyflow_cli.views.waterfall import waterfall
 
+        yield BLANK
         yield waterfall(engine.report(run.id), _MOST_STEPS)
         yield BLANK
 
 
-def _stall(engine: Engine, run: Run) -> View:
-    """What the run's own summary can't say about why following it ended."""
+def _ending(engine: Engine, run: Run) -> View:
+    """With what the run's own summary can't say about why following it ended."""
     stall, resume = run.stall, f"whyflow resume {run.id}"
+    if stall is not None and stall.reason == "no_worker" and resume not in run.summary["commands"]:
+        # Its summary may still show a request whose decision no worker has taken in.
+        yield cards.headline(run.summary)
+        yield line(
+            "What was asked of it is recorded, but no worker is running to take it further.", lead="  "
+        )
+        yield from to_type(["whyflow serve", resume])
+        return
+    yield from cards.outcome(run.summary)
     if stall is None:
         return
-    if stall.run != run.id and stall.run not in {wait["run"] for wait in run.waiting}:
-        other = engine.get(stall.run).summary
-        relation = "It waits behind" if stall.reason == "behind" else "It depends on"
-        yield line(f"{relation} run {stall.run}, which can't go on by itself:", lead="  ")
-        yield BLANK
-        yield from cards.outcome(other)
-        yield from to_type([] if other["commands"] else [f"whyflow resume {stall.run}"])
-        yield line("After that: ", command("resume", run.id), lead="  ")
-    elif stall.reason == "no_worker" and resume not in run.summary["commands"]:
-        yield line("No worker is running to take it further.", lead="  ")
-        yield from to_type(["whyflow serve", resume])
+    if stall.run != run.id and not any(wait["run"] == stall.run for wait in run.waiting):
+        yield from _obstacle(engine.get(stall.run), stall.reason == "behind")
+        yield line(command("resume", run.id), lead=dim("  Then: "))
     elif stall.reason == "stopped" and resume not in run.summary["commands"]:
         own = run.summary["driver"] == "command"
-        fate = (
-            "It goes on when it is resumed" if own else "It goes on without this command. To follow it again"
-        )
-        yield line(prose(f"{fate}: {resume}"), lead="  ")
+        fate = "To continue it: " if own else "It goes on without this command. To follow it again: "
+        yield line(fate, command("resume", run.id), lead="  ")
+
+
+def _obstacle(other: Run, ahead: bool) -> View:
+    relation = "It waits behind" if ahead else "It depends on"
+    yield line(f"{relation} run {other.id}, which can't go on by itself:", lead="  ")
+    yield BLANK
+    yield from cards.outcome(other.summary)
+    yield from to_type([] if other.summary["commands"] else [f"whyflow resume {other.id}"])
 
 
 def _leave(engine: Engine, run: Run, as_json: bool) -> NoReturn:

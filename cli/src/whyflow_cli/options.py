@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import json
@@ -61,7 +62,12 @@ def say(message: str) -> None:
 
 
 def can_ask(as_json: bool) -> bool:
-    return not as_json and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    if as_json or not (os.isatty(0) and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    # A background job that read from its terminal would be suspended.
+    with contextlib.suppress(OSError):
+        return os.tcgetpgrp(0) == os.getpgrp()
+    return True
 
 
 def confirm(question: str, yes: bool, as_json: bool, refusal: str = "") -> None:

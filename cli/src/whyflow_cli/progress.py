@@ -77,9 +77,7 @@ class Progress:
         self._watch.refresh()
         frame = [*live(self._watch.progress(), screen.console.height - 4), *self._remark(self._notice())]
         if self._live is None:
-            self._live = Live(
-                console=screen.console, auto_refresh=False, transient=True, redirect_stdout=False
-            )
+            self._live = Live(console=screen.console, auto_refresh=False, transient=True)
             self._live.start()
         self._live.update(screen.segments(rows_of(frame, screen.width)), refresh=True)
 

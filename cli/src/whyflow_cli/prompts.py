@@ -14,6 +14,7 @@ from whyflow_cli.options import parse_json
 from whyflow_cli.views import cards, problems
 from whyflow_cli.views.words import Document
 
+_DECLINE = "/decline"
 CONSENT = {
     "resend": "If the write did arrive, it will be made twice. Send it again?",
     "fail": "If the write did arrive, a retry will make it twice. Mark it as failed?",
@@ -25,6 +26,7 @@ class _Later(Exception):
 
 
 def agree(question: str) -> bool:
+    _drop_typed_ahead()
     try:
         return _read([bold(question), dim(" [y/N]")]).lower() in ("y", "yes")
     except _Later:
@@ -35,6 +37,7 @@ def decide_in_place(engine: Engine, run: Run) -> bool:
     """Ask about the run's first request. False if it is left for later."""
     wait = next((each for each in run.waiting if each["needs_person"]), None)
     screen = Screen.err()
+    _drop_typed_ahead()
     screen.show([cards.headline(run.summary)])
     if wait is None or wait["other_run"]:
         screen.show([line(run.summary["why"], lead="  ")])
@@ -52,23 +55,25 @@ def decide_in_place(engine: Engine, run: Run) -> bool:
         except whyflow.Refused as refused:
             screen.show(problems.refusal(refused))
             return refused.code == "already_decided"
-        screen.show([BLANK])
         return True
 
 
 def _approval(engine: Engine, wait: Document) -> None:
-    decide = engine.approve if _choose("approve", "reject") == "approve" else engine.reject
-    comment = _read(["Comment", dim(" (optional)")]) or None
-    decide(wait["run"], request=wait["request"], comment=comment, follow=False)
+    if _choose("approve", "reject", also={"yes": "approve", "no": "reject"}) == "approve":
+        engine.approve(wait["run"], request=wait["request"], follow=False)
+    else:
+        comment = _read(["Why", dim(" (optional)")]) or None
+        engine.reject(wait["run"], request=wait["request"], comment=comment, follow=False)
 
 
 def _question(engine: Engine, wait: Document) -> None:
-    if _choose("answer", "decline") == "decline":
-        engine.reject(wait["run"], request=wait["request"], follow=False)
-    elif text := _read("Answer"):
-        engine.answer(wait["run"], request=wait["request"], value=_answer(text, wait["schema"]), follow=False)
-    else:
+    text = _read([bold("Answer"), dim(f" (or {_DECLINE}, or nothing for later)")])
+    if not text:
         raise _Later
+    if text == _DECLINE:
+        engine.reject(wait["run"], request=wait["request"], follow=False)
+    else:
+        engine.answer(wait["run"], request=wait["request"], value=_answer(text, wait["schema"]), follow=False)
 
 
 def _answer(text: str, schema: Json) -> Json:
@@ -85,29 +90,34 @@ def _answer(text: str, schema: Json) -> Json:
 
 def _doubt(engine: Engine, wait: Document) -> None:
     Screen.err().show([line("Check with the other side. If the write arrived, it is done.", lead="  ")])
-    choice, output = _choose("done", "resend", "fail"), None
+    choice: Json = _choose("done", "resend", "fail")
+    output = None
     if choice == "done" and (text := _read(["Its output", dim(" (JSON or text, optional)")])):
         output = _answer(text, None)
     elif choice != "done" and not agree(CONSENT[choice]):
         raise _Later
-    engine.resolve(wait["run"], choice=choice, output=output, entry=wait["entry"], follow=False)  # type: ignore[arg-type]
+    engine.resolve(wait["run"], choice=choice, output=output, entry=wait["entry"], follow=False)
 
 
-def _choose(*words: str) -> str:
-    """One of the words, which may be shortened."""
+def _choose(*words: str, also: dict[str, str] | None = None) -> str:
+    """One of the words, which may be shortened. `also` has other ways to say them."""
+    meanings = {word: word for word in words} | (also or {})
     offer = joined(([Span(word[0], "bold underline"), word[1:]] for word in (*words, "later")), " / ")
     while True:
         typed = _read(offer).lower()
         if "later".startswith(typed):
             raise _Later
-        if chosen := [word for word in words if word.startswith(typed)]:
+        if chosen := [meaning for word, meaning in meanings.items() if word.startswith(typed)]:
             return chosen[0]
+
+
+def _drop_typed_ahead() -> None:
+    """Keys pressed before a question was shown were not meant as its answer."""
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 def _read(prompt: Part) -> str:
     screen = Screen.err()
-    # Keys pressed before the question was shown were not meant as its answer.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
     try:
         screen.prompt(line(prompt, Span(" › ", "cyan"), lead="  "))
         if text := sys.stdin.readline():

@@ -22,6 +22,8 @@ def stopping_on_signals(engine: whyflow.Engine, tell: Callable[[str], None]) -> 
 
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            # A closed terminal stops it too, unless it was started under nohup.
+            hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+            for number in (signal.SIGINT, signal.SIGTERM, *hangup):
                 stack.callback(signal.signal, number, signal.signal(number, stop))
         yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Iterator
 
@@ -24,7 +25,7 @@ from whyflow_cli.options import (
     say,
     step_argument,
 )
-from whyflow_cli.views import cards, comparison, steps
+from whyflow_cli.views import cards, comparison, operating, steps
 from whyflow_cli.views import runs as views
 from whyflow_cli.views.logs import LogPrinter
 from whyflow_cli.views.words import Document
@@ -97,7 +98,11 @@ def why(engine: Engine, run: str, step: str | None, item: int | None, as_json: b
 
     With the NAME of a workflow, say why it didn't start.
     """
-    present(engine.why(run, step, item), cards.why, as_json)
+    # A whole name is likelier to be meant than an id that happens to begin with it.
+    if step is None and item is None and run != "last":
+        with contextlib.suppress(whyflow.NotFound):
+            return present(engine.why_not_started(run), operating.why_not_started, as_json)
+    return present(engine.why(run, step, item), cards.why, as_json)
 
 
 @click.command()
@@ -139,19 +144,23 @@ def _followed(engine: Engine, run: str, step: str | None, item: int | None) -> I
     run = engine.get(run).id
     watch = engine.watch(run)
     while True:
-        summary = engine.get(run).summary
+        # Read first, so that whatever was logged before it came to a halt is printed.
+        summary = engine.get(run, whole=False).summary
         watch.refresh()
         yield watch.new_logs(step, item)
         if watch.ended:
             return
-        if (
-            summary["status"] != "running"
-            and summary["commands"]
-            and (summary["needs_person"] or not summary["waiting"])
-        ):
+        if _is_halted(summary):
             Screen.err().show(cards.outcome(summary))
             return
         time.sleep(_POLL_SECONDS)
+
+
+def _is_halted(run: Document) -> bool:
+    if run["needs_person"]:
+        return bool(run["status"] != "running")
+    served = run["driver"] == "workers" and run["worker_alive"]
+    return f"whyflow resume {run['id']}" in run["commands"] and not served
 
 
 @click.command()

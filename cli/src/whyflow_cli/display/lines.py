@@ -9,8 +9,12 @@ from typing import Literal, NamedTuple, TypeAlias
 
 # Controls other than tab and newline, line and paragraph separators, bidi controls and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# ASCII and the marks that views draw, which all take one cell.
+_NARROW = re.compile("[ -~✓✗●◆■○·›…━┄─│⋮↻↳]*")
 _WORDS = re.compile(r" +|[^ ]+")
 _COMMANDS = re.compile(r"`([^`\n]+)`|(?:(?<=: )|^)(whyflow [a-z][^\n]*)", re.MULTILINE)
+
+_RIGHT_EDGE = 100
 
 COMMAND = "bold cyan"
 
@@ -107,7 +111,7 @@ def lines_of(blocks: Iterable[Block], width: int | None) -> Iterator[Line]:
 
 def width_of(row: Iterable[Span]) -> int:
     text = "".join(span.text for span in row)
-    if text.isascii():
+    if _NARROW.fullmatch(text):
         return len(text)
     from rich.cells import cell_len
 
@@ -117,28 +121,31 @@ def width_of(row: Iterable[Span]) -> int:
 def rows_of(blocks: Iterable[Block], width: int | None) -> Iterator[list[Span]]:
     """The rows to print. Without a width, only line breaks in the text make new rows."""
     for each in lines_of(blocks, width):
-        paragraphs = _paragraphs(each.body)
-        if width is None and len(paragraphs) == 1:
-            yield [*each.lead, *each.body, *([Span("  "), *each.right] if each.right else [])]
-        else:
-            yield from _fitted(each, paragraphs, width)
+        yield from _fitted(each, width)
 
 
-def _fitted(each: Line, paragraphs: list[list[Span]], width: int | None) -> Iterator[list[Span]]:
+def _fitted(each: Line, width: int | None) -> Iterator[list[Span]]:
+    paragraphs = _paragraphs(each.body)
     hang = width_of(each.lead)
     if width is not None and each.fit == "cut":
         paragraphs = [cut(one_row(each.body), width - hang)]
     elif width is not None and each.fit == "wrap":
         paragraphs = [row for paragraph in paragraphs for row in _wrapped(paragraph, max(20, width - hang))]
     first, *rest = paragraphs
-    first = [*each.lead, *first]
-    gap = (width or 0) - width_of(first) - width_of(each.right)
-    if each.right and gap >= 2:
-        first += [Span(" " * gap), *each.right]
-    elif each.right:
-        rest.append(each.right)
-    yield first
-    yield from ([Span(" " * hang), *row] if row else [] for row in rest)
+    rows = [[*each.lead, *first], *([Span(" " * hang), *row] if row else [] for row in rest)]
+    yield from _with_right(rows, each.right, width) if each.right else rows
+
+
+def _with_right(rows: list[list[Span]], right: list[Span], width: int | None) -> list[list[Span]]:
+    """On the first row that has room, or else on one of its own."""
+    if width is None:
+        return [[*rows[0], Span("  "), *right], *rows[1:]]
+    start = width - width_of(right)
+    row = next((row for row in rows if width_of(row) + 2 <= start), None)
+    if row is None:
+        rows.append(row := [])
+    row += [Span(" " * max(2, min(start, _RIGHT_EDGE - width_of(right)) - width_of(row))), *right]
+    return rows
 
 
 def _paragraphs(body: list[Span]) -> list[list[Span]]:

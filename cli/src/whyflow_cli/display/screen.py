@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.segment import Segments
 
-# Prose is hard to read, and a right edge hard to find, on a very wide terminal.
+# Prose is hard to read on a very wide terminal.
 _WIDEST = 140
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 

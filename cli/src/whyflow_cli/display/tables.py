@@ -41,7 +41,7 @@ def table(
                 continue
             yield Line(lead, fit="keep")
             if last and not (heads and row is cells[0]):
-                yield Line(last, [Span("  ")], fit=fit)
+                yield Line(last, [dim("  ↳ ")], fit=fit)
 
     return lay_out
 

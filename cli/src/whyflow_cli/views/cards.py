@@ -63,9 +63,17 @@ def failure_card(failure: Document) -> View:
         yield excerpt(each["text"], each["start"] + 1, each["width"])
     yield line(without_colours(failure["cause"]).rstrip(), lead="  ")
     if failure["fix"]:
-        advice, command = failure["fix"], failure.get("command") or ""
-        text = [prose(advice.removesuffix(command)), Span(command, COMMAND)]
-        yield line(text, lead=["  ", Span("Fix: ", "bold green")])
+        yield line(_fix(failure), lead=["  ", Span("Fix: ", "bold green")])
+
+
+def _fix(failure: Document) -> Part:
+    """After long advice, the command gets a line of its own."""
+    fix, command = failure["fix"], failure.get("command")
+    if not command:
+        return prose(fix)
+    link = fix.removeprefix(failure["advice"]).removesuffix(command).lstrip()
+    gap = "" if not failure["advice"] else "\n" if len(fix) > 72 else " "
+    return [prose(failure["advice"]), gap, link, Span(command, COMMAND)]
 
 
 def requests(waits: list[Document], run: str) -> View:

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
-from whyflow_cli.display.lines import Part, Span, View, command, dim
+from whyflow_cli.display.lines import (
+    BLANK,
+    COMMAND,
+    Part,
+    Span,
+    View,
+    bold,
+    command,
+    dim,
+    indented,
+    joined,
+    line,
+    prose,
+)
 from whyflow_cli.display.tables import facts
-from whyflow_cli.views.words import Document, ago
+from whyflow_cli.views.words import CROSS, TICK, Document, ago, date, dated, section, value
 
 
 def status(found: Document) -> View:
@@ -32,3 +45,43 @@ def _processes(services: list[Document]) -> Part:
         ]
         for number, each in enumerate(services)
     ] or [dim("○ not running  "), command("serve")]
+
+
+def triggers(found: list[Document], firings: int) -> View:
+    """With each one's last `firings`."""
+    for number, trigger in enumerate(found):
+        if number:
+            yield BLANK
+        state = Span("disabled" * (not trigger["enabled"]), "yellow")
+        sign = CROSS if trigger["problem"] else Span("● ", "green") if trigger["enabled"] else dim("○ ")
+        yield line(
+            joined([[bold(trigger["workflow"]), dim(f" v{trigger['version']}")], trigger["kind"], state]),
+            lead=sign,
+        )
+        written = trigger["config"] | {key: trigger[key] for key in ("if", "key", "inputs")}
+        shown = facts(
+            *((key, value(each)) for key, each in written.items() if each not in (None, {})),
+            ("problem", Span(trigger["problem"] or "", "red")),
+            ("next", joined(map(dated, trigger["next"]), "\n")),
+            ("fired", joined(map(_firing, trigger["firings"][:firings]), "\n") or dim("not yet")),
+        )
+        yield from indented([shown])
+
+
+def _firing(firing: Document) -> Part:
+    return [
+        TICK if firing["started"] else Span("○ ", "yellow"),
+        dim(date(firing["at"])),
+        "  ",
+        firing["text"],
+    ]
+
+
+def why_not_started(answer: Document) -> View:
+    blocked = answer["reason"] is not None
+    title = f"{answer['workflow']} {'will not start' if blocked else 'starts'} by itself."
+    yield line(bold(title), lead=Span("! ", "yellow") if blocked else TICK)
+    yield line(prose(answer["why"]), lead="  ")
+    for number, each in enumerate(answer["commands"]):
+        yield line(Span(each, COMMAND), lead=dim("  Then: " if number else "  Next: "), fit="keep")
+    yield from section("Firings", (line(_firing(each)) for each in answer["firings"][:10]))

@@ -138,13 +138,28 @@ def timeline(entries: list[Document]) -> View:
 
 
 def effects(entries: list[Document]) -> View:
-    for number, entry in enumerate(entries):
-        if number:
+    """A few are shown in full. Of more, only those in doubt are, below a table of all."""
+    many = len(entries) > 3
+    if many:
+        yield table(map(_effect_row, entries), ["state", "step", "to", "key", "sent"], fit="cut")
+    for number, entry in enumerate(each for each in entries if not many or each["state"] == "in_doubt"):
+        if number or many:
             yield BLANK
-        yield from effect(entry)
+        yield from _effect(entry)
 
 
-def effect(entry: Document) -> View:
+def _effect_row(entry: Document) -> list[Part]:
+    key = entry["key"] if entry["business_key"] else None
+    return [
+        status_of(entry["state"]),
+        place(entry["step"], entry["item"]),
+        entry["connector"],
+        key,
+        brief(entry["input"]),
+    ]
+
+
+def _effect(entry: Document) -> View:
     """Also takes the outline that a pruned run leaves of a write with a business key."""
     text = entry.get("text") or f"The write of {entry['step']} is {entry['state'].replace('_', ' ')}."
     yield line(text, lead=mark(entry["state"]), right=dim(f"run {entry['run']}"))

@@ -70,7 +70,7 @@ def _about(step: Document, run: str) -> Block:
     cause, wall = step["skip"] and step["skip"]["cause"], step["wall_seconds"]
     where = [run, step["id"], None if step["item"] is None else f"--item {step['item']}"]
     return facts(
-        ("why it ran", step["ran_because"] if step["ran_because"] != step["why"] else None),
+        ("why it ran", None if (step["ran_because"] or "") in step["why"] else step["ran_because"]),
         ("first cause", cause["text"] if cause and cause["step"] != step["id"] else None),
         ("started", dated(step["started_at"])),
         ("took", None if wall is None else f"{took(step['active_seconds'])} of work in {took(wall)}"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import re
 import time
 from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
@@ -22,11 +23,13 @@ from whyflow_cli.display.lines import (
     joined,
     line,
     spans,
+    width_of,
 )
 from whyflow_cli.views.words import Document, colour, count, mark, money, took, workflow_of
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _LONGEST_NAME = 32
+_UNTIL = re.compile(r"(?<=^waits )until ([0-9-]{10} [0-9:]{8}) UTC")
 
 
 class _Stretch(NamedTuple):
@@ -42,10 +45,11 @@ def waterfall(run: Document, most: int | None = None) -> Block:
     now = parse_time(run["updated_at"]) if run["status"] not in ("running", "waiting") else time.time()
     stretches = {step["id"]: _stretches(step, now) for step in steps}
     axis = _axis([each for found in stretches.values() for each in found])
-    name = _Names(steps)
+    name, remarks = _Names(steps), {step["id"]: _remarks(step) for step in steps}
+    beside = name.width + len(" 999ms    ") + max(map(width_of, remarks.values()), default=0)
 
     def lay_out(width: int | None) -> Iterator[Line]:
-        cells = max(10, min(60, ((width or 100) - name.width - 10) * 3 // 5))
+        cells = max(12, min(60, (width or 80) - beside))
         for step in _window(steps, most):
             if isinstance(step, int):
                 yield _left_out(step)
@@ -53,8 +57,8 @@ def waterfall(run: Document, most: int | None = None) -> Block:
                 yield line(dim(_reason(step)), lead=name(step, mark(step["status"])))
             else:
                 bar = _bar(stretches[step["id"]], axis, cells)
-                lead = [name(step, mark(step["status"])), bar, f" {took(step['wall_seconds']):>6}  "]
-                yield line(_remarks(step), lead=lead)
+                lead = [name(step, mark(step["status"])), f"{took(step['wall_seconds']):>6}  ", bar, "  "]
+                yield line(remarks[step["id"]], lead=lead)
 
     return lay_out
 
@@ -157,7 +161,7 @@ def _remarks(step: Document) -> list[Span]:
             Span(", ".join(sorted(waits)), "yellow"),
             _items(loop) if loop else None,
             dim(count(polls, "round") if polls else count(attempts, "attempt") if attempts > 1 else ""),
-            Span("handled" if step["handled"] else "", "yellow"),
+            Span("handled" if step["handled"] and not loop else "", "yellow"),
             Span("simulated" if step["simulated"] else "", "magenta"),
             dim(money(step["cost_usd"])),
         ]
@@ -200,14 +204,18 @@ def _doing(step: Document) -> list[Span]:
         f"round {step['round']}" if step["round"] else f"attempt {step['attempt']}" * (step["attempt"] > 1)
     )
     parts = [
-        took(step["seconds"]),
+        None if step["seconds"] is None else f"{took(step['seconds']):>6}",
         [_meter(loop) if at_work else None, _items(loop)] if loop else None,
         dim(again),
-        Span(_without_name(step, step["wait"] or ""), "yellow"),
+        Span(_UNTIL.sub(_countdown, _without_name(step, step["wait"] or "")), "yellow"),
         Span(_without_name(step, step["why"] or ""), colour(step["status"])),
         dim(step["activity"] or ""),
     ]
     return joined(parts, "  ")
+
+
+def _countdown(until: re.Match[str]) -> str:
+    return took(max(1, round(parse_time(until[1]) - time.time())))
 
 
 def _meter(loop: Document, cells: int = 24) -> list[Span]:

@@ -44,7 +44,7 @@ _STATUSES = {
     for status in statuses.split()
 }
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-_JSON_TOKENS = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(:?)|[^\s"\[\]{},]+')
+_JSON_TOKENS = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)(:?)|[^\s"\[\]{},]+')
 
 TICK, CROSS = Span("✓ ", "green"), Span("✗ ", "red")
 
@@ -134,7 +134,7 @@ def _coloured(text: str) -> list[Span]:
         style = "blue" if token[2] else "green" if token[1] else "magenta"
         found += [dim(text[at : token.start()]), Span(token[0], "yellow" if token[0] == '"***"' else style)]
         at = token.end()
-    return [*found, Span(text[at:])]
+    return [*found, dim(text[at:])]
 
 
 def excerpt(text: str, column: int | None, width: int, indent: str = "      ") -> Block:
