@@ -5,12 +5,13 @@ from whyflow.engine.catalog import Catalog
 from whyflow.engine.deciding import Deciding
 from whyflow.engine.pruning import Pruning
 from whyflow.engine.publishing import Publishing
-from whyflow.engine.reading import Reading, Watch
+from whyflow.engine.reading import Reading
 from whyflow.engine.repairing import Repairing
 from whyflow.engine.running import Running
 from whyflow.engine.serving import Serving
 from whyflow.engine.stopping import Stopping
 from whyflow.engine.triggering import Triggering
+from whyflow.engine.watching import Watch
 
 __all__ = ["Engine", "Run", "Watch"]
 

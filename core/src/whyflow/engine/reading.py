@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Literal
@@ -13,11 +14,11 @@ from whyflow import explain
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.engine.base import Base
 from whyflow.engine.trying import try_expression
+from whyflow.engine.watching import Watch
 from whyflow.failures import NotFound, Refused
 from whyflow.journal.state import RunState
 from whyflow.runtime import keys, replay
 from whyflow.runtime.following import is_driven
-from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
 from whyflow.runtime.writer import CALLS
 from whyflow.values import Json
@@ -28,37 +29,6 @@ STATUSES = (
     *("succeeded", "failed", "cancelled", "expired", "rejected"),
 )
 _PAGE = 200
-
-
-class Watch:
-    """A live view of one run, for one thread. `refresh` reads only what is new."""
-
-    def __init__(self, host: Host, row: RunRow) -> None:
-        self._reader = replay.Reader(host, row)
-        self._clock = host.clock
-        self._timeline_at = self._logs_at = 0
-
-    @property
-    def ended(self) -> bool:
-        return self._reader.state.ended is not None
-
-    def refresh(self) -> bool:
-        """True if anything has happened since the last call."""
-        return self._reader.refresh()
-
-    def progress(self) -> dict[str, Json]:
-        return explain.progress(self._reader.state, self._clock.now())
-
-    def new_timeline(self) -> list[dict[str, Json]]:
-        """The entries that no earlier call has returned."""
-        state = self._reader.state
-        start, self._timeline_at = self._timeline_at, len(state.events)
-        return explain.timeline(state, start)
-
-    def new_logs(self, step: str | None = None, item: int | None = None) -> list[dict[str, Json]]:
-        state = self._reader.state
-        start, self._logs_at = self._logs_at, len(state.events)
-        return explain.logs(state, step, item, start)
 
 
 class Reading(Base):
@@ -87,17 +57,20 @@ class Reading(Base):
         by: Literal["status", "workflow", "mode"] = "status",
         *,
         workflow: str | None = None,
+        statuses: Sequence[str] = (),
         mode: str | None = None,
         since: float | None = None,
         projects: Sequence[str] | None = None,
     ) -> dict[str, int]:
-        query = self._query(workflow, (), mode, since, projects)
-        counts = self._store.count_runs(query, by)
-        if by == "status" and counts.get("running"):
-            running = self._store.runs(attrs.evolve(query, statuses=["running"]))
-            lost = sum(not is_driven(self._host, row) for row in running)
-            counts |= {"running": len(running) - lost, "interrupted": counts.get("interrupted", 0) + lost}
-        return {name: number for name, number in counts.items() if number}
+        query = self._query(workflow, statuses, mode, since, projects)
+        counts = Counter(self._store.count_runs(query, by))
+        # The store can't tell that a running run has lost its worker, so those are counted again here.
+        if "running" in (query.statuses or ["running"]):
+            for row in self._store.runs(attrs.evolve(query, statuses=["running"])):
+                status = "running" if is_driven(self._host, row) else "interrupted"
+                counts["running" if by == "status" else getattr(row, by)] -= 1
+                counts[status if by == "status" else getattr(row, by)] += not statuses or status in statuses
+        return {name: number for name, number in counts.items() if number > 0}
 
     def _query(
         self,
@@ -229,7 +202,8 @@ class Reading(Base):
         return try_expression(self._state(self._row(run)), self.settings.limits, expression, step, item)
 
     def watch(self, run: str) -> Watch:
-        return Watch(self._host, self._row(run))
+        row = self._row(run)
+        return Watch(self._host, row, lambda: self._all_facts(self._row(row.id)))
 
     def _state(self, row: RunRow, reveal: bool = False) -> RunState:
         return (
@@ -240,9 +214,13 @@ class Reading(Base):
 
     def _look(self, run: str, reveal: bool = False) -> tuple[RunState, explain.Facts]:
         row = self._row(run)
+        facts = self._all_facts(row)
+        return self._state(row, reveal), facts
+
+    def _all_facts(self, row: RunRow) -> explain.Facts:
         facts, versions = self._facts(row), self._host.versions
         head, version = versions.head(row.workflow), versions.version(row.workflow, row.version)
-        return self._state(row, reveal), attrs.evolve(
+        return attrs.evolve(
             facts,
             note=version.note,
             author=version.author,
