@@ -1,0 +1,45 @@
+"""Run and step documents without their bulk, so that a page opens quickly however large the run."""
+
+from __future__ import annotations
+
+from whyflow import Json
+
+PAGE = 100
+
+_SHORT = 40
+_BULK = frozenset({"received", "output", "changes", "value", "items", "effects", "calls", "notes"})
+_BULK |= {"attempts", "polls", "decisions", "children", "waiting"}
+
+
+def run_outline(run: dict[str, Json]) -> dict[str, Json]:
+    """Lists that grow with a loop are cut or left out, and `counts` has their lengths."""
+    counts = {name: len(run[name]) for name in ("effects", "calls", "children", "waiting")}
+    kept = {name: value for name, value in run.items() if name not in ("effects", "calls", "output_reads")}
+    return kept | {
+        "counts": counts,
+        "steps": [_step_outline(step) for step in run["steps"]],
+        "children": run["children"][:PAGE],
+        "waiting": run["waiting"][:PAGE],
+        "in_doubt": run["in_doubt"][:PAGE],
+    }
+
+
+def _step_outline(step: dict[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in step.items() if name not in _BULK} | {
+        "attempt_count": len(step["attempts"]),
+        "reads": [each | {"value": _glimpse(each["value"])} for each in step["reads"]],
+    }
+
+
+def _glimpse(value: Json) -> Json:
+    if isinstance(value, list | dict):
+        noun = "item" if isinstance(value, list) else "field"
+        return f"{len(value):,} {noun}{'' if len(value) == 1 else 's'}"
+    return f"{value[:_SHORT]}…" if isinstance(value, str) and len(value) > _SHORT else value
+
+
+def step_without_items(step: dict[str, Json]) -> dict[str, Json]:
+    """A loop's items have pages of their own, and so has all that they did."""
+    if step["loop"] is None:
+        return step
+    return step | {"items": [], "effects": [], "calls": [], "notes": [], "children": step["children"][:PAGE]}

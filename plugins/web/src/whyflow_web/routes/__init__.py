@@ -1,0 +1,1 @@
+"""The routes of the server, a module for each noun."""

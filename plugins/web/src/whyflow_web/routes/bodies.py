@@ -1,0 +1,94 @@
+"""What requests may say."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
+
+_MOST = 999_999_999
+
+Index: TypeAlias = Annotated[int, Field(ge=0, le=_MOST)]
+Number: TypeAlias = Annotated[int, Field(ge=1, le=_MOST)]
+Offset: TypeAlias = Annotated[int, Query(ge=0, le=_MOST, description="How many to leave out at the start.")]
+Limit: TypeAlias = Annotated[int, Query(ge=1, le=1000)]
+Mode: TypeAlias = Literal["live", "test"]
+Status: TypeAlias = Literal[
+    "queued", "running", "waiting", "interrupted", "held",
+    "succeeded", "failed", "cancelled", "expired", "rejected",
+]  # fmt: skip
+
+
+class Body(BaseModel):
+    """A misspelt key is refused: `{"mdoe": "test"}` must not start a live run."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Start(Body):
+    inputs: dict[str, Any] = Field(default_factory=dict)
+    mode: Mode = "live"
+    key: str | None = Field(None, min_length=1, description="The same key gives the same run.")
+    version: Number | None = Field(None, description="By default the live one.")
+
+
+class Place(Body):
+    step: str | None = None
+    item: Index | None = None
+
+
+class Verdict(Place):
+    request: str | None = Field(None, description="The id of the request, where several are open.")
+    comment: str | None = None
+
+
+class Answer(Place):
+    request: str | None = None
+    value: Any
+
+
+class Resolution(Place):
+    choice: Literal["done", "resend", "fail"]
+    entry: str | None = None
+    output: Any = None
+
+
+class Kill(Body):
+    step: str | None = None
+
+
+class Again(Body):
+    version: Number | Literal["live", "latest"] | None = Field(
+        None, description="By default the run's own. `latest` reads the file again."
+    )
+    consent: bool = Field(False, description="Go ahead although the plan has `needs_consent`.")
+
+
+class Retry(Again):
+    from_step: str | None = None
+
+
+class Rerun(Again):
+    inputs: dict[str, Any] | None = Field(None, description="Laid over the run's own.")
+    mode: Mode | None = None
+
+
+class Publish(Body):
+    version: Number
+    note: str = Field("", max_length=2000)
+
+
+class Login(Body):
+    token: str
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    hint: str
+    problems: list[str]
+
+
+class Error(BaseModel):
+    error: Problem

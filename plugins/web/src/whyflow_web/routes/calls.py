@@ -1,0 +1,59 @@
+"""The call log."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+import whyflow
+from whyflow import Json
+from whyflow_web import shapes
+from whyflow_web.answers import answer
+from whyflow_web.routes.bodies import Limit
+from whyflow_web.visit import Visit, Visiting
+
+router = APIRouter(tags=["calls"])
+
+_BODIES = ("arguments", "request", "response", "faults")
+
+
+@router.get("/calls")
+def list_calls(
+    visit: Visiting,
+    run: str | None = None,
+    tool: Annotated[str | None, Query(description="A tool, a connection, or `CONNECTION.TOOL`.")] = None,
+    failed: bool = False,
+    cursor: Annotated[str | None, Query(pattern="^[ -~]*$", description="`next` of the page before.")] = None,
+    limit: Limit = 50,
+) -> Response:
+    """`{calls, next}` without bodies: everyone's, newest first, or one run's in order."""
+    if run:
+        calls = _calls_of(visit, run, tool or None, failed, cursor)[: limit + 1]
+    else:
+        calls = visit.engine.calls(
+            tool=tool or None,
+            failed=failed,
+            before=cursor or None,
+            projects=visit.caller.projects,
+            limit=limit + 1,
+        )
+    following = calls[limit - 1]["cursor"] if len(calls) > limit else None
+    brief = [{name: value for name, value in call.items() if name not in _BODIES} for call in calls[:limit]]
+    return answer({"calls": visit.lens.show(shapes.CALL, brief), "next": following})
+
+
+def _calls_of(visit: Visit, run: str, tool: str | None, failed: bool, cursor: str | None) -> list[Json]:
+    calls = visit.engine.calls(visit.run(run)["id"], tool=tool, failed=failed)
+    start = next((place for place, call in enumerate(calls, 1) if call["id"] == cursor), 0)
+    return [call | {"cursor": call["id"]} for call in calls[start:]]
+
+
+@router.get("/calls/{call}")
+def get_call(visit: Visiting, call: str) -> Response:
+    """One call, with every attempt of its group. Bodies are for admins."""
+    try:
+        visit.run(call.rpartition("-")[0])
+    except whyflow.NotFound:
+        raise whyflow.NotFound(f"There is no call {call}.") from None
+    return visit.answer(shapes.CALL, visit.engine.call(call))

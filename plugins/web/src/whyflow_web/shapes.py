@@ -1,0 +1,165 @@
+"""Who may see which field of each report. A field that isn't listed here is for admins alone.
+
+Pages and the API get reports only through `Lens.show` with one of these shapes.
+"""
+
+from __future__ import annotations
+
+from whyflow import Json
+from whyflow_web.lens import OPEN, RUN_ID, VALUE, WORDS, Guarded, Shape, Words, fields
+
+
+def _plain_why(run: dict[str, Json]) -> str | None:
+    """Why a run failed or waits, from fields that hold no values."""
+    if (failure := run.get("failure")) is not None:
+        return f"{failure['step']}: {failure['title']}." if failure["step"] else f"{failure['title']}."
+    if run.get("held") is not None:
+        return "It is held until someone resumes or cancels it."
+    if waits := run.get("waiting"):
+        return _plain_wait(waits[0])
+    return "It waits for its turn, or for a worker." if run["status"] == "queued" else None
+
+
+def _plain_wait(wait: dict[str, Json]) -> str:
+    what = {
+        "approval": "waits for approval",
+        "question": "waits for an answer",
+        "in_doubt": "has a write that may or may not have arrived",
+        "child": "waits for a child run",
+        "held": "is held until someone resumes or cancels it",
+    }
+    return f"{wait.get('step') or 'It'} {what.get(wait.get('kind', 'in_doubt'), 'waits for a time')}."
+
+
+def _plain_step_why(step: dict[str, Json]) -> str:
+    if step["failure"] is not None:
+        return f"{step['id']} failed: {step['failure']['title']}."
+    if step["skip"] is not None:
+        return f"{step['id']} was skipped: {step['skip']['reason'].replace('_', ' ')}."
+    return f"{step['id']}: {step['status'].replace('_', ' ')}."
+
+
+def _plain_event(entry: dict[str, Json]) -> str:
+    status = entry["status"] or entry["run_status"]
+    what = (status or entry["type"].removeprefix("run_").removeprefix("step_")).replace("_", " ")
+    item = "" if entry["item"] is None else f" item {entry['item']}"
+    return f"{entry['step'] or 'The run'}{item}: {what}."
+
+
+_TIMES = "started_at ended_at active_seconds wall_seconds cost_usd"
+
+FAILURE = fields(
+    {"code title step item field line column": OPEN, "cause fix advice command commands detail": WORDS},
+    {"file path excerpts": VALUE, "child": RUN_ID},
+)
+CONDITION = fields({"result": OPEN, "source parts": VALUE})
+WAIT = fields(
+    {"kind reason run run_status workflow project version mode step item needs_person since until": OPEN},
+    {"request entry expires_at business_key connector": OPEN, "child other_run": RUN_ID},
+    {"text": Words(_plain_wait), "commands cause hint": WORDS},
+    {"title details schema approvers key input": VALUE},
+)
+CHILD = fields({"run workflow step item status reused cost_usd": OPEN})
+EFFECT = fields(
+    {"run workflow entry step item connector business_key repeatable state at ended_at sends": OPEN},
+    {"reconciled resolution partial": OPEN, "made_by": RUN_ID, "text commands": WORDS},
+    {"operation key input output": VALUE, "failure": FAILURE},
+)
+CALL = fields(
+    {"id attempt run workflow project version mode by trigger step item step_type connection": OPEN},
+    {"method sent status failure at seconds cursor": OPEN, "parent": RUN_ID},
+    # A model may make up a tool's name, from anything that it has read.
+    {"tool": Guarded(lambda call: call["sent"])},
+    {"group url reason text why_not_sent": VALUE},
+)
+CALL["attempts"] = CALL
+
+_CAUSE = fields({"step status reason": OPEN, "text": WORDS, "condition": CONDITION})
+ITEM = fields(
+    {f"index status reused simulated attempts {_TIMES}": OPEN, "label output": VALUE, "failure": FAILURE}
+)
+STEP = fields(
+    {"id item name type line final gate effect waits_for status reused simulated handled": OPEN},
+    {f"loop spans tokens partial has_logs has_conversation attempt_count {_TIMES}": OPEN},
+    {"reused_from": RUN_ID, "why": Words(_plain_step_why), "ran_because": WORDS},
+    {"value received output changes notes": VALUE, "condition": CONDITION, "failure": FAILURE},
+    {"skip": fields({"reason step": OPEN, "cause": _CAUSE})},
+    {"reads": fields({"step": OPEN, "path name value": VALUE})},
+    {"attempts": fields({f"number round status tokens {_TIMES}": OPEN, "failure": FAILURE})},
+    {
+        "polls": fields(
+            {"number started_at ended_at seconds collected next_at": OPEN, "output": VALUE},
+            {"failure": FAILURE, "condition": CONDITION},
+        )
+    },
+    {"decisions": fields({"kind request item verdict by at": OPEN, "title details comment value": VALUE})},
+    {"items": ITEM, "waiting": WAIT, "children": CHILD, "effects": EFFECT, "calls": CALL},
+)
+RUN = fields(
+    {"id workflow version mode status project by case headline needs_person handled_failures stop": OPEN},
+    {f"created_at updated_at scheduled_for expires_at restarts progress queue_position {_TIMES}": OPEN},
+    {"worker_alive driver retries root_id partial description tokens events edges failure_path": OPEN},
+    {"version_note version_author published_at live_version workflow_deleted_at counts": OPEN},
+    {"why": Words(_plain_why), "commands": WORDS, "inputs output output_reads file": VALUE},
+    {"trigger": fields({"kind": OPEN}), "origin": fields({"kind run from_step": OPEN})},
+    {"parent": fields({"run step item": OPEN}), "held": fields({"at": OPEN, "reason hint": WORDS})},
+    {"failure": FAILURE, "waiting in_doubt": WAIT, "children": CHILD},
+    {"steps": STEP, "effects": EFFECT, "calls": CALL},
+)
+WHY = fields(
+    {"run step item status": OPEN, "headline lines commands": WORDS, "condition": CONDITION},
+    {"chain": _CAUSE, "failure": FAILURE, "waiting": WAIT},
+)
+EVENT = fields(
+    {"index at type step item status run_status level condition": OPEN, "text": Words(_plain_event)}
+)
+LOG = fields({"index at step item attempt stream text cut": VALUE})
+CONVERSATION: Shape = {}
+
+CHANGES = fields(
+    {"workflow versions same added removed reordered keys": OPEN},
+    {"changed files children diff sentences": VALUE},
+)
+COMPARISON = fields(
+    {"runs workflows versions modes edges effects more": OPEN, "inputs outputs": VALUE, "sentences": WORDS},
+    {"version_changes": CHANGES, "steps": fields({"id a b same_data": OPEN, "differences": VALUE})},
+    {"diverged_at": fields({"step kind": OPEN, "why": WORDS, "conditions": CONDITION})},
+    {
+        "outcomes": fields(
+            {"status active_seconds cost_usd": OPEN, "why": Words(_plain_why), "failure": FAILURE}
+        )
+    },
+)
+PLAN = fields(
+    {"kind run workflow version mode from_step reused runs resends items write_count needs_consent": OPEN},
+    {"writes": EFFECT, "reasons lines": WORDS},
+)
+
+WORKFLOW = fields(
+    {"name description project latest live published_at enabled deleted_at triggers": OPEN},
+    {"last_run": fields({"id status mode created_at": OPEN}), "path": VALUE},
+)
+_DEFINITION = fields(
+    {"name description project timeout concurrency edges connections tests": OPEN},
+    {"file secrets files children": VALUE},
+    {"inputs": fields({"name required secret description": OPEN, "schema default": VALUE})},
+    {"triggers": fields({"kind": OPEN, "config if key inputs": VALUE})},
+    {
+        "steps": fields(
+            {"id name type line final gate waits_for reads else_of parallel": OPEN},
+            {"if for_each repeat": VALUE},
+        )
+    },
+)
+TRIGGER = fields(
+    {"workflow version project id kind enabled since next": OPEN, "config if key inputs problem": VALUE},
+    {
+        "firings": fields(
+            {"at workflow version trigger kind scheduled_for started run reason": OPEN, "text": WORDS}
+        )
+    },
+)
+VERSION = fields(
+    {"workflow version live note author created_at published_at project": OPEN},
+    {"path text files inputs_schema": VALUE, "definition": _DEFINITION},
+)

@@ -1,0 +1,107 @@
+// The frame around every page.
+
+import { get, request, session } from "./api.js";
+import { dialog, menu } from "./dialogs.js";
+import { fill, h } from "./dom.js";
+import { number, relative } from "./format.js";
+import { icon } from "./icons.js";
+import { callPage } from "./pages/call.js";
+import { callsPage } from "./pages/calls.js";
+import { comparePage } from "./pages/compare.js";
+import { inboxPage } from "./pages/inbox.js";
+import { loginPage } from "./pages/login.js";
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+import { workflowPage } from "./pages/workflow.js";
+import { workflowsPage } from "./pages/workflows.js";
+import { go, Page, start } from "./router.js";
+import { iconButton, problem, row, table } from "./widgets.js";
+
+const ROUTES = [
+  [/^\/runs\/([^/]+)$/, runPage],
+  [/^\/compare\/([^/]+)(?:\/([^/]+))?$/, comparePage],
+  [/^\/calls$/, callsPage],
+  [/^\/calls\/([^/]+)$/, callPage],
+  [/^\/workflows$/, workflowsPage],
+  [/^\/workflows\/([^/]+)$/, workflowPage],
+  [/^\/inbox$/, inboxPage],
+  [/^/, runsPage],
+];
+
+const KEYS = [
+  [["1", "2", "3", "4"], "Runs, inbox, workflows, calls"],
+  [["j", "k"], "The next or previous run, call or step"],
+  [["Enter"], "Open it"],
+  [["x"], "Tick a run, to compare two"],
+  [["Space"], "Play or pause a run"],
+  [["←", "→"], "The previous or next event. In a value: fold or unfold"],
+  [["Esc"], "Close the step, a dialog or a menu"],
+];
+
+const waiting = h("span.count.urgent");
+const links = [
+  h("a", { href: "/runs" }, "Runs"),
+  h("a", { href: "/inbox" }, "Inbox", waiting),
+  h("a", { href: "/workflows" }, "Workflows"),
+  h("a", { href: "/calls" }, "Calls"),
+];
+
+function topBar() {
+  const { name, role, projects } = session.caller;
+  const account = menu(() => [
+    { label: `${name}, ${role}`, impossible: projects ? `Projects: ${projects.join(", ")}` : "All projects" },
+    { label: "Switch between light and dark", run: switchTheme },
+    { label: "Keyboard shortcuts", run: showKeys },
+    { label: "Log out", run: () => request("DELETE", "/session").then(() => location.assign("/")) },
+  ]);
+  return h(
+    "header.top",
+    {},
+    h("a.brand", { href: "/", "aria-label": "whyflow" }, h("img", { src: "/static/logo.svg", alt: "" }), h("span", {}, "whyflow")),
+    h("nav", { "aria-label": "Pages" }, links),
+    h("span.reconnecting", { role: "status" }, "Reconnecting…"),
+    iconButton("theme", "Switch between light and dark", switchTheme),
+    h("button.account", { onclick: account, "aria-label": "Account", "aria-haspopup": "menu" }, icon("person"), h("span", {}, name)),
+  );
+}
+
+/** Choosing the system's own theme goes back to following the system. */
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (localStorage.theme || system) === "dark" ? "light" : "dark";
+  document.documentElement.dataset.theme = localStorage.theme = theme === system ? "" : theme;
+}
+
+function showKeys() {
+  const rows = KEYS.map(([keys, does]) => row(keys.map((key) => h("kbd", {}, key)), does));
+  dialog("Keyboard shortcuts", table(["Keys", "What they do"], rows));
+}
+
+function markPlace() {
+  const here = links.find((link) => location.pathname.startsWith(link.pathname)) ?? links[0];
+  for (const link of links) link.setAttribute("aria-current", link === here && "page");
+}
+
+async function countWaiting() {
+  const { length } = await get("/pending");
+  waiting.textContent = length ? number(length) : "";
+}
+
+function keepTime() {
+  for (const time of document.querySelectorAll("time.ago")) time.textContent = relative(time.dateTime);
+}
+
+async function open() {
+  session.caller = await request("GET", "/session");
+  if (!session.caller) return fill(document.body, loginPage());
+  const main = h("main");
+  const frame = new Page();
+  fill(document.body, topBar(), main);
+  frame.keys({ "?": showKeys, ...Object.fromEntries(links.map((link, at) => [at + 1, () => go(link.pathname)])) });
+  frame.poll(countWaiting, 5);
+  setInterval(keepTime, 5000);
+  await start(main, ROUTES, markPlace);
+  await countWaiting();
+}
+
+open().catch((error) => document.body.append(problem(error)));

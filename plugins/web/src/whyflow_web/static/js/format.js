@@ -1,0 +1,58 @@
+// Numbers, times and names as people read them.
+
+export const number = (amount) => amount.toLocaleString("en-US");
+export const count = (amount, noun, many = `${noun}s`) => `${number(amount)} ${amount === 1 ? noun : many}`;
+export const words = (name) => name.replaceAll("_", " ");
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const place = (step, item) => (item === null || item === undefined ? step : `${step}[${item}]`);
+
+export function duration(seconds) {
+  if (seconds === null || seconds === undefined) return "";
+  if (seconds < 0.001) return "<1ms";
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
+  if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  for (const [size, unit, part, small] of [[86400, "d", 3600, "h"], [3600, "h", 60, "m"], [60, "m", 1, "s"]]) {
+    const rest = Math.floor((whole % size) / part);
+    if (whole >= size) return `${Math.floor(whole / size)}${unit}${rest ? ` ${rest}${small}` : ""}`;
+  }
+  return `${whole}s`;
+}
+
+export function relative(time) {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  if (seconds > -2 && seconds < 10) return "just now";
+  const rough = duration(Math.max(10, Math.abs(seconds))).split(" ")[0];
+  return seconds > 0 ? `${rough} ago` : `in ${rough}`;
+}
+
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const clockFormat = new Intl.DateTimeFormat(undefined, { ...CLOCK, fractionalSecondDigits: 3 });
+const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const fullFormat = new Intl.DateTimeFormat(undefined, {
+  ...CLOCK, year: "numeric", month: "short", day: "numeric", timeZoneName: "short",
+});
+
+export const clock = (time) => clockFormat.format(new Date(time));
+export const date = (time) => dateFormat.format(new Date(time));
+export const fullTime = (time) => fullFormat.format(new Date(time));
+
+/** Nothing for what was free. An unknown price is never shown as zero. */
+export function cost(usd) {
+  if (usd === null) return "unknown";
+  if (!usd) return "";
+  return usd < 0.0001 ? "<$0.0001" : `$${usd.toFixed(usd < 0.1 ? 4 : 2)}`;
+}
+
+export const tokens = (kinds) =>
+  Object.entries(kinds ?? {})
+    .filter(([, amount]) => amount)
+    .map(([kind, amount]) => `${number(amount)} ${words(kind)}`)
+    .join(", ");
+
+export const isContainer = (value) => value !== null && typeof value === "object" && !JSON.isRawJSON?.(value);
+
+export function glimpse(value, most = 80) {
+  const text = typeof value === "string" ? value : JSON.stringify(value ?? null);
+  return text.length > most ? `${text.slice(0, most)}…` : text;
+}

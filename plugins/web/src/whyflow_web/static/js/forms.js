@@ -1,0 +1,77 @@
+// Forms built from JSON Schemas. The server checks the values; a form only reads what was typed as its type.
+
+import { parseJson, Refusal } from "./api.js";
+import { h } from "./dom.js";
+import { isContainer } from "./format.js";
+import { select } from "./widgets.js";
+
+const text = (value) => (value === undefined ? "" : JSON.stringify(value, null, 2));
+
+function fromJson(name, typed, expected) {
+  try {
+    return parseJson(typed);
+  } catch {
+    throw new Refusal(0, { message: `${name} must be ${expected}.` });
+  }
+}
+
+/** A control, and a function that reads it. That gives undefined for one that was left empty. */
+function control(name, schema, value, secret) {
+  const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
+  if (choices) {
+    const labels = choices.map((each, at) => [at, typeof each === "string" ? each : text(each)]);
+    const chosen = choices.findIndex((each) => text(each) === text(value));
+    const element = select(name, chosen < 0 ? [["", "Choose…"], ...labels] : labels, chosen < 0 ? "" : chosen);
+    return [element, () => choices[element.value]];
+  }
+  if (schema.type === "string") {
+    const start = typeof value === "string" ? value : "";
+    const element = secret
+      ? h("input", { type: "password", autocomplete: "off" })
+      : h("textarea", { rows: 1, placeholder: schema.examples?.[0] }, start);
+    return [element, () => element.value || (start ? "" : undefined)];
+  }
+  const numeric = ["number", "integer"].includes(schema.type);
+  const element = numeric
+    ? h("input", { type: secret ? "password" : "text", value: text(value ?? undefined) })
+    : h("textarea.mono", { rows: 3, spellcheck: "false" }, text(value));
+  const read = (typed) => {
+    // Where any type will do, what doesn't look like JSON is the text itself.
+    if (!schema.type && !/^([[{"]|(-?(0|[1-9]\d*)(\.\d+)?|true|false|null)$)/.test(typed)) return element.value;
+    return fromJson(name, typed, numeric ? "a number, such as 12 or 0.5" : "JSON");
+  };
+  return [element, () => (element.value.trim() ? read(element.value.trim()) : undefined)];
+}
+
+/**
+ * `inputs` are [{name, schema, required, secret}]. `read()` gives only what differs from `values`, so that
+ * a hidden value that was left alone is never sent back as its stand-in.
+ */
+export function fieldsForm(inputs, values = {}) {
+  const fields = inputs.map(({ name, schema: given, required, secret, description }) => {
+    const schema = isContainer(given) ? given : {};
+    const before = Object.hasOwn(values, name) ? values[name] : undefined;
+    const [element, read] = control(name, schema, secret ? undefined : before === undefined ? schema.default : before, secret);
+    if (secret && before !== undefined) element.placeholder = "As before";
+    element.setAttribute("aria-label", name);
+    const kind = [[schema.type].flat().join(" or "), !required && "optional"].filter(Boolean).join(", ");
+    const help = description || schema.description;
+    const label = h("label.field", {}, h("span", {}, name, h("small", {}, kind)), element, help && h("small", {}, help));
+    return { name, label, read, before, untouched: element.value, element };
+  });
+  const read = () => {
+    const changed = fields.filter(({ before, element, untouched }) => before === undefined || element.value !== untouched);
+    return Object.fromEntries(changed.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
+  };
+  return { element: h(".fields", {}, fields.map(({ label }) => label)), read };
+}
+
+/** A form for one value: a field for each property of an object, or else a single field. */
+export function valueForm(name, schema) {
+  if (schema?.type === "object" && schema.properties) {
+    const required = schema.required ?? [];
+    return fieldsForm(Object.entries(schema.properties).map(([key, each]) => ({ name: key, schema: each, required: required.includes(key) })));
+  }
+  const form = fieldsForm([{ name, schema, required: true }]);
+  return { element: form.element, read: () => form.read()[name] };
+}

@@ -1,0 +1,84 @@
+// Places a graph's steps in columns, left to right. An edge that skips columns gets a lane through them.
+
+export const NODE = { width: 148, height: 50 };
+
+const GAP = { x: 36, y: 16 };
+const LANE = 4;
+const MARGIN = { x: 20, y: 30 };
+
+// Past this, lanes would cost more than they help, and an edge is drawn straight.
+const LONGEST_LANE = 30;
+
+/** `ids` are in file order. Gives each one's corner, an SVG path for each edge, and the size of it all. */
+export function layOut(ids, edges) {
+  const spots = new Map(ids.map((id) => [id, { height: NODE.height, column: 0, above: [] }]));
+  const ordering = edges.filter((edge) => edge.kind !== "reads");
+  const into = Map.groupBy(ordering, (edge) => edge.to);
+  const columns = [];
+  const lanes = new Map();
+  const put = (spot) => (columns[spot.column] ??= []).push(spot);
+  for (const [id, spot] of spots) {
+    const incoming = into.get(id) ?? [];
+    spot.column = incoming.reduce((most, edge) => Math.max(most, spots.get(edge.from).column + 1), 0);
+    put(spot);
+  }
+  for (const edge of ordering) {
+    const [from, to] = [spots.get(edge.from), spots.get(edge.to)];
+    const lane = [];
+    for (let column = from.column + 1; column < to.column && to.column - from.column <= LONGEST_LANE; column++) {
+      lane.push({ height: LANE, column, above: [lane.at(-1) ?? from] });
+      put(lane.at(-1));
+    }
+    to.above.push(lane.at(-1) ?? from);
+    lanes.set(edge, lane);
+  }
+  columns.forEach(stack);
+  const size = shift(columns.flat());
+  const paths = new Map(edges.map((edge) => [edge, route(spots.get(edge.from), lanes.get(edge), spots.get(edge.to))]));
+  return { spots, paths, ...size };
+}
+
+const middle = (spot) => spot.y + spot.height / 2;
+const mean = (numbers) => numbers.reduce((sum, each) => sum + each, 0) / (numbers.length || 1);
+
+/** Each spot wants to be level with what leads to it. They are stacked in that order, around that level. */
+function stack(column) {
+  for (const spot of column) spot.wish = mean(spot.above.filter((each) => "y" in each).map(middle));
+  column.sort((a, b) => a.wish - b.wish);
+  let bottom = -Infinity;
+  for (const spot of column) {
+    spot.y = Math.max(spot.wish - spot.height / 2, bottom + GAP.y);
+    bottom = spot.y + spot.height;
+  }
+  const drift = mean(column.map((spot) => middle(spot) - spot.wish));
+  for (const spot of column) spot.y -= drift;
+}
+
+function shift(spots) {
+  const top = spots.reduce((least, spot) => Math.min(least, spot.y), Infinity);
+  const size = { width: 0, height: 0 };
+  for (const spot of spots) {
+    spot.x = MARGIN.x + spot.column * (NODE.width + GAP.x);
+    spot.y = Math.round(spot.y - top + MARGIN.y);
+    size.width = Math.max(size.width, spot.x + NODE.width + MARGIN.x);
+    size.height = Math.max(size.height, spot.y + spot.height + MARGIN.y);
+  }
+  return size;
+}
+
+/** An edge that only carries data has no lane, and arches over the steps between. */
+function route(from, lane, to) {
+  if (!lane) {
+    const [start, end, top] = [from.x + NODE.width / 2, to.x + NODE.width / 2, Math.min(from.y, to.y) - 32];
+    return `M${start} ${from.y}C${start + 20} ${top} ${end - 20} ${top} ${end} ${to.y}`;
+  }
+  let [x, y] = [from.x + NODE.width, middle(from)];
+  let path = `M${x} ${y}`;
+  for (const spot of [...lane, to]) {
+    const bend = (x + spot.x) / 2;
+    path += `C${bend} ${y} ${bend} ${middle(spot)} ${spot.x} ${middle(spot)}`;
+    [x, y] = [spot.x + NODE.width, middle(spot)];
+    if (spot !== to) path += `H${x}`;
+  }
+  return path;
+}

@@ -1,0 +1,65 @@
+// One call, with a card for each attempt.
+
+import { get, may, path } from "../api.js";
+import { add, h } from "../dom.js";
+import * as format from "../format.js";
+import { scalar, valueBox } from "../values.js";
+import { button, copy, facts, row, runAddress, runLink, table, tag, withheld } from "../widgets.js";
+import { callAddress, callName, callOutcome, callTarget } from "./calls.js";
+
+export async function callPage(page, id) {
+  const call = await get(path`/calls/${id}`);
+  const step = h("a", { href: runAddress(call.run, { step: call.step, item: call.item }) }, format.place(call.step, call.item));
+  page.title = callName(call);
+  add(
+    page.root,
+    h("nav.crumbs", {}, h("a", { href: "/calls" }, "Calls"), h("span.mono", {}, call.id)),
+    h(
+      ".title",
+      {},
+      h("h1", {}, callName(call)),
+      callOutcome(call),
+      call.mode === "test" && tag("test", "busy"),
+      h(".tools", {}, call.curl && button("Copy as curl", () => copy(call.curl), { symbol: "copy" })),
+    ),
+    h("p.lead.mono", {}, callTarget(call)),
+    facts([
+      ["Attempt", `${call.attempts.findIndex((each) => each.id === call.id) + 1} of ${call.attempts.length}`],
+      ["Failure", call.failure && h("code", {}, call.failure)],
+      ["When", format.fullTime(call.at)],
+      ["Took", call.sent && format.duration(call.seconds)],
+      ["Workflow", `${call.workflow} v${call.version}`],
+      ["Run", runLink(call.run)],
+      [call.step_type === "agent" ? (call.parent ? "Sub-agent" : "Agent") : "Step", step],
+      ["Parent run", call.parent && runLink(call.parent)],
+      ["Started by", call.by ?? format.words(call.trigger)],
+    ]),
+    h(".stack", {}, call.attempts.map((each, at) => attemptCard(each, at + 1, each.id === call.id))),
+  );
+}
+
+function attemptCard(call, number, chosen) {
+  const title = h("h2", {}, chosen ? `Attempt ${number}` : h("a", { href: callAddress(call) }, `Attempt ${number}`));
+  const when = [format.clock(call.at), call.sent && format.duration(call.seconds)].filter(Boolean).join(" · ");
+  const header = h("header", {}, title, callOutcome(call), h(".tools.muted", {}, when));
+  const reason = call.sent ? call.reason && h("p.prose", {}, call.reason) : whyNotSent(call);
+  return h("section.card.attempt", { "aria-current": chosen }, header, h(".pad.stack", {}, reason, bodies(call)));
+}
+
+function whyNotSent(call) {
+  const faults = call.faults.map((fault) => row(h("code", {}, fault.parameter), fault.expected, h("span.mono", {}, scalar(fault.given ?? null))));
+  return h(
+    ".note",
+    { "data-tone": "bad" },
+    h("h3", {}, "Why it was not sent"),
+    h("p.prose", {}, call.why_not_sent ?? format.capital(format.words(call.failure))),
+    faults.length > 0 && table(["Parameter", "Expected", "Given"], faults),
+  );
+}
+
+function bodies(call) {
+  if (!may("admin")) return withheld("Bodies");
+  const parts = [["Arguments", call.arguments], ["Request", call.request], ["Response", call.response]];
+  const boxes = parts.filter(([, value]) => value !== null).map(([title, value]) => valueBox(title, value, { file: `${call.id}-${title}` }));
+  return boxes.length ? h(".columns", {}, boxes) : h("p.muted", {}, "Neither the request nor the response had a body.");
+}

@@ -1,0 +1,136 @@
+// Two runs side by side.
+
+import { get, may, path } from "../api.js";
+import { add, h } from "../dom.js";
+import * as format from "../format.js";
+import { Graph } from "../graph.js";
+import { icon } from "../icons.js";
+import { go } from "../router.js";
+import { conditionView } from "../run/explanations.js";
+import { versionChanges } from "../source.js";
+import { scalar, valueBox } from "../values.js";
+import { ago, badge, card, inPages, row, runAddress, statusIcon, table, tag, withheld } from "../widgets.js";
+
+const side = (letter) => h("span.side", { "data-side": letter }, letter);
+
+export async function comparePage(page, first, second) {
+  const comparison = await get(path`/runs/${first}/compare`, { other: second });
+  const runs = await Promise.all(comparison.runs.map((id) => get(path`/runs/${id}`, { brief: true })));
+  const [a, b] = runs;
+  const graph = bothGraph(comparison, runs);
+  const changes = comparison.version_changes;
+  page.title = `${a.id} and ${b.id}`;
+  add(
+    page.root,
+    h("nav.crumbs", {}, h("a", { href: "/runs" }, "Runs"), h("span", {}, "Compare")),
+    h(
+      ".title",
+      {},
+      h("h1", {}, headline(comparison.diverged_at)),
+      h(".tools", {}, h("a.button", { href: path`/compare/${b.id}/${a.id}` }, icon("swap"), "Swap")),
+    ),
+    h(
+      ".stack",
+      {},
+      h(".columns", {}, runCard(a, "A"), runCard(b, "B")),
+      may("operator") && card("Summary", null, summary(comparison)),
+      card("Graph", graph.tools, graph.element),
+      card("Steps", null, stepTable(comparison)),
+      card("Input", null, sideBySide("Input", a.inputs, b.inputs, comparison.inputs)),
+      card("Output", null, sideBySide("Output", a.output, b.output, comparison.outputs)),
+      comparison.effects.length > 0 && card("Effects", null, effectTable(comparison.effects)),
+      changes?.diff && card(`From v${a.version} to v${b.version}`, null, versionChanges(changes, { sentences: false })),
+    ),
+  );
+  return () => {
+    graph.fit();
+    graph.reveal(comparison.diverged_at?.step);
+  };
+}
+
+function headline(parted) {
+  if (!parted) return "They went the same way";
+  return parted.kind === "data" ? `The same path, with other data from ${parted.step}` : `They parted at ${parted.step}`;
+}
+
+function runCard(run, letter) {
+  const details = [format.duration(run.active_seconds), format.cost(run.cost_usd)].filter(Boolean).join(" · ");
+  return h(
+    "a.card.contender",
+    { href: runAddress(run.id) },
+    side(letter),
+    h("div", {}, h("strong", {}, run.headline), h("p.muted", {}, h("span.mono", {}, run.id), " · ", ago(run.created_at), " · ", details)),
+    run.mode === "test" && tag("test", "busy"),
+    badge(run.status),
+  );
+}
+
+function summary({ sentences, diverged_at: parted, runs }) {
+  // The letters are easier to follow than two ids. An id has only letters and digits.
+  const lettered = (sentence) =>
+    sentence.split(new RegExp(`(${runs.join("|")})`)).map((part, at) => (at % 2 ? side(part === runs[0] ? "A" : "B") : part));
+  const conditions = parted?.conditions?.map((condition, at) => h(".beside", {}, side("AB"[at]), conditionView(condition)));
+  return h(
+    ".pad.stack",
+    {},
+    h("ul.sentences", {}, sentences.map((sentence) => h("li", {}, lettered(sentence)))),
+    conditions && h(".columns", {}, conditions),
+  );
+}
+
+function bothGraph(comparison, runs) {
+  const steps = new Map(comparison.steps.map((step) => [step.id, step]));
+  const open = (id) => go(runAddress(runs[steps.get(id).a ? 0 : 1].id, { step: id }));
+  const graph = new Graph([...steps.keys()], comparison.edges, open);
+  const absent = (id) => !steps.get(id).a || !steps.get(id).b;
+  const half = (letter, status) => [side(letter), status ? statusIcon(status) : h("span.faint", {}, "–")];
+  const node = (id) => {
+    const { a, b } = steps.get(id);
+    const parting = id === comparison.diverged_at?.step;
+    return {
+      state: [parting && "parting", absent(id) && "absent"].filter(Boolean).join(" "),
+      tone: "quiet",
+      title: `${id}: ${format.words(a ?? "absent")} in A, ${format.words(b ?? "absent")} in B`,
+      draw: () => [h("strong", {}, h("span", {}, id)), h("small.pair", {}, half("A", a), half("B", b)), parting && tag("parted here", "accent")],
+    };
+  };
+  graph.paint(node, (edge) => (absent(edge.from) || absent(edge.to) ? "idle" : "taken"));
+  return graph;
+}
+
+function stepTable({ steps, diverged_at: parted, runs }) {
+  const status = (step, at) => {
+    const value = step["ab"[at]];
+    return value ? h("a", { href: runAddress(runs[at], { step: step.id }) }, badge(value)) : h("span.faint", {}, "not in this version");
+  };
+  const draw = (step) => {
+    const name = [h("strong", {}, step.id), " ", step.id === parted?.step && tag("parted here", "accent")];
+    return row(name, status(step, 0), status(step, 1), dataCell(step));
+  };
+  const body = h("tbody");
+  return inPages(steps, draw, body, table(["Step", side("A"), side("B"), "Data"], [], body));
+}
+
+function dataCell({ a, b, same_data: same, differences }) {
+  if (a !== "succeeded" || b !== "succeeded") return "";
+  if (same || !differences.length) return h("span.faint", {}, same ? "same" : "differs");
+  const shown = (value, absent) => (absent ? h("span.faint", {}, "absent") : format.isContainer(value) ? format.glimpse(value) : scalar(value));
+  const lines = differences.slice(0, 4).map(({ path, a, b, change }) =>
+    h("div.mono", {}, path && h("span.json-key", {}, path), " ", shown(a, change === "added"), " → ", shown(b, change === "removed")),
+  );
+  return [lines, differences.length > 4 && h("span.faint", {}, "and more")];
+}
+
+function sideBySide(title, a, b, differences) {
+  if (!may("operator")) return h(".pad", {}, withheld());
+  const changes = new Map(differences.map(({ path, change }) => [path, change]));
+  return h(".pad.columns", {}, valueBox(`${title} of A`, a, { changes }), valueBox(`${title} of B`, b, { changes }));
+}
+
+function effectTable(effects) {
+  const state = (value) => (value ? badge(value) : h("span.faint", {}, "none"));
+  const draw = ({ step, item, connector, a, b, same_input: same }) =>
+    row(h("strong", {}, format.place(step, item)), connector, state(a), state(b), a && b && (same ? "same" : "differs"));
+  const body = h("tbody");
+  return inPages(effects, draw, body, table(["Step", "To", side("A"), side("B"), "What was sent"], [], body));
+}

@@ -1,0 +1,135 @@
+// One run. This holds what is chosen and what has been read; the parts under run/ draw it.
+
+import { get, path } from "../api.js";
+import { add, h, redraw } from "../dom.js";
+import { failureCard, standingNote } from "../run/explanations.js";
+import { header } from "../run/header.js";
+import { Overview } from "../run/overview.js";
+import { Panel } from "../run/panel.js";
+import { drawRequests, requestsOf } from "../run/requests.js";
+import { VIEWS } from "../run/views.js";
+import { tabs } from "../widgets.js";
+
+const whole = (text) => (/^\d+$/.test(text ?? "") ? Number(text) : null);
+
+export async function runPage(page, id) {
+  const inspector = new Inspector(page, await get(path`/runs/${id}`, { brief: true }));
+  inspector.draw();
+  page.poll(() => inspector.refresh(), () => (inspector.run.ended_at && !inspector.run.in_doubt.length ? 10 : 0.7));
+  page.keys({
+    j: () => inspector.move(1),
+    k: () => inspector.move(-1),
+    Escape: () => inspector.pick(null),
+    " ": () => inspector.overview.playback.toggle(),
+    ArrowLeft: () => inspector.overview.playback.step(-1),
+    ArrowRight: () => inspector.overview.playback.step(1),
+  });
+  return () => {
+    inspector.overview.settle();
+    inspector.readTimeline();
+  };
+}
+
+class Inspector {
+  timeline = [];
+  #read = 0;
+  #reading = Promise.resolve();
+
+  constructor(page, run) {
+    this.page = page;
+    this.#take(run);
+    this.address = path`/runs/${run.id}`;
+    this.overview = new Overview(this);
+    this.panel = new Panel(this);
+    this.parts = { header: h("div"), requests: h(".stack"), notes: h(".stack"), tabs: h("div"), view: h(".view") };
+    const { header, requests, notes, tabs, view } = this.parts;
+    const main = h(".run-main", {}, requests, notes, h("div", {}, tabs, this.overview.element, view));
+    add(page.root, header, h(".run-body", {}, main, this.panel.element));
+  }
+
+  #take(run) {
+    this.run = run;
+    this.steps = new Map(run.steps.map((step) => [step.id, step]));
+  }
+
+  get step() {
+    return this.steps.has(this.page.query.step) ? this.page.query.step : null;
+  }
+
+  get item() {
+    return whole(this.page.query.item);
+  }
+
+  get view() {
+    return Object.hasOwn(VIEWS, this.page.query.view) ? this.page.query.view : "overview";
+  }
+
+  /** The journal index that playback stands at, or null at the end. */
+  get at() {
+    return whole(this.page.query.at);
+  }
+
+  async refresh() {
+    const run = await get(this.address, { brief: true });
+    if (run.events < this.run.events) return;
+    this.#take(run);
+    this.draw();
+    await this.readTimeline();
+  }
+
+  /** The timeline can be long, so it is read after the page is in view, and after that only its new part. */
+  readTimeline() {
+    const read = async () => {
+      if (this.#read >= this.run.events) return;
+      const known = this.run.events;
+      const entries = await get(`${this.address}/timeline`, { start: this.#read });
+      this.timeline = this.timeline.concat(entries);
+      this.#read = Math.max(known, (entries.at(-1)?.index ?? -1) + 1);
+      this.overview.playback.extend(entries);
+      this.draw();
+    };
+    // A read that fails is made again by the next refresh.
+    return (this.#reading = this.#reading.then(read).catch((error) => error.status === undefined && reportError(error)));
+  }
+
+  pick(step, item = null) {
+    this.page.remember({ step, item });
+    this.draw();
+    this.overview.settle();
+    if (step) this.panel.element.scrollIntoView({ block: "nearest" });
+  }
+
+  move(by) {
+    const ids = [...this.steps.keys()];
+    const next = this.step ? ids[ids.indexOf(this.step) + by] : (this.run.failure?.step ?? ids[0]);
+    if (next) this.pick(next);
+  }
+
+  show(view, line = null) {
+    this.page.remember({ view: view === "overview" ? null : view, line });
+    this.draw();
+    this.overview.settle();
+  }
+
+  /** Where the step panel would cover the source, it makes way. */
+  showLine(line) {
+    if (getComputedStyle(this.panel.element).position === "fixed") this.pick(null);
+    this.show("source", line);
+  }
+
+  draw() {
+    const { run, parts, view } = this;
+    this.page.title = run.headline;
+    redraw(parts.header, { ...run, steps: null, edges: null }, () => header(this));
+    drawRequests(parts.requests, requestsOf(run), { within: run.id, refresh: () => this.refresh() });
+    redraw(parts.notes, [run.failure, run.status, run.why, run.retries, run.handled_failures], () =>
+      run.failure ? failureCard(this) : standingNote(this),
+    );
+    const choices = Object.entries(VIEWS).map(([name, { label }]) => [name, label, run.counts[name]]);
+    redraw(parts.tabs, [view, run.counts], () => tabs(choices, view, (name) => this.show(name)));
+    this.overview.element.hidden = view !== "overview";
+    this.panel.draw();
+    this.overview.draw();
+    redraw(parts.view, [view, VIEWS[view].state?.(this)], () => VIEWS[view].draw?.(this));
+  }
+}

@@ -1,0 +1,36 @@
+// The list of workflows.
+
+import { get, path } from "../api.js";
+import { add, h } from "../dom.js";
+import { cell, Feed } from "../feed.js";
+import { words } from "../format.js";
+import { ago, badge, command, empty, runAddress, tag } from "../widgets.js";
+
+const address = (workflow) => path`/workflows/${workflow.name}`;
+
+export async function workflowsPage(page) {
+  const feed = new Feed(page, {
+    kind: "workflows",
+    head: ["Workflow", "Description", "Project", "Triggers", "Last run"],
+    load: async () => [(await get("/workflows")).map((each) => ({ ...each, id: each.name })), null],
+    draw: cells,
+    address,
+    nothing: () => empty("No workflows yet", h("p", {}, "A workflow is listed once it has run or been published."), command("whyflow publish FILE")),
+  });
+  page.title = "Workflows";
+  add(page.root, h(".title", {}, h("h1", {}, "Workflows")), feed.element);
+  await feed.reset();
+  page.poll(() => feed.reset(), 5);
+}
+
+function cells(workflow) {
+  const { live, latest, last_run: last } = workflow;
+  const versions = [live && tag(`v${live} live`, "accent"), latest !== live && tag(`v${latest}`, "quiet", "The latest version, which is not live")];
+  return [
+    cell("name", h("a", { href: address(workflow) }, workflow.name), versions),
+    cell("why", h("span", { title: workflow.description }, workflow.description)),
+    cell("project", workflow.project),
+    cell("trigger", workflow.enabled ? [...new Set(workflow.triggers)].map(words).join(", ") : tag("disabled", "warn")),
+    cell("last", last && [h("a", { href: runAddress(last.id) }, badge(last.status)), ago(last.created_at)]),
+  ];
+}

@@ -1,0 +1,119 @@
+// Which page is shown, and the things that end when it is left.
+
+import { Refusal, withQuery } from "./api.js";
+import { fill, h } from "./dom.js";
+import { empty } from "./widgets.js";
+
+let routes, main, onShown, current;
+
+export class Page {
+  #ending = new AbortController();
+
+  constructor() {
+    this.root = h(".page");
+    this.query = Object.fromEntries(new URLSearchParams(location.search));
+    this.signal = this.#ending.signal;
+  }
+
+  leave() {
+    this.#ending.abort();
+  }
+
+  set title(text) {
+    if (!this.signal.aborted) document.title = `${text} · whyflow`;
+  }
+
+  /** Keeps state in the address, so that a link or a reload restores it. Null removes a key. */
+  remember(changes) {
+    Object.assign(this.query, changes);
+    if (!this.signal.aborted) history.replaceState(null, "", withQuery(location.pathname, this.query));
+  }
+
+  /** Calls `refresh` again and again while the page is in view. `seconds` may be a function. */
+  poll(refresh, seconds) {
+    let took = 0;
+    const wait = () => {
+      // A slow answer is asked for less often, so that watching a large run doesn't starve its worker.
+      setTimeout(turn, Math.max(1000 * (seconds instanceof Function ? seconds() : seconds), 3 * took));
+    };
+    const turn = async () => {
+      if (this.signal.aborted) return;
+      const began = performance.now();
+      try {
+        if (!document.hidden) await refresh();
+        document.body.classList.remove("offline");
+      } catch (error) {
+        if (!(error instanceof Refusal)) reportError(error);
+        else if (error.status === 404 && !this.signal.aborted) show();
+        else document.body.classList.add("offline");
+      }
+      took = performance.now() - began;
+      wait();
+    };
+    wait();
+  }
+
+  /** Single-key shortcuts. They rest while someone types, and while a dialog or a menu is open. */
+  keys(handlers) {
+    const listener = (event) => {
+      const taken = event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
+      if (taken || !handlers[event.key] || wantsKey(event) || document.querySelector("dialog, .menu")) return;
+      event.preventDefault();
+      handlers[event.key]();
+    };
+    document.addEventListener("keydown", listener, { signal: this.signal });
+  }
+}
+
+function wantsKey({ target, key }) {
+  if (target.matches("textarea, select, input:not([type=checkbox], [type=range])")) return true;
+  if (target.matches("[type=range]") && key.startsWith("Arrow")) return true;
+  return [" ", "Enter"].includes(key) && target.matches("a, button, input, summary");
+}
+
+export function go(address) {
+  history.pushState(null, "", address);
+  return show();
+}
+
+/** The old page stays until the new one is ready, so that moving around doesn't flicker. */
+export async function show() {
+  current?.leave();
+  for (const open of document.querySelectorAll("dialog, .menu")) open.remove();
+  const page = (current = new Page());
+  const [pattern, draw] = routes.find(([each]) => each.test(location.pathname));
+  main.setAttribute("aria-busy", true);
+  let shown;
+  try {
+    shown = await draw(page, ...location.pathname.match(pattern).slice(1).map((part) => part && decodeURIComponent(part)));
+  } catch (error) {
+    if (page.signal.aborted) return;
+    showFault(page, error);
+  }
+  if (page !== current) return;
+  fill(main, page.root).removeAttribute("aria-busy");
+  scrollTo(0, 0);
+  shown?.();
+  onShown();
+}
+
+function showFault(page, error) {
+  if (!(error instanceof Refusal)) reportError(error);
+  const title = error.status === 404 ? "Not found" : "This page can't be shown";
+  page.title = title;
+  const back = h("a.button", { href: "/" }, "Back to the runs");
+  fill(page.root, empty(title, h("p", {}, error.message, " ", error.hint), back));
+}
+
+/** `table` is [pattern, draw(page, ...parts)]. `draw` may give a function to call once the page is in view. */
+export function start(element, table, afterEach) {
+  [main, routes, onShown] = [element, table, afterEach];
+  addEventListener("popstate", show);
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='/']");
+    if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(link.getAttribute("href"));
+  });
+  return show();
+}

@@ -1,0 +1,126 @@
+// Retry and rerun. Each shows its plan, and asks if that would send a write again.
+
+import { get, lacks, may, path, post } from "../api.js";
+import { dialog } from "../dialogs.js";
+import { fill, h } from "../dom.js";
+import { number } from "../format.js";
+import { fieldsForm } from "../forms.js";
+import { go } from "../router.js";
+import { attempt, button, checkbox, later, problem, runAddress, select, tag } from "../widgets.js";
+
+export const cannotStart = (mode, isLive) => lacks(mode === "test" ? "operator" : isLive ? "publisher" : "admin");
+
+const gone = (run) => run.workflow_deleted_at && "Its workflow has been deleted.";
+
+export const cannotRerun = (run) => gone(run) || lacks("operator");
+
+export function cannotRetry(run) {
+  return (!run.ended_at && "Only a run that has ended can be retried.") || gone(run) || cannotStart(run.mode, true);
+}
+
+const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
+
+async function versionChoices(run) {
+  const versions = await get(path`/workflows/${run.workflow}/versions`);
+  const label = ({ version, live, note }) =>
+    [`v${version}`, version === run.version && "this run's", live && "live", note].filter(Boolean).join(" · ");
+  return [...versions.map((each) => [each.version, label(each)]), ...(may("admin") ? [["latest", "The file as it is now"]] : [])];
+}
+
+const asVersion = (choice) => (choice === "latest" ? choice : Number(choice));
+
+export function openRetry(run, from = null) {
+  const content = later(async () => {
+    const steps = [["", "Where it stopped, keeping all that succeeded"], ...run.steps.map(({ id }) => [id, id])];
+    const step = select("From", steps, from, () => planner.plan());
+    const version = select("Version", await versionChoices(run), run.version, () => planner.plan());
+    const planner = new Planner(run, "retry", () => ({ from_step: step.value || null, version: asVersion(version.value) }));
+    await planner.plan();
+    return h(".stack", {}, h(".columns", {}, field("From", step), field("Version", version)), planner.element);
+  });
+  dialog(`Retry ${run.workflow}`, content);
+}
+
+export function openRerun(run, wanted = may("publisher") ? run.mode : "test") {
+  const content = later(async () => {
+    const inputs = h("div", { onchange: () => planner.plan() });
+    let form;
+    const changeVersion = async () => {
+      const number = version.value === "latest" ? run.version : version.value;
+      const { definition } = await get(path`/workflows/${run.workflow}/versions/${number}`);
+      form = fieldsForm(definition.inputs, run.inputs);
+      fill(inputs, form.element);
+      await planner.plan();
+    };
+    const version = select("Version", await versionChoices(run), run.version, changeVersion);
+    const mode = select("Mode", [["live", "Live"], ["test", "Test: touches nothing outside"]], wanted, () => planner.plan());
+    const planner = new Planner(run, "rerun", () => ({ inputs: form.read(), mode: mode.value, version: asVersion(version.value) }));
+    await changeVersion();
+    return h(".stack", {}, h(".columns", {}, field("Version", version), field("Mode", mode)), inputs, planner.element);
+  });
+  dialog(`Rerun ${run.workflow}`, content);
+}
+
+/** Consent is given to one plan: if the choices lead to another, it is asked for again. */
+class Planner {
+  #turn = 0;
+  #consent = false;
+  #shown = null;
+
+  constructor(run, kind, choices) {
+    Object.assign(this, { address: path`/runs/${run.id}/${kind}`, choices, view: h(".plan"), notice: h("div") });
+    const start = button(`Start the ${kind}`, attempt(this.notice, () => this.#start()), { kind: "primary" });
+    const back = button("Go back", () => this.element.closest("dialog").close());
+    this.element = h(".stack", {}, this.view, this.notice, h("footer", {}, back, start));
+  }
+
+  /** Gives the plan, or null if there is none. */
+  async plan() {
+    const turn = ++this.#turn;
+    try {
+      const plan = await post(`${this.address}-plan`, this.choices());
+      if (turn === this.#turn) this.#show(plan);
+      return plan;
+    } catch (error) {
+      if (turn === this.#turn) fill(this.view, problem(error));
+      this.#shown = null;
+      return null;
+    }
+  }
+
+  #show(plan) {
+    if (JSON.stringify(plan) === this.#shown) return;
+    [this.#shown, this.#consent] = [JSON.stringify(plan), false];
+    const agree = checkbox("I have checked this, and want to go ahead", false, (given) => (this.#consent = given));
+    const reasons = plan.reasons.map((reason) => h("p", {}, reason));
+    fill(this.notice);
+    fill(
+      this.view,
+      h("dl", {}, stepList("Reused", plan.reused, plan), stepList("Runs", plan.runs, plan)),
+      plan.needs_consent
+        ? h(".note", { "data-tone": "warn" }, reasons, agree)
+        : h("p.muted", {}, plan.mode === "test" ? "Nothing outside is touched." : "No write is sent again."),
+    );
+  }
+
+  async #start() {
+    const plan = await this.plan();
+    if (!plan) return;
+    if (plan.needs_consent && !this.#consent) {
+      fill(this.notice, h(".problem", { role: "alert" }, "Tick the box first: this may repeat something that has been done."));
+      return;
+    }
+    const started = await post(this.address, { ...this.choices(), consent: this.#consent });
+    await go(runAddress(started.id));
+  }
+}
+
+function stepList(label, steps, plan) {
+  const chip = (step) => {
+    const items = plan.items?.[step];
+    const text = items?.reused ? `${step} (${number(items.reused)} of ${number(items.total)} items reused)` : step;
+    return tag(text, label === "Reused" ? "good" : plan.resends.includes(step) ? "warn" : "busy");
+  };
+  const more = steps.length > 30 && `and ${number(steps.length - 30)} more`;
+  return steps.length > 0 && [h("dt", {}, label), h("dd.tools", {}, steps.slice(0, 30).map(chip), more)];
+}

@@ -1,0 +1,150 @@
+// Stepping through a run's timeline. At the end it follows the run; anywhere else it shows the past.
+
+import { fill, h, redraw } from "../dom.js";
+import { clock, number } from "../format.js";
+import { icon } from "../icons.js";
+import { checkbox, iconButton, select, tag } from "../widgets.js";
+
+const SPEEDS = [0.5, 1, 2, 4, 16].map((speed) => [speed, `${speed}×`]);
+
+// In milliseconds at 1×. Events that are closer than the least can't be followed; a whole run gets a minute.
+const LEAST_PAUSE = 600;
+const LONGEST_PAUSE = 2000;
+const WHOLE_RUN = 60_000;
+const FRAME = 50;
+
+export class Playback {
+  shorten = true;
+  #position = null;
+  #speed = 1;
+  #timer = null;
+
+  /** `moved(entry, milliseconds)` is called after each move. Going forward, there is time to animate it. */
+  constructor(inspector, moved) {
+    Object.assign(this, { inspector, moved });
+    this.play = iconButton("play", "Play", () => this.toggle());
+    this.slider = h("input", { type: "range", min: 0, max: 0, "aria-label": "Playback position", oninput: () => this.#seek(Number(this.slider.value)) });
+    this.caption = h(".caption");
+    const shorten = (on) => {
+      this.shorten = on;
+      moved(null, 0);
+    };
+    this.element = h(
+      "section.card.playback",
+      { "aria-label": "Playback" },
+      h(".transport", {}, iconButton("previous", "Previous event", () => this.step(-1)), this.play, iconButton("next", "Next event", () => this.step(1))),
+      this.slider,
+      h(".tools", {}, select("Speed", SPEEDS, 1, (speed) => (this.#speed = Number(speed))), checkbox("Shorten waits", true, shorten)),
+      this.caption,
+    );
+    inspector.page.signal.addEventListener("abort", () => clearTimeout(this.#timer));
+  }
+
+  get #entries() {
+    return this.inspector.timeline;
+  }
+
+  get #place() {
+    return this.#position ?? this.#entries.length - 1;
+  }
+
+  get moment() {
+    return this.#position === null ? null : Date.parse(this.#entries[this.#position].at);
+  }
+
+  /** Each step's status at this moment, or null at the end. */
+  statuses() {
+    if (this.#position === null) return null;
+    const statuses = new Map();
+    for (let at = 0; at <= this.#position; at++) {
+      const { step, item, status } = this.#entries[at];
+      if (status && item === null) statuses.set(step, status);
+    }
+    return statuses;
+  }
+
+  /** The timeline has grown. The first time, that is when the position in the address can be taken up. */
+  extend(fresh) {
+    const { at } = this.inspector;
+    if (fresh.length < this.#entries.length) {
+      if (this.#position === null) for (const entry of fresh.slice(-5)) this.moved(entry.item === null ? entry : null, 1200);
+    } else if (at !== null) {
+      this.#go(this.#entries.findLastIndex((entry) => entry.index <= at));
+    }
+  }
+
+  toggle() {
+    if (this.#timer) return this.#seek(this.#place);
+    if (this.#entries.length < 2) return;
+    this.#advance(this.#position ?? 0);
+  }
+
+  step(by) {
+    this.#seek(this.#place + by, by > 0 ? 1200 : 0);
+  }
+
+  /** To the moment at which a step or item got its last status. */
+  jumpTo(step, item) {
+    const place = this.#entries.findLastIndex((entry) => entry.step === step && entry.item === item && entry.status);
+    this.#seek(place < 0 ? this.#entries.length - 1 : place);
+  }
+
+  #seek(place, milliseconds = 0) {
+    clearTimeout(this.#timer);
+    this.#timer = null;
+    this.#go(place, milliseconds);
+    this.#remember();
+  }
+
+  #remember() {
+    // Browsers refuse to change the address very often, as dragging the slider would.
+    clearTimeout(this.remembering);
+    const remember = () => {
+      this.remembered = performance.now();
+      this.inspector.page.remember({ at: this.#position === null ? null : this.#entries[this.#position].index });
+    };
+    if (performance.now() - (this.remembered ?? -Infinity) > 350) remember();
+    else this.remembering = setTimeout(remember, 350);
+  }
+
+  #go(place, milliseconds = 0) {
+    this.#position = place >= this.#entries.length - 1 ? null : Math.max(0, place);
+    this.moved(this.#entries[this.#place], milliseconds);
+  }
+
+  #advance(place) {
+    const last = this.#entries.length - 1;
+    if (place >= last) return this.#seek(last);
+    let [next, wait] = [place, 0];
+    while (next < last && wait < FRAME) wait += this.#pause(next++);
+    this.#timer = setTimeout(() => this.#advance(next), Math.min(wait, 2 ** 31 - 1));
+    this.#go(place, 1200 / this.#speed);
+    this.#remember();
+  }
+
+  #pause(place) {
+    const real = Date.parse(this.#entries[place + 1].at) - Date.parse(this.#entries[place].at);
+    const pause = Math.max(real, Math.min(LEAST_PAUSE, WHOLE_RUN / this.#entries.length));
+    return (this.shorten ? Math.min(pause, LONGEST_PAUSE) : pause) / this.#speed;
+  }
+
+  draw() {
+    const [entry, total] = [this.#entries[this.#place], this.#entries.length];
+    const following = this.#position === null && !this.inspector.run.ended_at;
+    const label = this.#timer ? "Pause" : "Play";
+    if (this.play.title !== label) {
+      fill(this.play, icon(this.#timer ? "halt" : "play")).setAttribute("aria-label", (this.play.title = label));
+    }
+    this.slider.max = Math.max(0, total - 1);
+    this.slider.value = this.#place;
+    this.slider.setAttribute("aria-valuetext", entry?.text ?? "");
+    redraw(this.caption, [entry, total, following], () =>
+      entry && [
+        h("time.mono.muted", { datetime: entry.at }, clock(entry.at)),
+        h("span.said", { title: entry.text }, entry.text),
+        following && tag("live", "busy"),
+        h("span.faint", {}, `${number(this.#place + 1)} of ${number(total)}`),
+      ],
+    );
+  }
+}

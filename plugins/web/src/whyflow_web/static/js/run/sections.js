@@ -1,0 +1,186 @@
+// The sections of the step panel, in order. Each is drawn again when its `state` changes.
+
+import { get, may } from "../api.js";
+import { fill, h } from "../dom.js";
+import * as format from "../format.js";
+import { excerpts } from "../source.js";
+import { scalar, tree, valueBox } from "../values.js";
+import * as ui from "../widgets.js";
+import { conditionView, detail } from "./explanations.js";
+import { callEntry, effectEntry, folded, logView, messageView } from "./records.js";
+
+/** A section that lists one field of the step, and is absent while that has fewer than `least` entries. */
+const listOf = (field, title, draw, least = 1) => ({
+  state: (step) => step[field],
+  draw: (step, context) =>
+    step[field].length >= least && ui.section(title, ui.inPages(step[field], (each) => draw(each, context), h(".entries"), undefined, 50)),
+});
+
+const valueOf = (field, title, present) => ({
+  state: (step) => [step[field], step.status],
+  draw: (step) => may("operator") && present(step) && valueBox(title, step[field], { file: `${step.id}-${field}` }),
+});
+
+export const SECTIONS = {
+  why: { state: (step) => [step.why, step.status], draw: why },
+  items: { state: (step) => step.loop, draw: items },
+  decisions: listOf("decisions", "Decisions", decision),
+  children: listOf("children", "Child runs", child),
+  withheld: { state: () => null, draw: () => !may("operator") && ui.withheld() },
+  value: valueOf("value", "Item", (step) => step.item !== null),
+  reads: { state: (step) => step.reads, draw: reads },
+  received: valueOf("received", "Received", (step) => step.received !== null),
+  output: valueOf("output", "Returned", (step) => step.status === "succeeded"),
+  changes: { state: (step) => step.changes, draw: changes },
+  logs: { state: (_, { logs }) => logs.length, draw: (_, { logs }) => logs.length > 0 && ui.section("Logs", followed(logView(logs))) },
+  attempts: listOf("attempts", "Attempts", attempt, 2),
+  polls: listOf("polls", "Rounds", poll),
+  calls: listOf("calls", "Calls", callEntry),
+  effects: listOf("effects", "Writes", effectEntry),
+  notes: listOf("notes", "Activity", note),
+  conversation: { state: (step) => [step.has_conversation, step.notes.length, step.status], draw: conversation },
+};
+
+function followed(log) {
+  requestAnimationFrame(() => (log.scrollTop = log.scrollHeight));
+  return log;
+}
+
+function why(step, { inspector }) {
+  const { failure, condition } = step;
+  const cause = step.skip?.cause?.step !== step.id && step.skip?.cause;
+  const title = { skipped: "Why it was skipped", not_run: "Why it did not run", succeeded: "Why it ran" }[step.status] ?? "Where it stands";
+  const skippedByItself = step.skip?.reason === "condition_false" && condition?.source;
+  const sentence = skippedByItself ? "Its condition was false." : step.why;
+  const open = (id) => h("button.link", { onclick: () => inspector.pick(id) }, id);
+  return [
+    failure && failureNote(failure),
+    failure
+      ? step.ran_because && ui.section("Why it ran", h("p.prose", {}, step.ran_because))
+      : ui.section(title, h("p.prose", {}, sentence), step.reused_from && h("p", {}, "Its result is from ", ui.runLink(step.reused_from, { step: step.id }))),
+    condition && ui.section("Condition", conditionView(condition)),
+    cause && ui.section(["The first cause: ", open(cause.step)], cause.condition ? conditionView(cause.condition) : h("p.prose", {}, cause.text)),
+  ];
+}
+
+function failureNote(failure) {
+  return h(
+    ".note",
+    { "data-tone": "bad" },
+    h("h3", {}, failure.title),
+    h("p.prose", {}, failure.cause),
+    failure.excerpts.length > 0 && excerpts(failure.excerpts),
+    failure.advice && h("p.prose.muted", {}, failure.advice),
+    detail(failure),
+  );
+}
+
+function reads(step, { inspector }) {
+  if (!step.reads.length || !may("operator")) return null;
+  const read = ({ path, step: from, value }) => {
+    const name = from ? h("button.link.mono", { onclick: () => inspector.pick(from) }, path) : h("span.mono.muted", {}, path);
+    return h(".read", {}, name, tree(value));
+  };
+  return ui.section("Read", ui.inPages(step.reads, read, h(".entries"), undefined, 50));
+}
+
+function changes(step) {
+  if (!step.changes) return null;
+  const { added, removed, changed, more } = step.changes;
+  const shown = (value) => (format.isContainer(value) ? format.glimpse(value, 60) : scalar(value));
+  const line = (change, path, ...value) => h(".tree-row", { "data-change": change }, h("span.json-key", {}, path), h("span", {}, value));
+  const counts = Object.entries({ added, removed, changed }).filter(([, each]) => each.length);
+  const summary = counts.map(([name, each]) => `${each.length} ${name}`).join(", ") || "Nothing changed";
+  const lines = () =>
+    h(
+      ".tree.changes",
+      {},
+      added.map(({ path, value }) => line("added", path, shown(value))),
+      removed.map(({ path, value }) => line("removed", path, shown(value))),
+      changed.map(({ path, before, after }) => line("changed", path, shown(before), " → ", shown(after))),
+    );
+  return ui.section("From received to returned", h(".entries", {}, folded(`${summary}${more ? ", and more" : ""}`, lines)));
+}
+
+// Kept between drawings, since a live loop is drawn again with each item that ends.
+let failedOnly = false;
+
+function items(step, { inspector, base }) {
+  if (!step.loop) return null;
+  const body = h("div");
+  const entry = (item) =>
+    h(
+      "button.entry",
+      { onclick: () => inspector.pick(step.id, item.index) },
+      ui.statusIcon(item.status),
+      h("span.faint", {}, `${item.index}`),
+      h("span.grows", {}, item.label, h("span.muted", {}, " ", item.failure ? (item.failure.cause ?? item.failure.title) : item.output !== null && `→ ${format.glimpse(item.output)}`)),
+      h("span.faint", {}, item.reused ? "reused" : format.duration(item.active_seconds)),
+    );
+  const load = (failed) => {
+    const list = h(".entries.capped");
+    const page = async (offset) => {
+      const found = await get(`${base}/items`, { failed, offset });
+      return [found.items.map(entry), found.total];
+    };
+    fill(body, ui.later(async () => [list, await ui.paged(list, page)]));
+  };
+  const counts = ["succeeded", "failed", "skipped", "stopped", "running", "waiting"].filter((status) => step.loop[status]);
+  const tags = counts.map((status) => ui.tag(`${format.number(step.loop[status])} ${status}`, ui.tone(status)));
+  const filter = step.loop.failed > 0 && ui.checkbox("Failed only", failedOnly, (on) => load((failedOnly = on)));
+  load(failedOnly && step.loop.failed > 0);
+  return ui.section(format.count(step.loop.total, "item"), h(".tools", {}, tags, h("span.grows"), filter), body);
+}
+
+function decision({ verdict, kind, by, at, title, comment, value, details }) {
+  const status = { fail: "failed", resend: "in_flight" }[verdict] ?? verdict;
+  const mark = kind === "in_doubt" ? ui.tag(verdict, ui.tone(status)) : ui.badge(status);
+  return h(
+    ".read",
+    {},
+    h(".tools", {}, mark, by && h("strong", {}, by), h("span.grows"), ui.ago(at)),
+    h("p.muted", {}, title),
+    details !== null && tree(details),
+    comment && h("blockquote", {}, comment),
+    value !== null && tree(value),
+  );
+}
+
+function child({ run, workflow, status, item, reused }) {
+  const name = item === null ? workflow : `${workflow}, for item ${item}`;
+  return h("a.entry", { href: ui.runAddress(run) }, ui.badge(status ?? "running", status ? undefined : "Under way"), h("strong.grows", {}, name), reused && ui.tag("reused"), h("span.mono.faint", {}, run));
+}
+
+function attempt({ number, status, failure, active_seconds: seconds, cost_usd: usd, started_at: at }) {
+  const figures = [format.cost(usd), format.duration(seconds)].filter(Boolean).join(" · ");
+  return h(
+    ".read",
+    {},
+    h(".tools", {}, ui.statusIcon(status), h("strong", {}, `Attempt ${number}`), h("span.grows.muted", {}, format.words(status)), h("span.faint", { title: format.fullTime(at) }, figures)),
+    failure && h("p.prose.muted", {}, failure.cause ?? failure.title),
+  );
+}
+
+function poll({ number, condition, failure, output, seconds, collected }) {
+  const summary = [
+    h("strong", {}, `Round ${number}`),
+    failure ? ui.tag(failure.code, "bad") : condition && ui.verdict(condition.result),
+    h("span.grows.muted", {}, collected !== null && `${format.number(collected)} collected`),
+    h("span.faint", {}, format.duration(seconds)),
+  ];
+  return folded(summary, () => [condition && conditionView(condition), failure ? h("p.prose", {}, failure.cause) : may("operator") && tree(output)]);
+}
+
+function note({ at, data }) {
+  return h(".entry", {}, h("time.mono.faint", {}, format.clock(at)), typeof data === "string" ? h("span.prose", {}, data) : tree(data));
+}
+
+function conversation(step, { base }) {
+  if (!step.has_conversation) return null;
+  if (!may("admin")) return ui.section("Conversation", ui.withheld("Conversations"));
+  const load = async () => {
+    const { messages } = await get(`${base}/conversation`, { item: step.item });
+    return ui.inPages(messages, messageView, h(".stack"));
+  };
+  return ui.section("Conversation", ui.later(load));
+}
