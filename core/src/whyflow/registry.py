@@ -6,17 +6,19 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from importlib.metadata import entry_points
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import attrs
 import pluggy
 
 from whyflow.contracts import hooks
 from whyflow.contracts.connectors import Connector
-from whyflow.contracts.nodes import NodeType
+from whyflow.contracts.nodes import Explanation, NodeType, Reconciled
 from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreType
-from whyflow.failures import Refused
+from whyflow.failures import Failure, Refused
+from whyflow.words import listing
+from whyflow.workflow.definition import Effect
 
 T = TypeVar("T")
 log = logging.getLogger("whyflow")
@@ -29,6 +31,14 @@ _CONTRIBUTIONS: dict[str, type] = {
     "whyflow_stores": StoreType,
     "whyflow_services": Service,
 }
+_ANSWERS: dict[str, type] = {
+    "whyflow_explain_condition": list,
+    "whyflow_explain_failure": Explanation,
+    "whyflow_reconcile_effect": Reconciled,
+}
+_HOOKS = [name for name in vars(hooks) if name.startswith("whyflow_")]
+# The others are called one implementation at a time, so there is nothing for a wrapper to wrap.
+_WRAPPABLE = ("whyflow_execute_node", "whyflow_idempotency_key")
 
 
 @attrs.define
@@ -44,7 +54,12 @@ class Plugin:
 
 
 class Registry:
-    """One engine's plugins: the built-in ones, the installed ones, then those that it was given."""
+    """One engine's plugins: the built-in ones, the installed ones, then those that it was given.
+
+    `engine` is what a hook gets for a parameter of that name.
+    """
+
+    engine: object = None
 
     def __init__(self, builtin: object, given: Iterable[object] = (), installed: bool = True) -> None:
         self.manager = pluggy.PluginManager("whyflow")
@@ -65,7 +80,9 @@ class Registry:
 
     def _add_installed(self) -> None:
         # The bundle and its members declare the same entry points, so each target is taken once.
-        for point in {point.value: point for point in entry_points(group="whyflow")}.values():
+        points = {point.value: point for point in entry_points(group="whyflow")}
+        # Sorted, so that the order of hooks doesn't depend on the file system.
+        for point in sorted(points.values(), key=lambda point: (point.name, point.value)):
             dist = point.dist
             self._add(
                 Plugin(point.name, dist.name if dist else None, dist.version if dist else None), point.load
@@ -81,7 +98,7 @@ class Registry:
         except (Exception, SystemExit) as error:
             if module is not None and self.manager.is_registered(module):
                 self.manager.unregister(module)
-            plugin.error, plugin.contributions = f"{type(error).__name__}: {error}", []
+            plugin.error, plugin.hooks, plugin.contributions = f"{type(error).__name__}: {error}", [], []
             log.warning("The plugin %s is broken and was left out. %s", plugin.name, plugin.error)
         self.plugins.append(plugin)
 
@@ -93,10 +110,12 @@ class Registry:
         self.manager.check_pending()
         for caller in self.manager.get_hookcallers(module) or ():
             plugin.hooks.append(caller.name)
-            if kind := _CONTRIBUTIONS.get(caller.name):
-                for impl in caller.get_hookimpls():
-                    if impl.plugin is module:
-                        plugin.contributions += _checked(impl.function(), kind, caller.name)
+            for impl in (impl for impl in caller.get_hookimpls() if impl.plugin is module):
+                _check_signature(impl, caller)
+                if kind := _CONTRIBUTIONS.get(caller.name):
+                    plugin.contributions += _checked(impl.function(), kind, caller.name)
+        if unmarked := [name for name in _HOOKS if name not in plugin.hooks and hasattr(module, name)]:
+            raise TypeError(f"put @whyflow.hookimpl above {listing(unmarked)}")
 
     def _by_name(self, kind: type[T], noun: str, names: Callable[[T], Iterable[str]]) -> dict[str, T]:
         found: dict[str, T] = {}
@@ -118,10 +137,14 @@ class Registry:
 
     def each(self, hook: str, **arguments: object) -> Iterator[Any]:
         """Call a hook's implementations one by one, so that one which raises stops nothing else."""
+        arguments["engine"] = self.engine
         for impl in self._impls[hook]:
             try:
-                yield impl.function(*(arguments[name] for name in impl.argnames))
-            except Exception as error:
+                yield _answer(impl.function(*(arguments[name] for name in impl.argnames)), hook)
+            except (Exception, SystemExit) as error:
+                # A reconciler meets one whenever a write isn't its own, or the other side can't be asked.
+                if hook == "whyflow_reconcile_effect" and isinstance(error, Failure):
+                    continue
                 # The message is left out: it hasn't been redacted.
                 name = impl.plugin_name.rpartition("#")[0]
                 log.warning("The plugin %s raised %s in %s.", name, type(error).__name__, hook)
@@ -135,11 +158,36 @@ class Registry:
 
     @cached_property
     def _impls(self) -> dict[str, list[pluggy.HookImpl]]:
-        names = (name for name in vars(hooks) if name.startswith("whyflow_"))
-        return {name: getattr(self.manager.hook, name).get_hookimpls()[::-1] for name in names}
+        return {name: getattr(self.manager.hook, name).get_hookimpls()[::-1] for name in _HOOKS}
 
 
 def _checked(result: object, kind: type, hook: str) -> list[Any]:
     if not isinstance(result, list | tuple) or not all(isinstance(each, kind) for each in result):
         raise TypeError(f"{hook} must return a list of whyflow.{kind.__name__}")
+    for each in result:
+        if isinstance(each, NodeType):
+            _check_node_type(each)
     return list(result)
+
+
+def _check_node_type(node: NodeType) -> None:
+    """A misspelt effect class would keep the node's writes out of the ledger."""
+    if not callable(node.effect) and node.effect not in get_args(Effect):
+        raise ValueError(f"the effect of {node.name} must be {listing(get_args(Effect), 'or')}")
+    fields = attrs.fields(node.config) if attrs.has(node.config) else None
+    if fields is not None and node.main_field not in (None, *(each.name.rstrip("_") for each in fields)):
+        raise ValueError(f"{node.name} has no field {node.main_field} to be its main field")
+
+
+def _check_signature(impl: pluggy.HookImpl, caller: pluggy.HookCaller) -> None:
+    """Refuses what pluggy accepts and then silently doesn't do."""
+    if (impl.wrapper or impl.hookwrapper) and caller.name in _HOOKS and caller.name not in _WRAPPABLE:
+        raise TypeError(f"{caller.name} can't be a wrapper")
+    if caller.spec and (defaulted := [name for name in impl.kwargnames if name in caller.spec.argnames]):
+        raise TypeError(f"{caller.name} would never be given {listing(defaulted)}: remove the default")
+
+
+def _answer(result: object, hook: str) -> object:
+    if result is not None and not isinstance(result, _ANSWERS.get(hook, object)):
+        raise TypeError
+    return result

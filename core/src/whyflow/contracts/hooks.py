@@ -89,5 +89,8 @@ def whyflow_log_effect(entry: LedgerEntry) -> None:
 
 
 @hookspec
-def whyflow_observe_event(run: str, event: dict[str, Json]) -> None:
-    """Be told of each event after its commit, redacted: `{type, at, step, item, ...}`. Don't block."""
+def whyflow_observe_event(run: str, event: dict[str, Json], engine: Any) -> None:
+    """Be told of each event after its commit, redacted: `{type, at, step, item, ...}`. Don't block.
+
+    `engine` is for reading only: the run may have begun in another process.
+    """

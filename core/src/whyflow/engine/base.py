@@ -84,6 +84,7 @@ class Base:
         self._host = Host(
             self.home, database, plugins, installed_plugins, clock or Clock(), dict(settings or {})
         )
+        self._host.registry.engine = self
         self._store = self._host.store
 
     def __enter__(self) -> Self:

@@ -70,9 +70,10 @@ class Context:
             message = f"The {noun} {name} is not installed."
             package = "whyflow-" + folder.replace("_", "-")
             hint = f"It comes with {package}. In whyflow's repository, run: pip install ./plugins/{folder}"
-        elif not (hint := suggestion(name[:100], known)).endswith("?"):
-            failed = f" These failed to load: {listing(list(broken))}." if broken else ""
-            hint += f" If a plugin brings it, install that plugin.{failed}"
+        else:
+            hint = suggestion(name[:100], known)
+            hint += "" if hint.endswith("?") else " If a plugin brings it, install that plugin."
+            hint += f" These plugins failed to load: {listing(list(broken))}." if broken else ""
         code = "unknown_" + noun.replace(" ", "_")
         self.source.report(node, code, message, hint.strip())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import tempfile
 import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ class Kit:
     """Everything lives in `folder`, on SQLite. `engine` answers questions about the runs."""
 
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.clock = FakeClock()
         self._plugins: list[object] = []
@@ -31,9 +33,12 @@ class Kit:
         return self._engine
 
     def use(self, *plugins: object) -> None:
-        """Add plugins that aren't installed."""
+        """Add plugins, whether or not they are installed. A broken one fails the test."""
         self._plugins += plugins
         self.restart()
+        for each in self.engine.plugins():
+            if each["error"] and each["distribution"] is None:
+                raise AssertionError(f"The plugin {each['name']} is broken. {each['error']}")
 
     def replay_every_operation(self) -> None:
         """From now on, call each node again from the top after every one of its context operations."""
@@ -50,6 +55,7 @@ class Kit:
     def write(self, text: str, name: str = "workflow.yaml") -> Path:
         """Save a file in the kit's folder, less its indentation."""
         path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text), encoding="utf-8")
         return path
 
@@ -76,7 +82,7 @@ class Kit:
         test: bool = False,
         **step: Json,
     ) -> Run:
-        """Run one step, whose id is `node` and whose output is the run's. `step` takes keys such as `retry`."""
+        """Run one step with the id `node`, whose output is the run's. `step` takes keys such as `retry`."""
         workflow = {
             "name": "node",
             "connections": dict(connections or {}),
@@ -86,5 +92,5 @@ class Kit:
         return self.run(self.write(json.dumps(workflow, indent=2), "node.json"), person=person, test=test)
 
     def crash_sweep(self) -> Iterator[Trial]:
-        """See `whyflow.testing.crash_sweep`."""
-        return crash_sweep(self.folder)
+        """`whyflow.testing.crash_sweep` with the kit's plugins, in homes that no earlier sweep has used."""
+        return crash_sweep(Path(tempfile.mkdtemp(prefix="sweep-", dir=self.folder)), plugins=self._plugins)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -21,10 +21,11 @@ class Trial:
 
     engine: Engine
 
-    def __init__(self, number: int, home: Path, database: str) -> None:
+    def __init__(self, number: int, home: Path, database: str, plugins: Iterable[object] = ()) -> None:
         self.number = number
         self.home = home
         self._database = database
+        self._plugins = list(plugins)
         self._crash = Crash(number)
         self._clock = FakeClock()
         self._engines: list[Engine] = []
@@ -45,7 +46,7 @@ class Trial:
         person: Person | None = None,
     ) -> Run:
         """Start the workflow file, crash, recover on a new engine, and see the run through to its end."""
-        given, person = list(plugins), person or Person()
+        given, person = [*self._plugins, *plugins], person or Person()
 
         def finish(engine: Engine) -> Run:
             # With the key, a second start finds the first one's run, if that was stored.
@@ -77,17 +78,21 @@ class Trial:
             engine.close()
 
 
-def crash_sweep(folder: Path, new_database: Callable[[], str] | None = None) -> Iterator[Trial]:
+def crash_sweep(
+    folder: Path, new_database: Callable[[], str] | None = None, *, plugins: Sequence[object] = ()
+) -> Iterator[Trial]:
     """Yield a trial for each point: before and after every commit and every node's work, and a lost reply.
 
     In the loop, set up a fresh outside world, call `trial.run`, and assert what must hold. The last trial
     has no crash. Each has its own home under `folder`, with SQLite unless `new_database` gives an address.
     """
     for number in itertools.count(1):
-        trial = Trial(number, folder / f"crash-{number}", new_database() if new_database else "")
+        trial = Trial(number, folder / f"crash-{number}", new_database() if new_database else "", plugins)
         try:
             yield trial
         finally:
             trial.close()
+        if not hasattr(trial, "engine"):
+            raise AssertionError("The sweep would prove nothing: call `trial.run` for every trial.")
         if trial.where is None:
             return
