@@ -32,7 +32,7 @@ class Publishing(Testing):
         _refuse_failures(f"{name} v{number}", results)
         previous, version, now = versions.head(name).live, versions.version(name, number), self.now()
         if previous != number or note:
-            entry = {"version": number, "at": time_text(now), "by": by, "note": note}
+            entry = {"version": number, "previous": previous, "at": time_text(now), "by": by, "note": note}
             versions.update(
                 name,
                 lambda head: _with_live(head, number, definition.project, now),

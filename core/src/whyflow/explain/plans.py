@@ -117,7 +117,7 @@ def _text(group: Sequence[Resend]) -> str:
     note = f" {first.note}" if first.note else ""
     if len(group) > 1:
         standing = _STANDING.get(first.state, "is done").replace("is", "are")
-        return f"{first.step} would send {len(group):,} writes again that {standing} in run {runs}.{note}"
+        return f"{first.step} would repeat {len(group):,} writes that {standing} in run {runs}.{note}"
     step = first.step if first.item is None else f"{first.step} item {first.item}"
     standing = _STANDING.get(first.state, "is done")
-    return f"{step} would send a write to {first.connector} again that {standing} in run {runs}.{note}"
+    return f"{step} would repeat a write ({first.connector}) that {standing} in run {runs}.{note}"
