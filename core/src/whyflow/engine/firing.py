@@ -131,17 +131,20 @@ class Firing(Bindings, Running):
             return self._start_for(occasion, event)
         except Declined as declined:
             return self._decline(occasion, declined)
+        except StoreError:
+            raise
+        except Refused as refusal:
+            text = f"{refusal.message} {refusal.hint}".strip()
+            return self._decline(occasion, Declined("unavailable", text))
 
     def _start_for(self, occasion: Occasion, event: Json) -> dict[str, Json]:
         binding, run = self._current(occasion), new_id()
         occasion, delivery = attrs.evolve(occasion, binding=binding), _delivery(occasion)
         self._refuse_repeat(binding.workflow, delivery, None)
-        versions, family = self._host.versions, self._host.families.of(run)
-        workflow = versions.workflow(binding.workflow, binding.version)
-        try:
-            self._check_installed(workflow)
-        except Refused as refusal:
-            raise Declined("unavailable", refusal.message) from None
+        workflow = self._host.versions.workflow(binding.workflow, binding.version)
+        self._check_installed(workflow)
+        # Held until the run is conceived, which so learns to hide what was hidden in the event.
+        family = self._host.families.of(run)
         admitted = admit(self._host, family, workflow, by_identity(workflow)[binding.id], event)
         key = None if admitted.key is None else run_key(admitted.key)
         self._refuse_repeat(binding.workflow, None, key)
@@ -158,14 +161,20 @@ class Firing(Bindings, Running):
             puts=[*occasion.guards, self._entry(firing), *_marks(occasion, run, delivery, key)],
             id=run,
         )
+        if self._stored(order):
+            return self._recorded(firing)
+        self._refuse_repeat(binding.workflow, delivery, key)
+        return self._taken(occasion)
+
+    def _stored(self, order: Order) -> bool:
+        """False if another firing has taken its key or one of its guards."""
         born = conceive(self._host, order)
         try:
             self._store.commit(Change(create=[born.new], puts=born.puts))
         except Conflict:
-            self._refuse_repeat(binding.workflow, delivery, key)
-            return self._taken(occasion)
-        announce(self._host, run, born.splits)
-        return self._recorded(firing)
+            return False
+        announce(self._host, order.id, born.splits)
+        return True
 
     def _current(self, occasion: Occasion) -> Binding:
         """A service's list of bindings may be a moment old. What counts is what is live now."""

@@ -10,7 +10,7 @@ from whyflow.contracts.store import RunQuery
 from whyflow.engine.bindings import Binding
 from whyflow.engine.run_news import RunNews
 from whyflow.failures import Refused
-from whyflow.runtime.service import live_services
+from whyflow.runtime.pulse import live_services
 from whyflow.runtime.versions import Head
 from whyflow.secrets import Redactor
 from whyflow.times import time_text

@@ -1,0 +1,56 @@
+"""The service itself, on its own threads and the real clock."""
+
+import contextlib
+
+import pytest
+
+from tests.core.engine.bench import until
+from tests.plugins.scheduler.rig import Rig
+
+
+@pytest.fixture
+def logged(caplog):
+    caplog.set_level("INFO", "whyflow")
+    return lambda words: until(lambda: words in caplog.text)
+
+
+def test_two_daemons_follow_publish_disable_and_delete(rig, logged):
+    with rig.daemon("scheduler", "worker"), rig.daemon("scheduler"):
+        rig.publish("{every: 1s, overlap: allow}")
+        until(lambda: len(rig.world.acts) >= 2)
+        assert rig.engine.why_not_started("flow")["reason"] is None
+        rig.engine.disable("flow")
+        until(lambda: "disabled" in rig.reasons())
+        rig.engine.delete_workflow("flow")
+        logged("of flow is gone.")
+    slots = [run["scheduled_for"] for run in rig.started()]
+    assert len(set(slots)) == len(slots)
+    logged(f"The every trigger of flow fired for {slots[0]}. It started run")
+
+
+def test_it_follows_the_engines_clock_watches_files_and_applies_retention(rig, logged):
+    rig.publish("{files: '*.csv', settle: 0s}", name="inbox")
+    old = rig.run("- {id: a, act: a}", name="old")
+    rig.clock.advance("2d")
+    rig.publish('{cron: "@yearly"}')
+    with rig.daemon(settings={"retention": 86400}):
+        logged("Pruned 1 ")
+        (rig.folder / "new.csv").write_text("x")
+        rig.clock.advance("366d")
+        until(lambda: rig.started() and rig.started("inbox"))
+    assert old.id not in [run["id"] for run in rig.engine.runs()]
+
+
+def test_it_outlives_an_outage_of_the_database(tmp_path, postgres_server, postgres_url, logged):
+    with contextlib.closing(Rig(tmp_path, postgres_url)) as rig:
+        rig.set_clock("2026-05-01T00:10")
+        rig.publish('{cron: "@hourly"}')
+        with rig.daemon():
+            logged("of flow is live")
+            postgres_server.stop("immediate")
+            rig.clock.advance("1h")
+            logged("keeps trying")
+            postgres_server.start()
+            logged("It started run")
+        rig.open()
+        assert rig.slots() == ["2026-05-01T01:00"]
