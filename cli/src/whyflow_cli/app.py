@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 import whyflow
-from whyflow_cli.display.screen import Screen, use_utf8
+from whyflow_cli.display.screen import Screen, prepare_streams
 from whyflow_cli.logs import logging_to_stderr
 from whyflow_cli.options import Exit, engine_of
 
@@ -56,10 +56,7 @@ class Root(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (ctx.resilient_parsing or args[0] in _MODULES or args[0] in self._added(ctx)):
-            import difflib
-
-            near = difflib.get_close_matches(args[0], self.list_commands(ctx), n=1)
-            ctx.fail(f"There is no command {args[0]}." + "".join(f" Did you mean {each}?" for each in near))
+            ctx.fail(f"There is no command {args[0]}. {whyflow.suggestion(args[0], self.list_commands(ctx))}")
         return super().resolve_command(ctx, args)
 
     def _added(self, ctx: click.Context, *, quiet: bool = False) -> dict[str, click.Command]:
@@ -84,7 +81,7 @@ class Root(click.Group):
     def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
         words = list(sys.argv[1:] if args is None else args)
         extra["standalone_mode"] = False
-        use_utf8()
+        prepare_streams()
         with logging_to_stderr():
             try:
                 code: object = super().main(words, *rest, **extra)

@@ -28,7 +28,9 @@ def completion(shell: str) -> None:
     """
     kind = get_completion_class(shell)
     assert kind is not None
-    click.echo(kind(click.get_current_context().find_root().command, {}, "whyflow", "_WHYFLOW_COMPLETE").source())
+    click.echo(
+        kind(click.get_current_context().find_root().command, {}, "whyflow", "_WHYFLOW_COMPLETE").source()
+    )
 
 
 def complete(kind: str, ctx: click.Context, typed: str) -> list[CompletionItem]:
@@ -46,7 +48,9 @@ def complete(kind: str, ctx: click.Context, typed: str) -> list[CompletionItem]:
 def _runs(engine: Engine, ctx: click.Context) -> Iterator[tuple[str, str]]:
     unfinished = ["queued", "running", "waiting", "interrupted", "held"] * (ctx.info_name in _FOR_UNFINISHED)
     yield "last", "The last run started by hand"
-    yield from ((run["id"], run["headline"]) for run in engine.runs(statuses=unfinished, limit=_RECENT, whole=False))
+    yield from (
+        (run["id"], run["headline"]) for run in engine.runs(statuses=unfinished, limit=_RECENT, whole=False)
+    )
     if ctx.info_name == "why":
         yield from _workflows(engine, ctx)
 

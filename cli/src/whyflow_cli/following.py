@@ -78,6 +78,7 @@ def _see_through(engine: Engine, run: Run, as_json: bool, to_stop: bool = False)
     if as_json:
         Screen.out().json(engine.report(run.id))
     elif run.output is not None:
+        screen.show([BLANK] if screen.coloured and Screen.out().terminal else [])
         print_value(run.output)
     if not run.ended:
         _exit(Exit.STALLED)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Iterator
 
@@ -98,11 +97,17 @@ def why(engine: Engine, run: str, step: str | None, item: int | None, as_json: b
 
     With the NAME of a workflow, say why it didn't start.
     """
+    if step is not None or item is not None or run.partition(":")[0] == "last":
+        return present(engine.why(run, step, item), cards.why, as_json)
     # A whole name is likelier to be meant than an id that happens to begin with it.
-    if step is None and item is None and run != "last":
-        with contextlib.suppress(whyflow.NotFound):
-            return present(engine.why_not_started(run), operating.why_not_started, as_json)
-    return present(engine.why(run, step, item), cards.why, as_json)
+    try:
+        return present(engine.why_not_started(run), operating.why_not_started, as_json)
+    except whyflow.NotFound as no_workflow:
+        hint = f"{no_workflow.hint} `whyflow runs` lists the runs.".lstrip()
+    try:
+        return present(engine.why(run), cards.why, as_json)
+    except whyflow.NotFound:
+        raise whyflow.NotFound(f"There is no run or workflow {run}.", hint) from None
 
 
 @click.command()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import click
 
 from whyflow import Engine
-from whyflow_cli.display.lines import BLANK
 from whyflow_cli.display.screen import Screen
 from whyflow_cli.following import follow_new
 from whyflow_cli.options import (
@@ -115,7 +114,7 @@ def _consent(plan: Document, only_plan: bool, yes: bool, as_json: bool) -> bool:
     if only_plan:
         present(plan, repairs.plan, as_json)
         click.get_current_context().exit()
-    Screen.err().show([*repairs.plan(plan), BLANK])
+    Screen.err().show(repairs.plan(plan))
     if plan["needs_consent"]:
         confirm(
             "Go ahead?",

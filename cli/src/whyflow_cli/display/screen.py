@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import json
 import os
@@ -83,11 +82,14 @@ class Screen:
         try:
             self._stream.write(text)
             self._stream.flush()
-        except BrokenPipeError:
+        except OSError as error:
             self.gone = True
             # What is still buffered would fail again as the interpreter exits.
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self._stream.fileno())
+            # Data that a full disk lost must be reported. Lost progress must not change how a run ends.
+            if not isinstance(error, BrokenPipeError) and self._stream is not sys.stderr:
+                raise
 
 
 def json_text(value: Json, indent: int | None = 2) -> str:
@@ -98,9 +100,10 @@ def without_colours(text: str) -> str:
     return _COLOURS.sub("", text)
 
 
-def use_utf8() -> None:
-    """Whatever the locale, and without failing on a lone surrogate."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            with contextlib.suppress(OSError):
-                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+def prepare_streams() -> None:
+    """UTF-8 whatever the locale, without failing on a lone surrogate or on a stream that was closed."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -24,7 +24,9 @@ def table(
     """
     cells = [[*(one_row(spans(cell)) for cell in row[:-1]), spans(row[-1])] for row in rows]
     used = [index for index, column in enumerate(zip(*cells, strict=True)) if any(column)]
-    if heads and cells:
+    if not used:
+        return lambda _: ()
+    if heads:
         cells.insert(0, [spans(dim(head.upper())) for head in heads])
     sizes = {index: max(width_of(row[index]) for row in cells) for index in used[:-1]}
 
@@ -33,7 +35,7 @@ def table(
         below = (
             room is not None and room < _NARROWEST and any(width_of(row[used[-1]]) > room for row in cells)
         )
-        for row in cells if used else ():
+        for row in cells:
             lead = [span for at, size in sizes.items() for span in _padded(row[at], size, at in numbers)]
             last = row[used[-1]]
             if last and not below:

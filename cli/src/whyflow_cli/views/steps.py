@@ -20,6 +20,7 @@ from whyflow_cli.views import calls, cards, runs
 from whyflow_cli.views.words import (
     Document,
     brief,
+    count,
     date,
     dated,
     mark,
@@ -33,6 +34,7 @@ from whyflow_cli.views.words import (
     value_section,
 )
 
+_FEW = 5
 _MOST = 50
 _MOST_LINES = 200
 
@@ -48,7 +50,8 @@ def whole(step: Document, run: str) -> View:
         yield from section("Condition", [line(dim(found["source"])), *cards.condition(found)])
     yield from section("Read", _rows([[each["path"], brief(each["value"])] for each in step["reads"]]))
     yield from value_section("Received", step["received"], _MOST_LINES)
-    yield from value_section("Returned", step["output"], 20 if step["loop"] else _MOST_LINES)
+    # A loop's output is that of its items, which are listed below.
+    yield from value_section("Returned", None if step["loop"] else step["output"], _MOST_LINES)
     yield from section("Changed", _changes(step["changes"]))
     yield from _history(step)
     if step["failure"] and step["failure"]["detail"]:
@@ -93,7 +96,7 @@ def _history(step: Document) -> View:
         items = sorted(items, key=lambda each: each["status"] in ("succeeded", "skipped"))
     yield from section("Items", _rows([_item(each) for each in items[:_MOST]], len(items)))
     yield from section("Decisions", _rows([_decision(each) for each in step["decisions"]]))
-    yield from section("Writes", _rows([[[mark(each["state"]), each["text"]]] for each in step["effects"]]))
+    yield from section("Writes", _writes(step["effects"]))
     yield from section("Calls", _rows([calls.row(each) for each in step["calls"]]))
     yield from section("Child runs", runs.children(step["children"]))
     notes = [each for each in step["notes"] if each["kind"] in ("remark", "activity")]
@@ -105,6 +108,15 @@ def _rows(rows: list[list[Part]], total: int = 0) -> View:
         yield table(rows[:_MOST])
     if (rest := max(total, len(rows)) - _MOST) > 0:
         yield line(dim(f"… and {rest:,} more, which --json lists"))
+
+
+def _writes(entries: list[Document]) -> View:
+    """Of many, those that went as they should are only counted."""
+    odd = [each for each in entries if len(entries) <= _FEW or each["state"] != "done"]
+    rows: list[list[Part]] = []
+    if made := len(entries) - len(odd):
+        rows.append([status_of("done"), count(made, "write")])
+    yield from _rows(rows + [[status_of(each["state"]), each["text"]] for each in odd])
 
 
 def _gist(failure: Document) -> Part:

@@ -53,7 +53,7 @@ def waterfall(run: Document, most: int | None = None) -> Block:
         for step in _window(steps, most):
             if isinstance(step, int):
                 yield _left_out(step)
-            elif step["reused"] or not stretches[step["id"]]:
+            elif not stretches[step["id"]]:
                 yield line(dim(_reason(step)), lead=name(step, mark(step["status"])))
             else:
                 bar = _bar(stretches[step["id"]], axis, cells)
@@ -97,7 +97,7 @@ def _left_out(number: int) -> Line:
 
 
 def _stretches(step: Document, now: float) -> list[_Stretch]:
-    if step["started_at"] is None or step["status"] == "skipped":
+    if step["started_at"] is None or step["status"] == "skipped" or step["reused"]:
         return []
     whole = {"kind": "work", "attempt": 0, "started_at": step["started_at"], "ended_at": step["ended_at"]}
     bad = {each["number"] for each in step["attempts"] if each["status"] in ("failed", "interrupted")}

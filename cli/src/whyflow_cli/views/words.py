@@ -85,7 +85,7 @@ def ago(moment: str | None) -> str:
     seconds = time.time() - parse_time(moment)
     for unit, size in _UNITS:
         if abs(seconds) >= size:
-            amount = f"{int(abs(seconds) // size)}{unit}"
+            amount = f"{round(abs(seconds) / size)}{unit}"
             return f"{amount} ago" if seconds > 0 else f"in {amount}"
     return "just now"
 
