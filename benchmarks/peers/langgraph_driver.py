@@ -1,0 +1,83 @@
+"""Time one workload on LangGraph with its SQLite checkpoints, and print one line of JSON.
+
+    python langgraph_driver.py WORKLOAD SIZE FOLDER
+
+The time leaves out imports, opening the database, compiling the graph and one run of 3 steps. `command` is
+timed from outside. A long chain is one node in a cycle, which LangGraph runs faster than a line of nodes.
+"""
+
+import json
+import operator
+import os
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+
+
+class State(TypedDict):
+    done: Annotated[int, operator.add]
+    output: Annotated[dict, lambda _, new: new]
+
+
+def noop(state):
+    return {"done": 1, "output": {"i": state["done"] + 1, "ok": True}}
+
+
+def script(state):
+    subprocess.run(["bash", "-c", "true"], capture_output=True, check=True)
+    return noop(state)
+
+
+def cycle(size, step):
+    graph = StateGraph(State).add_node("step", step).add_edge(START, "step")
+    return graph.add_conditional_edges("step", lambda state: "step" if state["done"] < size else END)
+
+
+def line(size):
+    return StateGraph(State).add_sequence([(f"s{n}", noop) for n in range(size)]).add_edge(START, "s0")
+
+
+def loop(size):
+    graph = StateGraph(State).add_node("item", noop)
+    return graph.add_conditional_edges(START, lambda _: [Send("item", {"done": n}) for n in range(size)])
+
+
+GRAPHS = {
+    "chain": lambda size: cycle(size, noop),
+    "many": lambda _: line(3),
+    "loop": loop,
+    "bash": lambda size: cycle(size, script),
+    "command": line,
+}
+
+
+def run(app):
+    """With "sync", a step's checkpoint is on disk before the next step starts."""
+    config = {"configurable": {"thread_id": uuid.uuid4().hex}, "recursion_limit": 1_000_000}
+    return app.invoke({"done": 0}, config, durability="sync")["done"]
+
+
+def main(workload, size, folder):
+    os.environ.update(LANGSMITH_TRACING_V2="false", LANGSMITH_TRACING="false")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with SqliteSaver.from_conn_string(f"{folder}/langgraph.db") as saver:
+        if workload != "command":
+            run(line(3).compile(saver))
+        app = GRAPHS[workload](int(size)).compile(saver)
+        began = time.perf_counter()
+        finished = sum(run(app) == 3 for _ in range(int(size))) if workload == "many" else run(app)
+        seconds = time.perf_counter() - began
+    if finished != int(size):
+        sys.exit(f"{finished} of {size} finished.")
+    print(json.dumps({"seconds": seconds}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
