@@ -29,6 +29,7 @@ class Settings:
     connections: dict[str, ConnectionDefinition] = attrs.Factory(dict)
     retention: float | None = None
     runs_at_once: int = 32
+    steps_at_once: int = 256
     lease: float = 30.0
     grace: float = 20.0
     host: str = "127.0.0.1"

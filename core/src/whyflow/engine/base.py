@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,13 +16,14 @@ import platformdirs
 from whyflow import explain
 from whyflow.contracts.store import RunQuery, RunRow, Store
 from whyflow.failures import NotFound, Refused
-from whyflow.runtime.following import Follower, Stall, is_driven
+from whyflow.runtime.driver import Opening
+from whyflow.runtime.following import Follower
 from whyflow.runtime.host import Clock, Host
 from whyflow.runtime.ids import could_be_id
+from whyflow.runtime.pulse import worker_alive
 from whyflow.runtime.replay import Reader
-from whyflow.runtime.service import worker_alive
+from whyflow.runtime.stalls import Stall, is_driven
 from whyflow.runtime.worker import Worker
-from whyflow.runtime.writer import Writer
 from whyflow.settings import Settings
 from whyflow.values import Json
 from whyflow.words import listing
@@ -99,7 +100,8 @@ class Base:
     def stop(self) -> None:
         """Start nothing new, let steps under way finish within the grace, and hand the runs on.
 
-        A second call skips the grace. Safe in a signal handler.
+        A second call skips the grace. Safe in a signal handler. It is final, so that a stop which comes
+        just before a start isn't lost: to drive runs again, open another engine.
         """
         self._host.stop()
 
@@ -129,15 +131,12 @@ class Base:
         rows = self._store.runs(RunQuery(prefix=prefix), 6) if could_be_id(prefix) else []
         if len(rows) > 1:
             ids = [row.id for row in rows[:5]] + ["more"] * (len(rows) > 5)
-            raise Refused(
-                f"{run} could be the run {listing(ids, 'or')}.", "Type more of the id.", code="ambiguous"
-            )
+            message = f"{run} could be the run {listing(ids, 'or')}."
+            raise Refused(message, "Type more of the id.", code="ambiguous")
         if not rows:
             named = self._host.versions.find_head(run) is not None
-            hint = (
-                f"For that workflow's last run, write last:{run}." if named else "`whyflow runs` lists them."
-            )
-            raise NotFound(f"There is no run {run}.", hint)
+            by_name = f"For that workflow's last run, write last:{run}."
+            raise NotFound(f"There is no run {run}.", by_name if named else "`whyflow runs` lists them.")
         return rows[0]
 
     def _last(self, name: str | None) -> RunRow:
@@ -152,19 +151,16 @@ class Base:
     def _follow(self, row: RunRow, *, by_hand: bool = False) -> Run:
         with Worker(self._host) as worker:
             follower = Follower(worker, row, by_hand)
-            if (
-                (by_hand or row.driver == "command")
-                and row.progress.ended_at is None
-                and row.progress.status != "held"
-            ):
+            can_move = row.progress.ended_at is None and row.progress.status != "held"
+            if can_move and (by_hand or row.driver == "command"):
                 follower.attend()
             return self._after(row, follower.follow())
 
-    def _take_in(self, row: RunRow, first: Callable[[Writer], None] | None = None) -> None:
+    def _take_in(self, row: RunRow, opening: Opening | None = None) -> None:
         """Bring a run that nobody is driving up to date with its signals, and start nothing."""
-        with Worker(self._host, draining=True) as worker:
+        with Worker(self._host, visiting=True) as worker:
             follower = Follower(worker, row)
-            follower.attend(first)
+            follower.attend(opening)
             follower.let_go()
 
     def _after(self, row: RunRow, stall: Stall | None) -> Run:
@@ -199,20 +195,17 @@ class Base:
 
     def _asking_below(self, row: RunRow) -> list[RunRow]:
         """Its descendants that need a person, oldest first."""
-        if not json.loads(row.progress.summary)["children"] and not json.loads(row.progress.summary).get(
-            "partial"
-        ):
+        summary = json.loads(row.progress.summary)
+        if not summary["children"] and not summary.get("partial"):
             return []
         relatives = {each.id: each for each in self._store.runs(RunQuery(tree=row.tree, ended=False))}
 
         def is_below(each: RunRow) -> bool:
-            return each.parent == row.id or (
-                each.parent in relatives and is_below(relatives[each.parent or ""])
-            )
+            parent = relatives.get(each.parent or "")
+            return each.parent == row.id or (parent is not None and is_below(parent))
 
-        return [
-            each for each in reversed(relatives.values()) if each.progress.needs_person and is_below(each)
-        ]
+        asking = (each for each in reversed(relatives.values()) if each.progress.needs_person)
+        return [each for each in asking if is_below(each)]
 
     def _waits_for_people(self, row: RunRow) -> list[dict[str, Json]]:
         summary = json.loads(row.progress.summary)

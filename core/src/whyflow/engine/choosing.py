@@ -90,7 +90,9 @@ def choose_entry(states: Sequence[RunState], choice: Choice) -> tuple[RunState, 
             "Name one by its step, --item or --entry.",
             code="ambiguous",
         )
-    if settled := [event for _, each in every for event in each.history if isinstance(event, ev.EffectResolved)]:
+    if settled := [
+        event for _, each in every for event in each.history if isinstance(event, ev.EffectResolved)
+    ]:
         raise already_decided(settled[-1])
     if wait := next((unit.wait for unit in named.blocked if unit.wait), None):
         raise Refused(

@@ -12,13 +12,14 @@ from whyflow.engine.choosing import Choice, already_decided, choose_entry, choos
 from whyflow.failures import Invalid, NotFound, Problem, Refused
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Request
 from whyflow.runtime import keys, replay
-from whyflow.runtime.following import is_driven
+from whyflow.runtime.family import Family
 from whyflow.runtime.hiding import from_batch, split, to_batch
 from whyflow.runtime.inbox import unit_of
 from whyflow.runtime.links import load_secrets
+from whyflow.runtime.stalls import is_driven
 from whyflow.schemas import faults
+from whyflow.secrets import KeyUnavailable
 from whyflow.values import Json, as_json, fits
 from whyflow.words import listing, size_text
 
@@ -77,9 +78,8 @@ class Deciding(Base):
     ) -> Run:
         """An answer that doesn't fit the question's schema raises `Invalid`, and the question stays open."""
         row = self._row(run)
-        self._decide(
-            row, Choice(step, item, request), "answered", None, self._plain(value, "The answer"), by, detach
-        )
+        answer = self._plain(value, "The answer")
+        self._decide(row, Choice(step, item, request), "answered", None, answer, by, detach)
         return self._go_on(row, follow and not detach)
 
     def _decide(
@@ -99,27 +99,35 @@ class Deciding(Base):
             raise already_decided(ev.RequestDecided(opened.expires_at, opened.id, "expired"))
         if (deadline := state.deadline) is not None and now >= deadline:
             raise Refused(f"Run {state.id} is past its timeout.", f"`whyflow resume {row.id}` ends it.")
-        if opened.approvers and by not in opened.approvers:
-            raise Refused(
-                f"Only {listing(opened.approvers, 'or')} may decide this, and you are {by}.",
-                code="not_allowed",
-            )
-        if verdict == "answered":
-            self._check_answer(state, request, value)
+        self._check_approver(state, opened, by)
+        if verdict == "answered" and opened.schema is not None:
+            self._check_answer(state, opened, value)
         decided = ev.RequestDecided(now, opened.id, verdict, by, self._plain(comment, "The comment"), value)
         self._send_decision(state, f"request:{opened.id}", decided, detach)
 
-    def _check_answer(self, state: RunState, request: Request, value: Json) -> None:
-        if request.opened.schema is None:
-            return
+    def _check_approver(self, state: RunState, opened: ev.RequestOpened, by: str) -> None:
+        # Masking failed altogether if the list itself is hidden, and then it is read as single stars.
+        masked = any("*" in each for each in opened.approvers)
+        approvers = self._true_request(state, opened).approvers if masked else opened.approvers
+        if approvers and by not in approvers:
+            message = f"Only {listing(opened.approvers, 'or')} may decide this, and you are {by}."
+            raise Refused(message, code="not_allowed")
+
+    def _check_answer(self, state: RunState, opened: ev.RequestOpened, value: Json) -> None:
         # Masking may have changed the schema that people see, as it does a hidden text in an `enum`.
-        schema = (
-            replay.load_view(self._host, self._row(state.id))[0]
-            .state.requests[request.opened.id]
-            .opened.schema
-        )
+        schema = self._true_request(state, opened).schema
         if found := faults(schema, value, under=("answer",)):
-            raise Invalid([Problem("answer_invalid", fault.message) for fault in found])
+            messages = [fault.message for fault in found]
+            if schema != opened.schema:
+                as_shown = faults(opened.schema, value, under=("answer",))
+                messages = [fault.message for fault in as_shown] or ["The answer doesn't fit the schema."]
+            raise Invalid([Problem("answer_invalid", message) for message in messages])
+
+    def _true_request(self, state: RunState, opened: ev.RequestOpened) -> ev.RequestOpened:
+        return self._true_state(state).requests[opened.id].opened
+
+    def _true_state(self, shown: RunState) -> RunState:
+        return replay.load_view(self._host, self._row(shown.id))[0].state
 
     def resolve(
         self,
@@ -142,12 +150,10 @@ class Deciding(Base):
         if choice == "resend" and found.unit.phase == "ended":
             hint = f"If the write did not arrive, use --fail, and then `whyflow retry {state.id}`."
             raise Refused(f"{found.unit.step.id} has ended, so it can't send again.", hint)
-        resolved = ev.EffectResolved(
-            self.now(), found.slot, choice, by or self._user, self._plain(output, "The output")
-        )
-        self._send_decision(
-            state, f"resolve:{keys.digest(found.slot)}:{len(found.history)}", resolved, detach
-        )
+        result = self._plain(output, "The output")
+        resolved = ev.EffectResolved(self.now(), found.slot, choice, by or self._user, result)
+        key = f"resolve:{keys.digest(found.slot)}:{len(found.history)}"
+        self._send_decision(state, key, resolved, detach)
         if state.ended is not None:
             self._take_in(self._row(state.id))
         return self._go_on(row, follow and not detach)
@@ -172,22 +178,28 @@ class Deciding(Base):
         return plain
 
     def _send_decision(self, state: RunState, key: str, event: ev.Event, detach: bool) -> None:
-        family, unit = self._host.families.of(state.created.tree), unit_of(state, event)
-        if any(getattr(event, name) is not None for name in event.DATA):
-            family.refresh()
-            secret = any(declared.secret for declared in state.workflow.inputs.values())
-            inputs = (
-                replay.load_view(self._host, self._row(state.id))[0].state.created.inputs if secret else {}
-            )
-            load_secrets(self._host, family, state.workflow, inputs)
+        family, unit = self._family_for(state, event), unit_of(state, event)
         batch = to_batch([split(event, family, unit.step.mask if unit else None)], self._host.vault)
         signal = Signal(state.id, key, batch, exclusive=True)
+        tree = state.created.tree if detach else None
         try:
-            self._store.commit(
-                Change(signals=[signal], puts=family.news(), hand_over=state.created.tree if detach else None)
-            )
+            self._store.commit(Change(signals=[signal], puts=family.news(), hand_over=tree))
         except Conflict:
             raise already_decided(self._first_decision(state.id, key, event)) from None
+
+    def _family_for(self, state: RunState, decision: ev.Event) -> Family:
+        """Knowing all that the run hides. A bare yes or no can be given without the key."""
+        family = self._host.families.of(state.created.tree)
+        try:
+            family.refresh()
+            secret = any(declared.secret for declared in state.workflow.inputs.values())
+            inputs = self._true_state(state).created.inputs if secret else {}
+        except KeyUnavailable:
+            if any(getattr(decision, name) is not None for name in decision.DATA if name != "by"):
+                raise
+            inputs = {}
+        load_secrets(self._host, family, state.workflow, inputs)
+        return family
 
     def _first_decision(self, run: str, key: str, second: ev.Event) -> ev.Event:
         for signal in self._store.signals([run]):
@@ -195,12 +207,8 @@ class Deciding(Base):
                 return from_batch(attrs.evolve(signal.batch, sealed=None), self._host.vault)[0].shown
         state = replay.Reader(self._host, self._row(run)).state
         unit = unit_of(state, second)
-        taken = (
-            each
-            for each in reversed(state.events)
-            if type(each) is type(second) and unit_of(state, each) is unit
-        )
-        return next(taken, second)
+        alike = (each for each in reversed(state.events) if type(each) is type(second))
+        return next((each for each in alike if unit_of(state, each) is unit), second)
 
     def _go_on(self, row: RunRow, follow: bool) -> Run:
         return self._follow(self._row(row.id)) if follow else self._after(row, None)
@@ -209,9 +217,8 @@ class Deciding(Base):
         """Release a business key, so that its write can be made again. Returns the entry that had it."""
         record = keys.find(self._store, keys.digest(key))
         if record is None:
-            raise NotFound(
-                "No write has that business key.", "Keys are matched exactly, as they were rendered."
-            )
+            hint = "Keys are matched exactly, as they were rendered."
+            raise NotFound("No write has that business key.", hint)
         if record.state == "in_flight" and not keys.is_abandoned(self._store, record):
             raise Refused(
                 f"Run {record.run} is making that write now.",

@@ -18,8 +18,8 @@ from whyflow.engine.watching import Watch
 from whyflow.failures import NotFound, Refused
 from whyflow.journal.state import RunState
 from whyflow.runtime import keys, replay
-from whyflow.runtime.following import is_driven
 from whyflow.runtime.ids import could_be_id
+from whyflow.runtime.stalls import is_driven
 from whyflow.runtime.writer import CALLS
 from whyflow.values import Json
 from whyflow.words import suggestion

@@ -14,7 +14,8 @@ from whyflow.contracts.store import Change, Conflict, Put, RunQuery, StoreError
 from whyflow.engine.base import Base
 from whyflow.failures import Refused
 from whyflow.journal.codec import dumps
-from whyflow.runtime.service import Pulse, live_services, work
+from whyflow.runtime.pulse import Pulse, live_services
+from whyflow.runtime.service import work
 from whyflow.times import time_text
 from whyflow.values import Json
 from whyflow.words import suggestion

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from whyflow.contracts.store import Change, Claim, RunRow, Signal
+from whyflow.contracts.store import Change, Claim, RunQuery, RunRow, Signal
 from whyflow.engine.base import Base, Run
 from whyflow.failures import NotFound, Refused
 from whyflow.journal import events as ev
 from whyflow.runtime import recovery, replay
-from whyflow.runtime.following import is_driven
+from whyflow.runtime.driver import Opening
 from whyflow.runtime.hiding import Split, to_batch
 from whyflow.runtime.ids import new_id
-from whyflow.runtime.service import worker_alive
+from whyflow.runtime.pulse import worker_alive
+from whyflow.runtime.stalls import is_driven
 from whyflow.runtime.worker import Worker
 from whyflow.runtime.writer import Writer
 from whyflow.words import suggestion
@@ -27,8 +28,27 @@ class Stopping(Base):
         if detach:
             self._store.commit(Change(hand_over=row.tree))
         if row.progress.status == "held":
-            self._take_in(row, lambda writer: writer.record(ev.RunResumed(writer.now(), by or self._user)))
+            self._release_hold(row, by or self._user, by_hand)
         return self._after(row, None) if detach else self._follow(self._row(row.id), by_hand=by_hand)
+
+    def _release_hold(self, row: RunRow, by: str, by_hand: bool) -> None:
+        def resumed(writer: Writer) -> None:
+            writer.record(ev.RunResumed(writer.now(), by))
+
+        def resumed_unread(writer: Writer) -> None:
+            resumed(writer)
+            writer.commit(release=True)
+
+        self._take_in(row, resumed)
+        if not by_hand and self._row(row.id).driver == "workers":
+            # They may have what this process lacks. If not, they hold it again.
+            self._if_still_held(row, resumed_unread)
+
+    def _if_still_held(self, row: RunRow, act: Opening) -> None:
+        if self._row(row.id).progress.status == "held":
+            with Worker(self._host) as worker:
+                for claimed in self._store.claim(Claim(holder=worker.holder, run=row.id)):
+                    act(recovery.blind_writer(self._host, claimed.row, worker.holder))
 
     def cancel(self, run: str, *, by: str | None = None, follow: bool = True, detach: bool = False) -> Run:
         """Steps under way finish, nothing new starts, waits end, `finally` runs, and nothing is undone."""
@@ -46,12 +66,7 @@ class Stopping(Base):
             writer.record(stop)
 
         self._take_in(row, record)
-        if self._row(row.id).progress.status == "held":
-            with Worker(self._host) as worker:
-                for claimed in self._store.claim(Claim(holder=worker.holder, run=row.id)):
-                    recovery.end_unread(
-                        recovery.blind_writer(self._host, claimed.row, worker.holder), stop.by
-                    )
+        self._if_still_held(row, lambda writer: recovery.end_unread(writer, stop.by))
 
     def kill(
         self,
@@ -78,9 +93,8 @@ class Stopping(Base):
     def _unfinished(self, run: str) -> RunRow:
         row = self._row(run)
         if row.progress.ended_at is not None:
-            raise Refused(
-                f"Run {row.id} has already ended: it is {row.progress.status}.", code="already_ended"
-            )
+            message = f"Run {row.id} has already ended: it is {row.progress.status}."
+            raise Refused(message, code="already_ended")
         return row
 
     def _send_stop(self, row: RunRow, stop: ev.StopRequested, detach: bool) -> None:
@@ -88,10 +102,17 @@ class Stopping(Base):
         self._store.commit(Change(signals=[signal], hand_over=row.tree if detach else None))
 
     def _see_out(self, row: RunRow, follow: bool) -> Run:
-        if not follow:
-            return self._after(row, None)
-        row = self._row(row.id)
-        if row.driver == "workers" and row.progress.ended_at is None and not is_driven(self._host, row):
-            # Ending a run takes no worker, unless it has a `finally` or children.
-            self._take_in(row)
-        return self._follow(self._row(row.id))
+        if self._row(row.id).driver == "workers":
+            self._take_in_stop(row)
+        return self._follow(self._row(row.id)) if follow else self._after(row, None)
+
+    def _take_in_stop(self, row: RunRow) -> None:
+        """Ending waits takes no worker, so it doesn't queue for one. A `finally` and a replay do."""
+        unfinished = self._store.runs(RunQuery(tree=row.tree, ended=False))
+        reached = {row.id}
+        # Oldest first, so that each parent has passed the stop on before its children are looked at.
+        for each in reversed(unfinished):
+            if each.id in reached or each.parent in reached:
+                reached.add(each.id)
+                if each.progress.status != "held" and not is_driven(self._host, each):
+                    self._take_in(each)

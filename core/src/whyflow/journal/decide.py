@@ -11,8 +11,8 @@ from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import beginning, events, settling
 from whyflow.journal.reading import over_limit, template_of
 from whyflow.journal.scope import View
-from whyflow.journal.state import RunState, may_start_item
-from whyflow.journal.units import Unit
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Halt, Unit
 from whyflow.times import duration_text
 
 
@@ -24,12 +24,13 @@ class Launch:
 
 
 Move: TypeAlias = events.Event | Launch
+_Outcome: TypeAlias = tuple[events.Ending, None, FailureRecord | None]
 
 
-def decide(view: View, now: float, *, draining: bool = False) -> Move | None:
+def decide(view: View, now: float, *, may_start: bool = True) -> Move | None:
     """The next event to record or attempt to launch, or None while there is nothing to do.
 
-    A worker that is `draining` only finishes what has ended, and leaves the rest to its successor.
+    Unless it `may_start` anything, as on a worker that is full or leaving, it only settles what has ended.
     """
     state = view.state
     if state.ended is not None or state.held is not None:
@@ -37,26 +38,19 @@ def decide(view: View, now: float, *, draining: bool = False) -> Move | None:
     if (deadline := state.deadline) is not None and now >= deadline:
         return events.StopRequested(now, "expire")
     if state.started_at is None:
-        return _start(view, now, draining)
-    if (timer := state.next_timer) and timer[0] <= now and not timer[1].halt and not draining:
+        return _start(state, now, may_start)
+    if may_start and (timer := state.next_timer) and timer[0] <= now and not timer[1].halt:
         return events.StepWoke(now, timer[1].step.id, timer[1].item)
-    for unit in state.agenda:
-        if not draining or _only_ends(unit):
-            return _move(view, unit, now)
+    if unit := next(iter(state.agenda if may_start else state.closing), None):
+        return _move(view, unit, now)
     return None if state.open or state.agenda else _finish(view, now)
 
 
-def _only_ends(unit: Unit) -> bool:
-    if unit.phase == "looping":
-        return not may_start_item(unit)
-    return unit.phase == "settling" or (unit.halt is not None and unit.phase != "woken")
-
-
-def _start(view: View, now: float, draining: bool) -> Move | None:
-    if view.state.halt is not None:
+def _start(state: RunState, now: float, may_start: bool) -> Move | None:
+    if state.halt is not None:
         # Not even `finally` runs: it could undo the work of the run that holds the slot.
-        return events.RunEnded(now, *_outcome(view.state))
-    return events.RunStarted(now) if view.state.admitted and not draining else None
+        return events.RunEnded(now, *_outcome(state, state.halt))
+    return events.RunStarted(now) if state.admitted and may_start else None
 
 
 def _move(view: View, unit: Unit, now: float) -> Move:
@@ -80,17 +74,26 @@ def _finish(view: View, now: float) -> Move:
     if state.body is None:
         has_finally = bool(state.workflow.steps) and state.workflow.steps[-1].final
         return _end_body(view, events.BodyEnded if has_finally else events.RunEnded, now)
-    if state.body.status == "succeeded" and state.failure is not None:
-        return events.RunEnded(now, "failed", None, state.failure)
+    if state.body.status == "succeeded" and (spoiled := _outcome_of_finally(state)):
+        return events.RunEnded(now, *spoiled)
     assert view.shown.body is not None
     output = events.veil(state.body.output, view.shown.body.output)
     return events.RunEnded(now, state.body.status, output, state.body.failure, state.body.reads)
 
 
+def _outcome_of_finally(state: RunState) -> _Outcome | None:
+    """A run whose clean-up failed or was stopped has not succeeded."""
+    if state.failure is not None:
+        return "failed", None, state.failure
+    if any(unit.ending == "stopped" for unit in state.steps.values() if unit.step.final):
+        return _outcome(state, state.stops[-1].kind if state.stops else "failure")
+    return None
+
+
 def _end_body(view: View, event: type[events.BodyEnded | events.RunEnded], now: float) -> Move:
     state = view.state
     if state.halt is not None and not (state.halt == "cancel" and _finished_first(state)):
-        return event(now, *_outcome(state))
+        return event(now, *_outcome(state, state.halt))
     try:
         output = render(template_of(state.workflow, state.workflow.output), view.scope(None))
         over_limit(output.value, view.limits.value_size, "The workflow's output")
@@ -104,10 +107,10 @@ def _finished_first(state: RunState) -> bool:
     return state.failure is None and all(unit.phase == "ended" and unit.ending != "stopped" for unit in body)
 
 
-def _outcome(state: RunState) -> tuple[events.Ending, None, FailureRecord | None]:
-    if state.halt == "cancel":
+def _outcome(state: RunState, halt: Halt) -> _Outcome:
+    if halt == "cancel":
         return "cancelled", None, None
-    if state.halt == "expire":
+    if halt == "expire":
         cause = f"The run did not end within its timeout of {duration_text(state.workflow.timeout or 0)}."
         return "expired", None, FailureRecord("run_expired", cause, field=("timeout",))
     failure = state.failure or FailureRecord("killed", "The run was killed.")

@@ -462,7 +462,7 @@ class EffectResolved(Event):
 class RequestOpened(UnitEvent):
     """Rules for key names don't apply to `schema`: its `password` describes one, and isn't one."""
 
-    DATA = ("schema",)
+    DATA = ("schema", "approvers")
     SHOWN = ("title", "details")
 
     key: str
@@ -477,7 +477,7 @@ class RequestOpened(UnitEvent):
 
 @attrs.define
 class RequestDecided(Event):
-    DATA = ("comment", "value")
+    DATA = ("comment", "value", "by")
 
     request: str
     verdict: Literal["approved", "rejected", "answered", "expired"]

@@ -99,7 +99,7 @@ def _fail_run(state: RunState, unit: Unit, at: float) -> None:
 def halt(state: RunState, why: Halt, at: float) -> None:
     """Start nothing new in the body, and stop what waits. The first reason stands, but a kill overrules.
 
-    During `finally` it only reaches the steps that are under way; the rest still run.
+    During `finally` it only ends waits, and a kill the steps that are under way; the rest still run.
     """
     if why == "failure" and state.halt is not None:
         return
@@ -107,8 +107,9 @@ def halt(state: RunState, why: Halt, at: float) -> None:
         state.halt = _overruled(state.halt, why)
         for unit in [unit for unit in state.agenda if unit.phase == "ready"]:
             state.move(unit, "pending", at)
-    for step in state.open:
-        for unit in _with_open_items(step):
+    reaches_all = state.body is None or why == "kill"
+    for unit in [unit for step in state.open for unit in _with_open_items(step)]:
+        if reaches_all or unit.status == "waiting":
             unit.halt = _overruled(unit.halt, why)
             state.review(unit)
 

@@ -37,9 +37,18 @@ class Unreadable(Exception):
         self.field = field
 
     def event(self, state: RunState, step: str, item: int | None, now: float) -> ev.Event:
+        """For a step or item that has done nothing which a skip would deny."""
         if isinstance(self.cause, Unavailable):
             return ev.StepSkipped(now, step, item, skip_after(state.steps[self.cause.step]))
         return ev.StepEnded(now, step, item, "failed", FailureRecord.of(self.cause, step, item, self.field))
+
+
+def too_late_to_skip(unit: Unit, missing: Unavailable) -> Failure | None:
+    """A step that may have written must not be told of as skipped, so its read fails it instead."""
+    if all(each.started.effect in ("none", "read") for each in unit.attempts) and not unit.operations:
+        return None
+    fix = f"Add `needs: [{missing.step}]` to skip this step with it, or guard the read with not_null."
+    return Failure("value_missing", str(missing), fix=fix, sent=False, retry="never")
 
 
 def skip_after(upstream: Unit) -> ev.Skip:

@@ -92,4 +92,5 @@ def look_up(state: RunState, unit: Unit | None, path: Keys, round: int = 1) -> J
     if unit is not None and root in ("previous", "output"):
         index = round - (2 if root == "previous" else 1)
         return dig(unit.rounds[index].output, rest) if 0 <= index < len(unit.rounds) else None
-    return dig(_roots(state, unit and unit.step.id, unit and unit.item, False), path)
+    step_id, item = (None, None) if unit is None else (unit.step.id, unit.item)
+    return dig(_roots(state, step_id, item, False), path)

@@ -7,12 +7,13 @@ import zlib
 
 import attrs
 
+from whyflow.expressions import Unavailable
 from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
-from whyflow.journal.reading import Unreadable, read_condition, read_list
+from whyflow.journal.reading import Unreadable, read_condition, read_list, too_late_to_skip
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Attempt, Unit
+from whyflow.journal.units import Attempt, Entry, Unit
 from whyflow.words import count
 from whyflow.workflow.definition import Repeat, Retry
 
@@ -33,12 +34,14 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
     if ended.status == "stopped" or (unit.halt and (unit.failure is None or choice)):
         return ev.StepEnded(now, step.id, unit.item, "stopped")
     if entry and ended.needs_settling and choice is None and not unit.halt:
-        return ev.StepParked(
-            now, step.id, unit.item, ev.Wait("in_doubt", entry=entry.slot, needs_person=True)
-        )
+        return ev.StepParked(now, step.id, unit.item, wait_for_settling(entry))
     if unit.failure is None or choice is not None:
         return ev.StepWoke(now, step.id, unit.item)
     return _after_failure(state, unit, attempt, unit.failure, now)
+
+
+def wait_for_settling(entry: Entry) -> ev.Wait:
+    return ev.Wait("in_doubt", entry=entry.slot, needs_person=True)
 
 
 def given_up(unit: Unit, choice: ev.EffectResolved) -> FailureRecord:
@@ -89,12 +92,13 @@ def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
         found = read_list(repeat.collect, scope, ("repeat", "collect")) if repeat.collect else None
         condition, reads = read_condition(repeat.until, scope, ("repeat", "until"))
     except Unreadable as unreadable:
+        if isinstance(unreadable.cause, Unavailable):
+            unreadable.cause = too_late_to_skip(unit, unreadable.cause) or unreadable.cause
         return unreadable.event(view.state, step, item, now)
     next_at = None if condition.result else _next_round(view.state, unit, repeat, now)
     collected = found and ev.veil(found.value, found.shown)
-    return ev.RoundEnded(
-        now, step, item, condition, reads + (found.reads if found else ()), collected, next_at
-    )
+    reads += found.reads if found else ()
+    return ev.RoundEnded(now, step, item, condition, reads, collected, next_at)
 
 
 def _next_round(state: RunState, unit: Unit, repeat: Repeat, now: float) -> float | None:
@@ -114,10 +118,8 @@ def _end_rounds(unit: Unit, repeat: Repeat, now: float) -> ev.StepEnded:
         parts = [part.text for part in condition.parts if part.result is not None] if condition else []
         ending = f"In the last one, {'; '.join(parts)}."
     cause = f"Its condition was still not met after {count(len(unit.rounds), 'round')}. {ending}"
-    failure = FailureRecord(
-        "repeat_exhausted", cause, step=unit.step.id, item=unit.item, field=("repeat", "until")
-    )
-    return _end(unit, now, failure)
+    step, field = unit.step.id, ("repeat", "until")
+    return _end(unit, now, FailureRecord("repeat_exhausted", cause, step=step, item=unit.item, field=field))
 
 
 def end_loop(unit: Unit, now: float) -> ev.Event:
@@ -141,6 +143,5 @@ def _first_failure(failed: list[Unit], total: int, killed: bool) -> FailureRecor
     assert failure is not None
     if len(failed) == 1:
         return failure
-    return attrs.evolve(
-        failure, cause=f"{failure.cause.rstrip()}\n{len(failed):,} of {total:,} items failed."
-    )
+    cause = f"{failure.cause.rstrip()}\n{len(failed):,} of {total:,} items failed."
+    return attrs.evolve(failure, cause=cause)

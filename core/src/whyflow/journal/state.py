@@ -19,8 +19,9 @@ _NEEDS_A_MOVE = frozenset({"ready", "due", "woken", "settling"})
 class RunState:
     """What a journal says, with indexes that keep the cost of each event constant.
 
-    agenda: the units that `decide` has a move for, oldest first. open: the steps that have begun and not
-    ended. waits, working: the units in those phases. blockers: per step, how many it still waits for.
+    agenda: the units that `decide` has a move for, oldest first. closing: those whose move starts nothing.
+    open: the steps that have begun and not ended. waits, working: the units in those phases.
+    blockers: per step, how many it still waits for.
     """
 
     def __init__(self, workflow: Workflow, created: ev.RunCreated) -> None:
@@ -47,6 +48,7 @@ class RunState:
         self.steps = {step.id: Unit(step) for step in workflow.steps}
         self.blockers = {step: len(above) for step, above in self.graph.waits_for.items()}
         self.agenda: OrderedDict[Unit, None] = OrderedDict()
+        self.closing: OrderedDict[Unit, None] = OrderedDict()
         self.open: dict[Unit, None] = {}
         self.waits: dict[Unit, None] = {}
         self.wait_changes = 0
@@ -123,8 +125,12 @@ class RunState:
     def review(self, unit: Unit) -> None:
         if unit.phase in _NEEDS_A_MOVE or _must_stop_waiting(unit) or _loop_has_a_move(unit):
             self.agenda[unit] = None
+            if _starts_nothing(unit):
+                self.closing[unit] = None
+                return
         else:
             self.agenda.pop(unit, None)
+        self.closing.pop(unit, None)
 
     def _begin_wait(self, unit: Unit, wait: ev.Wait, at: float) -> None:
         unit.wait, unit.waiting_since = wait, at
@@ -163,6 +169,12 @@ class RunState:
 def _must_stop_waiting(unit: Unit) -> bool:
     # A child is told to stop instead, and its step ends when it has.
     return unit.halt is not None and unit.wait is not None and unit.wait.kind != "child"
+
+
+def _starts_nothing(unit: Unit) -> bool:
+    if unit.phase == "looping":
+        return not may_start_item(unit)
+    return unit.phase == "settling" or (unit.halt is not None and unit.phase != "woken")
 
 
 def may_start_item(unit: Unit) -> bool:

@@ -220,6 +220,7 @@ SETTINGS = Record(
         "connections": SECTIONS["connections"],
         "retention": Field(Either(_DEADLINE, NULL)),
         "runs_at_once": Field(COUNT),
+        "steps_at_once": Field(COUNT),
         "lease": Field(_DEADLINE),
         "grace": Field(_DURATION),
         "host": Field(TEXT),

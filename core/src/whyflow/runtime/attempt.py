@@ -16,6 +16,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.units import Unit
 from whyflow.runtime.links import Links
 from whyflow.runtime.logs import Log
+from whyflow.runtime.obstacles import without_key
 from whyflow.runtime.writer import Writer
 from whyflow.secrets import KeyUnavailable
 from whyflow.times import duration_text
@@ -88,12 +89,32 @@ class Attempt:
                 if commit:
                     self.writer.commit()
             except (StoreError, KeyUnavailable, LeaseLost) as error:
-                # Not the step's fault, and nothing for the node to handle: the driver reports it.
-                self.writer.error = error
-                raise Interrupted from None
+                raise self._way_out(error) from None
+
+    def _way_out(self, error: Exception) -> Unwinding:
+        """Not the step's fault, and nothing for the node to handle: the driver sees to it."""
+        if isinstance(error, KeyUnavailable) and self.writer.error is None:
+            self.writer.obstacle = without_key(error)
+            return self.handing_over()
+        self.writer.error = error
+        return Interrupted()
+
+    def handing_over(self) -> Suspend:
+        """A wait that is over at once, so that whoever drives the run next replays the attempt."""
+        return Suspend(ev.Wait("timer", "hand_over", self.writer.now()))
 
     def failure_record(self, failure: Failure) -> FailureRecord:
         return FailureRecord.of(failure, self.unit.step.id, self.unit.item, (self.unit.step.type,))
+
+    def stop_if_overdue(self, now: float, moment: float) -> None:
+        """`now` is by the monotonic clock, and `moment` by the engine's."""
+        # The margin lets a node that watches its own deadline say what it was doing.
+        if now >= self.deadline + 0.05:
+            self.request_stop("timeout")
+        elif self.unit.halt is not None and not self.unit.step.final:
+            expired = next((stop.at for stop in self.writer.state.stops if stop.kind == "expire"), None)
+            if expired is not None and moment >= expired + self.writer.host.settings.grace:
+                self.request_stop("expire")
 
     def request_stop(self, stop: Stop) -> None:
         with self._stop_lock:
@@ -123,12 +144,13 @@ class Attempt:
         if self.stop == "timeout":
             message = f"It did not end within its timeout of {duration_text(self.timeout)}."
             return Failure("timeout", message, stopped=True, done=done)
+        return Failure("killed", self._why_killed(), stopped=True, retry="never", done=done)
+
+    def _why_killed(self) -> str:
+        if self.stop == "expire":
+            return "It was still at work after the run expired, and was killed."
         by = next((stop.by for stop in self.writer.state.stops if stop.kind == "kill"), None)
-        killed = f"{by} killed it." if by else "It was killed."
-        message = (
-            killed if self.stop == "kill" else "It was still at work after the run expired, and was killed."
-        )
-        return Failure("killed", message, stopped=True, retry="never", done=done)
+        return f"{by} killed it." if by else "It was killed."
 
 
 def as_failure(error: BaseException) -> Failure:

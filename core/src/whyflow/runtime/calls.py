@@ -65,7 +65,8 @@ def _event(
     group: str | None,
     failure: Failure | None,
 ) -> ev.CallLogged:
-    state, group = attempt.writer.state, attempt.unit.slot(group or tool or "")
+    state = attempt.writer.state
+    group = attempt.unit.slot(operations.stored_key(attempt, group or tool or ""))
     return ev.CallLogged(
         *attempt.here,
         id=f"{state.id}-{len(state.calls) + 1}",
@@ -133,25 +134,24 @@ def call_tool(
     with _remembering_failure(attempt, key):
         _check(attempt, tool, arguments, group)
     if tool.effect in ("write", "idempotent"):
-        repeatable = tool.effect == "idempotent"
-        # Another attempt at the same call must carry the same idempotency key, so it shares the entry.
-        operation = (
-            f"{group}/{digest(json.dumps([tool.full_name, arguments], sort_keys=True))[:12]}"
-            if repeatable
-            else key
-        )
-        sent = {"tool": tool.full_name, "arguments": arguments}
-
-        def send(idempotency_key: str) -> Json:
-            return _call(attempt, ctx, tool, arguments, idempotency_key, group)
-
-        return writes.make(
-            attempt, writes.Write(key, operation, send, tool.connection, sent, repeatable), reconcile
-        )
+        return writes.make(attempt, _write(attempt, ctx, key, tool, arguments, group), reconcile)
     if attempt.writer.state.created.mode == "test" and tool.effect != "none":
         return None
     with _remembering_failure(attempt, key):
         return operations.remember(attempt, key, lambda: _call(attempt, ctx, tool, arguments, None, group))
+
+
+def _write(attempt: Attempt, ctx: Context, key: str, tool: Tool, arguments: Json, group: str) -> writes.Write:
+    def send(idempotency_key: str) -> Json:
+        return _call(attempt, ctx, tool, arguments, idempotency_key, group)
+
+    repeatable, operation = tool.effect == "idempotent", key
+    if repeatable:
+        # Another attempt at the same call must carry the same idempotency key, so it shares the entry.
+        call = digest(json.dumps([tool.full_name, arguments], sort_keys=True))[:12]
+        operation = operations.stored_key(attempt, f"{group}/{call}")
+    sent = {"tool": tool.full_name, "arguments": arguments}
+    return writes.Write(key, operation, send, tool.connection, sent, repeatable)
 
 
 @contextlib.contextmanager

@@ -66,7 +66,7 @@ class AttemptContext:
             raise self._attempt.stop_error()
 
     def remember(self, key: str, compute: Callable[[], Json]) -> Json:
-        return operations.remember(self._acting(), key, compute)
+        return operations.remember(self._acting(), self._key(key), compute)
 
     def write(
         self,
@@ -77,19 +77,21 @@ class AttemptContext:
         input: Json = None,
         idempotent: bool = False,
     ) -> Json:
+        key = self._key(key)
         write = writes.Write(key, key, send, connector, input, idempotent)
         return writes.make(self._acting(), write, self.reconcile)
 
     def call_tool(self, key: str, tool: Tool, arguments: Json, *, group: str | None = None) -> Json:
+        key = self._key(key)
         return calls.call_tool(self._acting(), self, key, tool, as_json(arguments), group, self.reconcile)
 
     def refuse_call(
         self, key: str, name: str, arguments: Json, reason: str, *, group: str | None = None
     ) -> None:
-        calls.refuse_call(self._acting(), key, name, arguments, reason, group)
+        calls.refuse_call(self._acting(), self._key(key), name, arguments, reason, group)
 
     def sleep_until(self, key: str, moment: float) -> None:
-        operations.sleep_until(self._acting(), key, moment)
+        operations.sleep_until(self._acting(), self._key(key), moment)
 
     def approve(
         self,
@@ -100,6 +102,7 @@ class AttemptContext:
         approvers: Sequence[str] = (),
         expires: float | None = None,
     ) -> Decision:
+        key = self._key(key)
         return operations.request(self._acting(), key, "approval", title, details, None, approvers, expires)
 
     def ask(
@@ -111,10 +114,11 @@ class AttemptContext:
         approvers: Sequence[str] = (),
         expires: float | None = None,
     ) -> Decision:
+        key = self._key(key)
         return operations.request(self._acting(), key, "question", title, None, schema, approvers, expires)
 
     def run_child(self, key: str, inputs: Json, *, file: str | None = None, name: str | None = None) -> Json:
-        return children.run_child(self._acting(), key, inputs, file, name)
+        return children.run_child(self._acting(), self._key(key), inputs, file, name)
 
     def describe_child(self, *, file: str | None = None, name: str | None = None) -> Json:
         return children.describe_child(self._attempt, file, name)
@@ -129,9 +133,8 @@ class AttemptContext:
         return calls.send_call(self._attempt, self, tool, as_json(arguments))
 
     def logged_call(self, connection: Connection | None = None) -> AbstractContextManager[Call]:
-        return calls.logged(
-            self._attempt, connection.name if connection else None, calls.own_key(self._attempt)
-        )
+        name = connection.name if connection else None
+        return calls.logged(self._attempt, name, calls.own_key(self._attempt))
 
     def log(self, text: str, stream: str = "log") -> None:
         attempt = self._attempt
@@ -142,22 +145,18 @@ class AttemptContext:
         attempt.log.write(text, stream, attempt.links.rules)
 
     def note(self, key: str, kind: str, data: Json) -> None:
-        attempt, key = self._attempt, f"note:{key}"
+        attempt, key = self._attempt, self._key(f"note:{key}")
         with attempt.recording():
             if key not in attempt.unit.operations:
-                attempt.record(
-                    ev.Noted(*attempt.here, key, kind, operations.checked(attempt, data, "A note"))
-                )
+                plain = operations.checked(attempt, data, "A note")
+                attempt.record(ev.Noted(*attempt.here, key, kind, plain))
 
     def report_cost(self, usd: float | None, *, model: str | None = None, **tokens: int) -> None:
         counts = {kind: int(number) for kind, number in tokens.items()}
         with self._attempt.recording():
             price = None if usd is None else as_json(float(usd))
-            self._attempt.record(
-                ev.CostReported(
-                    *self._attempt.here, price, model and self._writer.family.redactor.text(model), counts
-                )
-            )
+            shown = model and self._writer.family.redactor.text(model)
+            self._attempt.record(ev.CostReported(*self._attempt.here, price, shown, counts))
 
     def hide(self, secret: str) -> None:
         self._writer.family.add_secret(secret)
@@ -170,6 +169,9 @@ class AttemptContext:
 
     def _acting(self) -> Attempt:
         return self._attempt
+
+    def _key(self, key: str) -> str:
+        return operations.stored_key(self._attempt, key)
 
     def reconcile(self, entry: Entry) -> Reconciled | None:
         """Ask the plugins what became of a write in doubt. Not part of the protocol."""

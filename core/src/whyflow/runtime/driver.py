@@ -12,35 +12,39 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
-from whyflow.contracts.store import Claimed, Holder, RunRow
+from whyflow.contracts.store import Claimed, Holder, RunQuery, RunRow
 from whyflow.journal import events as ev
 from whyflow.journal.decide import Launch, decide
-from whyflow.runtime import executing, keys, recovery
+from whyflow.runtime import executing, recovery, reserving
 from whyflow.runtime.attempt import Attempt, Stop
 from whyflow.runtime.executing import Result
 from whyflow.runtime.host import Host
 from whyflow.runtime.inbox import take_signals
+from whyflow.runtime.obstacles import CannotContinue, without_key
 from whyflow.runtime.preparing import prepare
-from whyflow.runtime.recovery import CannotContinue
 from whyflow.runtime.writer import Writer
 from whyflow.secrets import KeyUnavailable
 
+# Records what a person wants of a held run, as soon as that is taken up.
+Opening: TypeAlias = Callable[[Writer], None]
+
 _ABANDON_SECONDS = 5.0
-_LOG_SECONDS = 0.2
+_CHORE_SECONDS = 0.2
 _MOST_PENDING = 2000
 
 
 class Driver:
     """`released` is set once the lease is given up or lost; `error` if that was by a fault.
 
-    `on_rest` is called when it has run out of things to do for now. `tick` and `poke` never block.
+    `on_rest` is called when it has run out of things to do for now. `tick` and `poke` never wait for the
+    run's lock. One that is `visiting` starts nothing: it only brings the run up to date.
     """
 
     def __init__(
-        self, host: Host, row: RunRow, holder: Holder, on_rest: Callable[[], None], draining: bool
+        self, host: Host, row: RunRow, holder: Holder, on_rest: Callable[[], None], visiting: bool
     ) -> None:
-        self._draining = draining
         self.host = host
         self.row = row
         self.holder = holder
@@ -50,12 +54,14 @@ class Driver:
         self.error: BaseException | None = None
         self.wake_at: float | None = None
         self._on_rest = on_rest
+        self._visiting = visiting
+        self._had_ended = row.progress.ended_at is not None
         self._jobs: deque[Callable[[], None]] = deque()
         self._advancing = threading.Lock()
         self._letting_go = False
+        self._winding_down = False
         self._halts_passed_on: object = (None, 0)
-        self._logs_due = 0.0
-        self._keys_due = 0.0
+        self._chores_due = time.monotonic() + _CHORE_SECONDS
 
     @property
     def resting(self) -> bool:
@@ -67,30 +73,45 @@ class Driver:
         self.writer = writer
         self.poke()
 
-    def take_up(
-        self, claimed: Claimed, known: Writer | None, first: Callable[[Writer], None] | None = None
-    ) -> None:
-        """Drive a run that was claimed. `first` may record what a person wants of a held one."""
-        self.poke(partial(self._take_up, claimed, known, first))
+    def take_up(self, claimed: Claimed, known: Writer | None, opening: Opening | None = None) -> None:
+        """Drive a run that was claimed."""
+        self.poke(partial(self._take_up, claimed, known, opening))
 
-    def _take_up(
-        self, claimed: Claimed, known: Writer | None, first: Callable[[Writer], None] | None
-    ) -> None:
+    def _take_up(self, claimed: Claimed, known: Writer | None, opening: Opening | None) -> None:
         writer = self.writer = recovery.open_writer(self.host, self.row, self.holder, known)
         with writer.lock:
             recovery.note_restart(writer, claimed)
-            if first is not None:
-                first(writer)
+            if opening is not None:
+                opening(writer)
             if writer.state.held is None and writer.state.ended is None:
                 recovery.recover(writer)
                 recovery.check_crashes(writer.state)
-                self._look_at_keys()
+                reserving.wake_unblocked(writer)
 
     def let_go(self) -> None:
         """Release the lease as soon as no attempt is under way."""
         if not self._letting_go:
             self._letting_go = True
             self.poke()
+
+    def wind_down(self) -> None:
+        """Start nothing new, and hand the run on once the attempts under way have ended."""
+        if not self._winding_down:
+            self._winding_down = True
+            self.poke()
+
+    def fail(self, error: BaseException) -> None:
+        """The lease is lost, or can't be used. What is under way is ended, as a successor would end it."""
+        self.error, self.released = self.error or error, True
+        if self.writer is not None:
+            self.writer.error = self.writer.error or error
+        self.stop_attempts("shutdown")
+
+    def stop_attempts(self, stop: Stop) -> None:
+        for attempt in list(self.attempts):
+            attempt.request_stop(stop)
+
+    # Taking turns between threads
 
     def poke(self, job: Callable[[], None] = lambda: None) -> None:
         self._jobs.append(job)
@@ -129,14 +150,9 @@ class Driver:
             self._jobs.clear()
             return []
         try:
-            try:
-                return self._turn()
-            except KeyUnavailable as error:
-                if self.writer is None or self.writer.error is not None or self.attempts:
-                    raise
-                raise CannotContinue(
-                    f"It needs values that are sealed. {error.message}", error.hint
-                ) from None
+            return self._turn()
+        except KeyUnavailable as error:
+            self._hold(without_key(error))
         except CannotContinue as why:
             self._hold(why)
         except BaseException as error:
@@ -144,22 +160,25 @@ class Driver:
         return []
 
     def _hold(self, why: CannotContinue) -> None:
+        if self._had_ended:
+            # It can't be held, and if it were released its unseen signal would have it claimed at once.
+            self.fail(why)
+            return
+        self.stop_attempts("shutdown")
+        # A command that only looks in must not hold a run which the workers may well be able to continue.
+        passing_by = self._visiting and self.row.driver == "workers"
         try:
-            recovery.hold(self.writer or recovery.blind_writer(self.host, self.row, self.holder), why)
+            recovery.leave(self._sound_writer(), None if passing_by else why)
             self.released = True
         except BaseException as error:
             self.fail(error)
 
-    def fail(self, error: BaseException) -> None:
-        """The lease is lost, or can't be used. What is under way is ended, as a successor would end it."""
-        self.error, self.released = self.error or error, True
-        if self.writer is not None:
-            self.writer.error = self.writer.error or error
-        self.stop_attempts("shutdown")
+    def _sound_writer(self) -> Writer:
+        if self.writer is not None and self.writer.error is None:
+            return self.writer
+        return recovery.blind_writer(self.host, self.row, self.holder)
 
-    def stop_attempts(self, stop: Stop) -> None:
-        for attempt in list(self.attempts):
-            attempt.request_stop(stop)
+    # One turn
 
     def _turn(self) -> list[Attempt]:
         for _ in range(len(self._jobs)):
@@ -169,6 +188,9 @@ class Driver:
         with writer.lock:
             # Read before every decision, so that nothing starts once `cancel` has returned.
             take_signals(writer)
+            if writer.seen:
+                self._check_owner()
+            writer.winding_down = self._winding_down
             launched = self._decide(writer)
             self._pass_on_halts(writer)
             self._commit(writer)
@@ -177,10 +199,9 @@ class Driver:
 
     def _decide(self, writer: Writer) -> list[Attempt]:
         launched = []
-        draining = self._draining or self.host.stops > 0
-        while (move := decide(writer.view, writer.now(), draining=draining)) is not None:
+        while (move := decide(writer.view, writer.now(), may_start=self._may_start(writer))) is not None:
             if not isinstance(move, Launch):
-                self._record(writer, move)
+                _record(writer, move)
             elif attempt := prepare(writer, move.unit):
                 launched.append(attempt)
                 self.attempts[attempt] = None
@@ -189,11 +210,9 @@ class Driver:
                 break
         return launched
 
-    def _record(self, writer: Writer, event: ev.Event) -> None:
-        step = getattr(event, "step", None)
-        writer.record(event, writer.state.steps[step].step.mask if step else None)
-        if isinstance(event, ev.StepEnded) and writer.state.entries:
-            executing.close_own_entry(writer, writer.state.unit(event.step, event.item))
+    def _may_start(self, writer: Writer) -> bool:
+        has_room = len(self.attempts) < self.host.settings.steps_at_once
+        return has_room and not (self._visiting or writer.leaving)
 
     def _pass_on_halts(self, writer: Writer) -> None:
         state = writer.state
@@ -206,47 +225,53 @@ class Driver:
                 attempt.request_stop("kill")
 
     def _commit(self, writer: Writer) -> None:
+        if self.attempts or self._jobs:
+            writer.commit()
+            return
+        if writer.obstacle is not None:
+            raise writer.obstacle
         state = writer.state
-        leaving = self._letting_go or self.host.stops > 0
-        release = not (self.attempts or self._jobs) and (
-            leaving or state.ended is not None or state.held is not None
-        )
-        if release and state.status == "running" and not self._draining:
+        release = self._letting_go or writer.leaving or state.ended is not None or state.held is not None
+        if release and state.status == "running" and not self._visiting:
             writer.record(ev.RunHandedOver(writer.now()))
         writer.commit(release=release)
         self.released = release
 
+    def _check_owner(self) -> None:
+        """A command gives up a run that has been handed to the workers."""
+        if self.row.driver == "workers" or self._visiting:
+            return
+        if self.host.store.runs(RunQuery(ids=[self.row.id], driver="workers")):
+            self.wind_down()
+
+    # The passing of time
+
     def tick(self) -> None:
-        """Act on the passing of time."""
         writer = self.writer
         if writer is None or self.released:
             return
         now, moment = time.monotonic(), writer.now()
         for attempt in list(self.attempts):
             self._watch(attempt, now, moment)
-        if self.wake_at is not None and self.wake_at <= moment and not self.host.stops:
+        if self.wake_at is not None and self.wake_at <= moment and not writer.leaving:
             self.wake_at = None
             self.poke()
-        if now >= self._logs_due and (
-            writer.pending or any(each.log and each.log.has_news for each in list(self.attempts))
-        ):
-            self._logs_due = now + _LOG_SECONDS
-            self.poke(self._take_logs)
-        if writer.state.blocked and now >= self._keys_due:
-            self._keys_due = now + _LOG_SECONDS
-            self.poke(self._look_at_keys)
+        if now >= self._chores_due:
+            self._chores_due = now + _CHORE_SECONDS
+            self._do_chores(writer)
 
     def _watch(self, attempt: Attempt, now: float, moment: float) -> None:
-        if attempt.stop is not None:
-            if now > attempt.stopped_at + _ABANDON_SECONDS:
-                self.poke(partial(self._conclude, attempt, executing.abandoned(attempt)))
-        elif now >= attempt.deadline + 0.05:
-            # The margin lets a node that watches its own deadline say what it was doing.
-            attempt.request_stop("timeout")
-        elif attempt.unit.halt is not None and not attempt.unit.step.final:
-            expired = next((stop.at for stop in attempt.writer.state.stops if stop.kind == "expire"), None)
-            if expired is not None and moment >= expired + self.host.settings.grace:
-                attempt.request_stop("expire")
+        if attempt.stop is None:
+            attempt.stop_if_overdue(now, moment)
+        elif now > attempt.stopped_at + _ABANDON_SECONDS:
+            self.poke(partial(self._conclude, attempt, executing.abandoned(attempt)))
+
+    def _do_chores(self, writer: Writer) -> None:
+        if writer.pending or any(each.log and each.log.has_news for each in list(self.attempts)):
+            self.poke(self._take_logs)
+        if writer.state.blocked:
+            self.poke(partial(reserving.wake_unblocked, writer))
+        self._check_owner()
 
     def _take_logs(self) -> None:
         for attempt in self.attempts:
@@ -254,10 +279,9 @@ class Driver:
                 for event in attempt.log.take(attempt.writer.now()) if attempt.log else ():
                     attempt.writer.record(event)
 
-    def _look_at_keys(self) -> None:
-        writer = self.writer
-        assert writer is not None
-        with writer.lock:
-            for unit in list(writer.state.blocked):
-                if unit.wait is not None and keys.has_changed(self.host.store, unit.wait):
-                    writer.record(ev.StepWoke(writer.now(), unit.step.id, unit.item))
+
+def _record(writer: Writer, event: ev.Event) -> None:
+    step = getattr(event, "step", None)
+    writer.record(event, writer.state.steps[step].step.mask if step else None)
+    if isinstance(event, ev.StepEnded) and writer.state.entries:
+        executing.close_own_entry(writer, writer.state.unit(event.step, event.item))

@@ -148,12 +148,12 @@ def _end_failed(attempt: Attempt, result: Failed) -> None:
 def interrupt(attempt: Attempt, found: Reconciled | None) -> None:
     effect = attempt.unit.attempts[-1].started.effect
     doubtful = effect == "write" and found is None and _own_entry(attempt) is not None
-    _end(
-        attempt,
-        ev.AttemptEnded(*attempt.here, "interrupted", needs_settling=doubtful),
-        _unfinished(effect),
-        found,
-    )
+    ended = ev.AttemptEnded(*attempt.here, "interrupted", needs_settling=doubtful)
+    if _unfinished(effect) == "in_doubt":
+        _end(attempt, ended, "in_doubt", found)
+    else:
+        # It keeps its business key: the next attempt goes on from the writes that this one has made.
+        attempt.record(ended)
 
 
 def _suspend(attempt: Attempt, wait: ev.Wait) -> None:

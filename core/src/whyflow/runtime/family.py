@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
+from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
 from whyflow.contracts.store import Put, Store
@@ -29,6 +30,8 @@ class Family:
         self._secrets: set[str] = set()
         self._kept: set[str] = set()
         self._to_keep: list[str] = []
+        self._unsealed: list[Json] = []
+        self._unstored: dict[str, Put] = {}
         self._seen: set[str] = set()
         self._read_at: float | None = None
         self._lock = threading.Lock()
@@ -44,8 +47,9 @@ class Family:
             only = Redactor()
             only.add_secret(secret)
             if only.without_secrets(value) is not value:
-                self._kept.add(secret)
-                self._to_keep.append(secret)
+                with self._lock:
+                    self._kept.add(secret)
+                    self._to_keep.append(secret)
 
     def learn_from(self, true: Json, shown: Json) -> None:
         """Hide from now on what was hidden in a value that comes from another family."""
@@ -58,15 +62,26 @@ class Family:
             self.redactor.value(true, _EVERYTHING)
 
     def news(self) -> list[Put]:
-        """The records that store what has been learned since the last call."""
-        learned = self.redactor.take_learned()
-        if learned is None and not self._to_keep:
-            return []
+        """The records of all that has been learned and is not known to be `stored`.
+
+        Each commit of the family brings them all along, since another that has them may be late or refused.
+        """
         with self._lock:
-            secrets, self._to_keep = self._to_keep, []
-        key = f"{time.time():017.6f}-{os.urandom(4).hex()}"
-        self._seen.add(key)
-        return [self._put(key, self._vault.seal({"learned": learned, "secrets": secrets}))]
+            learned = self.redactor.take_learned()
+            if learned is not None or self._to_keep:
+                self._unsealed.append({"learned": learned, "secrets": self._to_keep})
+                self._to_keep = []
+            while self._unsealed:
+                key = f"{time.time():017.6f}-{os.urandom(4).hex()}"
+                self._unstored[key] = self._put(key, self._vault.seal(self._unsealed[-1]))
+                self._seen.add(key)
+                self._unsealed.pop()
+            return list(self._unstored.values())
+
+    def stored(self, puts: Iterable[Put]) -> None:
+        for put in puts:
+            with self._lock:
+                self._unstored.pop(put.key, None)
 
     def inherit(self, tree: str) -> list[Put]:
         """Learn all that another tree has. Returns the records that keep it once that tree is deleted."""

@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-from whyflow.contracts.store import ADMITTED
+from whyflow.contracts.store import ADMITTED, Signal
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.runtime.hiding import from_batch, veiled
 from whyflow.runtime.ledger import can_resolve
+from whyflow.runtime.obstacles import without_key
 from whyflow.runtime.writer import Writer
+from whyflow.secrets import KeyUnavailable
 
 
 def take_signals(writer: Writer) -> None:
-    """Record each unseen signal that still applies. Raises `KeyUnavailable`."""
-    host, state = writer.host, writer.state
-    for signal in host.store.signals([state.id]):
-        if signal.key in writer.seen:
-            continue
-        if signal.key == ADMITTED:
-            news: list[ev.Event] = [ev.RunAdmitted(writer.now())]
-        else:
-            news = [veiled(each) for each in from_batch(signal.batch, host.vault)]
-        for event in (event for event in news if _applies(state, event)):
-            if isinstance(event, ev.ChildEnded):
+    """Record each unseen signal that still applies. One that can't be unsealed stays, and holds the run."""
+    for signal in writer.host.store.signals([writer.state.id]):
+        if signal.key not in writer.seen:
+            try:
+                _take(writer, signal)
+            except KeyUnavailable as error:
+                writer.obstacle = without_key(error)
+
+
+def _take(writer: Writer, signal: Signal) -> None:
+    for event in _news(writer, signal):
+        if _applies(writer.state, event):
+            if event.DATA:
+                # Its sender may have learned of more to hide.
                 writer.family.refresh()
-            unit = unit_of(state, event)
+            unit = unit_of(writer.state, event)
             writer.record(event, unit.step.mask if unit else None)
-        writer.seen.append(signal.key)
+    writer.seen.append(signal.key)
+
+
+def _news(writer: Writer, signal: Signal) -> list[ev.Event]:
+    if signal.key == ADMITTED:
+        return [ev.RunAdmitted(writer.now())]
+    return [veiled(each) for each in from_batch(signal.batch, writer.host.vault)]
 
 
 def _applies(state: RunState, event: ev.Event) -> bool:

@@ -12,8 +12,10 @@ from whyflow.journal import events as ev
 from whyflow.journal.reading import over_limit
 from whyflow.journal.units import Request
 from whyflow.runtime.attempt import Attempt, Halted, Suspend
+from whyflow.runtime.hiding import without_everything
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.inbox import take_signals
+from whyflow.runtime.keys import digest
 from whyflow.times import time_text
 from whyflow.values import Json, TooDeep, as_json
 
@@ -29,8 +31,26 @@ def begin(attempt: Attempt, *, waits: bool = False) -> None:
     halt = attempt.unit.halt
     if halt is not None and (waits or halt != "failure"):
         raise Halted
-    if attempt.writer.host.stops and attempt.effect == "managed":
-        raise Suspend(ev.Wait("timer", "hand_over", attempt.writer.now()))
+    if attempt.writer.leaving and attempt.effect == "managed":
+        raise attempt.handing_over()
+
+
+def stored_key(attempt: Attempt, key: str) -> str:
+    """A node may build a key from what is hidden, and then a digest stands in for it.
+
+    More is hidden as a run goes on, so a key stays in the form in which it was first used.
+    """
+    if _in_use(attempt, key):
+        return key
+    stand_in = f"hidden-{digest(key)[:20]}"
+    shown = attempt.writer.family.redactor.text(key, without_everything(attempt.links.rules))
+    return stand_in if shown != key or _in_use(attempt, stand_in) else key
+
+
+def _in_use(attempt: Attempt, key: str) -> bool:
+    state, slot = attempt.writer.state, attempt.unit.slot(key)
+    by_slot = (state.entries, state.call_groups, state.carried_keys, state.earlier_children)
+    return key in attempt.unit.operations or any(slot in each for each in by_slot)
 
 
 def recorded(attempt: Attempt, key: str) -> ev.Remembered | None:
@@ -41,9 +61,8 @@ def recorded(attempt: Attempt, key: str) -> ev.Remembered | None:
 
 
 def misused(key: str) -> Failure:
-    return Failure(
-        "plugin_error", f"The operation key {key!r} is empty or used for two things.", retry="never"
-    )
+    message = f"The operation key {key!r} is empty or used for two things."
+    return Failure("plugin_error", message, retry="never")
 
 
 def result_of(attempt: Attempt, result: ev.Remembered) -> Json:
@@ -131,16 +150,14 @@ def request(
         if not isinstance(asked, Request):
             raise misused(key)
         decided = asked.decided or _decide_unasked(attempt, asked.opened, now)
-        return Decision(
-            decided.verdict, decided.by, time_text(decided.at), decided.comment, as_json(decided.value)
-        )
+        at = time_text(decided.at)
+        return Decision(decided.verdict, decided.by, at, decided.comment, as_json(decided.value))
 
 
 def _decide_unasked(attempt: Attempt, opened: ev.RequestOpened, now: float) -> ev.RequestDecided:
     if attempt.writer.state.created.mode == "test":
-        decided = ev.RequestDecided(
-            now, opened.id, "approved" if opened.kind == "approval" else "answered", "test"
-        )
+        granted: Literal["approved", "answered"] = "approved" if opened.kind == "approval" else "answered"
+        decided = ev.RequestDecided(now, opened.id, granted, "test")
     elif opened.expires_at is not None and now >= opened.expires_at:
         decided = ev.RequestDecided(now, opened.id, "expired")
     else:

@@ -40,6 +40,22 @@ class Presence:
             self._present.add(holder)
             return holder
 
+    def sign(self, holder: str) -> None:
+        """Write a holder's id into the file, so that `dead_signers` can name it after a death."""
+        assert self._descriptor is not None
+        # Without it, its leases merely have to lapse.
+        with contextlib.suppress(OSError):
+            os.write(self._descriptor, f"{holder}\n".encode())
+
+    def dead_signers(self) -> list[str]:
+        dead = []
+        with contextlib.suppress(OSError):
+            for path in self._folder.iterdir():
+                # A file that is empty may be about to be locked.
+                if path.stat().st_size and _unlocked(path):
+                    dead += path.read_text(errors="replace").split()
+        return dead
+
     def leave(self, holder: str, *, left_leases: bool) -> None:
         self._present.discard(holder)
         self._left_leases |= left_leases

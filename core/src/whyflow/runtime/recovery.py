@@ -13,9 +13,11 @@ from whyflow.journal.units import Entry, Unit
 from whyflow.runtime import executing, replay, writes
 from whyflow.runtime.attempt import Attempt
 from whyflow.runtime.context import AttemptContext
+from whyflow.runtime.family import Family
 from whyflow.runtime.hiding import from_batch
 from whyflow.runtime.host import Host
 from whyflow.runtime.links import Links, load_secrets
+from whyflow.runtime.obstacles import CannotContinue, without_key
 from whyflow.runtime.writer import Writer
 from whyflow.secrets import KeyUnavailable
 from whyflow.values import Json
@@ -26,12 +28,6 @@ MOST_CRASHES = 5
 _GONE = NodeType("gone", Json, lambda config, ctx: None)
 
 
-class CannotContinue(Exception):
-    def __init__(self, reason: str, hint: str = "") -> None:
-        self.reason = reason
-        self.hint = hint
-
-
 def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None = None) -> Writer:
     """A writer with the run's true state. `known` is this worker's last one, which needs only what is new."""
     try:
@@ -39,7 +35,7 @@ def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None = 
         writer = Writer(host, row, holder, view, length)
         writer.family.refresh()
     except KeyUnavailable as error:
-        raise CannotContinue(f"It needs values that are sealed. {error.message}", error.hint) from None
+        raise without_key(error) from None
     except replay.UNREADABLE as error:
         reason = f"This release can't read its saved state ({type(error).__name__})."
         raise CannotContinue(reason, "Resume it with the release that started it, or a newer one.") from None
@@ -61,29 +57,38 @@ def _check_node_types(host: Host, state: RunState) -> None:
     installed = host.registry.node_types
     needed = {unit.step.type for unit in state.steps.values() if unit.phase != "ended"}
     if missing := sorted(needed - installed.keys()):
-        raise CannotContinue(
-            f"No installed plugin has the node type {listing(missing)}.", "Install it, then resume."
-        )
+        reason = f"No installed plugin has the node type {listing(missing)}."
+        raise CannotContinue(reason, "Install it, then resume.")
     for step in state.open:
         for unit in (step, *(step.loop.open if step.loop else ())):
-            if (
-                unit.operations
-                and unit.attempts[-1].started.replay_version != installed[unit.step.type].replay_version
-            ):
-                reason = f"The node type {unit.step.type} has changed, and can't replay {unit.step.id}."
-                raise CannotContinue(reason, "Resume it with the earlier version of that plugin.")
+            _check_replay(unit, installed[unit.step.type])
+
+
+def _check_replay(unit: Unit, node: NodeType) -> None:
+    if unit.operations and unit.attempts[-1].started.replay_version != node.replay_version:
+        reason = f"The node type {unit.step.type} has changed, and can't replay {unit.step.id}."
+        raise CannotContinue(reason, "Resume it with the earlier version of that plugin.")
 
 
 def blind_writer(host: Host, row: RunRow, holder: Holder) -> Writer:
     """A writer over what people see of a run that can't be continued: good for holding or ending it."""
     reader = replay.Reader(host, row)
-    return Writer(host, row, holder, View(reader.state, host.settings.limits), reader.length)
+    writer = Writer(host, row, holder, View(reader.state, host.settings.limits), reader.length)
+    # It records no values, and must not need the key for what others have learned.
+    writer.family = Family(row.tree, host.store, host.vault)
+    return writer
 
 
 def note_restart(writer: Writer, claimed: Claimed) -> None:
     state = writer.state
-    if state.ended is None and state.held is None and (claimed.lost or state.handed_over):
-        writer.record(ev.RunRestarted(writer.now(), "worker_lost" if claimed.lost else "worker_stopped"))
+    if state.ended is not None or state.held is not None:
+        return
+    if claimed.lost:
+        writer.record(ev.RunRestarted(writer.now(), "worker_lost"))
+        # Whatever comes next could be what kills the worker, so the restart is counted first.
+        writer.commit()
+    elif state.handed_over:
+        writer.record(ev.RunRestarted(writer.now(), "worker_stopped"))
 
 
 def recover(writer: Writer, *, reconcile: bool = True) -> None:
@@ -95,8 +100,6 @@ def recover(writer: Writer, *, reconcile: bool = True) -> None:
     for entry in state.entries.values():
         if entry.state == "in_flight":
             in_flight.setdefault(entry.unit, []).append(entry)
-    # A reconciler could be what kills the worker, so the restart is counted first.
-    writer.commit()
     for unit in list(state.working):
         node = writer.host.registry.node_types.get(unit.step.type, _GONE)
         attempt = Attempt(writer, unit, node, Links(writer.host, state, writer.family, unit.step.mask))
@@ -132,11 +135,13 @@ def check_crashes(state: RunState) -> None:
         )
 
 
-def hold(writer: Writer, why: CannotContinue) -> None:
-    state = writer.state
-    if state.ended is None and (state.held is None or state.held.reason != why.reason):
-        writer.record(ev.RunHeld(writer.now(), why.reason, why.hint))
-    writer.commit(release=True)
+def leave(writer: Writer, why: CannotContinue | None) -> None:
+    """Release a run that this process can't continue. With a reason, it is held."""
+    with writer.lock:
+        state = writer.state
+        if why is not None and state.ended is None and not (state.held and state.held.reason == why.message):
+            writer.record(ev.RunHeld(writer.now(), why.message, why.hint))
+        writer.commit(release=True)
 
 
 def end_unread(writer: Writer, by: str | None) -> None:
@@ -155,8 +160,6 @@ def stop_children(writer: Writer, stop: ev.StopRequested | None = None) -> None:
     """Pass a halt on to the children of the steps that it reached."""
     by = stop.by if stop else None
     for run, child in writer.state.children.items():
-        if child.ended is None and child.unit.halt is not None:
-            kind: ev.StopKind = (
-                "kill" if child.unit.halt == "kill" else "expire" if child.unit.halt == "expire" else "cancel"
-            )
+        if child.ended is None and (halt := child.unit.halt) is not None:
+            kind: ev.StopKind = "cancel" if halt == "failure" else halt
             writer.signal(run, f"parent:{kind}", ev.StopRequested(writer.now(), kind, by))

@@ -8,9 +8,8 @@ from whyflow.contracts.nodes import Target
 from whyflow.contracts.store import Put
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
-from whyflow.journal.units import Unit
-from whyflow.masking import MaskRules
 from whyflow.runtime import keys
+from whyflow.runtime.attempt import Attempt
 from whyflow.runtime.hiding import without_everything
 from whyflow.runtime.writer import Writer
 from whyflow.values import Json
@@ -22,16 +21,10 @@ class AlreadyDone:
     output: Json
 
 
-def reserve(
-    writer: Writer, unit: Unit, key_hash: str, shown_key: str, target: Target, rules: MaskRules | None
-) -> AlreadyDone | ev.Wait | None:
-    """None if the key is now this unit's, and its write may leave."""
+def reserve(attempt: Attempt, key_hash: str, shown_key: str, target: Target) -> AlreadyDone | ev.Wait | None:
+    """None if the key is now this attempt's, and its write may leave."""
+    writer, mine = attempt.writer, _claim(attempt, shown_key, target)
     store, state = writer.host.store, writer.state
-    key, where = writer.family.redactor.value([shown_key, target.destination], without_everything(rules))
-    destination = target.destination and keys.digest(target.destination)
-    mine = keys.KeyRecord(
-        "in_flight", state.id, state.workflow.name, unit.slot(), key, writer.now(), destination, where
-    )
     while True:
         record = keys.find(store, key_hash)
         if record is not None and record.run == state.id and writer.pending:
@@ -43,13 +36,31 @@ def reserve(
         if record is not None and (record.run, record.slot) == (mine.run, mine.slot):
             return None
         if record is not None and not keys.is_abandoned(store, record):
-            doubt = record.state == "in_doubt"
-            return ev.Wait(
-                "in_doubt", "key", entry=record.slot, run=record.run, key_hash=key_hash, needs_person=doubt
-            )
+            return _wait_for(record, key_hash)
         expected = None if record is None else record.text()
         if writer.reserve(Put(keys.KIND, key_hash, mine.text(), if_absent=record is None, if_value=expected)):
             return None
+
+
+def _claim(attempt: Attempt, shown_key: str, target: Target) -> keys.KeyRecord:
+    writer, rules = attempt.writer, without_everything(attempt.links.rules)
+    key, where = writer.family.redactor.value([shown_key, target.destination], rules)
+    destination = target.destination and keys.digest(target.destination)
+    run, workflow, slot = writer.state.id, writer.state.workflow.name, attempt.unit.slot()
+    return keys.KeyRecord("in_flight", run, workflow, slot, key, writer.now(), destination, where)
+
+
+def wake_unblocked(writer: Writer) -> None:
+    """Let the steps that wait for a business key look at it again, if it has changed."""
+    with writer.lock:
+        for unit in list(writer.state.blocked):
+            if unit.wait is not None and keys.has_changed(writer.host.store, unit.wait):
+                writer.record(ev.StepWoke(writer.now(), unit.step.id, unit.item))
+
+
+def _wait_for(record: keys.KeyRecord, key_hash: str) -> ev.Wait:
+    asks = record.state == "in_doubt"
+    return ev.Wait("in_doubt", "key", entry=record.slot, run=record.run, key_hash=key_hash, needs_person=asks)
 
 
 def _done(writer: Writer, record: keys.KeyRecord, mine: keys.KeyRecord) -> AlreadyDone:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import logging
-import socket
 import threading
 import time
+import traceback
 
-from whyflow.contracts.store import Change, Claim, LeaseLost, Put, RunQuery, StoreError
-from whyflow.journal.codec import dumps
+from whyflow.contracts.store import Claim, LeaseLost, RunQuery, StoreError
+from whyflow.failures import Refused
 from whyflow.runtime.driver import Driver
 from whyflow.runtime.host import Host
 from whyflow.runtime.worker import TICK_SECONDS, Worker
-from whyflow.values import Json
 
-_PULSE = "service"
 _IDLE_SECONDS = 1.0
 # Keeping a run through a wait this short is cheaper than releasing and claiming it.
 _SHORT_WAIT = 0.25
@@ -24,52 +21,10 @@ _SHORT_WAIT = 0.25
 log = logging.getLogger("whyflow")
 
 
-class Pulse:
-    """A record that says a service is alive, for `status` and for commands that wait for a worker."""
-
-    def __init__(self, host: Host, name: str, holder: str) -> None:
-        self._host = host
-        self._key = f"{name}:{holder}"
-        self._facts = {
-            "service": name,
-            "holder": holder,
-            "machine": socket.gethostname(),
-            "since": time.time(),
-        }
-        self._due = 0.0
-
-    def beat(self) -> None:
-        if time.monotonic() >= self._due:
-            store, lease = self._host.store, self._host.settings.lease
-            now = store.now()
-            stale = [
-                Put(_PULSE, key, None)
-                for key, value in store.records(_PULSE)
-                if json.loads(value)["until"] < now - 3600
-            ]
-            store.commit(
-                Change(puts=[*stale, Put(_PULSE, self._key, dumps(self._facts | {"until": now + lease}))])
-            )
-            self._due = time.monotonic() + lease / 3
-
-    def close(self) -> None:
-        with contextlib.suppress(StoreError):
-            self._host.store.commit(Change(puts=[Put(_PULSE, self._key, None)]))
-
-
-def live_services(host: Host) -> list[dict[str, Json]]:
-    found = [json.loads(value) for _, value in host.store.records(_PULSE)]
-    now = host.store.now() if found else 0
-    return [each for each in found if each["until"] > now and not host.presence.is_dead(each["holder"])]
-
-
-def worker_alive(host: Host) -> bool:
-    return any(each["service"] == "worker" for each in live_services(host))
-
-
 def work(host: Host, stop: threading.Event) -> None:
     """Until `stop` is set and every run has been handed on. It outlives an outage of the database."""
     with Worker(host) as worker:
+        host.presence.sign(worker.holder.id)
         _Service(worker, stop).run()
 
 
@@ -79,6 +34,7 @@ class _Service:
         self._host = worker.host
         self._stop = stop
         self._search_at = 0.0
+        self._dead: list[str] = []
         self._next_wake: float | None = None
         self._outage = False
 
@@ -92,9 +48,9 @@ class _Service:
             unwatch()
 
     def _stopping(self) -> bool:
-        if self._stop.is_set() and not self._host.stops:
-            self._host.stop()
-        return self._host.stops > 0
+        if self._stop.is_set():
+            self._worker.stop()
+        return self._worker.stopping
 
     def _guarded_round(self, woken: bool) -> float:
         try:
@@ -111,8 +67,9 @@ class _Service:
 
     def _round(self, woken: bool) -> float:
         worker, now = self._worker, self._host.clock.now()
-        for driver in worker.tend(woken=woken):
-            self._report(driver)
+        for driver in worker.collect():
+            _report(driver)
+        worker.tend(woken=woken)
         for driver in worker.drivers.values():
             if driver.resting and (driver.wake_at is None or driver.wake_at > now + _SHORT_WAIT):
                 driver.let_go()
@@ -125,31 +82,46 @@ class _Service:
         return pause if self._next_wake is None else min(pause, max(0.005, self._next_wake - now))
 
     def _claim(self, now: float) -> None:
-        worker, store, dead = self._worker, self._host.store, []
-        if time.monotonic() >= self._search_at:
-            self._search_at = time.monotonic() + _IDLE_SECONDS
-            dead = worker.dead_among(store.runs(RunQuery(statuses=["running"], driver="workers")))
+        worker, dead = self._worker, self._look_for_the_dead()
         room = self._host.settings.runs_at_once - len(worker.drivers)
         self._next_wake = None
-        if (
-            room > 0
-            and len(
-                worker.claim(Claim(holder=worker.holder, driver="workers", due=now, dead=dead, limit=room))
-            )
-            < room
-        ):
-            self._next_wake = store.next_wake()
+        claim = Claim(holder=worker.holder, driver="workers", due=now, dead=dead, limit=room)
+        if room > 0 and len(worker.claim(claim)) < room:
+            self._next_wake = self._host.store.next_wake()
 
-    def _report(self, driver: Driver) -> None:
-        row, error = driver.row, driver.error
-        if isinstance(error, LeaseLost):
-            log.warning("Run %s of %s was taken over by another worker.", row.id, row.workflow)
-        elif error is not None:
-            # Its lease lapses and it is claimed again; if that keeps happening, it is held.
-            cause = error.message if isinstance(error, StoreError) else repr(error)
-            log.error("Run %s of %s was dropped: %s", row.id, row.workflow, cause)
-        elif driver.writer is None or driver.writer.state.status != "waiting" or driver.writer.state.asking:
-            summary = json.loads(row.progress.summary)
-            log.info(
-                "Run %s of %s: %s. %s", row.id, row.workflow, summary["status"], summary.get("why") or ""
-            )
+    def _look_for_the_dead(self) -> list[str]:
+        """Workers that died with any run in hand, and commands that died while they drove one by hand."""
+        if time.monotonic() >= self._search_at:
+            self._search_at = time.monotonic() + _IDLE_SECONDS
+            running = self._host.store.runs(RunQuery(statuses=["running"], driver="workers"))
+            self._dead = [*self._host.presence.dead_signers(), *self._worker.dead_among(running)]
+        return self._dead
+
+
+def _report(driver: Driver) -> None:
+    row, error = driver.row, driver.error
+    if isinstance(error, LeaseLost):
+        log.warning("Run %s of %s was taken over by another worker.", row.id, row.workflow)
+    elif error is not None:
+        # Its lease lapses and it is claimed again; if that keeps happening, it is held.
+        log.error("Run %s of %s was dropped: %s", row.id, row.workflow, _cause(error))
+    elif _has_news(driver):
+        summary = json.loads(row.progress.summary)
+        log.info("Run %s of %s: %s. %s", row.id, row.workflow, summary["status"], summary.get("why") or "")
+
+
+def _cause(error: BaseException) -> str:
+    """Where an unforeseen error arose, but not its text, which may quote the run's true values."""
+    if isinstance(error, Refused):
+        return error.message
+    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    return " at ".join([type(error).__name__, *places[-1:]])
+
+
+def _has_news(driver: Driver) -> bool:
+    writer = driver.writer
+    if writer is None or writer.error is not None:
+        return True
+    # A run that waits for a business key is looked at again and again, mostly in vain.
+    moved = writer.length > driver.row.length
+    return moved and (writer.state.status != "waiting" or writer.state.asking > 0)

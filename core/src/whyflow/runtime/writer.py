@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 import threading
 
-import attrs
-
 from whyflow import explain
 from whyflow.contracts.store import (
     Append,
+    Batch,
     Change,
     Conflict,
     Holder,
@@ -20,8 +19,6 @@ from whyflow.contracts.store import (
     RunRow,
     Signal,
 )
-from whyflow.expressions import Condition
-from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.codec import dumps, event_to_json
 from whyflow.journal.scope import View
@@ -31,7 +28,9 @@ from whyflow.runtime import keys, replay
 from whyflow.runtime.hiding import Split, from_batch, split, to_batch
 from whyflow.runtime.host import Host
 from whyflow.runtime.ledger import entry_changed_by, ledger_entry
+from whyflow.runtime.obstacles import CannotContinue
 from whyflow.runtime.patience import patiently
+from whyflow.runtime.wording import worded
 from whyflow.values import as_json
 
 CALLS = "call"
@@ -42,7 +41,8 @@ class Writer:
     """Hold `lock` to read the state, record or commit.
 
     `creates`, `signals`, `puts` and `seen` join the next commit. After a failed commit the state is ahead
-    of the journal, so `error` is set and every later commit raises it.
+    of the journal, so `error` is set and every later commit raises it. With an `obstacle`, the run is held
+    once its attempts have ended.
     """
 
     def __init__(self, host: Host, row: RunRow, holder: Holder, view: View, length: int) -> None:
@@ -55,6 +55,8 @@ class Writer:
         self.family = host.families.of(row.tree)
         self.lock = threading.RLock()
         self.error: BaseException | None = None
+        self.obstacle: CannotContinue | None = None
+        self.winding_down = False
         self.creates: list[NewRun] = []
         self.signals: list[Signal] = []
         self.puts: list[Put] = []
@@ -64,36 +66,22 @@ class Writer:
         self._entries: list[object] = []
         self._indexed = _standing(view.state)
 
+    @property
+    def leaving(self) -> bool:
+        """Whether this process is to start nothing new in the run."""
+        return self.winding_down or self.obstacle is not None or self.host.stops > 0
+
     def now(self) -> float:
         return self.host.clock.now()
 
     def record(self, event: ev.Event, rules: MaskRules | None = None) -> None:
         if getattr(event, "failure", None) is not None or getattr(event, "condition", None) is not None:
-            event = self._worded(event, rules)
+            event = worded(event, self.host.registry)
         each = split(event, self.family, rules)
         replay.advance(self.view, each)
         self.pending.append(each)
         if follow_up := _FOLLOW_UPS.get(type(event)):
             follow_up(self, each)
-
-    def _worded(self, event: ev.Event, rules: MaskRules | None) -> ev.Event:
-        """Plugins' words go into the event, so that the run stays explained when they are gone."""
-        registry = self.host.registry
-        failure, condition = getattr(event, "failure", None), getattr(event, "condition", None)
-        if isinstance(failure, FailureRecord) and not failure.title:
-            if words := registry.first("whyflow_explain_failure", failure=failure):
-                cause, fix = words.cause or failure.cause, words.fix or failure.fix
-                failure = attrs.evolve(failure, title=words.title, cause=cause, fix=fix)
-            event = attrs.evolve(event, failure=explain.explain_failure(failure))  # type: ignore[call-arg]
-        if isinstance(condition, Condition) and registry.implements("whyflow_explain_condition"):
-            texts = registry.first("whyflow_explain_condition", condition=condition)
-            if isinstance(texts, list) and len(texts) == len(condition.parts):
-                parts = tuple(
-                    attrs.evolve(part, text=str(text))
-                    for part, text in zip(condition.parts, texts, strict=True)
-                )
-                event = attrs.evolve(event, condition=attrs.evolve(condition, parts=parts))  # type: ignore[call-arg]
-        return event
 
     def _note_entry(self, each: Split) -> None:
         entry = entry_changed_by(self.view.shown, each.shown)
@@ -115,9 +103,8 @@ class Writer:
         in_doubt = any(entry.state == "in_doubt" for entry in state.entries.values())
         in_doubt |= any(child.ended and child.ended.in_doubt for child in state.children.values())
         output = ev.veil(state.ended.output, shown.ended.output)
-        news = ev.ChildEnded(
-            state.ended.at, state.id, state.ended.status, output, state.failure, state.cost, in_doubt
-        )
+        at, status = state.ended.at, state.ended.status
+        news = ev.ChildEnded(at, state.id, status, output, state.failure, state.cost, in_doubt)
         self.signal(state.created.parent.run, f"child:{state.id}", news)
 
     def signal(self, run: str, key: str, event: ev.Event) -> None:
@@ -135,6 +122,7 @@ class Writer:
             self.error = error
             raise
         self.length += bool(self.pending)
+        self.family.stored(change.puts)
         committed, entries = self.pending, self._entries
         self.pending, self.seen, self.signals, self.creates, self.puts = [], [], [], [], []
         self._keyed, self._entries = {}, []
@@ -192,11 +180,7 @@ class Writer:
         for entry in entries:
             self.host.registry.tell("whyflow_log_effect", entry=entry)
         for new in change.create:
-            announce(
-                self.host,
-                new.row.id,
-                from_batch(attrs.evolve(new.batch, sealed=None), self.host.vault),
-            )
+            announce(self.host, new.row.id, from_batch(Batch(new.batch.data), self.host.vault))
         if change.create or change.signals:
             self.host.wake()
 

@@ -9,7 +9,7 @@ import attrs
 from whyflow.contracts.nodes import Reconciled
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
-from whyflow.journal.settling import given_up
+from whyflow.journal.settling import given_up, wait_for_settling
 from whyflow.journal.units import Entry
 from whyflow.runtime import ledger, operations
 from whyflow.runtime.attempt import Attempt, Suspend, as_failure
@@ -58,21 +58,16 @@ def _needs_sending(attempt: Attempt, write: Write, entry: Entry) -> bool:
 
 
 def _in_doubt(entry: Entry) -> Suspend:
-    return Suspend(ev.Wait("in_doubt", entry=entry.slot, needs_person=True))
+    return Suspend(wait_for_settling(entry))
 
 
 def _open(attempt: Attempt, write: Write) -> None:
     operations.begin(attempt)
     writer = attempt.writer
     sent = operations.checked(attempt, write.input, "What a write sends")
-    key = ledger.key_for(
-        writer.host.registry,
-        writer.state,
-        attempt.unit,
-        write.operation,
-        write.connector,
-        writer.family.redactor.without_secrets(sent),
-    )
+    for_hook = writer.family.redactor.without_secrets(sent)
+    registry = writer.host.registry
+    key = ledger.key_for(registry, writer.state, attempt.unit, write.operation, write.connector, for_hook)
     live = writer.state.created.mode == "live"
     attempt.record(
         ev.EffectStarted(

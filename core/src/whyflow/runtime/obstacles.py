@@ -1,0 +1,14 @@
+"""Why a run is held."""
+
+from __future__ import annotations
+
+from whyflow.failures import Refused
+from whyflow.secrets import KeyUnavailable
+
+
+class CannotContinue(Refused):
+    """This process lacks something that the run needs. Trying again unchanged would not help."""
+
+
+def without_key(error: KeyUnavailable) -> CannotContinue:
+    return CannotContinue(f"It needs values that are sealed. {error.message}", error.hint)
