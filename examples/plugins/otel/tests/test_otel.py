@@ -116,14 +116,17 @@ def test_a_wait_that_outlasts_its_engine_is_one_span(kit, take_spans):
 
 
 def test_a_crash_never_splits_or_repeats_a_trace(kit, take_spans):
-    file, restarts = kit.write("name: two\nsteps: [{id: a, set: 1}, {id: b, set: 2}]"), 0
+    file = kit.write("name: two\nsteps: [{id: a, set: 1}, {id: b, set: 2}]")
+    lost, restarts = [], 0
     for trial in kit.crash_sweep():
         trial.run(file)
-        spans = take_spans()
-        if spans or trial.where != "after a commit":  # Dying just after the last commit loses the trace.
+        if spans := take_spans():
             assert paths(spans) == ["run two", "run two > step a", "run two > step b"], trial
+        else:
+            lost.append(trial.where)
         restarts += sum(event.name == "restart" for span in spans for event in span.events)
     assert restarts
+    assert lost == ["after a commit"], "only a death just after the last commit loses the trace"
 
 
 def test_a_failure_shows_its_code_and_no_value(kit, take_spans):
@@ -143,3 +146,9 @@ def test_a_run_with_more_spans_than_the_queue_holds_loses_none(kit, take_spans):
 def test_it_does_nothing_until_it_is_configured(monkeypatch):
     monkeypatch.delenv("OTEL_TRACES_EXPORTER", raising=False)
     assert whyflow_otel.tracer_provider() is None
+
+
+def test_an_exporter_that_is_not_installed_is_named(kit, monkeypatch, caplog):
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "consol")
+    assert kit.run_node("set", 1).status == "succeeded"
+    assert "consol is not installed. Did you mean console?" in caplog.text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
@@ -35,13 +36,17 @@ def tracer_provider() -> TracerProvider | None:
 
 
 @functools.cache
-def _provider_for(name: str) -> TracerProvider:
+def _provider_for(name: str) -> TracerProvider | None:
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    exporter = entry_points(group="opentelemetry_traces_exporter")[name].load()
+    exporters = entry_points(group="opentelemetry_traces_exporter")
+    if name not in exporters.names:
+        advice = whyflow.suggestion(name, exporters.names)
+        logging.getLogger("whyflow").warning("The trace exporter %s is not installed. %s", name, advice)
+        return None
     service = {"service.name": os.environ.get("OTEL_SERVICE_NAME") or "whyflow"}
     provider = TracerProvider(resource=Resource.create(service))
-    provider.add_span_processor(BatchSpanProcessor(exporter()))
+    provider.add_span_processor(BatchSpanProcessor(exporters[name].load()()))
     return provider

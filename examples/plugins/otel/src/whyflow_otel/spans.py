@@ -54,7 +54,7 @@ class Exporter:
     def _step(self, step: Document, parent: Context, end: str) -> dict[tuple[str, int | None], Context]:
         """Returns what the calls and children of the step, and of each of its items, stand under."""
         facts = {key: step[key] for key in ("type", "status", "effect", "reused", "simulated", "cost_usd")}
-        facts |= {"step": step["id"], "attempts": len(step["attempts"])}
+        facts |= {"step": step["id"], "attempts": len(step["attempts"]) or None}
         span = self._start(f"step {step['id']}", parent, _ns(step["started_at"] or step["ended_at"]), facts)
         for wait in (each for each in step["spans"] if each["kind"] != "work"):
             began, ended = _ns(wait["started_at"]), _ns(wait["ended_at"] or end)
