@@ -25,7 +25,8 @@ from whyflow.contracts.store import (
     StoreType,
     StoreUnavailable,
 )
-from whyflow.store.queries import Row, Session, Where, matching
+from whyflow.store.changes import inserting
+from whyflow.store.queries import Row, Session, Statement, Where, matching
 from whyflow.store.schema import STRIDE, migration, schema_is_current
 from whyflow.store.sql import SqlStore
 from whyflow.store.watchers import Watchers
@@ -51,12 +52,14 @@ __all__ = [
     "Session",
     "Signal",
     "SqlStore",
+    "Statement",
     "Store",
     "StoreError",
     "StoreType",
     "StoreUnavailable",
     "Watchers",
     "Where",
+    "inserting",
     "matching",
     "migration",
     "schema_is_current",

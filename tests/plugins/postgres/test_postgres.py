@@ -18,12 +18,14 @@ from whyflow.testing.store_contract.kit import (
     create,
     ids,
     new,
+    row,
     send,
     together,
+    until,
     waiting,
     write,
 )
-from whyflow_postgres import database
+from whyflow_postgres import database, quiet
 
 
 @pytest.fixture
@@ -210,3 +212,33 @@ def test_the_store_and_its_watch_outlive_a_crash_of_the_server(store, connect, p
     assert len(idle.journal("a")) == 2
     write(idle, "a", progress=waiting(1.0), release=True)
     assert woken.acquire(timeout=PATIENCE)
+
+
+def test_a_signal_is_seen_as_soon_as_its_commit_has_returned(store, connect, postgres_url, monkeypatch):
+    # A long moment, so that the sender would overtake it on any machine if it didn't wait.
+    monkeypatch.setattr(quiet, "MOMENT_SECONDS", 0.5)
+    sender = connect(postgres_url)
+    create(sender, new("other"))
+    create(store, new("run", ME))
+    store.commit(Change(Append("run", 1, 1, Batch("step"))))
+    assert store.signals(["run"]) == []
+    send(sender, "run", "cancel")
+    assert [signal.key for signal in store.signals(["run"])] == ["cancel"]
+    store.commit(Change(Append("run", 1, 2, Batch("step"))))
+    assert [signal.key for signal in store.signals(["run"])] == ["cancel"]
+
+
+def test_a_release_that_waits_for_a_signals_commit_keeps_its_wake_up(store, outsider, postgres_url):
+    create(store, new("run", ME))
+    change = Change(Append("run", 1, 1, Batch("waits"), waiting(), release=True))
+    release = threading.Thread(target=store.commit, args=[change])
+    with psycopg.connect(postgres_url) as sender:
+        sender.execute(
+            "INSERT INTO whyflow.signals (run, key, exclusive, data) VALUES ('run', 'go', false, '')"
+        )
+        sender.execute("UPDATE whyflow.runs SET wake_at = 0")
+        release.start()
+        until(lambda: outsider.execute("SELECT FROM pg_locks WHERE NOT granted").fetchall())
+    release.join()
+    found = row(store, "run")
+    assert (found.progress.wake_at, found.holder, found.length) == (0, None, 2)

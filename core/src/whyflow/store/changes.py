@@ -12,9 +12,10 @@ from whyflow.contracts.store import (
     NewRun,
     Put,
     RunQuery,
+    RunRow,
     Signal,
 )
-from whyflow.store.queries import LENGTH, Session, matching
+from whyflow.store.queries import LENGTH, Session, Statement, matching
 from whyflow.store.schema import STRIDE
 
 _UNSEEN = "EXISTS (SELECT 1 FROM signals WHERE run = runs.id AND data IS NOT NULL)"
@@ -81,28 +82,36 @@ def _update_row(session: Session, append: Append, number: int) -> None:
         session.write(f"UPDATE runs SET {', '.join(sets)} WHERE number = ?", *values, number)
 
 
-def _create(session: Session, new: NewRun) -> str | None:
-    """Returns the workflow whose queue the run joined, if it needs a slot."""
+def inserting(new: NewRun) -> Statement:
+    """What adds a run's row, unless its id or its key is taken."""
     row, progress, holder = new.row, new.row.progress, new.holder
-    queued = row.concurrency is not None and progress.ended_at is None
-    created = session.write(
-        """INSERT INTO runs (
+    sql = """INSERT INTO runs (
             id, workflow, version, mode, trigger, tree, driver, created_at, project, parent, key, concurrency,
             status, summary, needs_person, timer, wake_at, ended_at, slot,
             fence, holder, leased_until, changed_at
         ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, clock() + ?, clock())
-        ON CONFLICT DO NOTHING""",
+        ON CONFLICT DO NOTHING"""
+    return sql, (
         *(row.id, row.workflow, row.version, row.mode, row.trigger, row.tree, row.driver, row.created_at),
         *(row.project, row.parent, row.key, row.concurrency),
         *(progress.status, progress.summary, progress.needs_person),
-        *(progress.wake_at, progress.wake_at, progress.ended_at, "queued" if queued else None),
+        *(progress.wake_at, progress.wake_at, progress.ended_at, "queued" if _queues(row) else None),
         *((1, holder.id, holder.seconds) if holder else (0, None, None)),
     )
-    if not created:
+
+
+def _queues(row: RunRow) -> bool:
+    return row.concurrency is not None and row.progress.ended_at is None
+
+
+def _create(session: Session, new: NewRun) -> str | None:
+    """Returns the workflow whose queue the run joined, if it needs a slot."""
+    row, (sql, values) = new.row, inserting(new)
+    if not session.write(sql, *values):
         raise Conflict(f"There is already a run with the id or the key of run {row.id}.")
     first = f"INSERT INTO journal SELECT number * {STRIDE}, ?, ? FROM runs WHERE id = ?"
     session.write(first, new.batch.data, new.batch.sealed, row.id)
-    return row.workflow if queued else None
+    return row.workflow if _queues(row) else None
 
 
 def _signal(session: Session, signal: Signal) -> None:

@@ -4,38 +4,36 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import psycopg
 
 from whyflow.storage import (
-    STRIDE,
     Append,
     Batch,
     Change,
     Row,
     RunQuery,
     Session,
+    Signal,
     SqlStore,
+    Statement,
     Watchers,
     matching,
     schema_is_current,
 )
 from whyflow_postgres.address import Address
 from whyflow_postgres.database import Connection, Database
+from whyflow_postgres.quiet import Quiet
 from whyflow_postgres.schema import QUEUE_LOCK, migrate, schema_version
+from whyflow_postgres.shortcuts import appending, shortcut
 
 T = TypeVar("T")
 
 _LISTEN_SECONDS = 0.25
 _NOTIFY = "SELECT pg_notify('whyflow', '')"
-
-# The row lock makes a claim and an append take turns. Whichever comes second sees what the first did.
-_APPEND = f"""INSERT INTO journal SELECT number * {STRIDE} + ?, ?, ? FROM runs
-    WHERE id = ? AND fence = ? AND leased_until > clock()
-    AND EXISTS (SELECT FROM journal WHERE place = number * {STRIDE} + ? - 1)
-    FOR SHARE OF runs ON CONFLICT DO NOTHING"""
 
 
 class PostgresStore(SqlStore):
@@ -44,6 +42,7 @@ class PostgresStore(SqlStore):
     def __init__(self, url: str) -> None:
         self._database = Database(Address(url))
         self._watchers = Watchers(self._listen)
+        self._quiet = Quiet()
         self._ready = False
 
     @property
@@ -66,10 +65,28 @@ class PostgresStore(SqlStore):
         self._has_schema(create=True)
         return self._database.use(lambda connection: connection.transact(work))
 
+    def commit(self, change: Change) -> None:
+        if (found := shortcut(change)) and self._at_once(*found):
+            return
+        try:
+            super().commit(change)
+        finally:
+            if change.signals:
+                self._quiet.outlast()
+
     def append_batch(self, append: Append, batch: Batch) -> bool:
+        return self._at_once(append.run, appending(append, batch))
+
+    def _at_once(self, run: str, statement: Statement) -> bool:
         self._has_schema(create=True)
-        values = (append.length, batch.data, batch.sealed, append.run, append.fence, append.length)
-        return self._database.use(lambda connection: connection.write(_APPEND, *values)) == 1
+        (sql, values), asked_at = statement, time.monotonic()
+        found = self._database.use(lambda connection: connection.rows(sql, *values, prepare=True))
+        if found == [(True,)]:
+            self._quiet.note(run, asked_at)
+        return bool(found)
+
+    def signals(self, runs: Sequence[str]) -> list[Signal]:
+        return [] if all(map(self._quiet.holds_for, runs)) else super().signals(runs)
 
     def _has_schema(self, *, create: bool) -> bool:
         def prepare(connection: Connection) -> bool:
