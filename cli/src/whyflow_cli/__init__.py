@@ -1,9 +1,16 @@
 """The `whyflow` command."""
 
+import gc
+
+# What is imported lives as long as the process. Searching it for garbage, on the way in and again at the
+# exit, would take a sixth of a short command's time.
+_collecting = gc.isenabled()
+gc.disable()
 try:
     from whyflow_cli.app import main
-except KeyboardInterrupt:
-    # Importing is much of a short command's time, and `main` can't catch what comes before it.
-    raise SystemExit(130) from None
+finally:
+    gc.freeze()
+    if _collecting:
+        gc.enable()
 
 __all__ = ["main"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from importlib.metadata import entry_points
+from importlib.metadata import Distribution, entry_points
 from typing import Any, TypeVar, get_args
 
 import attrs
@@ -46,8 +46,7 @@ class Plugin:
     """A plugin that was found. One with an `error` contributes nothing."""
 
     name: str
-    distribution: str | None = None
-    version: str | None = None
+    distribution: Distribution | None = None
     error: str | None = None
     hooks: list[str] = attrs.Factory(list)
     contributions: list[Any] = attrs.Factory(list)
@@ -83,10 +82,7 @@ class Registry:
         points = {point.value: point for point in entry_points(group="whyflow")}
         # Sorted, so that the order of hooks doesn't depend on the file system.
         for point in sorted(points.values(), key=lambda point: (point.name, point.value)):
-            dist = point.dist
-            self._add(
-                Plugin(point.name, dist.name if dist else None, dist.version if dist else None), point.load
-            )
+            self._add(Plugin(point.name, point.dist), point.load)
 
     def _add(self, plugin: Plugin, load: Callable[[], object]) -> None:
         module = None

@@ -77,13 +77,14 @@ def fits(value: Json, size: int) -> bool:
     pending = [value]
     while pending:
         current = pending.pop()
-        size -= len(current) + 2 if isinstance(current, str | list | dict) else 4
+        size -= len(current) + 2 if isinstance(current, (str, list, dict)) else 4
         if size < 0:
             return False
-        if isinstance(current, list | dict):
-            pending += current
         if isinstance(current, dict):
+            pending += current
             pending += current.values()
+        elif isinstance(current, list):
+            pending += current
     return True
 
 
@@ -93,9 +94,9 @@ def as_json(value: object, _depth: int = 0) -> Json:
         return value
     if _depth > MAX_DEPTH:
         raise TooDeep(f"it is nested more than {MAX_DEPTH} levels deep")
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return {_as_key(key): as_json(item, _depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [as_json(item, _depth + 1) for item in value]
     if isinstance(value, str):
         return str.__str__(value)

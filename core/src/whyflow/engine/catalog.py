@@ -98,8 +98,8 @@ def _plugin(plugin: Plugin) -> dict[str, Json]:
 
     return {
         "name": plugin.name,
-        "distribution": plugin.distribution,
-        "version": plugin.version,
+        "distribution": plugin.distribution and plugin.distribution.name,
+        "version": plugin.distribution and plugin.distribution.version,
         "error": plugin.error,
         "hooks": plugin.hooks,
         "node_types": names(NodeType, "name"),

@@ -72,15 +72,23 @@ def expressions_in(text: str) -> list[tuple[int, Expression]]:
     return [piece for piece in split_text(text) if isinstance(piece, tuple)]
 
 
-def split_text(text: str) -> list[str | tuple[int, Expression]]:
+def split_text(text: str) -> tuple[str | tuple[int, Expression], ...]:
     """A text as its literal stretches and its expressions, in order."""
+    # A run splits again what the check has just split. Long texts are not worth their memory.
+    return _split(text) if len(text) > 1000 else _split_again(text)
+
+
+def _split(text: str) -> tuple[str | tuple[int, Expression], ...]:
     pieces: list[str | tuple[int, Expression]] = []
     position = 0
     while (opening := text.find(OPEN, position)) >= 0:
         close = find_close(text, opening)
         pieces += text[position:opening], _parse_between(text, opening + len(OPEN), close)
         position = close + len(CLOSE)
-    return [piece for piece in (*pieces, text[position:]) if piece]
+    return tuple(piece for piece in (*pieces, text[position:]) if piece)
+
+
+_split_again = functools.lru_cache(maxsize=4096)(_split)
 
 
 def _parse_between(text: str, start: int, end: int) -> tuple[int, Expression]:

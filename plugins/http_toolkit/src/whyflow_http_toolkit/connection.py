@@ -1,4 +1,4 @@
-"""Connections of `type: http`."""
+"""Connections of `type: http`. Every command imports this, so what tools need is imported on first use."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Literal
 import attrs
 
 from whyflow import Call, Checker, Connection, Connector, Context, Failure, Json, Retry, Surroundings, Tool
-from whyflow_http_toolkit import checks, declared
+from whyflow_http_toolkit import checks
 from whyflow_http_toolkit.addresses import Unsendable, origin
 from whyflow_http_toolkit.messages import READ_METHODS
-from whyflow_http_toolkit.openapi import Api, Unusable, read_api
-from whyflow_http_toolkit.operations import Operation
 from whyflow_http_toolkit.settings import Auth, Settings
 
 if TYPE_CHECKING:
     from whyflow_http_toolkit.client import Client
+    from whyflow_http_toolkit.openapi import Api
+    from whyflow_http_toolkit.operations import Operation
 
 RETRY = Retry(attempts=3)
 TIMEOUT = 30.0
@@ -52,6 +52,8 @@ class HttpConnection(Connection):
         return "idempotent" if self._settings.idempotency_header else "write"
 
     def tools(self) -> Sequence[Tool]:
+        from whyflow_http_toolkit import declared
+
         supplied = self._settings.supplied()
         operations = {each.name: each.without(supplied) for each in self._api.operations}
         operations |= {name: declared.operation_of(name, tool) for name, tool in self._settings.tools.items()}
@@ -96,6 +98,8 @@ def unsendable_as_failure() -> Iterator[None]:
 
 
 def _held_api(settings: Settings, surroundings: Surroundings) -> Api:
+    from whyflow_http_toolkit.openapi import Api, Unusable, read_api
+
     if settings.openapi is None:
         return Api()
     try:
@@ -106,6 +110,9 @@ def _held_api(settings: Settings, surroundings: Surroundings) -> Api:
 
 
 def _check(written: Json, checker: Checker) -> Sequence[str] | None:
+    from whyflow_http_toolkit import declared
+    from whyflow_http_toolkit.openapi import Api
+
     if not isinstance(written, dict):
         return None
     checks.check_address(written.get("base_url"), checker, ("base_url",))
@@ -141,6 +148,8 @@ def _check_auth(written: Json, checker: Checker) -> None:
 
 
 def _check_document(path: Json, checker: Checker) -> Api | None:
+    from whyflow_http_toolkit.openapi import Unusable, read_api
+
     at = ("openapi",)
     if not checks.is_literal(path) or "://" in path:
         message = (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import zoneinfo
 from datetime import UTC, datetime
 from pathlib import PurePath
 
@@ -102,6 +101,8 @@ def _is_zone(name: str) -> bool:
 
 
 def _zone_hint(name: str) -> str:
+    import zoneinfo
+
     known, wanted = sorted(zoneinfo.available_timezones()), name[:100].strip().replace(" ", "_")
     if not known:
         return "This system has no time zone database. Install tzdata."

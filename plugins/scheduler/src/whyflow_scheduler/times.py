@@ -6,7 +6,6 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo
 
 from whyflow_scheduler.config import Cron, Every
 
@@ -59,4 +58,6 @@ def expanded(line: str) -> str:
 
 def zone_named(name: str) -> tzinfo:
     """UTC needs no time zone database, which a small system may lack."""
+    from zoneinfo import ZoneInfo
+
     return UTC if name == "UTC" else ZoneInfo(name)
