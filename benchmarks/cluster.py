@@ -85,6 +85,7 @@ class Worker:
         self._start()
 
     def _start(self):
+        self.started_in_outage = False
         command = [Path(sys.executable).with_name("whyflow"), "serve", "--only", "worker"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=self._environment, stdout=log, stderr=log)
@@ -123,19 +124,31 @@ class Trial:
                         return
             for worker in self.workers:
                 if worker.process.poll() is not None:
-                    raise RuntimeError(f"A worker ended by itself:\n{worker.log.read_text()[-3000:]}")
+                    self._supervise(worker)
             time.sleep(0.005)
 
-    def _kill(self):
-        """One that is at work, if any is: a replacement that is still starting has nothing to lose."""
+    def _supervise(self, worker):
+        """A daemon refuses to start while the database is down. Once it is up, nothing may end it."""
+        if not worker.started_in_outage:
+            raise RuntimeError(f"A worker ended by itself:\n{worker.log.read_text()[-3000:]}")
+        worker.replace()
+        self.counts["starts refused during a restart"] += 1
+
+    def _at_work(self):
         alive = set()
         with contextlib.suppress(whyflow.StoreError):
             alive = {each["pid"] for each in self.engine.status()["services"]}
-        at_work = [each for each in self.workers if each.process.pid in alive]
-        self.chance.choice(at_work or self.workers).replace()
+        return [each for each in self.workers if each.process.pid in alive]
+
+    def _kill(self):
+        """One that is at work, if any is: a replacement that is still starting has nothing to lose."""
+        self.chance.choice(self._at_work() or self.workers).replace()
         self.counts["workers killed"] += 1
 
     def _restart(self):
+        at_work = self._at_work()
+        for worker in self.workers:
+            worker.started_in_outage = worker not in at_work
         self.server.restart("fast" if self.counts["database restarts"] % 2 else "immediate")
         self.counts["database restarts"] += 1
 
