@@ -74,18 +74,28 @@ def put(value: Json, keys: Keys, new: Json) -> Json:
 
 def fits(value: Json, size: int) -> bool:
     """Whether a value takes roughly `size` characters or fewer, found without looking at more than that."""
-    pending = [value]
-    while pending:
-        current = pending.pop()
-        size -= len(current) + 2 if isinstance(current, (str, list, dict)) else 4
-        if size < 0:
-            return False
-        if isinstance(current, dict):
-            pending += current
-            pending += current.values()
-        elif isinstance(current, list):
-            pending += current
-    return True
+    return size_of(value, size) <= size
+
+
+def size_of(value: Json, most: int) -> int:
+    """Roughly the characters that a value takes. Counting stops once it is past `most`."""
+    if not isinstance(value, (list, dict)):
+        return len(value) + 2 if isinstance(value, str) else 4
+    # A list or an object can stand in many places of one level, and is then gone through once.
+    size, level = 0, {id(value): [value, 1]}
+    while level:
+        below: dict[int, list[Any]] = {}
+        for container, times in level.values():
+            size += (len(container) + 2) * times
+            if size > most:
+                return size
+            for member in (*container, *container.values()) if isinstance(container, dict) else container:
+                if isinstance(member, (list, dict)):
+                    below.setdefault(id(member), [member, 0])[1] += times
+                else:
+                    size += (len(member) + 2 if isinstance(member, str) else 4) * times
+        level = below
+    return size
 
 
 def as_json(value: object, _depth: int = 0) -> Json:

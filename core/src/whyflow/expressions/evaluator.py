@@ -32,8 +32,10 @@ _METHODS = {
 def search(source: str, data: Json) -> Json:
     """Evaluate an expression on a document, with strictness off. Raises ExpressionError or Failure."""
     tree = parse_tree(source)
+    evaluator = Evaluator(source)
+    evaluator.budget.read(data)
     try:
-        return Evaluator(source).run(tree, data)
+        return evaluator.run(tree, data)
     except Fault as fault:
         raise failure_of([(fault, Mark((), source, *(fault.span or tree.span)))]) from None
 
@@ -120,8 +122,11 @@ class Evaluator:
         raise Fault("type_mismatch", sentence(message), fix, blind=blind, span=child.span)
 
     def _literal(self, node: Node, current: Json) -> Json:
+        if not isinstance(node.value, list | dict):
+            return node.value
+        self.budget.read(node.value)
         # Trees are cached, so whoever gets a list or an object must get their own.
-        return as_json(node.value) if isinstance(node.value, list | dict) else node.value
+        return as_json(node.value)
 
     def _path(self, node: Node, current: Json) -> Json:
         for key in node.value:

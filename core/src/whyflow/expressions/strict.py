@@ -52,6 +52,7 @@ class Strict(Evaluator):
         else:
             value = self._read_root(node)
         self.reads[keys] = value
+        self.budget.read(value)
         return value
 
     def secret(self, node: Node) -> Json:

@@ -26,7 +26,8 @@ _SYMBOLS = {
 }  # fmt: skip
 _QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]++|\\.)*+{quote}" for quote in "'\"`")
 _TOKEN = re.compile(
-    r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)"
+    # Unlike other keys, a step's id needs no quotes to start with a digit.
+    r"(?P<name>(?:[A-Za-z_]|(?<=steps\.)(?<![\w.]steps\.)[0-9])[A-Za-z0-9_]*)"
     r"|(?P<number>-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?)"
     rf"|(?P<quoted>{_QUOTED})"
     rf"|(?P<symbol>{'|'.join(map(re.escape, _SYMBOLS))})"

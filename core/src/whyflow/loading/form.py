@@ -79,7 +79,7 @@ class _Size(Shape):
 WORKFLOW_NAME = Name(
     "[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", "up to 100 letters, digits, _, - and ., with no - or . first", "-"
 )
-STEP_ID = Name("[A-Za-z_][A-Za-z0-9_]{0,99}", "up to 100 letters, digits and _, with no digit first")
+STEP_ID = Name("[A-Za-z0-9_]{1,100}", "up to 100 letters, digits and _")
 KEY_NAME = Name("[A-Za-z0-9_][A-Za-z0-9_-]{0,99}", "up to 100 letters, digits, _ and -")
 _CODE = Name("[a-z][a-z0-9_.]*", "a failure's code, such as timeout")
 COUNT = Number(whole=True, least=1, most=1_000_000_000)
