@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import attrs
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 import whyflow
 from whyflow_web.answers import answer, error, refusal
 from whyflow_web.guard import Guard
-from whyflow_web.routes import actions, calls, health, hooks, runs, sessions, workflows
+from whyflow_web.routes import actions, calls, health, hooks, pages, runs, sessions, workflows
 from whyflow_web.routes.bodies import Error
 from whyflow_web.visit import Visiting
 from whyflow_web.watches import Watches
-
-_STATIC = Path(__file__).with_name("static")
-_PAGES = (
-    "/", "/runs", "/runs/{run}", "/compare/{a}", "/compare/{a}/{b}", "/calls", "/calls/{call}",
-    "/workflows", "/workflows/{name}", "/inbox",
-)  # fmt: skip
 
 
 def make_app(engine: whyflow.Engine) -> FastAPI:
@@ -44,9 +34,8 @@ def make_app(engine: whyflow.Engine) -> FastAPI:
         },
     )
     app.state.engine, app.state.watches = engine, Watches(engine)
-    for router in (_api(), hooks.router, sessions.router, health.router, _pages()):
+    for router in (pages.make_router(), _api(), hooks.router, sessions.router, health.router):
         app.include_router(router)
-    app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_middleware(Guard, engine)
     return app
 
@@ -67,23 +56,6 @@ def _api() -> APIRouter:
     for module in (runs, actions, calls, workflows):
         api.include_router(module.router)
     return api
-
-
-def _pages() -> APIRouter:
-    """Every page is the same empty shell, which asks the API for all that it shows."""
-    shell = (_STATIC / "index.html").read_text(encoding="utf-8")
-    # Named up front, the modules load side by side rather than import by import.
-    modules = sorted(path.relative_to(_STATIC).as_posix() for path in _STATIC.glob("js/**/*.js"))
-    preloads = "".join(f'<link rel="modulepreload" href="/static/{path}">\n' for path in modules)
-    shell = shell.replace("</head>", f"{preloads}</head>")
-    pages = APIRouter(include_in_schema=False)
-
-    async def page() -> Response:
-        return HTMLResponse(shell)
-
-    for path in _PAGES:
-        pages.add_api_route(path, page)
-    return pages
 
 
 async def _refused(request: Request, refused: whyflow.Refused) -> Response:

@@ -46,8 +46,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                # The page's own files may be kept, but must be checked, so that an upgrade shows at once.
-                headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+                headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
         request = Request(scope)

@@ -40,14 +40,20 @@ class Words:
 
 
 @attrs.frozen
+class Passage:
+    """A list of sentences that lean on each other, so that one may tell of a run that another names."""
+
+
+@attrs.frozen
 class RunId:
-    """The id of a run that may lie in another project."""
+    """The id of a run that may lie in another project, or a list of such."""
 
 
-Rule: TypeAlias = "Plain | Guarded | Words | RunId | Shape"
+Rule: TypeAlias = "Plain | Guarded | Words | Passage | RunId | Shape"
 Shape: TypeAlias = dict[str, Rule]
 
-OPEN, VALUE, WORDS, RUN_ID = Plain("viewer"), Plain("operator"), Words(), RunId()
+OPEN, VALUE = Plain("viewer"), Plain("operator")
+WORDS, PASSAGE, RUN_ID = Words(), Passage(), RunId()
 _UNLISTED = Plain("admin")
 
 
@@ -79,14 +85,18 @@ class Lens:
         }
 
     def _field(self, rule: Rule, report: dict[str, Json], value: Json) -> Json:
-        if value is None:
+        if value is None or (rule is _UNLISTED and isinstance(value, str) and self.names_foreign_run(value)):
             return None
         if isinstance(rule, Plain):
             return value if self._caller.holds(rule.role) else _withheld(value)
         if isinstance(rule, Words):
             return self._words(rule, report, value)
+        if isinstance(rule, Passage):
+            return self._passage(report, value) if self._values else []
         if isinstance(rule, Guarded):
             return value if self._values or rule.harmless(report) else _withheld(value)
+        if isinstance(rule, RunId) and isinstance(value, list):
+            return [each for each in value if not self._is_foreign(each)]
         if isinstance(rule, RunId):
             return None if self._is_foreign(value) else value
         return self.show(rule, value)
@@ -97,6 +107,10 @@ class Lens:
         if isinstance(value, list):
             return [each for each in value if not self.names_foreign_run(each)]
         return _ELSEWHERE if self.names_foreign_run(value) else value
+
+    def _passage(self, report: dict[str, Json], lines: list[str]) -> list[str]:
+        quotes_foreign_wait = any(map(self._belongs_elsewhere, report.get("waiting", ())))
+        return [_ELSEWHERE] if quotes_foreign_wait or any(map(self.names_foreign_run, lines)) else lines
 
     def names_foreign_run(self, text: str) -> bool:
         return self._limited and any(map(self._is_foreign, _ANY_RUN_ID.findall(text)))

@@ -6,7 +6,7 @@ Pages and the API get reports only through `Lens.show` with one of these shapes.
 from __future__ import annotations
 
 from whyflow import Json
-from whyflow_web.lens import OPEN, RUN_ID, VALUE, WORDS, Guarded, Shape, Words, fields
+from whyflow_web.lens import OPEN, PASSAGE, RUN_ID, VALUE, WORDS, Guarded, Shape, Words, fields
 
 
 def _plain_why(run: dict[str, Json]) -> str | None:
@@ -98,7 +98,8 @@ STEP = fields(
 RUN = fields(
     {"id workflow version mode status project by case headline needs_person handled_failures stop": OPEN},
     {f"created_at updated_at scheduled_for expires_at restarts progress queue_position {_TIMES}": OPEN},
-    {"worker_alive driver retries root_id partial description tokens events edges failure_path": OPEN},
+    {"worker_alive driver partial description tokens events edges failure_path": OPEN},
+    {"retries root_id": RUN_ID},
     {"version_note version_author published_at live_version workflow_deleted_at counts": OPEN},
     {"why": Words(_plain_why), "commands": WORDS, "inputs output output_reads file": VALUE},
     {"trigger": fields({"kind": OPEN}), "origin": fields({"kind run from_step": OPEN})},
@@ -107,7 +108,7 @@ RUN = fields(
     {"steps": STEP, "effects": EFFECT, "calls": CALL},
 )
 WHY = fields(
-    {"run step item status": OPEN, "headline lines commands": WORDS, "condition": CONDITION},
+    {"run step item status": OPEN, "headline commands": WORDS, "lines": PASSAGE, "condition": CONDITION},
     {"chain": _CAUSE, "failure": FAILURE, "waiting": WAIT},
 )
 EVENT = fields(
@@ -137,7 +138,7 @@ PLAN = fields(
 
 WORKFLOW = fields(
     {"name description project latest live published_at enabled deleted_at triggers": OPEN},
-    {"last_run": fields({"id status mode created_at": OPEN}), "path": VALUE},
+    {"last_run": fields({"id": RUN_ID, "status mode created_at": OPEN}), "path": VALUE},
 )
 _DEFINITION = fields(
     {"name description project timeout concurrency edges connections tests": OPEN},

@@ -20,41 +20,42 @@ router = APIRouter(prefix="/runs/{run}", tags=["actions"])
 @router.post("/approve")
 def approve(visit: Visiting, run: str, body: bodies.Verdict | None = None) -> Response:
     """Grant an approval. The first decision wins."""
-    _may_decide(visit, run)
-    said = (body or bodies.Verdict.model_validate({})).model_dump()
+    said = dict(body or bodies.Verdict.model_validate({}))
+    _may_decide(visit, run, said["request"])
     return _summary(visit, visit.engine.approve(run, **said, by=visit.caller.name, detach=True))
 
 
 @router.post("/reject")
 def reject(visit: Visiting, run: str, body: bodies.Verdict | None = None) -> Response:
     """Refuse an approval, or decline a question."""
-    _may_decide(visit, run)
-    said = (body or bodies.Verdict.model_validate({})).model_dump()
+    said = dict(body or bodies.Verdict.model_validate({}))
+    _may_decide(visit, run, said["request"])
     return _summary(visit, visit.engine.reject(run, **said, by=visit.caller.name, detach=True))
 
 
 @router.post("/answer")
 def answer_question(visit: Visiting, run: str, body: bodies.Answer) -> Response:
     """An answer that doesn't fit the question's schema is refused, and the question stays open."""
-    _may_decide(visit, run)
+    _may_decide(visit, run, body.request)
     return _summary(visit, visit.engine.answer(run, **dict(body), by=visit.caller.name, detach=True))
 
 
 @router.post("/resolve")
 def resolve(visit: Visiting, run: str, body: bodies.Resolution) -> Response:
     """Settle a write in doubt."""
-    _may_decide(visit, run)
+    _may_decide(visit, run, body.entry)
     return _summary(visit, visit.engine.resolve(run, **dict(body), by=visit.caller.name, detach=True))
 
 
-def _may_decide(visit: Visit, run: str) -> None:
+def _may_decide(visit: Visit, run: str, named: str | None) -> None:
     """The engine reaches a child's request through its parent, and the child may be in another project."""
     summary = visit.run(run)
     visit.caller.must_act_as("operator", "Deciding")
-    if any(visit.lens.names_foreign_run(wait["run"]) for wait in summary["waiting"]):
+    foreign = [wait for wait in summary["waiting"] if visit.lens.names_foreign_run(wait["run"])]
+    if any(named in (None, wait["request"], wait["entry"]) for wait in foreign):
         raise whyflow.Refused(
             "A run outside your projects is waiting for a decision under this one.",
-            "That has to be decided first, by someone who can see it.",
+            "To decide something else, name its request or entry.",
             code="not_allowed",
         )
 

@@ -54,7 +54,7 @@ def count_runs(
     mode: Mode | None = None,
     since: Since = None,
 ) -> Response:
-    """`{status, mode, workflow}`: how many runs each choice would give, with the other filters as they are."""
+    """`{status, mode, workflow}`: how many runs each choice gives under the other filters."""
     name = visit.workflow(workflow)["name"] if workflow else None
     count, moment, projects = visit.engine.count_runs, _moment(visit, since), visit.caller.projects
     statuses = status or ()

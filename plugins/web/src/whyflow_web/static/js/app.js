@@ -4,7 +4,7 @@ import { get, request, session } from "./api.js";
 import { dialog, menu } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { number, relative } from "./format.js";
-import { icon } from "./icons.js";
+import { icon, LOGO } from "./icons.js";
 import { callPage } from "./pages/call.js";
 import { callsPage } from "./pages/calls.js";
 import { comparePage } from "./pages/compare.js";
@@ -57,7 +57,7 @@ function topBar() {
   return h(
     "header.top",
     {},
-    h("a.brand", { href: "/", "aria-label": "whyflow" }, h("img", { src: "/static/logo.svg", alt: "" }), h("span", {}, "whyflow")),
+    h("a.brand", { href: "/", "aria-label": "whyflow" }, h("img", { src: LOGO, alt: "" }), h("span", {}, "whyflow")),
     h("nav", { "aria-label": "Pages" }, links),
     h("span.reconnecting", { role: "status" }, "Reconnecting…"),
     iconButton("theme", "Switch between light and dark", switchTheme),

@@ -61,6 +61,8 @@ export function fieldsForm(inputs, values = {}) {
   });
   const read = () => {
     const changed = fields.filter(({ before, element, untouched }) => before === undefined || element.value !== untouched);
+    const spoilt = changed.find(({ before, element }) => text(before).includes("***") && element.value.includes("***"));
+    if (spoilt) throw new Refusal(0, { message: `${spoilt.name} has hidden parts. Type them in place of ***, or leave it as it was.` });
     return Object.fromEntries(changed.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
   };
   return { element: h(".fields", {}, fields.map(({ label }) => label)), read };

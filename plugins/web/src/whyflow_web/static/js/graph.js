@@ -13,8 +13,8 @@ export class Graph {
 
   constructor(ids, edges, pick) {
     this.layout = layOut(ids, edges);
-    const { spots, paths, width, height } = this.layout;
-    for (const [edge, d] of paths) this.#edges.set(edge, svg("path.edge", { d, "data-kind": edge.kind }));
+    const { spots, paths, ordering, width, height } = this.layout;
+    for (const [edge, d] of paths) this.#edges.set(edge, svg(ordering.has(edge) ? "path.edge" : "path.edge.arch", { d }));
     for (const [id, { x, y }] of spots) {
       const box = { left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
       this.#nodes.set(id, h("button.node", { type: "button", "data-step": id, style: box, onclick: () => pick(id) }));

@@ -32,11 +32,13 @@ const PATHS = {
   code: "M5.5 4.5L2 8l3.5 3.5m5-7L14 8l-3.5 3.5",
   swap: "M2.5 5h11L11 2.5M13.5 11h-11L5 13.5",
   lock: "M3.5 7h9v6.5h-9zM5.5 7V5a2.5 2.5 0 0 1 5 0v2",
-  theme: `${RING}M8 1.75v12.5M8 5l4-1M8 8l6-1.5M8 11l6-1.5`,
+  theme: "M13.8 9.6A6 6 0 1 1 6.4 2.2a4.8 4.8 0 0 0 7.4 7.4",
   plus: "M8 3.5v9M3.5 8h9",
   minus: "M3.5 8h9",
   bolt: "M9 1.8L3.5 9H8l-1 5.2L12.5 7H8z",
 };
+
+export const LOGO = new URL("../logo.svg", import.meta.url);
 
 export function icon(name) {
   return svg(`svg.icon.icon-${name}`, { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: PATHS[name] }));

@@ -2,7 +2,7 @@
 
 export const NODE = { width: 148, height: 50 };
 
-const GAP = { x: 36, y: 16 };
+const GAP = { x: 44, y: 20 };
 const LANE = 4;
 const MARGIN = { x: 20, y: 30 };
 
@@ -12,7 +12,7 @@ const LONGEST_LANE = 30;
 /** `ids` are in file order. Gives each one's corner, an SVG path for each edge, and the size of it all. */
 export function layOut(ids, edges) {
   const spots = new Map(ids.map((id) => [id, { height: NODE.height, column: 0, above: [] }]));
-  const ordering = edges.filter((edge) => edge.kind !== "reads");
+  const ordering = essential(ids, edges.filter((edge) => edge.kind !== "reads"));
   const into = Map.groupBy(ordering, (edge) => edge.to);
   const columns = [];
   const lanes = new Map();
@@ -34,8 +34,21 @@ export function layOut(ids, edges) {
   }
   columns.forEach(stack);
   const size = shift(columns.flat());
-  const paths = new Map(edges.map((edge) => [edge, route(spots.get(edge.from), lanes.get(edge), spots.get(edge.to))]));
-  return { spots, paths, ...size };
+  const paths = new Map(edges.map((edge) => [edge, route(spots.get(edge.from), lanes.get(edge), spots.get(edge.to), columns)]));
+  return { spots, paths, ordering: new Set(ordering), ...size };
+}
+
+/** Leaves out each edge that a longer way already implies. A step's ancestors are the bits of one integer. */
+function essential(ids, edges) {
+  const into = Map.groupBy(edges, (edge) => edge.to);
+  const bits = new Map(ids.map((id, at) => [id, 1n << BigInt(at)]));
+  const ancestors = new Map();
+  return ids.flatMap((id) => {
+    const incoming = into.get(id) ?? [];
+    const further = incoming.reduce((all, edge) => all | (ancestors.get(edge.from) ?? 0n), 0n);
+    ancestors.set(id, incoming.reduce((all, edge) => all | bits.get(edge.from), further));
+    return incoming.filter((edge) => !(further & bits.get(edge.from)));
+  });
 }
 
 const middle = (spot) => spot.y + spot.height / 2;
@@ -66,11 +79,13 @@ function shift(spots) {
   return size;
 }
 
-/** An edge that only carries data has no lane, and arches over the steps between. */
-function route(from, lane, to) {
+/** An edge that adds nothing to the order has no lane, and arches over the steps between. */
+function route(from, lane, to, columns) {
   if (!lane) {
-    const [start, end, top] = [from.x + NODE.width / 2, to.x + NODE.width / 2, Math.min(from.y, to.y) - 32];
-    return `M${start} ${from.y}C${start + 20} ${top} ${end - 20} ${top} ${end} ${to.y}`;
+    const between = columns.slice(from.column + 1, Math.min(to.column, from.column + LONGEST_LANE));
+    const top = Math.min(from.y, to.y, ...between.map((column) => column[0].y)) - 18;
+    const [start, end] = [from.x + NODE.width / 2, to.x + NODE.width / 2];
+    return `M${start} ${from.y}Q${start} ${top} ${start + 50} ${top}H${end - 50}Q${end} ${top} ${end} ${to.y}`;
   }
   let [x, y] = [from.x + NODE.width, middle(from)];
   let path = `M${x} ${y}`;

@@ -69,12 +69,13 @@ function summary({ sentences, diverged_at: parted, runs }) {
   // The letters are easier to follow than two ids. An id has only letters and digits.
   const lettered = (sentence) =>
     sentence.split(new RegExp(`(${runs.join("|")})`)).map((part, at) => (at % 2 ? side(part === runs[0] ? "A" : "B") : part));
+  const rest = sentences.filter((sentence) => !parted || !sentence.endsWith(parted.why));
   const conditions = parted?.conditions?.map((condition, at) => h(".beside", {}, side("AB"[at]), conditionView(condition)));
   return h(
     ".pad.stack",
     {},
-    h("ul.sentences", {}, sentences.map((sentence) => h("li", {}, lettered(sentence)))),
-    conditions && h(".columns", {}, conditions),
+    parted && h(".note", { "data-tone": "accent" }, h("p.prose", {}, lettered(parted.why)), conditions && h(".columns", {}, conditions)),
+    h("ul.sentences", {}, rest.map((sentence) => h("li", {}, lettered(sentence)))),
   );
 }
 

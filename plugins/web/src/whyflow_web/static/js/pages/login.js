@@ -2,6 +2,7 @@
 
 import { request } from "../api.js";
 import { h } from "../dom.js";
+import { LOGO } from "../icons.js";
 import { attempt, command } from "../widgets.js";
 
 export function loginPage() {
@@ -20,7 +21,7 @@ export function loginPage() {
     h(
       "form.card",
       { onsubmit },
-      h("img", { src: "/static/logo.svg", alt: "" }),
+      h("img", { src: LOGO, alt: "" }),
       h("h1", {}, "Log in to whyflow"),
       h("label.field", {}, h("span", {}, "Token"), token),
       notice,

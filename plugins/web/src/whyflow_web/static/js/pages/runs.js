@@ -20,7 +20,7 @@ export async function runsPage(page) {
 
   const feed = new Feed(page, {
     kind: "runs",
-    head: ["", "Status", "Workflow", "What happened", "Trigger", "Started", "Time", "Cost"],
+    head: ["", "Status", "Workflow", "Run", "What happened", "Trigger", "Started", "Time", "Cost"],
     load: (paging) => get("/runs", { ...filters(), ...paging }).then(({ runs, next }) => [runs, next]),
     state: (run) => [run, ticked.includes(run.id), live.get(run.workflow)],
     draw: (run) => runCells(run, live.get(run.workflow), ticked.includes(run.id), () => tick(run.id)),
@@ -91,7 +91,7 @@ function selects(counts, query, filter) {
   const times = TIMES.some(([value]) => value === (query.since ?? "")) ? TIMES : [...TIMES, [query.since, `Since ${query.since}`]];
   return [
     select("Workflow", [["", "All workflows"], ...counted(counts.workflow, workflows)], query.workflow, (workflow) => filter({ workflow })),
-    select("Mode", [["", "Live and test"], ...counted(counts.mode, ["live", "test"])], query.mode, (mode) => filter({ mode })),
+    select("Mode", [["", "Any mode"], ...counted(counts.mode, ["live", "test"])], query.mode, (mode) => filter({ mode })),
     select("Time", times, query.since, (since) => filter({ since })),
   ];
 }
@@ -110,7 +110,8 @@ function runCells(run, live, ticked, tick) {
     cell("tick", h("label", {}, box)),
     cell("status", badge(run.status, run.status === "waiting" && run.needs_person ? "Needs you" : undefined)),
     cell("name", h("a", { href: runAddress(run.id) }, run.workflow), versionTag(run, live), run.mode === "test" && tag("test", "busy")),
-    cell("why", h("span.mono.faint", {}, run.id), h("span", { title: run.why }, run.why)),
+    cell("id", run.id),
+    cell("why", run.why ? h("span", { title: run.why }, run.why) : h("span.faint", {}, inputsLine(run.inputs))),
     cell("trigger", trigger, run.by && h("span.faint", {}, ` · ${run.by}`)),
     cell("age", ago(run.created_at)),
     cell("time", run.queue_position ? `#${run.queue_position} in queue` : worked),
@@ -118,14 +119,22 @@ function runCells(run, live, ticked, tick) {
   ];
 }
 
+/** Where there is nothing to explain, its inputs tell a run from its neighbours. */
+function inputsLine(inputs) {
+  const given = Object.entries(inputs ?? {}).filter(([, value]) => value !== null && value !== "");
+  return given.map(([name, value]) => `${name}: ${format.glimpse(value, 40)}`).join(" · ");
+}
+
 /** The version's note, author and time are fetched when the pointer first comes by. */
 function versionTag(run, live) {
   const isLive = run.version === live;
-  const element = tag(`v${run.version}${isLive ? " live" : ""}`, isLive ? "accent" : "quiet");
+  const standing = isLive ? "The live version" : "Not the live version";
+  const element = tag(`v${run.version}`, isLive ? "accent" : "quiet", standing);
+  element.classList.toggle("live", isLive);
   const describe = async () => {
     const versions = await get(path`/workflows/${run.workflow}/versions`).catch(() => []);
     const version = versions.find((each) => each.version === run.version);
-    if (version) element.title = [version.note, version.author, format.fullTime(version.created_at)].filter(Boolean).join("\n");
+    if (version) element.title = [standing, version.note, version.author, format.fullTime(version.created_at)].filter(Boolean).join("\n");
   };
   element.addEventListener("pointerenter", describe, { once: true });
   return element;

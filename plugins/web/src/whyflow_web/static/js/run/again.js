@@ -29,11 +29,19 @@ async function versionChoices(run) {
 
 const asVersion = (choice) => (choice === "latest" ? choice : Number(choice));
 
-export function openRetry(run, from = null) {
+/** The run's own version, unless a publish has replaced it, or the caller may only start the live one. */
+function usualVersion(run) {
+  const replaced = run.mode === "live" && run.live_version > run.version;
+  return ((replaced || cannotStart(run.mode, false)) && run.live_version) || run.version;
+}
+
+/** `mended` says that the fault lies in the file, so that the newest version that may be run is the likeliest. */
+export function openRetry(run, from = null, mended = false) {
+  const newer = may("admin") ? "latest" : Math.max(run.live_version ?? 0, usualVersion(run));
   const content = later(async () => {
     const steps = [["", "Where it stopped, keeping all that succeeded"], ...run.steps.map(({ id }) => [id, id])];
     const step = select("From", steps, from, () => planner.plan());
-    const version = select("Version", await versionChoices(run), run.version, () => planner.plan());
+    const version = select("Version", await versionChoices(run), mended ? newer : usualVersion(run), () => planner.plan());
     const planner = new Planner(run, "retry", () => ({ from_step: step.value || null, version: asVersion(version.value) }));
     await planner.plan();
     return h(".stack", {}, h(".columns", {}, field("From", step), field("Version", version)), planner.element);
@@ -52,7 +60,7 @@ export function openRerun(run, wanted = may("publisher") ? run.mode : "test") {
       fill(inputs, form.element);
       await planner.plan();
     };
-    const version = select("Version", await versionChoices(run), run.version, changeVersion);
+    const version = select("Version", await versionChoices(run), usualVersion(run), changeVersion);
     const mode = select("Mode", [["live", "Live"], ["test", "Test: touches nothing outside"]], wanted, () => planner.plan());
     const planner = new Planner(run, "rerun", () => ({ inputs: form.read(), mode: mode.value, version: asVersion(version.value) }));
     await changeVersion();

@@ -12,8 +12,20 @@ export function conditionView(condition) {
   const parts = condition.parts.map((part) =>
     h("li", {}, verdict(part.result), h("div", {}, part.text, condition.parts.length > 1 && h("code", {}, part.source))),
   );
-  const whole = condition.source ? h("code", {}, condition.source) : withheld("Its words");
+  const whole = condition.source ? h("code", {}, condition.source) : withheld("Conditions");
   return h(".condition", {}, h("header", {}, whole, verdict(condition.result)), h("ul", {}, parts));
+}
+
+/** A cause may go on with what a script or a server said, which reads better as it was printed. */
+export function cause(failure) {
+  const [, lead, quoted] = failure.cause?.match(/^([^\n]*:)\n(.+)$/s) ?? [null, failure.cause];
+  return [h("p.prose", {}, lead), quoted && h("pre.log", {}, quoted)];
+}
+
+/** A line that only opens a block, such as `script: |`, shows nothing. */
+export function sourceLines(failure) {
+  const telling = failure.excerpts.filter(({ text, width }) => width || !/:\s*([|>][+-]?)?\s*$/.test(text));
+  return telling.length > 0 && excerpts(telling);
 }
 
 export function detail(failure) {
@@ -40,15 +52,15 @@ export function failureCard(inspector) {
     h(
       "dl",
       {},
-      (step || failure.field) && part("Where", h("p", {}, where), failure.excerpts.length > 0 && excerpts(failure.excerpts)),
-      part("Why", may("operator") ? [h("p.prose", {}, failure.cause), detail(failure)] : withheld("Causes")),
+      (step || failure.field) && part("Where", h("p", {}, where), sourceLines(failure)),
+      part("Why", may("operator") ? [cause(failure), detail(failure)] : withheld("Causes")),
       (failure.advice || failure.command) && part("Fix", h("p.prose", {}, failure.advice), failure.command && command(failure.command)),
     ),
     h(
       "footer",
       {},
       failure.child && h("a.button.primary", { href: runAddress(failure.child) }, "Open the child run"),
-      button(from ? `Retry from ${from}…` : "Retry…", () => openRetry(inspector.run, earlier), {
+      button(from ? `Retry from ${from}…` : "Retry…", () => openRetry(inspector.run, earlier, failure.command?.endsWith("--version latest")), {
         kind: failure.child ? null : "primary",
         symbol: "retry",
         impossible: cannotRetry(run),

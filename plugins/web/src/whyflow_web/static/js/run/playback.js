@@ -1,6 +1,6 @@
 // Stepping through a run's timeline. At the end it follows the run; anywhere else it shows the past.
 
-import { fill, h, redraw } from "../dom.js";
+import { fill, h, redraw, style } from "../dom.js";
 import { clock, number } from "../format.js";
 import { icon } from "../icons.js";
 import { checkbox, iconButton, select, tag } from "../widgets.js";
@@ -135,8 +135,11 @@ export class Playback {
     if (this.play.title !== label) {
       fill(this.play, icon(this.#timer ? "halt" : "play")).setAttribute("aria-label", (this.play.title = label));
     }
+    // Once it is in use it stays in view, however far the page is scrolled towards the graph.
+    if (this.#position !== null) this.element.classList.add("engaged");
     this.slider.max = Math.max(0, total - 1);
     this.slider.value = this.#place;
+    style(this.slider, { "--played": `${total > 1 ? (100 * this.#place) / (total - 1) : 0}%` });
     this.slider.setAttribute("aria-valuetext", entry?.text ?? "");
     redraw(this.caption, [entry, total, following], () =>
       entry && [

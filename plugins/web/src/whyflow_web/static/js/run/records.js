@@ -20,7 +20,7 @@ export function effectEntry(effect) {
   const summary = [
     badge(effect.state),
     h("strong", {}, format.place(effect.step, effect.item)),
-    h("span.grows.muted", {}, `to ${effect.connector}`),
+    h("span.grows.muted", {}, `to ${effect.connector} `, effect.input !== null && h("span.mono.faint", {}, format.glimpse(effect.input, 200))),
     effect.sends > 1 && tag(`sent ${effect.sends} times`, "warn"),
     h("time.faint.mono", {}, format.clock(effect.at)),
   ];

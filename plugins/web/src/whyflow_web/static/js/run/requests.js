@@ -46,7 +46,7 @@ function requestCard(wait, card, { within, refresh }) {
   const where = [wait.run !== within && wait.workflow, wait.step && place(wait.step, wait.item)].filter(Boolean).join(" › ");
   const about = [
     h("a", { href: runAddress(wait.run, { step: wait.step, item: wait.item }) }, where || wait.run),
-    wait.since && ["since ", ago(wait.since)],
+    wait.since && ago(wait.since),
     wait.expires_at && ["expires ", ago(wait.expires_at)],
     wait.approvers?.length && `for ${wait.approvers.join(" or ")}`,
   ];

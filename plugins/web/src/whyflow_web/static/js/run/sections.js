@@ -3,10 +3,9 @@
 import { get, may } from "../api.js";
 import { fill, h } from "../dom.js";
 import * as format from "../format.js";
-import { excerpts } from "../source.js";
 import { scalar, tree, valueBox } from "../values.js";
 import * as ui from "../widgets.js";
-import { conditionView, detail } from "./explanations.js";
+import { cause, conditionView, detail, sourceLines } from "./explanations.js";
 import { callEntry, effectEntry, folded, logView, messageView } from "./records.js";
 
 /** A section that lists one field of the step, and is absent while that has fewer than `least` entries. */
@@ -48,7 +47,7 @@ function followed(log) {
 
 function why(step, { inspector }) {
   const { failure, condition } = step;
-  const cause = step.skip?.cause?.step !== step.id && step.skip?.cause;
+  const first = step.skip?.cause?.step !== step.id && step.skip?.cause;
   const title = { skipped: "Why it was skipped", not_run: "Why it did not run", succeeded: "Why it ran" }[step.status] ?? "Where it stands";
   const skippedByItself = step.skip?.reason === "condition_false" && condition?.source;
   const sentence = skippedByItself ? "Its condition was false." : step.why;
@@ -59,7 +58,7 @@ function why(step, { inspector }) {
       ? step.ran_because && ui.section("Why it ran", h("p.prose", {}, step.ran_because))
       : ui.section(title, h("p.prose", {}, sentence), step.reused_from && h("p", {}, "Its result is from ", ui.runLink(step.reused_from, { step: step.id }))),
     condition && ui.section("Condition", conditionView(condition)),
-    cause && ui.section(["The first cause: ", open(cause.step)], cause.condition ? conditionView(cause.condition) : h("p.prose", {}, cause.text)),
+    first && ui.section(["The first cause: ", open(first.step)], first.condition ? conditionView(first.condition) : h("p.prose", {}, first.text)),
   ];
 }
 
@@ -68,8 +67,8 @@ function failureNote(failure) {
     ".note",
     { "data-tone": "bad" },
     h("h3", {}, failure.title),
-    h("p.prose", {}, failure.cause),
-    failure.excerpts.length > 0 && excerpts(failure.excerpts),
+    cause(failure),
+    sourceLines(failure),
     failure.advice && h("p.prose.muted", {}, failure.advice),
     detail(failure),
   );

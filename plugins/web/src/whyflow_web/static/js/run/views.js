@@ -55,7 +55,7 @@ function timelineView(inspector) {
       { "data-level": level },
       h("time.mono.faint", { datetime: at, title: format.fullTime(at) }, format.clock(at)),
       step ? h("button.said", { onclick: () => inspector.pick(step, item) }, text) : h("strong.said", {}, text),
-      h("span.faint", {}, `+${format.duration((Date.parse(at) - Date.parse(run.created_at)) / 1000)}`),
+      h("span.faint", {}, at !== run.created_at && `+${format.duration((Date.parse(at) - Date.parse(run.created_at)) / 1000)}`),
     );
   return h(".card", {}, inPages(timeline, draw, h("ol.timeline"), undefined, 500));
 }

@@ -1,0 +1,48 @@
+"""The pages. Each is the same empty shell, which asks the API for all that it shows."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+
+import whyflow
+
+_STATIC = Path(__file__).parent.with_name("static")
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_PAGES = (
+    "/", "/runs", "/runs/{run}", "/compare/{a}", "/compare/{a}/{b}", "/calls", "/calls/{call}",
+    "/workflows", "/workflows/{name}", "/inbox",
+)  # fmt: skip
+
+
+def make_router() -> APIRouter:
+    paths = sorted(path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES)
+    files = {path.relative_to(_STATIC).as_posix(): path.read_bytes() for path in paths}
+    # The address changes with the content, so browsers can keep the files for good and still see an upgrade.
+    base = f"/static/{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}"
+    shell = _shell(base, [name for name in files if name.startswith("js/")])
+    router = APIRouter(include_in_schema=False)
+
+    @router.get(base + "/{name:path}")
+    async def static_file(name: str) -> Response:
+        if name not in files:
+            raise whyflow.NotFound("There is no such file.")
+        headers = {"Cache-Control": "max-age=31536000, immutable"}
+        return Response(files[name], headers=headers, media_type=_MEDIA_TYPES[Path(name).suffix])
+
+    async def page() -> Response:
+        return HTMLResponse(shell)
+
+    for path in _PAGES:
+        router.add_api_route(path, page)
+    return router
+
+
+def _shell(base: str, modules: list[str]) -> str:
+    """Named up front, the modules load side by side rather than import by import."""
+    preloads = "".join(f'<link rel="modulepreload" href="/static/{name}">\n' for name in modules)
+    html = (_STATIC / "index.html").read_text(encoding="utf-8")
+    return html.replace("</head>", f"{preloads}</head>").replace('"/static', f'"{base}')

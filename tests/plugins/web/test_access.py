@@ -1,0 +1,202 @@
+"""Every route, tried with no token, with each role, and from another project."""
+
+import json
+
+import pytest
+
+from tests.plugins.web.world import CUSTOMER, EMAIL, LARGE, SMALL
+from whyflow_web import shapes
+from whyflow_web.callers import ROLES, Caller
+from whyflow_web.lens import Lens
+
+# The route, the least role, what that role gets, and the query or body. {run} has failed in the project shop.
+# A 409 shows that the engine itself was asked, and leaves the run as it was for the next row.
+ROUTES = [
+    ("GET me", "viewer", 200, None),
+    ("GET openapi.json", "viewer", 200, None),
+    ("GET /metrics", "viewer", 200, None),
+    ("GET runs", "viewer", 200, None),
+    ("GET counts", "viewer", 200, None),
+    ("GET pending", "viewer", 200, None),
+    ("GET calls", "viewer", 200, None),
+    ("GET workflows", "viewer", 200, None),
+    ("GET runs/{run}", "viewer", 200, None),
+    ("GET runs/{run}/why", "viewer", 200, None),
+    ("GET runs/{run}/steps/{step}", "viewer", 200, None),
+    ("GET runs/{run}/steps/{step}/items", "viewer", 200, None),
+    ("GET runs/{run}/steps/{step}/conversation", "admin", 200, None),
+    ("GET runs/{run}/timeline", "viewer", 200, None),
+    ("GET runs/{run}/logs", "operator", 200, None),
+    ("GET runs/{run}/effects", "viewer", 200, None),
+    ("GET runs/{run}/compare", "viewer", 200, None),
+    ("GET calls/{call}", "viewer", 200, None),
+    ("GET workflows/{name}", "viewer", 200, None),
+    ("GET workflows/{name}/versions", "viewer", 200, None),
+    ("GET workflows/{name}/versions/{version}", "viewer", 200, None),
+    ("GET workflows/{name}/diff", "viewer", 200, "?a=1&b=1"),
+    ("GET workflows/{name}/triggers", "viewer", 200, None),
+    ("POST runs/{run}/approve", "operator", 409, {}),
+    ("POST runs/{run}/reject", "operator", 409, {}),
+    ("POST runs/{run}/answer", "operator", 409, {"value": 1}),
+    ("POST runs/{run}/resolve", "operator", 409, {"choice": "done"}),
+    ("POST runs/{run}/cancel", "operator", 409, None),
+    ("POST runs/{run}/kill", "operator", 409, None),
+    ("POST runs/{run}/resume", "operator", 200, None),
+    ("POST runs/{run}/retry-plan", "publisher", 200, {}),
+    ("POST runs/{run}/retry", "publisher", 201, {"consent": True}),
+    ("POST runs/{run}/rerun-plan", "publisher", 200, {}),
+    ("POST runs/{run}/rerun-plan", "operator", 200, {"mode": "test"}),
+    ("POST runs/{run}/rerun-plan", "admin", 200, {"mode": "test", "version": "latest"}),
+    ("POST runs/{run}/rerun", "publisher", 201, {"consent": True}),
+    ("POST runs/{run}/rerun", "operator", 201, {"mode": "test"}),
+    ("POST workflows/{name}/runs", "publisher", 201, {"inputs": {"invoice": "INV-GUEST"}}),
+    ("POST workflows/{name}/runs", "operator", 201, {"inputs": {"invoice": "INV-GUEST"}, "mode": "test"}),
+    ("POST workflows/{name}/publish", "publisher", 200, {"version": 1}),
+    ("POST workflows/{name}/disable", "publisher", 200, None),
+    ("POST workflows/{name}/enable", "publisher", 200, None),
+    ("DELETE runs/{run}", "admin", 200, None),
+    ("DELETE workflows/{name}", "admin", 200, None),
+]
+VALUES = [
+    CUSTOMER,
+    EMAIL,
+    str(SMALL),
+    str(LARGE),
+    "INV-",
+    "orders.csv",
+    "islands",
+    "in confidence",
+    "by cheque",
+]
+
+
+@pytest.fixture(scope="module")
+def runs(world):
+    runs = {
+        "paid": world.run("refund", invoice="INV-1"),
+        "failed": world.run("refund", invoice="INV-GUEST"),
+        "waiting": world.run("refund", invoice="INV-LARGE"),
+        "rejected": world.run("refund", invoice="INV-LARGE"),
+        "doubt": world.run("refund", invoice="INV-DROP"),
+        "asking": world.run("release"),
+        "agent": world.run("triage"),
+        "loop": world.run("import"),
+        "failed parent": world.run("nightly", invoice="INV-GUEST"),
+        "waiting parent": world.run("nightly", invoice="INV-LARGE"),
+    }
+    world.engine.reject(runs["rejected"], comment="Settled by cheque")
+    world.ask("a-shared-secret", "POST", "/hooks/refund", {"action": "INV-closed"})
+    return runs
+
+
+@pytest.fixture(scope="module")
+def outsider(world):
+    return world.token("outsider", "admin", "data")
+
+
+def test_the_table_has_every_route(world):
+    paths = world.get("viewer", "openapi.json")["paths"]
+    documented = {
+        f"{method.upper()} {path.removeprefix('/api/v1/')}" for path in paths for method in paths[path]
+    }
+    assert documented - {route for route, *_ in ROUTES} == {"POST /hooks/{name}"}
+
+
+@pytest.mark.parametrize(("route", "least", "status", "given"), ROUTES)
+def test_who_may_use_a_route(world, runs, outsider, route, least, status, given):
+    method, template = route.split()
+    run, name = runs["failed"], "refund"
+    if method == "DELETE":
+        name = "doomed"
+        world.publish(name, "name: doomed\nproject: shop\nsteps: [{id: a, set: 1}]")
+        run = world.run(name)
+    path = template.format(run=run, name=name, step="pay", call=f"{run}-1", version=1)
+    path, body = (path + given, None) if isinstance(given, str) else (path, given)
+    expected = {None: 401, "wf_unknown": 401} | ({outsider: 404} if "{" in template else {})
+    refusal = 404 if method == "GET" else 403
+    expected |= {role: status if Caller("", role).holds(least) else refusal for role in ROLES}
+    assert {who: world.ask(who, method, path, body).status_code for who in expected} == expected
+
+
+def everything(world, who, runs):
+    """All that a caller can read, as one text."""
+    paths = ["runs", "counts", "pending", "calls", "workflows", "/metrics", "workflows/refund/triggers"]
+    paths += [f"workflows/{name}/versions/1" for name in ("refund", "import", "triage")]
+    for run in runs.values():
+        report = world.engine.report(run)
+        paths += [f"runs/{run}{end}" for end in ("", "?brief=true", "/why", "/timeline", "/logs", "/effects")]
+        paths += [f"runs/{run}/compare?other={runs['paid']}", f"calls?run={run}"]
+        paths += [f"calls/{call['id']}" for call in report["calls"]]
+        for step in (step["id"] for step in report["steps"]):
+            paths += [f"runs/{run}/steps/{step}", f"runs/{run}/why?step={step}"]
+    paths += [f"runs/{runs['loop']}/steps/load{end}" for end in ("/items", "?item=2")]
+    paths.append(f"runs/{runs['agent']}/steps/look_up/conversation")
+    responses = [world.ask(who, "GET", path) for path in paths]
+    assert {response.status_code for response in responses} <= {200, 404}
+    return "\n".join(response.text for response in responses if response.is_success)
+
+
+def test_a_viewer_sees_no_value_that_an_admin_does(world, runs):
+    seen = everything(world, "admin", runs)
+    assert [value for value in VALUES if value not in seen] == []
+    seen = everything(world, "viewer", runs)
+    assert [value for value in VALUES if value in seen] == []
+    assert world.get("viewer", f"runs/{runs['failed']}")["why"] == "pay: A value that it reads is missing."
+
+
+def test_call_bodies_and_conversations_are_for_admins(world, runs):
+    path = f"calls/{runs['agent']}-2"
+    assert world.get("admin", path)["response"]["customer"]["name"] == CUSTOMER
+    assert world.get("publisher", path)["url"].endswith("/invoices/INV-1")
+    seen = json.dumps([world.get("publisher", each) for each in (path, f"runs/{runs['agent']}")])
+    assert CUSTOMER not in seen and "in confidence" not in seen
+
+
+def test_a_field_that_no_shape_lists_is_for_admins(world):
+    def shown(role):
+        return Lens(world.engine, Caller("", role)).show(shapes.RUN, {"id": "x", "novelty": "private"})
+
+    assert shown("publisher") == {"id": "x", "novelty": None}
+    assert shown("admin")["novelty"] == "private"
+
+
+def test_an_admin_gets_the_engines_own_document(world, runs):
+    assert world.get("admin", f"runs/{runs['paid']}") == world.engine.report(runs["paid"])
+
+
+def test_another_projects_runs_leak_nowhere(world, runs, outsider):
+    seen = everything(world, outsider, runs)
+    foreign = [run["id"] for run in world.engine.runs(projects=["shop"], limit=1000)]
+    assert runs["failed parent"] in seen and runs["loop"] in seen
+    assert [
+        each
+        for each in [*foreign, '"workflow":"refund"', "triage", CUSTOMER, str(LARGE), "no email"]
+        if each in seen
+    ] == []
+    assert world.get(outsider, "pending") == []
+
+
+def test_a_foreign_child_cannot_be_reached_through_its_parent(world, runs, outsider):
+    request = world.engine.get(runs["waiting parent"]).waiting[0]["request"]
+    for body in ({}, {"request": request}):
+        assert world.ask(outsider, "POST", f"runs/{runs['waiting parent']}/approve", body).status_code == 403
+    assert world.ask(outsider, "DELETE", f"runs/{runs['failed parent']}").status_code == 403
+
+
+@pytest.mark.parametrize("path", ["runs/last", "runs/{prefix}", "workflows/refnd", "runs?workflow=refnd"])
+def test_a_guess_gives_no_hint(world, runs, outsider, path):
+    response = world.ask(outsider, "GET", path.format(prefix=runs["paid"][:6]))
+    assert response.status_code == 404
+    assert "refund" not in response.text and runs["paid"] not in response.text
+
+
+def test_a_version_that_is_not_live_runs_live_only_for_an_admin(world):
+    for number in (1, 2):
+        world.publish("twice", f"name: twice\nsteps: [{{id: a, set: {number}}}]")
+    old = world.run("twice@1")
+    for path in ("workflows/twice/runs", f"runs/{old}/rerun"):
+        statuses = [
+            world.ask(who, "POST", path, {"version": 1}).status_code for who in ("publisher", "admin")
+        ]
+        assert statuses == [403, 201]
+    assert world.ask("publisher", "POST", f"runs/{old}/rerun", {"version": "live"}).json()["version"] == 2

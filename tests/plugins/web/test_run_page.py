@@ -1,0 +1,224 @@
+"""Looking into one run, and acting on it, in a real browser."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+
+from tests.plugins.web.world import CUSTOMER, LARGE, SMALL
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def node(page, step):
+    return page.locator(f".node[data-step={step}]")
+
+
+def panel(page):
+    return page.get_by_role("complementary", name="Step")
+
+
+def shown_run(page):
+    return re.search(r"/runs/(\w+)", page.url)[1]
+
+
+def test_from_the_failure_card_to_the_step_the_source_and_a_retry(world, page):
+    source = (world.folder / "refund.yaml").read_text().replace("name: refund", "name: mended")
+    world.publish("mended", source)
+    run = world.run("mended", invoice="INV-GUEST-1")
+    page.goto(f"/runs/{run}")
+    card = page.get_by_role("region", name="Failure")
+    expect(card).to_contain_text("There is no email.")
+    expect(card.locator("mark")).to_have_text("email")
+    expect(page.locator(".edge[data-state=failure]:not(.arch)")).to_have_count(4)
+    button(card, "Open pay").click()
+    expect(panel(page)).to_contain_text("A value that it reads is missing")
+    card.get_by_role("button", name="mended.yaml:").click()
+    expect(page.locator("[data-mark=failed]")).to_contain_text("customer.email")
+
+    (world.folder / "mended.yaml").write_text(source.replace("customer.email", "customer.phone"))
+    button(card, "Retry from pay…").click()
+    expect(page.locator(".plan dd").first).to_contain_text("fetch")
+    button(page, "Start the retry").click()
+    expect(page.locator("h1")).to_have_text("mended v2 succeeded")
+    expect(node(page, "fetch")).to_contain_text("reused")
+    assert world.engine.get(shown_run(page)).summary["origin"]["run"] == run
+
+
+def test_a_skipped_steps_condition_is_told_in_words(world, page):
+    page.goto(f"/runs/{world.run('refund', invoice='INV-1')}")
+    expect(node(page, "review")).to_contain_text("if: no")
+    node(page, "review").click()
+    expect(panel(page).locator(".condition li")).to_have_text(
+        f"nobody.amount of fetch ({SMALL}) is not greater than the input limit (1000)"
+    )
+    page.keyboard.press("j")
+    expect(panel(page).locator("h2")).to_have_text("pay")
+    page.keyboard.press("Escape")
+    expect(panel(page)).to_be_hidden()
+
+
+def test_approving(world, page):
+    run = world.run("refund", invoice="INV-LARGE-1")
+    page.log_in("operator")
+    page.goto(f"/runs/{run}")
+    card = page.get_by_role("region", name=f"Pay back {LARGE} EUR")
+    expect(card.get_by_role("tree")).to_contain_text(CUSTOMER)
+    expect(card.locator(".masked")).to_have_text("hidden")
+    card.get_by_label("Comment").fill("Looks right")
+    with page.expect_response(re.compile("brief=true")):
+        pass  # What has been typed must outlast a refresh.
+    button(card, "Approve").click()
+    expect(page.locator("h1")).to_have_text("refund v1 succeeded")
+    [decision] = world.engine.step_report(run, "review")["decisions"]
+    assert (decision["by"], decision["comment"]) == ("operator", "Looks right")
+
+
+def test_answering_in_the_inbox_after_a_wrong_answer(world, page):
+    run = world.run("release")
+    page.refusals.append(422)
+    page.goto("/inbox")
+    card = page.locator(f".request[data-key^='{run}']")
+    card.get_by_label("region").select_option(label="us-east")
+    card.get_by_label("percent").fill("250")
+    button(card, "Send the answer").click()
+    expect(card.get_by_role("alert")).to_contain_text("100")
+    card.get_by_label("percent").fill("25")
+    button(card, "Send the answer").click()
+    expect(card).to_have_count(0)
+    assert world.ended(run).output == {"region": "us-east", "percent": 25}
+
+
+def test_settling_a_write_in_doubt(world, page):
+    run = world.run("refund", invoice="INV-DROP-1")
+    page.goto(f"/runs/{run}")
+    card = page.get_by_role("region", name="Did the write to billing arrive?")
+    expect(card).to_contain_text("INV-DROP-1")
+    button(card, "Send it again…").click()
+    button(page.get_by_role("dialog"), "Go back").click()
+    card.get_by_text("give its result").click()
+    card.get_by_label("Output").fill('{"refund": 90071992547409931}')
+    button(card, "It arrived").click()
+    expect(page.locator("h1")).to_have_text("refund v1 succeeded")
+    assert world.billing.refunds.count("INV-DROP-1") == 1
+    assert world.engine.step_report(run, "pay")["output"] == {"refund": 90071992547409931}
+    page.get_by_role("tab", name="Effects").click()
+    page.locator("details.entry summary").first.click()
+    expect(page.locator(".view")).to_contain_text("marked as done by admin")
+
+
+def test_watching_a_live_run_and_cancelling_it(world, page, tmp_path):
+    page.goto("/workflows/release")
+    page.get_by_label("gate").fill(str(tmp_path / "open"))
+    button(page, "Start a live run").click()
+    expect(node(page, "build")).to_contain_text("running")
+    node(page, "build").click()
+    expect(panel(page).locator(".log")).to_have_text("compiling")
+    (tmp_path / "open").touch()
+    expect(panel(page).locator(".log")).to_have_text("compiling built")
+    expect(page.get_by_role("region", name="Where should this build go?")).to_be_visible()
+    expect(page.locator(".caption")).to_contain_text("target waits for an answer")
+    button(page, "Cancel…").click()
+    button(page, "Cancel the run").click()
+    expect(page.locator("h1")).to_have_text("release v1 was cancelled")
+
+
+def test_killing_a_step_and_deleting_the_run(world, page, tmp_path):
+    run = world.engine.run("release", {"gate": str(tmp_path / "never")}, detach=True).id
+    page.goto(f"/runs/{run}?step=build")
+    expect(panel(page).locator(".log")).to_have_text("compiling")
+    button(page, "More actions").click()
+    expect(page.get_by_role("menuitem", name="Delete")).to_contain_text("Only a run that has ended")
+    page.keyboard.press("Escape")
+    button(panel(page), "Kill…").click()
+    button(page, "Kill the step").click()
+    expect(page.get_by_role("region", name="Failure")).to_contain_text("It was killed")
+    page.refusals.append(404)  # A refresh may be under way as the run goes.
+    button(page, "More actions").click()
+    page.get_by_role("menuitem", name="Delete").click()
+    button(page, "Delete the run").click()
+    expect(page.locator("h1")).to_have_text("Runs")
+    assert world.ask("admin", "GET", f"runs/{run}").status_code == 404
+
+
+def test_playback_and_a_link_that_restores_it(world, page):
+    page.goto(f"/runs/{world.run('refund', invoice='INV-2')}")
+    caption, slider = page.locator(".caption .said"), page.get_by_label("Playback position")
+    expect(caption).to_have_text("The run succeeded.")
+    page.locator(".fall-row[data-key=fetch] .pick").click()
+    expect(caption).to_contain_text("fetch succeeded")
+    expect(node(page, "pay")).to_contain_text("pending")
+    page.evaluate(
+        "new MutationObserver(() => window.carried ??= document.querySelector('.parcel')?.textContent)"
+        ".observe(document.body, {childList: true, subtree: true})"
+    )
+    for _ in range(2):
+        button(page, "Next event").click()
+    assert page.evaluate("window.carried") == f"amount: {SMALL}"
+    button(page, "Previous event").click()
+    said, place = caption.inner_text(), slider.input_value()
+    index = world.engine.timeline(shown_run(page))[int(place)]["index"]
+    expect(page).to_have_url(re.compile(rf"at={index}\b"))
+
+    page.reload()
+    expect(caption).to_have_text(said)
+    expect(slider).to_have_value(place)
+    expect(panel(page).locator("h2")).to_have_text("fetch")
+    expect(node(page, "pay")).to_contain_text("pending")
+    page.get_by_label("Speed").select_option("16")
+    button(page, "Play").click()
+    expect(caption).to_have_text("The run succeeded.")
+    expect(page).not_to_have_url(re.compile("at="))
+
+
+def test_a_loop_unfolds_and_lists_its_failed_items(world, page):
+    page.goto(f"/runs/{world.run('import')}?step=load")
+    button(page, "Items of load").click()
+    expect(page.locator(".fall-row .nested")).to_have_count(6)
+    panel(page).get_by_label("Failed only").check()
+    expect(panel(page).locator("button.entry")).to_have_count(1)
+    panel(page).locator("button.entry").click()
+    expect(page).to_have_url(re.compile("item=2"))
+    page.reload()
+    expect(panel(page).locator("h2")).to_have_text("load[2]")
+    expect(panel(page).get_by_role("region", name="Item")).to_contain_text("east")
+
+
+def test_values_are_trees_with_keys_structure_copy_and_download(world, page):
+    run = world.run("refund", invoice="INV-3")
+    page.goto(f"/runs/{run}?step=pay")
+    box = panel(page).get_by_role("region", name="Returned")
+    expect(box).to_contain_text("9007199254740993123")
+    box.get_by_role("treeitem").first.focus()
+    for key in ("ArrowDown", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator(":focus")).to_contain_text("server")
+    output = world.engine.step_report(run, "pay")["output"]
+    button(box, "Copy").click()
+    expect(page.locator(".toast")).to_have_text("Copied")
+    assert json.loads(page.evaluate("navigator.clipboard.readText()")) == output
+    with page.expect_download() as download:
+        button(box, "Download").click()
+    assert json.loads(download.value.path().read_text()) == output
+    button(box, "Structure").click()
+    expect(box.get_by_role("treeitem").first).to_have_text("statusnumber")
+    button(box, "Full screen").click()
+    expect(page.get_by_role("dialog")).to_contain_text("9007199254740993123")
+
+
+def test_a_rerun_with_other_input_asks_before_it_writes_again(world, page):
+    page.goto(f"/runs/{world.run('refund', invoice='INV-4')}")
+    button(page, "Rerun…").click()
+    expect(page.locator(".plan")).to_contain_text("pay would repeat a write")
+    button(page, "Start the rerun").click()
+    expect(page.get_by_role("alert")).to_contain_text("Tick the box")
+    assert world.billing.refunds.count("INV-4") == 1
+    with page.expect_response(re.compile("rerun-plan")):
+        page.get_by_label("limit").fill("2000")
+        page.get_by_label("limit").blur()
+    page.get_by_label("I have checked this").check()
+    button(page, "Start the rerun").click()
+    expect(page.locator(".facts")).to_contain_text("Rerun of")
+    assert world.ended(shown_run(page)).summary["inputs"] == {"invoice": "INV-4", "limit": 2000}
