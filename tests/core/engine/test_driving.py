@@ -247,3 +247,14 @@ def test_a_refused_answer_does_not_quote_a_masked_choice(bench):
     with pytest.raises(whyflow.Invalid) as refusal:
         bench.open().answer(run.id, value="wrong")
     assert "hunter2" not in refusal.value.message
+
+
+def test_the_workers_log_does_not_quote_an_unforeseen_error(bench, monkeypatch, caplog):
+    def broken(writer, unit):
+        raise ValueError(unit.step.config)
+
+    monkeypatch.setattr("whyflow.runtime.driver.prepare", broken)
+    bench.run("- {id: a, set: {password: hunter2-long}}", detach=True)
+    with bench.worker():
+        until(lambda: "was dropped: ValueError" in caplog.text)
+    assert "hunter2" not in caplog.text

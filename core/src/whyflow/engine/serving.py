@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
-import threading
 import time
 from collections.abc import Sequence
+from threading import Event, Thread
 
 from whyflow.contracts.services import Service
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, StoreError
@@ -33,31 +33,30 @@ class Serving(Base):
         for name in set(only) - services.keys():
             raise Refused(f"There is no service {name}.", suggestion(name, services))
         chosen = [service for name, service in services.items() if not only or name in only]
-        holder, stop, errors = self._host.presence.enter(), threading.Event(), list[BaseException]()
+        holder, stop, errors = self._host.presence.enter(), Event(), list[BaseException]()
         with contextlib.ExitStack() as stack:
             stack.callback(self._host.presence.leave, holder, left_leases=False)
-            pulses = [
-                stack.enter_context(contextlib.closing(Pulse(self._host, each.name, holder)))
-                for each in chosen
-            ]
+            pulses = [Pulse(self._host, each.name, holder) for each in chosen]
             for pulse in pulses:
+                stack.callback(pulse.close)
                 pulse.beat()
             for service in chosen:
-                thread = threading.Thread(
-                    target=self._run_service, args=(service, stop, errors), name=f"whyflow-{service.name}"
-                )
-                thread.start()
-                stack.callback(thread.join)
+                stack.callback(self._start_service(service, stop, errors).join)
             stack.callback(stop.set)
             self._keep_beating(pulses, errors)
         if errors:
             raise errors[0]
 
-    def _run_service(self, service: Service, stop: threading.Event, errors: list[BaseException]) -> None:
-        try:
-            service.run(self, stop)
-        except BaseException as error:
-            errors.append(error)
+    def _start_service(self, service: Service, stop: Event, errors: list[BaseException]) -> Thread:
+        def run() -> None:
+            try:
+                service.run(self, stop)
+            except BaseException as error:
+                errors.append(error)
+
+        thread = Thread(target=run, name=f"whyflow-{service.name}")
+        thread.start()
+        return thread
 
     def _keep_beating(self, pulses: list[Pulse], errors: list[BaseException]) -> None:
         while not self._host.stops and not errors:
@@ -67,7 +66,7 @@ class Serving(Base):
                 for pulse in pulses:
                     pulse.beat()
 
-    def work(self, stop: threading.Event) -> None:
+    def work(self, stop: Event) -> None:
         """The body of the `worker` service. Only under `serve` do commands know that it is alive."""
         work(self._host, stop)
 

@@ -68,10 +68,9 @@ class Newborn:
 def conceive(host: Host, order: Order) -> Newborn:
     workflow, above = order.workflow, order.parent_state
     family = host.families.of(above.tree if above else order.id)
-    puts = [
-        *order.puts,
-        *(family.inherit(order.origin_state.tree) if order.origin_state and not above else ()),
-    ]
+    puts = list(order.puts)
+    if order.origin_state is not None and above is None:
+        puts += family.inherit(order.origin_state.tree)
     load_secrets(host, family, workflow, order.inputs)
     created = _created(host, order, family)
     puts += lineage.joining(created)

@@ -27,9 +27,8 @@ def find_child(
     """The workflow that a child would run, and its version's number if it goes by name."""
     if file is not None:
         if file not in parent.children:
-            raise _not_found(
-                f"This version does not hold the file {file}.", "Name the file without a template."
-            )
+            fix = "Name the file without a template."
+            raise _not_found(f"This version does not hold the file {file}.", fix)
         return parent.children[file], None
     head = host.versions.find_head(name or "")
     number = head and head.deleted_at is None and (head.live or (head.latest if test else None))
@@ -39,7 +38,11 @@ def find_child(
 
 
 def _not_found(message: str, fix: str) -> Failure:
-    return Failure("workflow_not_found", message, fix=fix, sent=False, retry="never")
+    return _not_started("workflow_not_found", message, fix)
+
+
+def _not_started(code: str, message: str, fix: str = "") -> Failure:
+    return Failure(code, message, fix=fix, sent=False, retry="never")
 
 
 def describe_child(attempt: Attempt, file: str | None, name: str | None) -> Json:
@@ -69,13 +72,11 @@ def _failure(attempt: Attempt, started: ev.ChildStarted, ended: ev.ChildEnded) -
     failure = ended.failure
     how = {"failed": "failed", "expired": "expired"}.get(ended.status, f"was {ended.status}")
     where = f" at {failure.step}" if failure and failure.step else ""
-    message = f"The child run {ended.run} of {started.workflow} {how}{where}" + (
-        f": {failure.cause}" if failure else "."
-    )
+    why = f": {failure.cause}" if failure else "."
+    message = f"The child run {ended.run} of {started.workflow} {how}{where}{why}"
     # Another attempt retries the child. That must not resend a write in doubt, or ask again after a no.
-    mendable = (
-        ended.status == "failed" and not ended.in_doubt and failure is not None and failure.retry != "never"
-    )
+    plain_failure = ended.status == "failed" and not ended.in_doubt
+    mendable = plain_failure and failure is not None and failure.retry != "never"
     code = "killed" if attempt.unit.halt == "kill" else "child_failed"
     return Failure(code, message, sent=True, retry="yes" if mendable else "never")
 
@@ -85,21 +86,13 @@ def _order(attempt: Attempt, inputs: Json, file: str | None, name: str | None) -
     created, limits = state.created, attempt.writer.view.limits
     if created.depth >= limits.child_depth:
         message = f"Child runs are nested deeper than the limit of {limits.child_depth}."
-        raise Failure(
-            "limit_exceeded",
-            message,
-            fix="Raise limits.child_depth in the settings.",
-            sent=False,
-            retry="never",
-        )
+        raise _not_started("limit_exceeded", message, "Raise limits.child_depth in the settings.")
     workflow, number = find_child(host, state.workflow, file, name, created.mode == "test")
     try:
         checked = check_inputs(workflow, inputs or {}, limits)
     except Invalid as invalid:
-        message = f"{workflow.name} refuses these inputs. " + " ".join(
-            f"{each.message} {each.hint}".strip() for each in invalid.problems
-        )
-        raise Failure("inputs_invalid", message, sent=False, retry="never") from None
+        problems = " ".join(f"{each.message} {each.hint}".strip() for each in invalid.problems)
+        raise _not_started("inputs_invalid", f"{workflow.name} refuses these inputs. {problems}") from None
     [row] = host.store.runs(RunQuery(ids=[state.id]))
     return Order(
         workflow=workflow,
@@ -118,11 +111,7 @@ def _order(attempt: Attempt, inputs: Json, file: str | None, name: str | None) -
 def _shown_inputs(attempt: Attempt, given: Json, checked: dict[str, Json]) -> Json:
     """What was hidden in the step's config stays hidden in the child, however short it is."""
     family, shown, received = attempt.writer.family, checked, attempt.received
-    if (
-        received is not None
-        and received.shown is not received.value
-        and dig(received.value, ("inputs",)) == given
-    ):
+    if received and received.shown is not received.value and dig(received.value, ("inputs",)) == given:
         seen = dig(received.shown, ("inputs",))
         shown = checked | (seen if isinstance(seen, dict) else dict.fromkeys(given, HIDDEN))
     # The child may run where the parent's secrets aren't named.
@@ -133,24 +122,23 @@ def _shown_inputs(attempt: Attempt, given: Json, checked: dict[str, Json]) -> Js
 def _start(attempt: Attempt, key: str, order: Order) -> None:
     writer = attempt.writer
     earlier = _earlier(attempt, key, order)
-    if (
-        earlier is not None
-        and earlier.state.ended
-        and earlier.shown.ended
-        and earlier.state.status == "succeeded"
-    ):
-        run = earlier.state.id
-        if run not in writer.state.children:
-            attempt.record(ev.ChildStarted(*attempt.here, key, run, order.workflow.name, reused=True))
-            output = ev.veil(earlier.state.ended.output, earlier.shown.ended.output)
-            attempt.record(ev.ChildEnded(writer.now(), run, "succeeded", output))
-            return
-    elif earlier is not None:
+    if earlier is not None and earlier.state.status != "succeeded":
         order = _retrying(order, earlier, writer.now())
+    elif earlier is not None and earlier.state.id not in writer.state.children:
+        _reuse(attempt, key, earlier)
+        return
     child = conceive(writer.host, order)
     writer.creates.append(child.new)
     writer.puts += child.puts
     attempt.record(ev.ChildStarted(*attempt.here, key, order.id, order.workflow.name))
+
+
+def _reuse(attempt: Attempt, key: str, child: View) -> None:
+    state, shown = child.state, child.shown
+    assert state.ended is not None and shown.ended is not None
+    attempt.record(ev.ChildStarted(*attempt.here, key, state.id, state.workflow.name, reused=True))
+    output = ev.veil(state.ended.output, shown.ended.output)
+    attempt.record(ev.ChildEnded(attempt.writer.now(), state.id, "succeeded", output))
 
 
 def _earlier(attempt: Attempt, key: str, order: Order) -> View | None:
@@ -161,9 +149,7 @@ def _earlier(attempt: Attempt, key: str, order: Order) -> View | None:
     if not rows:
         return None
     if rows[0].progress.ended_at is None:
-        raise Failure(
-            "child_failed", f"The earlier child run {run} has not ended.", sent=False, retry="never"
-        )
+        raise _not_started("child_failed", f"The earlier child run {run} has not ended.")
     view, _ = load_view(host, rows[0])
     return view if same_job(view.state.created.inputs, order.inputs) else None
 
@@ -178,8 +164,6 @@ def _retrying(order: Order, earlier: View, now: float) -> Order:
         carried = carry(earlier, order.workflow, None, now).events
     except Refused as refused:
         message = f"The child run {earlier.state.id} can't be continued. {refused.message}"
-        raise Failure(
-            "child_failed", message, fix="Retry with --from this step.", sent=False, retry="never"
-        ) from None
+        raise _not_started("child_failed", message, "Retry with --from this step.") from None
     origin = ev.Origin("retry", earlier.state.id)
     return attrs.evolve(order, origin=origin, origin_state=earlier.state.created, carried=carried)

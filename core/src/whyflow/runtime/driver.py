@@ -152,6 +152,9 @@ class Driver:
         try:
             return self._turn()
         except KeyUnavailable as error:
+            if self.writer is not None:
+                # Something could not be sealed, so what it has recorded can't be committed whole.
+                self.writer.error = error
             self._hold(without_key(error))
         except CannotContinue as why:
             self._hold(why)

@@ -81,15 +81,13 @@ def _redact_words(event: Event, redactor: Redactor, rules: MaskRules | None) -> 
     if isinstance(failure, FailureRecord):
         words = [failure.title, failure.cause, failure.fix, failure.detail]
         title, cause, fix, detail = redactor.value(words, without_everything(rules))
-        event = _with(
-            event, {"failure": attrs.evolve(failure, title=title, cause=cause, fix=fix, detail=detail)}
-        )
+        failure = attrs.evolve(failure, title=title, cause=cause, fix=fix, detail=detail)
+        event = _with(event, {"failure": failure})
     if isinstance(condition, Condition):
         words = [part.text for part in condition.parts]
         if (texts := redactor.value(words, without_everything(rules))) is not words:
-            parts = tuple(
-                attrs.evolve(part, text=text) for part, text in zip(condition.parts, texts, strict=True)
-            )
+            pairs = zip(condition.parts, texts, strict=True)
+            parts = tuple(attrs.evolve(part, text=text) for part, text in pairs)
             event = _with(event, {"condition": attrs.evolve(condition, parts=parts)})
     return event
 

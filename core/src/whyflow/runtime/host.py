@@ -95,11 +95,8 @@ class Host:
         return self.settings
 
     def find_secret(self, name: str, folder: Path) -> str | None:
-        finders = (
-            from_environment,
-            from_dotenv,
-            *(each.find for each in self.registry.secret_providers.values()),
-        )
+        of_plugins = (each.find for each in self.registry.secret_providers.values())
+        finders = (from_environment, from_dotenv, *of_plugins)
         return next((value for find in finders if (value := find(name, folder))), None)
 
     def stop(self) -> None:

@@ -61,10 +61,8 @@ def key_for(
     if not registry.implements("whyflow_idempotency_key"):
         return key
     # Not `Registry.first`: if the hook fails, a write with some other key could be a duplicate.
-    chosen = registry.manager.hook.whyflow_idempotency_key(
-        entry=_for_hooks(state, unit, connector, key, sent, "new")
-    )
-    return str(chosen or key)
+    new = _for_hooks(state, unit, connector, key, sent, "new")
+    return str(registry.manager.hook.whyflow_idempotency_key(entry=new) or key)
 
 
 def state_after(entry: Entry, failure: Failure | None) -> Literal["done", "failed", "in_doubt"]:

@@ -54,9 +54,8 @@ class Links:
                 self._family.add_secret(value)
                 return value
         fix = f"Set {name} in the environment, or in {folders[-1] / '.env'}."
-        raise Failure(
-            "secret_missing", f"The secret {name} is unset or empty.", fix=fix, sent=False, retry="never"
-        )
+        message = f"The secret {name} is unset or empty."
+        raise Failure("secret_missing", message, fix=fix, sent=False, retry="never")
 
     def connection(self, name: str) -> Connection:
         return self._open(name).connection
@@ -113,13 +112,8 @@ class Links:
                 connection.name, connection.type = name, definition.type
                 return connection
 
-            identity = (
-                name,
-                definition.type,
-                dumps(config.value),
-                surroundings.folder,
-                *surroundings.files.items(),
-            )
+            place = (surroundings.folder, *surroundings.files.items())
+            identity = (name, definition.type, dumps(config.value), *place)
             self._used.append(self._host.connections.acquire(identity, open))
         return self._used[-1]
 
@@ -148,11 +142,8 @@ def _unknown_tool(message: str, fix: str = "") -> Failure:
 
 def load_secrets(host: Host, family: Family, workflow: Workflow, inputs: dict[str, object]) -> None:
     """Know every secret that a version names, so that one which turns up unasked is hidden too."""
-    wanted = [
-        *_named_secrets(workflow),
-        *((name, folder) for name in host.settings.secrets for folder in (workflow.folder, host.home)),
-    ]
-    for name, folder in wanted:
+    shared = [(name, folder) for name in host.settings.secrets for folder in (workflow.folder, host.home)]
+    for name, folder in (*_named_secrets(workflow), *shared):
         # A provider's fault is reported by the step that needs the secret.
         with contextlib.suppress(Exception):
             if value := host.find_secret(name, folder):

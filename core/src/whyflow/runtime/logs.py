@@ -68,13 +68,8 @@ class Log:
             return events
 
     def _events(self, now: float, pieces: list[tuple[str, bytes]]) -> list[Logged]:
+        step, item = self._unit.step.id, self._unit.item
         return [
-            Logged(
-                now,
-                self._unit.step.id,
-                self._unit.item,
-                stream,
-                b"".join(data for _, data in run).decode(errors="ignore"),
-            )
+            Logged(now, step, item, stream, b"".join(data for _, data in run).decode(errors="ignore"))
             for stream, run in itertools.groupby(pieces, key=lambda piece: piece[0])
         ]

@@ -55,9 +55,9 @@ class Reader:
         self.length = len(batches)
         events = _readable(batches)
         created = next(events, None)
-        self.state = RunState(
-            _workflow(host, row), created if isinstance(created, ev.RunCreated) else _created(row)
-        )
+        if not isinstance(created, ev.RunCreated):
+            created = _created(row)
+        self.state = RunState(_workflow(host, row), created)
         self._apply(events)
 
     def refresh(self) -> bool:
@@ -111,14 +111,9 @@ def _created(row: RunRow) -> ev.RunCreated:
 def last_outcome(host: Host, row: RunRow) -> Split:
     """The `RunEnded` of a run that has ended, without reading its whole journal."""
     batches = host.store.journal(row.id, row.length - 1)
-    ends = [
-        each
-        for batch in batches
-        for each in from_batch(batch, host.vault)
-        if isinstance(each.true, ev.RunEnded)
-    ]
-    if ends:
-        return ends[0]
+    for each in (each for batch in batches for each in from_batch(batch, host.vault)):
+        if isinstance(each.true, ev.RunEnded):
+            return each
     view, _ = load_view(host, row)
     assert view.state.ended is not None and view.shown.ended is not None
     return Split(view.state.ended, view.shown.ended)
