@@ -1,0 +1,100 @@
+"""Real `whyflow` processes in a folder, beside an engine that looks on."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import whyflow
+
+# Installed in each process: it dies just after the commit of an event for which a trap is set.
+_PLUGIN = """
+import os
+import signal
+
+import whyflow
+
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@whyflow.hookimpl
+def whyflow_observe_event(event):
+    try:
+        os.unlink(f"trap.{event['type']}.{event.get('step', '')}")
+    except FileNotFoundError:
+        return
+    die()
+
+
+@whyflow.hookimpl
+def whyflow_node_types():
+    return [whyflow.NodeType("fatal_config", whyflow.Json, die, effect=die)]
+"""
+
+
+class Site:
+    def __init__(self, folder, database=None):
+        self.folder = folder
+        self.database = database
+        self.home = folder / "home"
+        self.processes = []
+        self.engine = whyflow.Engine(self.home, database=database)
+        self.write("plugins/traps.py", _PLUGIN)
+        self.write("plugins/traps-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: traps\nVersion: 1\n")
+        self.write("plugins/traps-1.dist-info/entry_points.txt", "[whyflow]\ntraps = traps\n")
+
+    def write(self, name, text=""):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def lines(self, name):
+        path = self.folder / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def start(self, *arguments, home="home", before=()):
+        """`before` is a program that the command is run through. Its output goes to `process.log`."""
+        environment = os.environ | {
+            "WHYFLOW_HOME": str(self.folder / home),
+            "WHYFLOW_DATABASE": self.database or "",
+            "PYTHONPATH": str(self.folder / "plugins"),
+        }
+        log = self.folder / f"process-{len(self.processes)}.log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                [*before, sys.executable, "-m", "whyflow_cli", *arguments],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def command(self, *arguments, **options):
+        """The exit code and the output."""
+        process = self.start(*arguments, **options)
+        return process.wait(120), process.log.read_text()
+
+    def worker(self, **options):
+        return self.start("serve", "--only", "worker", **options)
+
+    def detach(self, text):
+        return self.engine.run(self.engine.load(self.write("flow.yaml", text)), detach=True).id
+
+    def ledger(self, run="last"):
+        return [(each["step"], each["state"]) for each in self.engine.effects(run)]
+
+    def restarts(self, run="last"):
+        return [each["reason"] for each in self.engine.get(run).summary["restarts"]]
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        self.engine.close()
