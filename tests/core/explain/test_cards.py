@@ -128,7 +128,7 @@ def test_text_in_place_of_a_list_is_retried_from_its_source(bench):
 def test_a_failed_child_leads_down_and_its_retry_starts_at_the_top(bench):
     bench.write("- {id: inner, look: {name: x, fails: 1}}", "child")
     run = bench.run("- {id: call, workflow: {file: child.yaml}}")
-    child = run.summary["children"][0]["run"]
+    child = run.summary["children"][0]
     assert run.failure["fix"] == f"The cause lies in the child run. See why: whyflow why {child}"
     assert bench.engine.get(child).failure["command"] == f"whyflow retry {run.id} --version latest"
 

@@ -84,7 +84,7 @@ def test_a_write_in_doubt_shows_what_was_sent(bench):
 def test_a_parent_shows_its_childs_request_and_the_inbox_lists_it_once(bench):
     bench.write("- {id: review, approval: Go?}", "child")
     run = bench.run("- {id: call, workflow: {file: child.yaml}}")
-    child = run.summary["children"][0]["run"]
+    child = run.summary["children"][0]
     assert run.summary["why"] == f"In its child run {child}, review waits for approval: Go?"
     assert [wait["kind"] for wait in run.waiting] == ["approval", "child"]
     assert run.summary["needs_person"]

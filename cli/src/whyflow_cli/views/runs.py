@@ -60,7 +60,7 @@ def whole(run: Document) -> View:
         [facts(*((name, brief(each)) for name, each in run["inputs"].items()))] * bool(run["inputs"]),
     )
     yield from value_section("Output", run["output"], 30)
-    yield from section("Child runs", children(run["children"]))
+    yield from section("Child runs", children(run["child_runs"]))
 
 
 def _about(run: Document) -> Block:
@@ -93,7 +93,7 @@ def _about(run: Document) -> Block:
                 origin["from_step"] and f", from {origin['from_step']}",
             ],
         ),
-        ("parent", parent and f"{place(parent['step'], parent['item'])} of run {parent['run']}"),
+        ("parent", parent and f"{place(run['parent_step'], run['parent_item'])} of run {parent}"),
         ("retried as", ", ".join(run["retries"])),
         (
             "restarts",

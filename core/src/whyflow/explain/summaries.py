@@ -73,6 +73,7 @@ def summary(state: RunState, *, whole: bool = False) -> Document:
     failure = failure_card(state, state.failure)
     waiting = _waiting(state, trim) if state.waits else []
     in_doubt = _in_doubt(state, trim) if state.entries else []
+    children = [child_document(child) for child in trim.first(state.children.values())]
     blocking = state.ended is not None and any(entry["business_key"] for entry in in_doubt)
     document = {
         "id": state.id,
@@ -89,9 +90,12 @@ def summary(state: RunState, *, whole: bool = False) -> Document:
         "case": created.case,
         "trigger": trim.value(created.trigger) or {"kind": created.trigger["kind"]},
         "origin": origin and {"kind": origin.kind, "run": origin.run, "from_step": origin.from_step},
-        "parent": parent and {"run": parent.run, "step": parent.step, "item": parent.item},
+        "parent": parent and parent.run,
+        "parent_step": parent and parent.step,
+        "parent_item": parent and parent.item,
         "root_id": created.root_id,
-        "children": [child_document(child) for child in trim.first(state.children.values())],
+        "children": [child["run"] for child in children],
+        "child_runs": children,
         "inputs": trim.value(created.inputs),
         "output": trim.value(state.ended and state.ended.output),
         "created_at": when(created.at),

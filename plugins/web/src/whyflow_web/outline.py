@@ -19,6 +19,7 @@ def run_outline(run: dict[str, Json]) -> dict[str, Json]:
         "counts": counts,
         "steps": [_step_outline(step) for step in run["steps"]],
         "children": run["children"][:PAGE],
+        "child_runs": run["child_runs"][:PAGE],
         "waiting": run["waiting"][:PAGE],
         "in_doubt": run["in_doubt"][:PAGE],
     }

@@ -99,12 +99,12 @@ RUN = fields(
     {"id workflow version mode status project by case headline needs_person handled_failures stop": OPEN},
     {f"created_at updated_at scheduled_for expires_at restarts progress queue_position {_TIMES}": OPEN},
     {"worker_alive driver partial description tokens events edges failure_path": OPEN},
-    {"retries root_id": RUN_ID},
+    {"retries root_id parent children": RUN_ID},
     {"version_note version_author published_at live_version workflow_deleted_at counts": OPEN},
     {"why": Words(_plain_why), "commands": WORDS, "inputs output output_reads file": VALUE},
     {"trigger": fields({"kind": OPEN}), "origin": fields({"kind run from_step": OPEN})},
-    {"parent": fields({"run step item": OPEN}), "held": fields({"at": OPEN, "reason hint": WORDS})},
-    {"failure": FAILURE, "waiting in_doubt": WAIT, "children": CHILD},
+    {"parent_step parent_item": OPEN, "held": fields({"at": OPEN, "reason hint": WORDS})},
+    {"failure": FAILURE, "waiting in_doubt": WAIT, "child_runs": CHILD},
     {"steps": STEP, "effects": EFFECT, "calls": CALL},
 )
 WHY = fields(

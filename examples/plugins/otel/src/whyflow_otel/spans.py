@@ -46,7 +46,7 @@ class Exporter:
                 inside |= self._step(step, _under(span), end)
         for call in run["calls"]:
             self._call(call, inside[call["step"], call["item"]])
-        for child in run["children"]:
+        for child in run["child_runs"]:
             if not child["reused"]:
                 self._run(self._engine.report(child["run"]), inside[child["step"], child["item"]])
         self._end(span, _ns(end), _code(run))

@@ -170,9 +170,8 @@ def _has_foreign_descendant(visit: Visit, run: str) -> bool:
         summary = visit.engine.get(run).summary
     except whyflow.NotFound:
         return False
-    children = (child["run"] for child in summary["children"])
     return not visit.caller.sees(summary["project"]) or any(
-        _has_foreign_descendant(visit, child) for child in children
+        _has_foreign_descendant(visit, child) for child in summary["children"]
     )
 
 

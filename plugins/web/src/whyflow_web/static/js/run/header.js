@@ -51,8 +51,8 @@ function runFacts(inspector) {
     ["Restarts", restarts && h("span", { title: restarts }, format.number(run.restarts.length))],
     [`${format.capital(run.origin?.kind ?? "")} of`, run.origin && [runLink(run.origin.run), run.origin.from_step && `from ${run.origin.from_step}`]],
     ["Retried as", run.retries.length && links(run.retries)],
-    ["Parent", run.parent && runLink(run.parent.run, { step: run.parent.step, item: run.parent.item })],
-    ["Children", run.children.length && links(run.children.map((child) => child.run), run.counts.children)],
+    ["Parent", run.parent && runLink(run.parent, { step: run.parent_step, item: run.parent_item })],
+    ["Children", run.children.length && links(run.children, run.counts.children)],
   ]);
 }
 
