@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 _UNITS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _PART = r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d) ?"
 _LONGEST = 100 * 365 * 86400.0
+# As a float, the last microsecond of the year 9999 rounds up to a year that can't be written.
+_LATEST = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
 
 def parse_duration(text: object) -> float:
@@ -40,7 +42,8 @@ def parse_time(text: str) -> float:
     """The moment in an ISO 8601 text, in UTC unless it has an offset. Raises ValueError."""
     try:
         moment = datetime.fromisoformat(text.strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
+        in_utc = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+        return min(in_utc, _LATEST).timestamp()
     except (ValueError, OverflowError):
         raise ValueError(f"{text!r} is not a time: write it like 2030-01-31T09:00:00Z") from None
 
