@@ -53,7 +53,7 @@ def test_all_problems_come_at_once(workflow):
         "The input zip is required: Where it goes. On the command line, add -i zip=VALUE.",
         "The input count must be at least 0. It was given as -1.",
         "The input dry must be true or false, not null.",
-        "The input tags[0] must be text, not a number. It was given as 1.",
+        "The input tags[0] must be text, not a number. It was given as 1. Put it in quotes.",
         'The input size must be "small", "large" or "1". It was given as "smal". Did you mean small?',
     ]
 

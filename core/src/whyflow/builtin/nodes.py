@@ -71,7 +71,7 @@ def check_child(written: Json, checker: Checker) -> None:
             hint,
             ("file",),
         )
-    elif isinstance(file, str) and (child := checker.hold_workflow(file, ("file",))):
+    elif isinstance(file, str) and (child := checker.hold_workflow(file, ("file",), inputs=("inputs",))):
         _check_inputs(written.get("inputs", {}), child, checker)
 
 

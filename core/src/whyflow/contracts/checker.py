@@ -24,8 +24,11 @@ class Checker(Protocol):
     def hold_file(self, path: str, field: Keys = ()) -> str | None:
         """Read a text file beside the workflow and keep it in the version. None if it reported why not."""
 
-    def hold_workflow(self, path: str, field: Keys = ()) -> Workflow | None:
-        """Check a child workflow and keep it in the version. None if it reported why not."""
+    def hold_workflow(self, path: str, field: Keys = (), inputs: Keys = ()) -> Workflow | None:
+        """Check a child workflow and keep it in the version. None if it reported why not.
+
+        `inputs` leads to the child's inputs in the config, so that an unquoted text keeps its spelling.
+        """
 
     def connection(self, name: str) -> ConnectionDefinition | None:
         """A connection of the workflow or of the settings, as written."""

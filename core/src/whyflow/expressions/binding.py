@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import attrs
 
+from whyflow.expressions.filters import filter_hint
 from whyflow.expressions.functions import FUNCTIONS, misuse
 from whyflow.expressions.scope import ROOTS
 from whyflow.expressions.tree import SUFFIXES, Node, Span
@@ -28,11 +29,15 @@ _TEXT_ARGUMENTS = {
 
 @attrs.frozen
 class Reference:
-    """A path from a root, with the place of each key in the source. A bare `@` or `*` has no keys."""
+    """A path from a root, with the place of each key in the source. A bare `@` or `*` has no keys.
+
+    against: the written-out texts that it is tested for equality with, and their places.
+    """
 
     keys: Keys
     spans: tuple[Span, ...]
     guarded: bool
+    against: tuple[tuple[str, Span], ...] = ()
 
 
 @attrs.frozen
@@ -71,6 +76,8 @@ class Binding:
             return self._path(node, place)
         if node.kind == "call" and (problem := misuse(node.value, len(node.children))):
             self.mistakes.append(Mistake(*problem, node.span[0], node.span[0] + len(node.value)))
+        if node.kind == "chain":
+            self._piped(node.children[1])
         children = tuple(self._child(node, index, place) for index in range(len(node.children)))
         return attrs.evolve(node, children=children, guarded=place.guarded, in_filter=place.in_filter)
 
@@ -80,7 +87,19 @@ class Binding:
             return literal
         if not place.top and _is_quoted(child) and _wants_text(parent, index):
             self._double_quotes(child)
-        return self._bind(child, _place_of(parent, index, place))
+        known = len(self.references)
+        bound = self._bind(child, _place_of(parent, index, place))
+        if bound.kind == "read" and len(self.references) > known and (texts := _against(parent, index)):
+            self.references[-1] = attrs.evolve(self.references[-1], against=texts)
+        return bound
+
+    def _piped(self, node: Node) -> None:
+        """`a | upper` is sound JMESPath that gives null, and `a | round(2)` gives 2."""
+        while node.kind in ("compare", "and", "or"):
+            node = node.children[0]
+        if hint := filter_hint(node):
+            message = "A pipe doesn't pass a value to a function."
+            self.mistakes.append(Mistake("pipe_filter", message, hint, *node.span))
 
     def _path(self, node: Node, place: _Place) -> Node:
         keys = node.value
@@ -132,6 +151,17 @@ def _place_of(parent: Node, index: int, outer: _Place) -> _Place:
         return attrs.evolve(plain, guarded=outer.guarded) if index else attrs.evolve(plain, in_condition=True)
     is_function = parent.kind == "call" and parent.value in FUNCTIONS
     return attrs.evolve(plain, compared=outer.in_filter and is_function and parent.value != "type")
+
+
+def _against(parent: Node, index: int) -> tuple[tuple[str, Span], ...]:
+    others: tuple[Node, ...] = ()
+    if parent.kind == "compare" and parent.value in ("eq", "ne"):
+        others = (parent.children[1 - index],)
+    elif (parent.kind, parent.value, index) == ("call", "contains", 1) and parent.children[0].kind == "list":
+        others = parent.children[0].children
+    return tuple(
+        (each.value, each.span) for each in others if each.kind == "literal" and type(each.value) is str
+    )
 
 
 def _is_fixed(keys: Keys) -> bool:

@@ -27,6 +27,14 @@ KEY = ("an expression after &",)
 
 _ELEMENTS = {NUMBERS[0]: "a number", TEXTS[0]: "text"}
 _TYPE_NAMES = {"text": "string", "a list": "array"}
+_HABITS = {
+    "success": "A step runs only while nothing has failed, so leave it out.",
+    "failure": "Put the step under finally, with if: run.status == 'failed'.",
+    "cancelled": "Put the step under finally, with if: run.status == 'cancelled'.",
+    "always": "Put the step under finally, which runs after any outcome.",
+    "now": "Read run.started_at, which stays the same when the run is resumed.",
+    "range": "Write the list out, as in [0, 1, 2], or have a script print it.",
+}
 _OTHER_NAMES = {
     "len": "length", "size": "length", "count": "length", "coalesce": "not_null", "default": "not_null",
     "str": "to_string", "string": "to_string", "int": "to_number", "float": "to_number",
@@ -67,7 +75,7 @@ def misuse(name: str, given: int) -> tuple[str, str, str] | None:
     if function is None:
         match = _OTHER_NAMES.get(name) or nearest(name, FUNCTIONS)
         hint = f"Did you mean {match}?" if match else f"The functions are {', '.join(sorted(FUNCTIONS))}."
-        return "unknown_function", f"There is no function {name}.", hint
+        return "unknown_function", f"There is no function {name}.", _HABITS.get(name, hint)
     most = len(function.takes)
     least = most - function.optional
     if least <= given and (function.variadic or given <= most):

@@ -30,7 +30,10 @@ _LONGEST_QUOTE = 60
 
 
 def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits) -> dict[str, Json]:
-    """A run's input, with the defaults filled in. Raises Invalid with every problem."""
+    """A run's input, with the defaults filled in. Raises Invalid with every problem.
+
+    A `format: path` value that is still relative leads from the workflow's folder.
+    """
     if not isinstance(given, Mapping):
         message = f"The input must be a mapping of names to values, not {kind_of(given)}."
         raise Invalid([Problem("input_invalid", message)])
@@ -46,7 +49,7 @@ def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits
             problems.append(_missing(name, declared))
     if problems:
         raise Invalid(problems)
-    return values
+    return _with_absolute_paths(workflow, values, os.path.dirname(workflow.path))
 
 
 def _undeclared(workflow: Workflow, name: str) -> Problem:
@@ -97,6 +100,8 @@ def _misfit(name: str, declared: Input, fault: schemas.Fault) -> Problem:
     options = [each for each in declared.schema.get("enum", ()) if isinstance(each, str)]
     if shown and isinstance(fault.given, str) and (meant := nearest(fault.given, options)):
         hint += f" Did you mean {meant}?"
+    elif isinstance(fault.given, int | float) and fault.expected == "text":
+        hint += " Put it in quotes."
     elif isinstance(fault.given, str) and fault.expected in ("a list", "an object"):
         hint += " Write it as JSON, such as " + ('["a", "b"].' if fault.expected == "a list" else '{"a": 1}.')
     return Problem("input_invalid", f"The input {fault.message}", hint.strip())
@@ -141,8 +146,19 @@ def _readings(text: str, types: set[str]) -> Iterator[Json]:
         yield _BOOLEANS[text.lower()]
 
 
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))
+def _absolute(path: str, folder: str = "") -> str:
+    if os.path.isabs(path):
+        return path
+    whole = os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
+    # To rsync and cp, a closing slash means the folder's contents.
+    return os.path.join(whole, "") if path.endswith("/") else whole
+
+
+def _with_absolute_paths(workflow: Workflow, values: dict[str, Json], folder: str = "") -> dict[str, Json]:
+    for key, declared in workflow.inputs.items():
+        if declared.schema.get("format") == "path" and isinstance(values.get(key), str) and values[key]:
+            values[key] = _absolute(values[key], folder)
+    return values
 
 
 def read_inputs_file(workflow: Workflow, path: str | os.PathLike[str], limits: Limits) -> dict[str, Json]:
@@ -160,11 +176,7 @@ def read_inputs_file(workflow: Workflow, path: str | os.PathLike[str], limits: L
     except Invalid as error:
         has_secrets = any(each.secret for each in workflow.inputs.values())
         raise Invalid([_discreet(each) if has_secrets else each for each in error.problems]) from None
-    values: dict[str, Json] = root.json(given_shape(workflow.inputs)) or {}
-    for key, declared in workflow.inputs.items():
-        if declared.schema.get("format") == "path" and isinstance(values.get(key), str) and values[key]:
-            values[key] = _absolute(values[key])
-    return values
+    return _with_absolute_paths(workflow, root.json(given_shape(workflow.inputs)) or {})
 
 
 def _mapping(source: Source, limits: Limits) -> Node:

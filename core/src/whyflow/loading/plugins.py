@@ -14,8 +14,9 @@ from whyflow.contracts.connectors import Tool
 from whyflow.expressions import ExpressionError, expressions_in
 from whyflow.failures import Failure, Invalid
 from whyflow.loading.context import Context
+from whyflow.loading.inputs import given_shape
 from whyflow.loading.source import Node, Source, Unreadable, read_text
-from whyflow.values import Json, Keys, path_text
+from whyflow.values import Json, Keys, dig, path_text, put
 from whyflow.words import suggestion
 from whyflow.workflow.definition import ConnectionDefinition, Workflow
 
@@ -31,6 +32,7 @@ class ConfigCheck:
         self._source = context.source
         self._node = node
         self._found = Inspection(under, whole, self._link, templates=True)
+        self._respelled: dict[Keys, Json] = {}
 
     def run(self, cls: Any, check: Callable[[Json, Checker], Any] | None) -> tuple[Json, Any]:
         """The config as written, and what `check` returned."""
@@ -39,7 +41,10 @@ class ConfigCheck:
         if check is None or not is_whole or self._node.broken:
             return written, None
         # It gets a copy, so that it can't change the workflow.
-        return written, self._guarded(lambda: check(ANY.build(written), self))
+        result = self._guarded(lambda: check(ANY.build(written), self))
+        for field, value in self._respelled.items():
+            written = put(written, field, value)
+        return written, result
 
     def run_partial(self, cls: Any) -> None:
         """Check a config that others will complete."""
@@ -111,7 +116,7 @@ class ConfigCheck:
                 self.problem(error.problem.code, error.problem.message, error.problem.hint, field)
         return context.files.get(path)
 
-    def hold_workflow(self, path: str, field: Keys = ()) -> Workflow | None:
+    def hold_workflow(self, path: str, field: Keys = (), inputs: Keys = ()) -> Workflow | None:
         context = self._context
         if context.load_child is None:
             self.problem("config_invalid", "The settings can't include a workflow.", field=field)
@@ -119,6 +124,8 @@ class ConfigCheck:
             child := context.load_child(context, path, self._node.at(field))
         ):
             context.children[path] = child
+            if inputs and dig(self._node.json(), inputs):
+                self._respelled[inputs] = self._node.at(inputs).json(given_shape(child.inputs))
         return context.children.get(path)
 
     def _is_fixed(self, path: str, field: Keys) -> bool:

@@ -18,13 +18,18 @@ from whyflow.expressions import (
     locate_bare,
 )
 from whyflow.loading.source import Node, Source
-from whyflow.values import path_text
+from whyflow.values import Keys, path_text
 from whyflow.words import listing, nearest, suggestion
 
 RUN_KEYS = (
     "id", "root_id", "workflow", "version", "mode", "started_at", "trigger", "scheduled_for", "last_success",
 )  # fmt: skip
 _FINAL_RUN_KEYS = ("status", "failure")
+_RUN_CHOICES = {
+    "status": ("succeeded", "failed", "cancelled", "expired", "rejected"),
+    "mode": ("live", "test"),
+}
+_STEP_ENDINGS = ("succeeded", "failed", "skipped", "stopped", "not_run")
 _MOST_COMPARED = 200
 _WHERE = {
     "item": "in a step with for_each, outside for_each itself",
@@ -64,11 +69,15 @@ class Reads:
 
 
 class References:
-    """`positions` has each step's place in the file; those from `body` on stand under `finally`."""
+    """`positions` has each step's place in the file; those from `body` on stand under `finally`.
+
+    `choices` has the `enum` of each input that has one.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.inputs: Collection[str] = ()
+        self.choices: Mapping[str, Collection[str]] = {}
         self.positions: Mapping[str, int] = {}
         self.body = 0
         self.secrets: dict[str, None] = {}
@@ -152,6 +161,27 @@ class References:
                 code, message, hint, index = finding
                 start, end = reference.spans[index] if reference.spans else (0, len(expression.source))
                 self.source.report(node, code, message, hint, (offset + start, offset + end))
+            elif reference.against:
+                self._possible(node, offset, reference)
+
+    def _possible(self, node: Node, offset: int, reference: Reference) -> None:
+        """A misspelt status would switch a step off for good, such as a rollback."""
+        choices = self._choices_of(reference.keys)
+        for text, (start, end) in reference.against:
+            if choices and text not in choices:
+                message = f"{path_text(reference.keys)} is never '{text}'."
+                hint = suggestion(text[:100], itertools.islice(choices, _MOST_COMPARED))
+                self.source.report(node, "value_impossible", message, hint, (offset + start, offset + end))
+
+    def _choices_of(self, keys: Keys) -> Collection[str]:
+        match keys:
+            case ("steps", _, "status"):
+                return _STEP_ENDINGS
+            case ("inputs", str(name)):
+                return self.choices.get(name, ())
+            case ("run", str(key)):
+                return _RUN_CHOICES.get(key, ())
+        return ()
 
     def _reference(self, reference: Reference, place: Place, reads: Reads) -> _Finding | None:
         """The code, message and hint of what is wrong, and the index of the key at fault."""

@@ -19,7 +19,7 @@ from whyflow.loading.steps import ROOTS, Steps
 from whyflow.loading.triggers import read_triggers
 from whyflow.registry import Registry
 from whyflow.settings import Settings
-from whyflow.workflow.definition import Workflow
+from whyflow.workflow.definition import Input, Workflow
 
 
 def load_workflow(path: str | os.PathLike[str], registry: Registry, settings: Settings) -> Workflow:
@@ -109,6 +109,11 @@ def _root(source: Source, settings: Settings) -> Node:
     return root
 
 
+def _choices(declared: Input) -> dict[str, None]:
+    options = declared.schema.get("enum")
+    return {each: None for each in options if isinstance(each, str)} if isinstance(options, list) else {}
+
+
 def _workflow(context: Context, path: str) -> Workflow:
     source, references = context.source, context.references
     root = _root(source, context.settings).without("$schema")
@@ -117,6 +122,7 @@ def _workflow(context: Context, path: str) -> Workflow:
     if keys.get("steps") == []:
         source.report(section["steps"], "config_invalid", "A workflow needs at least one step.", "Add one.")
     inputs = read_inputs(context, section["inputs"].entries)
+    references.choices = {name: _choices(each) for name, each in inputs.items()}
     reader = Steps(context, section)
     read_connections(context, section["connections"].entries, Place(frozenset({"secrets", "inputs", "run"})))
     steps = reader.read(section["defaults"].entries)
