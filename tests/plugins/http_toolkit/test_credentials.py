@@ -213,3 +213,10 @@ def test_a_write_that_a_proxy_would_not_tunnel_was_not_sent(flows, secure, serve
     server.will(reply(403))
     report = flows.http({"url": secure.url, "method": "POST"}, retry=1)
     assert (code(report), ledger(report), server.requests[0].method) == ("unreachable", ["failed"], "CONNECT")
+
+
+def test_a_short_bearer_token_is_hidden_with_its_scheme(flows, server):
+    server.will(echo)
+    report = flows.http({}, api={"base_url": server.url, "auth": {"bearer": "zq9"}})
+    assert server.requests[0].headers["authorization"] == "Bearer zq9"
+    assert "zq9" not in json.dumps([report["calls"], report["failure"]["cause"]])

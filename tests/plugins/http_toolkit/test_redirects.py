@@ -34,7 +34,7 @@ def test_credentials_stay_at_their_origin(flows, server, other, auth):
         assert seen.headers["accept"] == "text/csv"
 
 
-@pytest.mark.parametrize(("status", "location"), [(303, "/result"), (302, "/result"), (302, "/a")])
+@pytest.mark.parametrize(("status", "location"), [(303, "/result"), (303, "/a")])
 def test_the_result_of_a_write_is_fetched(flows, server, status, location):
     server.will(reply(status, location=location), reply(200, {"id": 1}))
     assert output(post(flows, server))["body"] == {"id": 1}
@@ -64,7 +64,7 @@ def test_a_write_to_a_moved_address_does_not_pass_as_a_get(flows, server):
     assert f"moved to {server.url}/new" in report["failure"]["cause"]
 
 
-@pytest.mark.parametrize("location", ["/a/", "{other}/login"])
+@pytest.mark.parametrize("location", ["/a", "/a/", "/login?next=/a", "{other}/login"])
 def test_a_302_that_may_not_be_a_writes_result_leaves_it_in_doubt(flows, server, other, location):
     server.will(reply(302, location=location.format(other=other.url)), reply())
     assert in_doubt(post(flows, server, retry=QUICK))

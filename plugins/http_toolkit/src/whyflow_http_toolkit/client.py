@@ -83,7 +83,7 @@ class Client:
             answer = self._send(request, at_home, call, judge, deadline)
             if not redirects.is_redirect(answer) or request.accepts(answer.status):
                 return self._conclude(answer, call, judge)
-            if request.method not in READ_METHODS and redirects.says_done(request, answer):
+            if request.method not in READ_METHODS and redirects.says_done(answer):
                 judge = attrs.evolve(judge, made=True)
             if (hops := hops + 1) > redirects.MOST:
                 raise judge.redirect(answer, f"it came after {redirects.MOST} other redirects")

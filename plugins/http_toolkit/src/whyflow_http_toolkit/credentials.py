@@ -17,6 +17,7 @@ from whyflow_http_toolkit.settings import Auth, OAuth2
 from whyflow_http_toolkit.verdicts import Judge
 from whyflow_http_toolkit.wire import Broken, Deadline, Wire
 
+_SHORTEST = 6
 _CREDENTIAL = re.compile(
     r"authorization$|api[-_]?key|(auth|access|api|private|security)-token|secret|^cookie$"
 )
@@ -24,7 +25,7 @@ _CREDENTIAL = re.compile(
 
 def hide(credential: str, ctx: Context) -> None:
     """Hiding a few letters wherever they turn up would garble the record, and give them away too."""
-    if len(credential.strip()) >= 6:
+    if len(credential.strip()) >= _SHORTEST:
         ctx.hide(credential.strip())
 
 
@@ -40,7 +41,9 @@ def hide_credentials(headers: Mapping[str, str], ctx: Context) -> None:
     """A server may echo a credential that was written into the file as plain text."""
     for name, value in headers.items():
         if value and _CREDENTIAL.search(name):
-            hide(value.split()[-1] if name.endswith("authorization") else value, ctx)
+            credential = value.split()[-1] if name.endswith("authorization") else value
+            # One that is too short to hide alone can still be told by the scheme before it.
+            hide(credential if len(credential) >= _SHORTEST else value, ctx)
 
 
 def auth_headers(auth: Auth, ctx: Context) -> dict[str, str]:

@@ -34,17 +34,12 @@ def same_origin(one: str, other: str) -> bool:
     return origin(str(parse(one))) == origin(str(parse(other)))
 
 
-def says_done(request: Request, answer: Answer) -> bool:
-    """Whether a redirect means "done, and the result is there" rather than "send it there"."""
-    if answer.status != 302:
-        return answer.status == 303
-    try:
-        here, there = parse(request.address), parse(_target(request, answer))
-    except NotFollowed:
-        return False
-    # Servers also use 302 to send a caller to https or to a login service, or to correct a closing slash.
-    corrected = here.path != there.path and here.path.rstrip("/") == there.path.rstrip("/")
-    return same_origin(str(here), str(there)) and not corrected
+def says_done(answer: Answer) -> bool:
+    """Whether a redirect means "done, and the result is there".
+
+    A 302 may mean that too, but it is also how servers send a caller whose session ended to a login page.
+    """
+    return answer.status == 303
 
 
 def follow(request: Request, answer: Answer) -> Request:
@@ -56,7 +51,7 @@ def follow(request: Request, answer: Answer) -> Request:
     headers = {name: text for name, text in request.headers.items() if at_home or name in _HARMLESS}
     if request.method in READ_METHODS and request.body is None:
         return attrs.evolve(request, address=target, headers=headers)
-    if says_done(request, answer):
+    if says_done(answer):
         headers.pop("content-type", None)
         return attrs.evolve(request, method="GET", address=target, headers=headers, body=None)
     # Browsers go on with a GET after these two, whose success would hide that nothing was written.
