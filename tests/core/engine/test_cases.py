@@ -135,6 +135,7 @@ def test_pages_children_and_masked_values_play_again(bench):
     """
     case, played = paste(bench, bench.run(text, {"pin": "open-4711"}))
     assert played.output == [[1, 2, 3], 7, {"password": "***"}]
+    assert '{"when": [1], "gives": {"next": 2, "rows": [2]}},' in map(str.strip, case.splitlines())
     assert "sesame-1" not in case
     assert "open-4711" not in case
     assert case.startswith("# Masked values")

@@ -93,6 +93,9 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         style = None if _WORDS.fullmatch(text) else "'" if text.isprintable() else '"'
+        if text.startswith("${{ `[\n") and text.replace("\n", "").isprintable():
+            # A table of mocks, with a row on each line.
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -9,7 +9,7 @@ from whyflow.explain.differences import same
 from whyflow.explain.wording import Document
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
-from whyflow.values import HIDDEN, Json
+from whyflow.values import HIDDEN, Json, Keys, dig, path_text
 from whyflow.workflow.definition import Workflow
 
 # These come about by themselves when the same values are read again.
@@ -76,15 +76,14 @@ def _computes(unit: Unit) -> bool:
 def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[dict[str, Json], Json]]:
     """What the step gave, each time with the values of `index` and `previous` that tell the times apart."""
     repeat = unit.step.repeat
+    paths = _cursor_paths([maker(item) or item for item in _items(unit)]) if repeat else []
     for item in _items(unit):
         when: dict[str, Json] = {} if item.item is None else {"index": item.item}
         rounds = (maker(item) or item).rounds if repeat else []
         if repeat and rounds and (repeat.collect or "previous" in repeat.until):
             outputs = [each.output for each in rounds]
-            yield from (
-                (when | {"previous": before}, after)
-                for before, after in zip([None, *outputs], outputs, strict=False)
-            )
+            cursors = _cursors(paths, [None, *outputs[:-1]])
+            yield from ((when | cursor, output) for cursor, output in zip(cursors, outputs, strict=True))
         elif rounds:
             yield when, rounds[-1].output
         elif item.ending == "succeeded":
@@ -93,18 +92,37 @@ def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[di
             yield when, None
 
 
+def _cursor_paths(items: list[Unit]) -> list[Keys]:
+    """What the step reads of `previous`, or the whole of it if that doesn't tell its rounds apart."""
+    reads = (path for item in items for attempt in item.attempts for path in attempt.started.reads)
+    paths = list(dict.fromkeys(path for path in reads if path[0] == "previous"))
+    for item in items:
+        cursors = _cursors(paths, [None, *(each.output for each in item.rounds[:-1])])
+        if not paths or len({json.dumps(each, sort_keys=True) for each in cursors}) < len(cursors):
+            return [("previous",)]
+    return paths
+
+
+def _cursors(paths: list[Keys], earlier: list[Json]) -> list[dict[str, Json]]:
+    return [{f"not_null({path_text(path)}, null)": dig(each, path[1:]) for path in paths} for each in earlier]
+
+
 def _mock(rows: list[tuple[dict[str, Json], Json]]) -> Json:
     first = rows[0][1]
     if all(same(first, output) for _, output in rows):
         # Data that looks like a template goes into a literal, where it is left alone.
         return f"${{{{ {_literal(first)} }}}}" if "${{" in json.dumps(first) else first
-    table = [{"when": list(when.values()), "gives": output} for when, output in rows]
+    table = ",\n".join(f"  {_quoted({'when': list(when.values()), 'gives': gives})}" for when, gives in rows)
     roots = ", ".join(rows[0][0])
-    return f"${{{{ {_literal(table)}[?when == [{roots}]] | [0].gives }}}}"
+    return f"${{{{ `[\n{table}\n]`[?when == [{roots}]] | [0].gives }}}}"
 
 
 def _literal(value: Json) -> str:
-    return "`" + json.dumps(value, ensure_ascii=False).replace("`", "\\u0060") + "`"
+    return f"`{_quoted(value)}`"
+
+
+def _quoted(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")
 
 
 def _expect(state: RunState, units: list[Unit], maker: Callable[[Unit], Unit | None]) -> Document:
