@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -13,7 +14,7 @@ import click
 import whyflow
 from whyflow_cli.display.screen import Screen, prepare_streams
 from whyflow_cli.logs import logging_to_stderr
-from whyflow_cli.options import Exit, engine_of
+from whyflow_cli.options import Exit, engine_of, looks_like_file
 
 # By heading of the help, then by module. A command is the module's attribute of the same name.
 _COMMANDS = {
@@ -37,6 +38,17 @@ _COMMANDS = {
 _MODULES = {
     name: module for each in _COMMANDS.values() for module, names in each.items() for name in names.split()
 }
+# What other tools call them.
+_ELSEWHERE = {
+    **dict.fromkeys(("validate", "lint"), "check"),
+    **dict.fromkeys(("list", "ls", "ps", "history"), "runs or workflows"),
+    **dict.fromkeys(("start", "exec", "execute"), "run"),
+    **dict.fromkeys(("describe", "inspect", "view", "get"), "show"),
+    **dict.fromkeys(("ui", "web", "daemon", "worker"), "serve"),
+    "stop": "cancel or kill",
+    "deploy": "publish",
+    "version": "--version, or versions",
+}
 
 
 class Root(click.Group):
@@ -56,8 +68,23 @@ class Root(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (ctx.resilient_parsing or args[0] in _MODULES or args[0] in self._added(ctx)):
-            ctx.fail(f"There is no command {args[0]}. {whyflow.suggestion(args[0], self.list_commands(ctx))}")
+            ctx.fail(f"There is no command {args[0]}. {self._meant(ctx, args[0])}".strip())
         return super().resolve_command(ctx, args)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`help COMMAND` and a leading `--json` mean what they do in other tools."""
+        if args[:1] == ["help"]:
+            args = [*args[1:], "--help"]
+        elif args[:1] == ["--json"] and len(args) > 1:
+            args = [*args[1:], "--json"]
+        return super().parse_args(ctx, args)
+
+    def _meant(self, ctx: click.Context, word: str) -> str:
+        if looks_like_file(word):
+            return f"To run it: whyflow run {shlex.quote(word)}"
+        if word in _ELSEWHERE:
+            return f"Did you mean {_ELSEWHERE[word]}?"
+        return whyflow.suggestion(word, self.list_commands(ctx))
 
     def _added(self, ctx: click.Context, *, quiet: bool = False) -> dict[str, click.Command]:
         """With `quiet`, broken settings hide the plugins' commands rather than the whole help."""
@@ -91,7 +118,10 @@ class Root(click.Group):
             except (click.Abort, KeyboardInterrupt):
                 code = _refuse(whyflow.Refused("Interrupted.", code="interrupted"), words, Exit.INTERRUPTED)
             except (whyflow.Refused, click.ClickException, OSError) as error:
-                code = _refuse(_as_refusal(error), words, Exit.REFUSED)
+                refused = _as_refusal(error)
+                code = _refuse(
+                    refused, words, Exit.FAILED if refused.code == "tests_failed" else Exit.REFUSED
+                )
         sys.exit(int(code) if isinstance(code, int) else 0)
 
 

@@ -22,6 +22,8 @@ from whyflow_cli.display.screen import Screen
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_ENDINGS = (".yaml", ".yml", ".json")
+
 
 class Exit(enum.IntEnum):
     DONE = 0
@@ -83,14 +85,25 @@ def confirm(question: str, yes: bool, as_json: bool, refusal: str = "") -> None:
         raise whyflow.Refused("Nothing was changed.", code="needs_consent")
 
 
+def looks_like_file(word: str) -> bool:
+    return os.path.isfile(word) or "/" in word or word.endswith(_ENDINGS)
+
+
 def workflow_named(engine: Engine, target: str) -> whyflow.Workflow | str:
     """A loaded file, or else the name of a stored version. What looks like a path is a file."""
-    is_file = os.path.isfile(target) or "/" in target or target.endswith((".yaml", ".yml", ".json"))
-    return engine.load(target) if is_file else target
+    return engine.load(target) if looks_like_file(target) else target
 
 
 def definition_of(engine: Engine, workflow: whyflow.Workflow | str) -> whyflow.Workflow:
-    return engine.workflow(workflow) if isinstance(workflow, str) else workflow
+    if not isinstance(workflow, str):
+        return workflow
+    try:
+        return engine.workflow(workflow)
+    except whyflow.Refused as refused:
+        if file := next((workflow + each for each in _ENDINGS if os.path.isfile(workflow + each)), None):
+            hint = f"For the file here, write {file}. {refused.hint}".strip()
+            raise whyflow.Refused(refused.message, hint, code=refused.code) from None
+        raise
 
 
 def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], Any]:
@@ -131,6 +144,23 @@ def _moment(text: str) -> float:
             raise ValueError(
                 f"{text!r} is neither a duration, like 2h, nor a time, like 2030-01-31"
             ) from None
+
+
+class TakesInputs(click.Command):
+    """A command with `-i`, which says so to whoever gives an input in another way."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        advice = "An input is given as -i NAME=VALUE."
+        try:
+            extra = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            ctx.fail(f"{error.format_message()} {advice}")
+        if extra and not ctx.resilient_parsing:
+            # They aren't repeated, since one may be a secret.
+            ctx.fail(f"There are too many arguments. {advice} Quote a value or path that holds spaces.")
+        return extra
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]

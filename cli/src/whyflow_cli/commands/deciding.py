@@ -101,6 +101,7 @@ def resolve(
         click.get_current_context().fail("Only --done takes an --output.")
     found, options["choice"] = engine.get(run), choices[0]
     if choices != ["done"]:
+        engine.check_resolve(found.id, step, **{name: options[name] for name in ("choice", "item", "entry")})
         confirm(CONSENT[choices[0]], yes, as_json)
     follow(
         engine,

@@ -8,6 +8,7 @@ from whyflow import Engine
 from whyflow_cli.display.screen import Screen
 from whyflow_cli.following import follow_new
 from whyflow_cli.options import (
+    TakesInputs,
     completing,
     confirm,
     detach_option,
@@ -69,7 +70,7 @@ def retry(
     )
 
 
-@click.command()
+@click.command(cls=TakesInputs)
 @run_argument
 @input_option
 @inputs_option

@@ -7,6 +7,7 @@ import click
 from whyflow import Engine
 from whyflow_cli.following import follow, follow_new
 from whyflow_cli.options import (
+    TakesInputs,
     confirm,
     definition_of,
     detach_option,
@@ -22,7 +23,7 @@ from whyflow_cli.options import (
 )
 
 
-@click.command()
+@click.command(cls=TakesInputs)
 @target_argument
 @input_option
 @inputs_option

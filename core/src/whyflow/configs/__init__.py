@@ -47,14 +47,22 @@ def _failure(shape: Shape, value: Json, error: ValueError) -> Failure:
     found = Inspection(link=link)
     shape.inspect(value, (), found)
     misfits = found.misfits[:_MOST_TOLD] or [Misfit("config_invalid", sentence(error), "", ())]
+    hints = map(_advice, misfits)
     return Failure(
         "config_invalid",
         "\n".join(misfit.message for misfit in misfits),
-        fix=" ".join(dict.fromkeys(misfit.hint for misfit in misfits if misfit.hint)),
+        fix=" ".join(dict.fromkeys(filter(None, hints))),
         field=misfits[0].path,
         sent=False,
         retry="never",
     )
+
+
+def _advice(misfit: Misfit) -> str:
+    """The file has been checked, so a null that doesn't fit came from a template."""
+    if misfit.message.endswith("but it has no value."):
+        return "Its template gave null. Give that a default with not_null(value, default)."
+    return misfit.hint
 
 
 def describe(cls: Any) -> list[dict[str, Json]]:

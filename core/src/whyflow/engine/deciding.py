@@ -12,6 +12,7 @@ from whyflow.engine.choosing import Choice, already_decided, choose_entry, choos
 from whyflow.failures import Invalid, NotFound, Problem, Refused
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
+from whyflow.journal.units import Entry
 from whyflow.runtime import keys, replay
 from whyflow.runtime.family import Family
 from whyflow.runtime.hiding import from_batch, split, to_batch
@@ -146,10 +147,7 @@ class Deciding(Base):
         if choice not in ("done", "resend", "fail") or (output is not None and choice != "done"):
             raise Refused("The choice is done, resend or fail, and only done takes an output.")
         row = self._recovered(self._row(run))
-        state, found = choose_entry(self._states(row), Choice(step, item, entry))
-        if choice == "resend" and found.unit.phase == "ended":
-            hint = f"If the write did not arrive, use --fail, and then `whyflow retry {state.id}`."
-            raise Refused(f"{found.unit.step.id} has ended, so it can't send again.", hint)
+        state, found = self._doubt(row, Choice(step, item, entry), choice)
         result = self._plain(output, "The output")
         resolved = ev.EffectResolved(self.now(), found.slot, choice, by or self._user, result)
         key = f"resolve:{keys.digest(found.slot)}:{len(found.history)}"
@@ -157,6 +155,25 @@ class Deciding(Base):
         if state.ended is not None:
             self._take_in(self._row(state.id))
         return self._go_on(row, follow and not detach)
+
+    def check_resolve(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        choice: ev.Choice,
+        item: int | None = None,
+        entry: str | None = None,
+    ) -> None:
+        """Refuse as `resolve` would if there is no such write to settle, before a person is asked."""
+        self._doubt(self._recovered(self._row(run)), Choice(step, item, entry), choice)
+
+    def _doubt(self, row: RunRow, which: Choice, choice: ev.Choice) -> tuple[RunState, Entry]:
+        state, found = choose_entry(self._states(row), which)
+        if choice == "resend" and found.unit.phase == "ended":
+            hint = f"If the write did not arrive, use --fail, and then `whyflow retry {state.id}`."
+            raise Refused(f"{found.unit.step.id} has ended, so it can't send again.", hint)
+        return state, found
 
     def _recovered(self, row: RunRow) -> RunRow:
         """A dead worker's write is only in doubt once somebody has looked, so do that, and nothing more."""

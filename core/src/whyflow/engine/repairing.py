@@ -53,7 +53,8 @@ class Repairing(Running):
         loop that goes on. writes: the first 100 resends, as `{step, item, run, entry, connector, state, note,
         text}`. reasons: why it needs consent. lines: the whole plan in sentences, the reasons included.
         """
-        return self._draft_retry(self._row(run), from_step, version).plan
+        row = self._row(run)
+        return self._noting_edits(self._draft_retry(row, from_step, version), row, version)
 
     def retry(
         self,
@@ -90,7 +91,8 @@ class Repairing(Running):
         version: int | str | None = None,
     ) -> dict[str, Json]:
         """What `rerun` would do, in the form of `retry_plan`."""
-        return self._draft_rerun(self._row(run), inputs or {}, test, version).plan
+        row = self._row(run)
+        return self._noting_edits(self._draft_rerun(row, inputs or {}, test, version), row, version)
 
     def rerun(
         self,
@@ -117,6 +119,21 @@ class Repairing(Running):
     def workflow_of(self, run: str, version: int | str | None = None) -> Workflow:
         """The workflow that a retry or rerun would run, for `read_inputs`."""
         return self._target(self._row(run), version)[0]
+
+    def _noting_edits(self, draft: _Draft, row: RunRow, version: int | str | None) -> dict[str, Json]:
+        """Whoever has just mended the file expects the mended one to run."""
+        if version is None and self._was_edited(row):
+            note = f"Its file has changed since v{row.version}. To run it as it is now, add --version latest."
+            draft.plan["lines"].insert(1, note)
+        return draft.plan
+
+    def _was_edited(self, row: RunRow) -> bool:
+        try:
+            return not _same_text(self._read_again(row), self._target(row, None)[0])
+        except Invalid:
+            return True
+        except Refused:
+            return False
 
     def _order(self, draft: _Draft, consent: bool, by: str | None, detach: bool, trigger: str) -> Order:
         plan, order, by = draft.plan, draft.order, by or self._user
@@ -262,6 +279,19 @@ class Repairing(Running):
                 f"Say which one to run: --version live, or --version {own.number}.",
                 code="version_replaced",
             )
+
+
+def _same_text(one: Workflow, other: Workflow) -> bool:
+    """Whether the file and all that it holds read the same. A child that several include is compared once."""
+    pending, seen = [(one, other)], {one.path}
+    for new, old in pending:
+        if (new.text, new.files, new.children.keys()) != (old.text, old.files, old.children.keys()):
+            return False
+        for name, child in new.children.items():
+            if child.path not in seen:
+                seen.add(child.path)
+                pending.append((child, old.children[name]))
+    return True
 
 
 def _by_name(choose: _Choose, new: Mapping[str, Json], true: Json, shown: Json) -> dict[str, Json]:

@@ -246,9 +246,10 @@ def _step_ended(story: _Story, event: ev.StepEnded) -> _Told:
         return _Told(story.reasons.why(unit), event.status, "error" if event.failure else "warning")
     took = duration_text(max(0.0, event.at - (event.at if unit.started_at is None else unit.started_at)))
     failed = f", with {count(len(unit.loop.failed), 'failed item')}" if unit.loop and unit.loop.failed else ""
-    return _Told(
-        f"{name(unit)} succeeded in {took}{failed}{' (simulated)' if unit.simulated else ''}", "succeeded"
-    )
+    remark = " (simulated)" if unit.simulated else ""
+    if spared := story.reasons.deduplicated(unit):
+        remark = f", without repeating {count(spared, 'earlier write')}"
+    return _Told(f"{name(unit)} succeeded in {took}{failed}{remark}", "succeeded")
 
 
 # Attempts

@@ -80,9 +80,17 @@ class Reasons:
             return f"{name(unit)} did not run again: its result from run {unit.carried.run} was reused."
         return " ".join(filter(None, [self.ran_because(unit), *self._remarks(unit)]))
 
+    def deduplicated(self, step: Unit) -> int:
+        """How many items of a loop gave the output of an earlier write with their key."""
+        items = step.loop.units if step.loop and step.step.idempotency_key else ()
+        entries = (self.state.entries.get(item.slot()) for item in items)
+        return sum(entry is not None and entry.state == "deduplicated" for entry in entries)
+
     def _remarks(self, unit: Unit) -> Iterator[str]:
         if unit.loop is not None:
             yield _loop_outcome(unit.loop)
+            if spared := self.deduplicated(unit):
+                yield f"{count(spared, 'item')} did not write again, having the key of an earlier write."
         elif unit.rounds:
             yield f"It took {count(len(unit.rounds), 'round')}."
         elif len(unit.attempts) > 1:

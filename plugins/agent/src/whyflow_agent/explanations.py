@@ -72,7 +72,8 @@ _OWN = {
     ),
     "llm_response_invalid": Explanation(
         "The server's answer is not a model's reply",
-        "Check that base_url leads to the API and not to a web page, and that type is its protocol.",
+        "Check that base_url leads to the API and not to a web page, and that type is its protocol. "
+        "For openai it usually ends in /v1.",
     ),
     "mcp_unavailable": Explanation(
         "The MCP server is not available",
