@@ -10,12 +10,10 @@ and every write arrived exactly once.
 import argparse
 import contextlib
 import json
-import os
 import random
 import secrets
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -23,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import whyflow
+from benchmarks.support import WHYFLOW, environment, print_machine, print_table, scratch
 from tests.postgres_server import PostgresServer
 
 STEPS = ("charge", "ship")
@@ -77,16 +76,16 @@ class World(ThreadingHTTPServer):
 class Worker:
     """A daemon with a home of its own, so that to the others it is another machine."""
 
-    def __init__(self, home, environment, lease):
+    def __init__(self, home, variables, lease):
         home.mkdir()
         (home / "settings.yaml").write_text(f"lease: {lease}s\n")
         self.log = home / "log"
-        self._environment = environment | {"WHYFLOW_HOME": str(home)}
+        self._environment = environment(WHYFLOW_HOME=home, **variables)
         self._start()
 
     def _start(self):
         self.started_in_outage = False
-        command = [Path(sys.executable).with_name("whyflow"), "serve", "--only", "worker"]
+        command = [WHYFLOW, "serve", "--only", "worker"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=self._environment, stdout=log, stderr=log)
 
@@ -183,15 +182,15 @@ class Trial:
 
 def trial(server, *, runs, workers, kills, restarts, seed, lease=10, seconds=900):
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="whyflow-cluster-")))
+        folder = Path(stack.enter_context(scratch()))
         world, url = stack.enter_context(World()), server.new_database()
         engine = stack.enter_context(whyflow.Engine(folder / "home", database=url))
         (folder / "order.yaml").write_text(WORKFLOW.replace("URL", world.url))
         workflow = engine.load(folder / "order.yaml")
         numbers = {engine.run(workflow, {"number": each}, detach=True).id: each for each in range(runs)}
-        environment = os.environ | {"WHYFLOW_DATABASE": url, "WHYFLOW_KEY": secrets.token_hex(32)}
+        variables = {"WHYFLOW_DATABASE": url, "WHYFLOW_KEY": secrets.token_hex(32)}
         daemons = [
-            stack.enter_context(contextlib.closing(Worker(folder / f"worker{each}", environment, lease)))
+            stack.enter_context(contextlib.closing(Worker(folder / f"worker{each}", variables, lease)))
             for each in range(workers)
         ]
         began, current = time.monotonic(), Trial(engine, server, world, daemons, numbers, seed)
@@ -207,8 +206,8 @@ def main():
     options = vars(parser.parse_args())
     with PostgresServer(fsync=True) as server:
         results = trial(server, **options)
-    for name, value in results.items():
-        print(f"{name:34}{value}")
+    print_table(["The trial", "Count"], results.items())
+    print_machine()
     return int(any(results[name] for name in ("runs lost", "writes missing", "writes made twice")))
 
 

@@ -16,7 +16,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import workflows
-from benchmarks.support import ROOT, WHYFLOW, measured, medians, print_machine, print_table, scratch, verdict
+from benchmarks.support import (
+    ROOT,
+    WHYFLOW,
+    exit_code,
+    measured,
+    medians,
+    print_machine,
+    print_table,
+    scratch,
+    verdict,
+)
 from tests.postgres_server import PostgresServer, find_binaries
 
 PEERS = ("DBOS", "LangGraph")
@@ -142,7 +152,7 @@ def main():
     elif "syncs" in names:
         print("strace is not installed, so fsyncs are not counted.")
     print_machine()
-    return int(any(row[-1] == verdict(False) for row in table))
+    return exit_code(table)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,16 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import workflows
-from benchmarks.support import WHYFLOW, interleaved, measured, print_machine, print_table, scratch, verdict
+from benchmarks.support import (
+    WHYFLOW,
+    exit_code,
+    interleaved,
+    measured,
+    print_machine,
+    print_table,
+    scratch,
+    verdict,
+)
 
 WORKLOADS = {"chain": "Steps", "loop": "Items", "polls": "Polls", "masked": "Masked values"}
 MOST_GROWTH, MOST_LOOP_MB, MOST_COMMAND_MB = 12, 500, 50
@@ -68,7 +77,7 @@ def main():
     peaks = memory(options.items)
     print_table(["Peak memory", "Megabytes", "Target", ""], peaks)
     print_machine()
-    return int(any(row[-1] == verdict(False) for row in grown + peaks))
+    return exit_code(grown + peaks)
 
 
 if __name__ == "__main__":

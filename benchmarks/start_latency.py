@@ -7,59 +7,41 @@ The time runs from just before the call that stores the run to the start of its 
 """
 
 import argparse
-import contextlib
-import os
 import random
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import whyflow
-from tests.postgres_server import PostgresServer
+from benchmarks.support import exit_code, print_machine, print_table, running_worker, scratch, until, verdict
+from tests.postgres_server import PostgresServer, find_binaries
 
 TARGET_MS = 100
 WORKFLOW = "name: ping\nsteps:\n  - id: pong\n    set: {value: 1}\n"
 
 
-def until(condition, seconds=60):
-    give_up = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > give_up:
-            raise TimeoutError("The worker did nothing for a minute.")
-        time.sleep(0.05)
-
-
-@contextlib.contextmanager
-def worker(engine, database):
-    environment = os.environ | {"WHYFLOW_HOME": str(engine.home), "WHYFLOW_DATABASE": database}
-    command = [Path(sys.executable).with_name("whyflow"), "serve", "--only", "worker"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
-        try:
-            until(lambda: engine.status()["workers"])
-            yield
-        finally:
-            process.terminate()
-
-
-def one_start(engine, workflow):
+def one_start(engine, workflow, worker):
     # A random pause lets the worker fall idle, and keeps the starts out of step with any polling of its.
     time.sleep(random.uniform(0.1, 0.4))
     began = time.time()
     run = engine.run(workflow, detach=True).id
-    until(lambda: engine.get(run).ended)
+    until(lambda: engine.get(run).ended, worker)
     return (whyflow.parse_time(engine.step_report(run, "pong")["started_at"]) - began) * 1000
 
 
 def measure(database, runs):
-    with tempfile.TemporaryDirectory() as folder, whyflow.Engine(folder, database=database) as engine:
+    with scratch() as folder, whyflow.Engine(folder, database=database) as engine:
         path = Path(folder, "ping.yaml")
         path.write_text(WORKFLOW)
         workflow = engine.load(path)
-        with worker(engine, database):
-            return [one_start(engine, workflow) for _ in range(runs)]
+        with running_worker(engine, database) as worker:
+            return [one_start(engine, workflow, worker) for _ in range(runs)]
+
+
+def line(name, times):
+    median, high = statistics.median(times), statistics.quantiles(times, n=10)[-1]
+    return [name, f"{median:.0f}", f"{high:.0f}", verdict(median <= TARGET_MS)]
 
 
 def main():
@@ -67,13 +49,13 @@ def main():
     parser.add_argument("--runs", type=int, default=50)
     runs = max(2, parser.parse_args().runs)
     times = {"SQLite": measure("", runs)}
-    with PostgresServer(fsync=True) as server:
-        times["PostgreSQL"] = measure(server.new_database(), runs)
-    for name, each in times.items():
-        median, high = statistics.median(each), statistics.quantiles(each, n=10)[-1]
-        print(f"{name:12}median {median:.0f} ms, 90th percentile {high:.0f} ms, of {runs} runs")
-    print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    return int(any(statistics.median(each) > TARGET_MS for each in times.values()))
+    if find_binaries():
+        with PostgresServer(fsync=True) as server:
+            times["PostgreSQL"] = measure(server.new_database(), runs)
+    table = [line(name, each) for name, each in times.items()]
+    print_table(["Milliseconds to start", "Median", "90th percentile", ""], table)
+    print_machine()
+    return exit_code(table)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,16 @@ from pathlib import Path
 
 import whyflow
 from benchmarks import noop, workflows
-from benchmarks.support import WHYFLOW, measured, medians, print_machine, print_table, scratch, verdict
+from benchmarks.support import (
+    WHYFLOW,
+    exit_code,
+    measured,
+    medians,
+    print_machine,
+    print_table,
+    scratch,
+    verdict,
+)
 
 FEW, MOST_GROWTH = 100, 1.5
 
@@ -77,7 +86,7 @@ def main():
         table += [compared(*each, homes, options.rounds * 5) for each in CALLS.items()]
     print_table(["Milliseconds", f"With {FEW} runs", f"With {options.runs:,}", "Ratio", ""], table)
     print_machine()
-    return int(any(row[-1] == verdict(False) for row in table))
+    return exit_code(table)
 
 
 if __name__ == "__main__":

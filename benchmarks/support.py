@@ -1,5 +1,6 @@
 """What the benchmarks share: measured processes, and the way that results are printed."""
 
+import contextlib
 import json
 import os
 import platform
@@ -57,6 +58,27 @@ def measured(*command, **variables):
         )
 
 
+def until(condition, worker, seconds=600):
+    give_up = time.monotonic() + seconds
+    while not condition():
+        if worker.poll() is not None or time.monotonic() > give_up:
+            raise RuntimeError("The worker has ended, or is stuck.")
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def running_worker(engine, database=""):
+    """A real `whyflow serve --only worker` on the engine's home, once it is up."""
+    command = [WHYFLOW, "serve", "--only", "worker"]
+    variables = environment(WHYFLOW_HOME=engine.home, WHYFLOW_DATABASE=database)
+    with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as worker:
+        try:
+            until(lambda: engine.status()["workers"], worker)
+            yield worker
+        finally:
+            worker.terminate()
+
+
 def scratch():
     """A temporary folder. Point TMPDIR at a real disk: in memory, a commit costs nothing."""
     return tempfile.TemporaryDirectory(prefix="whyflow-benchmark-")
@@ -87,8 +109,11 @@ def verdict(met):
     return "met" if met else "MISSED"
 
 
+def exit_code(rows):
+    return int(any(row[-1] == verdict(False) for row in rows))
+
+
 def print_machine():
-    print(
-        f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}, "
-        f"SQLite {sqlite3.sqlite_version}, load average {os.getloadavg()[0]:.1f}"
-    )
+    machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}"
+    versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
+    print(f"{machine}, {versions}, load average {os.getloadavg()[0]:.1f}")
