@@ -166,3 +166,20 @@ def test_the_same_key_gives_the_same_run(bench):
     ids = [bench.run("- {id: a, act: a}", key=key).id for key in ("k", "k", "other")]
     assert ids[0] == ids[1] != ids[2]
     assert bench.world.acts == ["a", "a"]
+
+
+def test_an_id_may_start_with_a_digit(bench):
+    run = bench.run("""
+    steps: [{id: 2fa, set: a}, {id: 007, needs: [2fa], set: b}]
+    output: ${{ [steps.2fa.output, steps.007.output] }}
+    """)
+    assert run.output == ["a", "b"]
+
+
+def test_clean_up_may_need_a_step_of_the_body(bench):
+    run = bench.run("""
+    steps: [{id: mount, set: 1}, {id: bad, fail: x}, {id: lock, set: 1}]
+    finally: [{id: unmount, needs: [mount], act: unmount}, {id: unlock, needs: [lock], act: unlock}]
+    """)
+    assert bench.world.acts == ["unmount"]
+    assert bench.step(run, "unlock")["why"] == "unlock was skipped because it needs lock, which did not run."

@@ -153,7 +153,6 @@ ELSEWHERE = [
     ("concurrency: 1.5", "config_invalid", "1.5", "whole number"),
     ("---\nname: u", "yaml_invalid", "name", "second document"),
     ("finally: [{id: z, set: 1}]\noutput: ${{ steps.z.output }}", "step_below", "z", "under finally"),
-    ("finally: [{id: z, set: 1, needs: [first]}]", "key_misplaced", "first", "steps.first.status"),
     ("output: ${{ secrets.A }}", "root_unavailable", "secrets", "can't be read here"),
     ("defaults: {shel: {}}", "unknown_node_type", "shel", "Did you mean shell?"),
     ("defaults: {shell: {envv: {}}}", "unknown_key", "envv", "Did you mean env?"),

@@ -164,12 +164,6 @@ class Steps:
             code, message = "unknown_step", f"There is no step {name}."
         elif position == place.steps:
             message, hint = f"{key} can't name the step itself.", "Name a step above it."
-        elif place.final and position < self._references.body:
-            message = f"Under finally, {key} names only steps of finally."
-            code, hint = (
-                "key_misplaced",
-                f"To depend on {name}, write if: steps.{name}.status == 'succeeded'.",
-            )
         elif position > place.steps:
             message, hint = (
                 f"{name} stands below this step.",
