@@ -56,6 +56,7 @@ class Attempt:
         self.node = node
         self.links = links
         self.config: Any = None
+        self.configured = False  # A config may be null.
         self.received: Rendered | None = None
         self.effect: Effect = "write"
         self.policy: Retry | None = None

@@ -44,6 +44,7 @@ def configure(attempt: Attempt) -> None:
     node, step = attempt.node, attempt.unit.step
     attempt.received = render_field(attempt, step.config, (step.type,), configs.in_parts(node.config))
     attempt.config = config = configs.structure(node.config, attempt.received.value, attempt.links)
+    attempt.configured = True
     attempt.effect = step.effect or _declared(node.effect, config)
     attempt.policy = _declared(node.retry, config)
     attempt.timeout = step.timeout or _declared(node.timeout, config) or DEFAULT_TIMEOUT
@@ -57,7 +58,7 @@ def _declared(value: Any, config: object) -> Any:
 
 def target_of(attempt: Attempt) -> Target:
     node = attempt.node
-    return node.target(attempt.config) if node.target and attempt.config is not None else Target(node.name)
+    return node.target(attempt.config) if node.target and attempt.configured else Target(node.name)
 
 
 def record_start(attempt: Attempt, *, simulated: bool = False) -> None:
@@ -70,7 +71,7 @@ def _start(attempt: Attempt, simulated: bool) -> ev.AttemptStarted:
     event = ev.AttemptStarted(*attempt.here, simulated=simulated, replay_version=attempt.node.replay_version)
     if attempt.received is not None:
         received = recorded_config(attempt)
-        event.effect = attempt.effect if attempt.config is not None or simulated else None
+        event.effect = attempt.effect if attempt.configured or simulated else None
         event.reads = received.reads
         event.received, event.links = _without_large(received, attempt.links.rules is not None)
     return event

@@ -54,7 +54,7 @@ def _output(attempt: Attempt, mock: Mock | None) -> Json:
         rendered = render_field(attempt, mock.value, ("mock",))
         return ev.veil(rendered.value, rendered.shown)
     simulate = attempt.node.simulate
-    return as_json(simulate(attempt.config)) if simulate and attempt.config is not None else None
+    return as_json(simulate(attempt.config)) if simulate and attempt.configured else None
 
 
 def _entry(attempt: Attempt, key: Rendered | None) -> ev.EffectStarted:
