@@ -115,7 +115,9 @@ def test_finally_runs_after_a_failure_and_sees_it(bench):
           - {id: bad, fail: oh no}
         finally:
           - {id: first, act: {name: first, fails: 1}}
-          - {id: tell, if: "run.status == 'failed'", set: ["${{ run.failure.step }}", "${{ steps.bad.output }}"]}
+          - id: tell
+            if: run.status == 'failed'
+            set: ["${{ run.failure.step }}", "${{ steps.bad.output }}"]
         """
     )
     assert (run.status, run.failure["step"]) == ("failed", "bad")

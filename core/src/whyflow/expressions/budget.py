@@ -11,7 +11,7 @@ _PER_ELEMENT = 16
 _WORK_PER_SIZE = 16
 # Visits are slow, so beyond these an expression may make only as many as the data that it reads calls for.
 _FREE_VISITS = 200_000
-_VISITS_PER_SIZE = 4
+_VISITS_PER_SIZE = 16
 
 
 class Budget:

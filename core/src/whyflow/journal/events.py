@@ -280,6 +280,8 @@ class RoundEnded(UnitEvent):
     reads: tuple[Keys, ...] = ()
     collected: Json = None
     next_at: float | None = None
+    # Of all that this round and those before it have collected.
+    size: int = 0
 
 
 @attrs.define

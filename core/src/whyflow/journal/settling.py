@@ -8,13 +8,14 @@ import zlib
 import attrs
 
 from whyflow.expressions import Unavailable
-from whyflow.failures import FailureRecord
+from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import Unreadable, read_condition, read_list, too_late_to_skip
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Attempt, Entry, Unit
-from whyflow.words import count
+from whyflow.values import Json, size_of
+from whyflow.words import count, size_text
 from whyflow.workflow.definition import Repeat, Retry
 
 
@@ -90,6 +91,7 @@ def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
     scope = view.scope(step, item, with_output=True)
     try:
         found = read_list(repeat.collect, scope, ("repeat", "collect")) if repeat.collect else None
+        size = _size_with(unit, found.value, view.limits.value_size) if found else 0
         condition, reads = read_condition(repeat.until, scope, ("repeat", "until"))
     except Unreadable as unreadable:
         if isinstance(unreadable.cause, Unavailable):
@@ -98,7 +100,17 @@ def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
     next_at = None if condition.result else _next_round(view.state, unit, repeat, now)
     collected = found and ev.veil(found.value, found.shown)
     reads += found.reads if found else ()
-    return ev.RoundEnded(now, step, item, condition, reads, collected, next_at)
+    return ev.RoundEnded(now, step, item, condition, reads, collected, next_at, size)
+
+
+def _size_with(unit: Unit, page: Json, limit: int) -> int:
+    """The size of what is collected, with one more page. Paging that never ends must not fill the memory."""
+    size = (unit.rounds[-1].ended.size if unit.rounds else 0) + size_of(page, limit)
+    if size > limit:
+        message = f"What it has collected is larger than the limit of {size_text(limit)} for one value."
+        fix = "Collect only the fields that you need, or raise limits.value_size in the settings."
+        raise Unreadable(Failure("limit_exceeded", message, fix=fix, retry="never"), ("repeat", "collect"))
+    return size
 
 
 def _next_round(state: RunState, unit: Unit, repeat: Repeat, now: float) -> float | None:
