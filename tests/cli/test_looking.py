@@ -117,6 +117,7 @@ def test_runs_filters_and_pages():
     listed = call("runs", "--limit", 2)
     assert re.search(rf"{waiting} +◆ waiting .*Pay 250 EUR", listed.stdout)
     assert f"--before {waiting}" in listed.stderr
+    assert f"--before {waiting}" in call("runs", "--limit", 2, "--json").stderr
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def test_a_failing_test_exits_with_1_and_blocks_a_publish():
     text = call("test", write(NIGHTLY + EXPECTING), code=1).stdout
     assert "✗ it gives two" in text
     assert "1 test failed" in text
-    assert data("publish", "flow.yaml", code=2)["error"]["code"] == "tests_failed"
+    assert data("publish", "flow.yaml", code=1)["error"]["code"] == "tests_failed"
     assert data("run", "nightly", code=2)["error"]["code"] == "no_live_version"
 
 

@@ -52,7 +52,7 @@ def runs(
     filtered = wanted or any(filters.values())
     empty = "No run matches." if filtered else "There are no runs yet. Start one: whyflow run FILE"
     present(found[:limit], views.listing, as_json, empty)
-    if len(found) > limit and not as_json:
+    if len(found) > limit:
         say(f"There are older ones. Add `--before {found[limit - 1]['id']}` to see them.")
 
 
