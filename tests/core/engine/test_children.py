@@ -19,7 +19,7 @@ def test_a_child_gives_its_output_and_the_runs_link_both_ways(bench):
     run = bench.run(PARENT % "")
     [below] = bench.engine.runs(workflow="child")
     assert run.output == 2
-    assert run.id in str(below["parent"]) and below["id"] in str(run.summary["children"])
+    assert (below["parent"], run.summary["children"]) == (run.id, [below["id"]])
     assert bench.engine.get("last").id == run.id
 
 
@@ -87,3 +87,15 @@ def test_a_childs_inputs_are_checked(bench):
 
 def test_a_child_by_name_needs_a_live_version(bench):
     assert bench.run("- {id: sub, workflow: {name: nowhere}}").failure["code"] == "workflow_not_found"
+
+
+def test_a_childs_text_input_keeps_its_spelling(bench):
+    bench.write(
+        "inputs: {v: {type: string}, n: {type: number}}\nsteps: [{id: a, set: 1}]\noutput: ${{ inputs }}",
+        "child",
+    )
+    text = """
+    steps: [{id: sub, workflow: {file: child.yaml, inputs: {v: 1.10, n: 1.10}}}]
+    output: ${{ steps.sub.output }}
+    """
+    assert bench.run(text).output == {"v": "1.10", "n": 1.1}

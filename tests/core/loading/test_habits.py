@@ -89,3 +89,13 @@ steps: [{id: a, set: 1}]
     assert check_inputs(workflow, {}, Limits()) == expected
     assert check_inputs(workflow, {"near": "sent"}, Limits())["near"] == f"{tmp_path}/sent"
     assert check_inputs(workflow, read_typed(workflow, [("near", "typed")]), Limits())["near"] == "/typed"
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [("{{ who }}", "${{ inputs.who }}"), ("{{ run.id }}", "dollar sign")]
+)
+def test_braces_around_a_name_of_the_workflow(tmp_path, text, hint):
+    workflow = "name: a\ninputs: {who: {}}\nsteps: [{id: a, set: 'Hello %s and {{ other }}'}]"
+    [problem] = problems(tmp_path, workflow % text)
+    assert problem.code == "dollar_missing"
+    assert hint in problem.hint

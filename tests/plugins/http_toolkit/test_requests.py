@@ -180,3 +180,18 @@ def test_a_test_run_needs_no_secret_and_sends_nothing(flows, server):
         flows.engine.run(flows.engine.load(flows.write(*steps, api=api)), test=True).id
     )
     assert (output(report), ledger(report), server.requests) == ({"status": 200}, ["simulated"], [])
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [({"body": '{"to": "${{ run.id }}"}'}, "isn't escaped"), ({"json": '[{"to": 1}]'}, "one quoted string")],
+)
+def test_json_typed_as_text_is_refused(flows, config, words):
+    [problem] = flows.problems({"http": {"url": "http://a.test", "method": "POST", **config}})
+    assert words in problem
+
+
+def test_json_text_with_escaped_values_is_sent(flows, server):
+    config = {"url": server.url, "method": "POST", "body": '{"to": ${{ to_json(inputs.to) }} }'}
+    output(flows.http(config, given={"to": 'O"Brien'}))
+    assert server.requests[0].body == b'{"to": "O\\"Brien" }'

@@ -81,7 +81,8 @@ def call_text(call: ev.CallLogged) -> str:
         return f"{what} succeeded." if call.status is None else f"{what} answered {call.status}."
     if call.status is not None:
         return f"{what} answered {call.status} ({call.failure})."
-    return stop(f"{what} failed: {one_line(call.reason or call.failure)}")
+    reason = one_line(call.reason or call.failure)
+    return stop(reason if reason.startswith(f"{what} ") else f"{what} failed: {reason}")
 
 
 def _why_not_sent(call: ev.CallLogged) -> str:

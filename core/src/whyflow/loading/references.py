@@ -39,7 +39,8 @@ _WHERE = {
     "event": "in a trigger's if, key and inputs",
     "secrets": "in a node type's fields, in connections and in a trigger's own settings",
 }
-_ALMOST_TEMPLATE = re.compile(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets)\.(\w+)|item\b)")
+_ALMOST_TEMPLATE = re.compile(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets|run)\.(\w+)|item\b)")
+_BARE_NAME = re.compile(r"\{\{ *(\w+) *\}\}")
 _Finding = tuple[str, str, str, int]
 
 
@@ -140,12 +141,16 @@ class References:
 
     def _almost_templates(self, node: Node, start: int, end: int, place: Place) -> None:
         """Other tools' `{{ }}` pass, unless they name something that this workflow has."""
+        message = "This is not a template, so it would stay as it is written."
         for match in _ALMOST_TEMPLATE.finditer(node.value, start, end):
             root, name = match.groups()
-            names = {"inputs": self.inputs, "steps": self.positions}.get(root, (name,))
+            names = {"inputs": self.inputs, "steps": self.positions, "run": RUN_KEYS}.get(root, (name,))
             if name in names and (root or "item" in place.roots) and match[0] != "${item":
-                message = "This is not a template, so it would stay as it is written."
                 hint = "A template has a dollar sign and two braces: ${{ ... }}."
+                self.source.report(node, "dollar_missing", message, hint, match.span())
+        for match in _BARE_NAME.finditer(node.value, start, end):
+            if match[1] in self.inputs:
+                hint = f"Write ${{{{ inputs.{match[1]} }}}}. For the braces as text, write ${{{{ '{{{{' }}}}."
                 self.source.report(node, "dollar_missing", message, hint, match.span())
 
     def _syntax(self, node: Node, error: ExpressionError) -> None:

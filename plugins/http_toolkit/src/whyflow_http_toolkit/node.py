@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -18,6 +19,7 @@ from whyflow_http_toolkit.settings import Settings, statuses
 Fields = dict[str, str | list[str | dict[str, Json] | None] | dict[str, Json] | None]
 
 _BODIES = ("json", "form", "body")
+_OPENS_JSON = re.compile(r'\s*[{\[][\s{\[]*"')
 
 
 @attrs.frozen
@@ -104,6 +106,20 @@ def _check(written: Json, checker: Checker) -> None:
     checks.check_method(written.get("method"), checker, ("method",))
     checks.check_headers(written.get("headers"), checker)
     checks.check_statuses(written.get("ok_status"), checker, ("ok_status",))
+    _check_json_text(written, checker)
+
+
+def _check_json_text(written: Json, checker: Checker) -> None:
+    """JSON that is typed as text, as it would be for curl."""
+    texts = {key: each for key in ("json", "body") if isinstance(each := written.get(key), str)}
+    typed = {key: text for key, text in texts.items() if _OPENS_JSON.match(text)}
+    if "json" in typed:
+        message = "json is text, so it would be sent as one quoted string."
+        checker.problem("config_invalid", message, "Write it as YAML, with no quotes around it.", ("json",))
+    if any(not each.startswith("to_json(") for each in checker.templates(typed.get("body", ""))):
+        message = "A value inside JSON text isn't escaped, so a quote in it would change the request."
+        hint = "Write the body as YAML under json, or each value as ${{ to_json(value) }}, without quotes."
+        checker.problem("config_invalid", message, hint, ("body",))
 
 
 def _address_faults(written: Json, given: set[str]) -> Iterator[tuple[str, str, str]]:
