@@ -30,7 +30,7 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=int(os.environ.get("WEBT", 30_000)))
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
         yield browser

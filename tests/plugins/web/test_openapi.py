@@ -22,7 +22,10 @@ def test_schemathesis_finds_no_server_error(world):
     schema = schemathesis.openapi.from_dict(world.get("admin", "openapi.json"))
     operations = [each.ok() for each in schema.get_all_operations()]
     statuses = set()
-    for operation in sorted(operations, key=lambda each: each.method.lower() == "delete"):
+    # The webhook comes before its workflow is disabled, and deleting comes last.
+    for operation in sorted(
+        operations, key=lambda each: ("/api" in each.path, each.method.lower() == "delete")
+    ):
         # A test run has ended, which a retry needs. A live one waits, which a decision needs.
         run = world.run("harmless", test="/retry" in operation.path) if "{run}" in operation.path else None
         statuses |= fuzz(world, operation, real | {"run": run})

@@ -120,7 +120,12 @@ def test_watching_a_live_run_and_cancelling_it(world, page, tmp_path):
     expect(panel(page).locator(".log")).to_have_text("compiling built")
     expect(page.get_by_role("region", name="Where should this build go?")).to_be_visible()
     expect(page.locator(".caption")).to_contain_text("target waits for an answer")
-    button(page, "Cancel…").click()
+    button(page, "Cancel…").hover()
+    page.mouse.down()
+    for _ in range(2):
+        with page.expect_response(re.compile("brief=true")):
+            pass  # The click must outlast a refresh.
+    page.mouse.up()
     button(page, "Cancel the run").click()
     expect(page.locator("h1")).to_have_text("release v1 was cancelled")
 

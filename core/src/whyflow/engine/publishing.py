@@ -61,16 +61,17 @@ class Publishing(Testing):
         return definition, number
 
     def workflows(
-        self, projects: Sequence[str] | None = None, *, deleted: bool = False
+        self, projects: Sequence[str] | None = None, *, deleted: bool = False, name: str | None = None
     ) -> list[dict[str, Json]]:
-        """By name, each as its live version has it, or else its latest.
+        """By name, each as its live version has it, or else its latest. With `name`, that one or none.
 
         `[{name, description, project, latest, live, published_at, enabled, deleted_at, path,
         triggers: [kind], last_run: {id, status, mode, created_at} or null}]`
         """
+        versions = self._host.versions
         return [
             self._outline(head)
-            for head in self._host.versions.heads()
+            for head in filter(None, versions.heads() if name is None else [versions.find_head(name)])
             if (deleted or head.deleted_at is None) and (projects is None or head.project in projects)
         ]
 

@@ -43,13 +43,19 @@ class Watch:
         start, self._logs_at = self._logs_at, len(state.events)
         return explain.logs(state, step, item, start)
 
-    def report(self) -> dict[str, Json]:
-        """The run document. Like the next three, it is the engine's answer without reading the run anew."""
-        return explain.report(*self._look())
+    def report(self, *, brief: bool = False) -> dict[str, Json]:
+        """The run document. Like those below, it is the engine's answer without reading the run anew.
 
-    def step_report(self, step: str, item: int | None = None) -> dict[str, Json]:
+        brief: leave out what grows with a loop, which is its items and the run's effects and calls.
+        """
+        return explain.report(*self._look(), brief=brief)
+
+    def step_report(self, step: str, item: int | None = None, *, brief: bool = False) -> dict[str, Json]:
         state, facts = self._look()
-        return explain.step_report(state, step, item, facts=facts)
+        return explain.step_report(state, step, item, facts=facts, brief=brief)
+
+    def effects(self) -> list[dict[str, Json]]:
+        return explain.effects(self._reader.state)
 
     def timeline(self, start: int = 0) -> list[dict[str, Json]]:
         """The entries whose `index` is `start` or more."""

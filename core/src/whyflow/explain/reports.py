@@ -13,10 +13,11 @@ from whyflow.explain.wording import Document
 from whyflow.journal.state import RunState
 
 
-def report(state: RunState, facts: Facts) -> Document:
+def report(state: RunState, facts: Facts, *, brief: bool = False) -> Document:
+    """A `brief` one lists no items, and has `counts` of its effects and calls in place of them."""
     repeats = recorded.Repeats(recorded.RUN_ALLOWANCE)
-    steps = StepReports(state, facts, repeats)
-    return amend(summary(state, whole=True), facts) | {
+    steps = StepReports(state, facts, repeats, brief=brief)
+    document = amend(summary(state, whole=True), facts) | {
         "file": state.workflow.path,
         "description": state.workflow.description,
         "tokens": tokens_of(state.events),
@@ -25,9 +26,10 @@ def report(state: RunState, facts: Facts) -> Document:
         "output_reads": recorded.reads(state, None, state.ended.reads if state.ended else (), repeats),
         "edges": edges(state.workflow),
         "failure_path": _failure_path(state),
-        "effects": effects(state),
-        "calls": calls(state),
     }
+    if brief:
+        return document | {"counts": {"effects": len(state.entries), "calls": len(state.calls)}}
+    return document | {"effects": effects(state), "calls": calls(state)}
 
 
 def _failure_path(state: RunState) -> list[str]:

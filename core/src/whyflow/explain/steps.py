@@ -26,10 +26,13 @@ from whyflow.values import Json, dig
 _LABEL = 60
 
 
-def step_report(state: RunState, step: str, item: int | None = None, facts: Facts | None = None) -> Document:
+def step_report(
+    state: RunState, step: str, item: int | None = None, facts: Facts | None = None, *, brief: bool = False
+) -> Document:
     """An element of the run document's `steps`, or the same shape for one item. Raises NotFound."""
     unit = find_unit(state, step, item)
-    return StepReports(state, facts or Facts(state.events[-1].at), Repeats(), item).of(unit, alone=True)
+    reports = StepReports(state, facts or Facts(state.events[-1].at), Repeats(), item, brief=brief)
+    return reports.of(unit, alone=not brief)
 
 
 def tokens_of(extras: Iterable[ev.Event]) -> dict[str, int]:
@@ -42,10 +45,16 @@ def tokens_of(extras: Iterable[ev.Event]) -> dict[str, int]:
 
 
 class StepReports:
-    """Sorts a run's records by step once, so that reporting every step is linear."""
+    """Sorts a run's records by step once, so that reporting every step is linear.
 
-    def __init__(self, state: RunState, facts: Facts, repeats: Repeats, item: int | None = None) -> None:
+    With `brief`, a loop's items are counted and not listed.
+    """
+
+    def __init__(
+        self, state: RunState, facts: Facts, repeats: Repeats, item: int | None = None, *, brief: bool = False
+    ) -> None:
         self._state = state
+        self._brief = brief
         self._now = facts.now
         self._repeats = repeats
         self._reasons = Reasons(state, facts.status)
@@ -124,12 +133,12 @@ class StepReports:
 
     def _work(self, unit: Unit) -> Document:
         loop = unit.loop
-        items = [self._item(item, loop) for item in loop.units] if loop else []
+        items = [self._item(item, loop) for item in loop.units] if loop and not self._brief else []
         end = self._now if unit.ended_at is None else unit.ended_at
         return {
             "attempts": [self._attempt(unit, attempt) for attempt in unit.attempts],
             "polls": [self._poll(number, round) for number, round in enumerate(unit.rounds, 1)],
-            "loop": loop and _counts(loop, items),
+            "loop": loop and _counts(loop),
             "items": items,
             "started_at": when(unit.started_at),
             "ended_at": when(unit.ended_at),
@@ -233,14 +242,14 @@ def _label(value: Json) -> str:
     return one_line(value, _LABEL) if isinstance(value, str) else value_text(value)
 
 
-def _counts(loop: Loop, items: list[Document]) -> Document:
-    statuses = Counter(item["status"] for item in items)
+def _counts(loop: Loop) -> Document:
+    statuses = Counter(item.status for item in loop.units)
     shown = ("succeeded", "failed", "skipped", "stopped", "running", "waiting")
     return {
         "total": size(loop),
-        "done": len(items) - statuses["running"] - statuses["waiting"],
+        "done": len(loop.units) - statuses["running"] - statuses["waiting"],
         **{status: statuses[status] for status in shown},
-        "reused": sum(item["reused"] for item in items),
+        "reused": sum(item.reused for item in loop.units),
     }
 
 

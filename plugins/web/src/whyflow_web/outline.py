@@ -12,12 +12,11 @@ _BULK |= {"attempts", "polls", "decisions", "children", "waiting"}
 
 
 def run_outline(run: dict[str, Json]) -> dict[str, Json]:
-    """Lists that grow with a loop are cut or left out, and `counts` has their lengths."""
-    counts = {name: len(run[name]) for name in ("effects", "calls", "children", "waiting")}
-    kept = {name: value for name, value in run.items() if name not in ("effects", "calls", "output_reads")}
-    return kept | {
-        "counts": counts,
-        "steps": [_step_outline(step) for step in run["steps"]],
+    """From a brief report. The lists that still grow with a loop are cut."""
+    return run | {
+        "counts": run["counts"] | {"children": len(run["children"])},
+        "output_reads": [],
+        "steps": [_graph_step(step) for step in run["steps"]],
         "children": run["children"][:PAGE],
         "child_runs": run["child_runs"][:PAGE],
         "waiting": run["waiting"][:PAGE],
@@ -25,7 +24,7 @@ def run_outline(run: dict[str, Json]) -> dict[str, Json]:
     }
 
 
-def _step_outline(step: dict[str, Json]) -> dict[str, Json]:
+def _graph_step(step: dict[str, Json]) -> dict[str, Json]:
     return {name: value for name, value in step.items() if name not in _BULK} | {
         "attempt_count": len(step["attempts"]),
         "reads": [each | {"value": _glimpse(each["value"])} for each in step["reads"]],
@@ -39,8 +38,6 @@ def _glimpse(value: Json) -> Json:
     return f"{value[:_SHORT]}…" if isinstance(value, str) and len(value) > _SHORT else value
 
 
-def step_without_items(step: dict[str, Json]) -> dict[str, Json]:
-    """A loop's items have pages of their own, and so has all that they did."""
-    if step["loop"] is None:
-        return step
-    return step | {"items": [], "effects": [], "calls": [], "notes": [], "children": step["children"][:PAGE]}
+def step_outline(step: dict[str, Json]) -> dict[str, Json]:
+    """From a brief report. What a loop's items did is shown with each item."""
+    return step if step["loop"] is None else step | {"notes": [], "children": step["children"][:PAGE]}

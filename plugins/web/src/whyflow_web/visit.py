@@ -43,10 +43,10 @@ class Visit:
 
     def workflow(self, name: str) -> dict[str, Json]:
         """An element of the list of workflows, deleted or not."""
-        for each in self.engine.workflows(self.caller.projects, deleted=True):
-            if each["name"] == name:
-                return each
-        raise whyflow.NotFound(f"There is no workflow named {name}.")
+        found = self.engine.workflows(self.caller.projects, deleted=True, name=name)
+        if not found:
+            raise whyflow.NotFound(f"There is no workflow named {name}.")
+        return found[0]
 
     def version(self, name: str, number: int | None) -> dict[str, Json]:
         """Each version has its own project, since a workflow can move."""

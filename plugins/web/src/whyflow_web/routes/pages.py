@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from pathlib import Path
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 import whyflow
+from whyflow_web.guard import session_cookie
+from whyflow_web.lens import RUN_ID_PATTERN
 
 _STATIC = Path(__file__).parent.with_name("static")
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -33,12 +36,20 @@ def make_router() -> APIRouter:
         headers = {"Cache-Control": "max-age=31536000, immutable"}
         return Response(files[name], headers=headers, media_type=_MEDIA_TYPES[Path(name).suffix])
 
-    async def page() -> Response:
-        return HTMLResponse(shell)
+    async def page(request: Request) -> Response:
+        return HTMLResponse(shell.replace("<title>", f"{_head_start(request)}<title>"))
 
     for path in _PAGES:
         router.add_api_route(path, page)
     return router
+
+
+def _head_start(request: Request) -> str:
+    """A large run takes a while to read, so the browser is told to ask for it while the modules load."""
+    run = request.path_params.get("run", "")
+    if not (session_cookie(request) and re.fullmatch(RUN_ID_PATTERN, run)):
+        return ""
+    return f'<link rel="preload" as="fetch" crossorigin href="/api/v1/runs/{run}?brief=true">\n'
 
 
 def _shell(base: str, modules: list[str]) -> str:

@@ -94,7 +94,7 @@ def list_pending(visit: Visiting) -> Response:
 def get_run(visit: Visiting, run: str, brief: Brief = False) -> Response:
     """The run document, as `whyflow show RUN --json` prints it."""
     with visit.watch(run) as watch:
-        report = watch.report()
+        report = watch.report(brief=brief)
         return visit.answer(shapes.RUN, outline.run_outline(report) if brief else report)
 
 
@@ -110,8 +110,8 @@ def get_step(
 ) -> Response:
     """All about a step, or about one of its items."""
     with visit.watch(run) as watch:
-        report = watch.step_report(step, item)
-        return visit.answer(shapes.STEP, outline.step_without_items(report) if brief else report)
+        report = watch.step_report(step, item, brief=brief)
+        return visit.answer(shapes.STEP, outline.step_outline(report) if brief else report)
 
 
 @router.get("/runs/{run}/steps/{step}/items")
@@ -157,7 +157,7 @@ def get_logs(visit: Visiting, run: str, step: str | None = None, item: Index | N
 def list_effects(visit: Visiting, run: str, offset: Offset = 0, limit: Limit = 100) -> Response:
     """`{effects, total}`: the ledger of writes."""
     with visit.watch(run) as watch:
-        return _page(visit, "effects", shapes.EFFECT, watch.report()["effects"], offset, limit)
+        return _page(visit, "effects", shapes.EFFECT, watch.effects(), offset, limit)
 
 
 def _page(visit: Visit, name: str, shape: Shape, found: list[Json], offset: int, limit: int) -> Response:

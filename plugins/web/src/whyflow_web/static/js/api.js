@@ -37,7 +37,8 @@ export function parseJson(text) {
 }
 
 export async function request(method, address, body) {
-  const headers = { "X-Requested-With": "whyflow", "Content-Type": "application/json" };
+  const headers =
+    method === "GET" ? {} : { "X-Requested-With": "whyflow", "Content-Type": "application/json" };
   let response, text;
   try {
     response = await fetch(address, { method, headers, body: body && JSON.stringify(body) });

@@ -57,11 +57,21 @@ function topBar() {
   return h(
     "header.top",
     {},
-    h("a.brand", { href: "/", "aria-label": "whyflow" }, h("img", { src: LOGO, alt: "" }), h("span", {}, "whyflow")),
+    h(
+      "a.brand",
+      { href: "/", "aria-label": "whyflow" },
+      h("img", { src: LOGO, alt: "" }),
+      h("span", {}, "whyflow"),
+    ),
     h("nav", { "aria-label": "Pages" }, links),
     h("span.reconnecting", { role: "status" }, "Reconnecting…"),
     iconButton("theme", "Switch between light and dark", switchTheme),
-    h("button.account", { onclick: account, "aria-label": "Account", "aria-haspopup": "menu" }, icon("person"), h("span", {}, name)),
+    h(
+      "button.account",
+      { onclick: account, "aria-label": "Account", "aria-haspopup": "menu" },
+      icon("person"),
+      h("span", {}, name),
+    ),
   );
 }
 
@@ -73,7 +83,12 @@ function switchTheme() {
 }
 
 function showKeys() {
-  const rows = KEYS.map(([keys, does]) => row(keys.map((key) => h("kbd", {}, key)), does));
+  const rows = KEYS.map(([keys, does]) =>
+    row(
+      keys.map((key) => h("kbd", {}, key)),
+      does,
+    ),
+  );
   dialog("Keyboard shortcuts", table(["Keys", "What they do"], rows));
 }
 
@@ -97,7 +112,10 @@ async function open() {
   const main = h("main");
   const frame = new Page();
   fill(document.body, topBar(), main);
-  frame.keys({ "?": showKeys, ...Object.fromEntries(links.map((link, at) => [at + 1, () => go(link.pathname)])) });
+  frame.keys({
+    "?": showKeys,
+    ...Object.fromEntries(links.map((link, at) => [at + 1, () => go(link.pathname)])),
+  });
   frame.poll(countWaiting, 5);
   setInterval(keepTime, 5000);
   await start(main, ROUTES, markPlace);

@@ -26,7 +26,12 @@ export function confirm(title, lines, label, action) {
   const element = dialog(title, [
     lines.map((line) => line && h("p", {}, line)),
     notice,
-    h("footer", {}, button("Go back", () => element.close(), { autofocus: true }), button(label, go, { kind: "danger" })),
+    h(
+      "footer",
+      {},
+      button("Go back", () => element.close(), { autofocus: true }),
+      button(label, go, { kind: "danger" }),
+    ),
   ]);
 }
 

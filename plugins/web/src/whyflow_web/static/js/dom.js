@@ -42,16 +42,48 @@ export function fill(element, ...children) {
   return add(element, children);
 }
 
-const drawnFrom = new WeakMap();
+const drawings = new WeakMap();
 
-/** Rebuilds an element only if `state` has changed, so that a live page keeps focus, selection and typing. */
+// A button that is replaced while it is held down never gets its click, so redrawing waits for the release.
+let press = null;
+addEventListener("pointerdown", ({ target, button }) => {
+  if (button !== 0) return;
+  const over = new AbortController();
+  const released = new Promise((resolve) => {
+    const release = () => {
+      over.abort();
+      press = null;
+      setTimeout(resolve);
+    };
+    for (const type of ["pointerup", "pointercancel"])
+      addEventListener(type, release, { signal: over.signal });
+  });
+  press = { target, released };
+});
+
+/**
+ * Rebuilds an element only if `state` has changed, so that a live page keeps focus, selection and typing.
+ * Where the new content has parts that are still loading, the old stays until they are `ready`.
+ */
 export function redraw(element, state, draw) {
   const signature = JSON.stringify(state);
-  if (drawnFrom.get(element) === signature) return;
-  drawnFrom.set(element, signature);
-  const place = [...element.querySelectorAll("a, button")].indexOf(document.activeElement);
-  fill(element, draw());
-  element.querySelectorAll("a, button")[place]?.focus({ preventScroll: true });
+  if (!drawings.has(element)) drawings.set(element, { asked: 0, shown: 0 });
+  const drawing = drawings.get(element);
+  if (drawing.asked && drawing.signature === signature) return;
+  drawing.signature = signature;
+  const turn = ++drawing.asked;
+  const content = add(new DocumentFragment(), draw());
+  const swap = () => {
+    if (turn < drawing.shown) return;
+    if (press && element.contains(press.target)) return void press.released.then(swap);
+    drawing.shown = turn;
+    const place = [...element.querySelectorAll("a, button")].indexOf(document.activeElement);
+    element.replaceChildren(content);
+    element.querySelectorAll("a, button")[place]?.focus({ preventScroll: true });
+  };
+  const loading = [...content.querySelectorAll(".later")].map((part) => part.ready);
+  if (loading.length && element.firstChild) Promise.all(loading).then(swap);
+  else swap();
 }
 
 /** Keeps one child for each of `items`, and rebuilds only those whose `state` has changed. */

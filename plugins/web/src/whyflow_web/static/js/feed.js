@@ -17,11 +17,21 @@ export class Feed {
     Object.assign(this, { load, draw, address, nothing, state, cursorOf });
     this.rows = h(".rows", { role: "rowgroup" });
     this.end = h(".feed-end");
-    const heading = h(".row.head", { role: "row" }, head.map((text) => h("span", { role: "columnheader" }, text)));
+    const heading = h(
+      ".row.head",
+      { role: "row" },
+      head.map((text) => h("span", { role: "columnheader" }, text)),
+    );
     this.element = h(`.feed.card.${kind}`, { role: "table" }, heading, this.rows, this.end);
-    this.watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.#older(), { rootMargin: "400px" });
+    this.watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.#older(), {
+      rootMargin: "400px",
+    });
     page.signal.addEventListener("abort", () => this.watcher.disconnect());
-    page.keys({ j: () => this.#move(1), k: () => this.#move(-1), Enter: () => this.current?.querySelector("a")?.click() });
+    page.keys({
+      j: () => this.#move(1),
+      k: () => this.#move(-1),
+      Enter: () => this.current?.querySelector("a")?.click(),
+    });
   }
 
   get current() {
@@ -50,7 +60,10 @@ export class Feed {
     const [turn, before] = [this.#turn, this.items];
     const inView = [...this.rows.children].findIndex((row) => row.getBoundingClientRect().bottom > 0);
     const from = inView < PAGE / 2 ? 0 : inView - 5;
-    const [fresh, next] = await this.load({ limit: PAGE, cursor: from ? this.cursorOf(before[from - 1]) : null });
+    const [fresh, next] = await this.load({
+      limit: PAGE,
+      cursor: from ? this.cursorOf(before[from - 1]) : null,
+    });
     if (turn !== this.#turn || before !== this.items) return;
     const join = next ? before.findIndex((item) => item.id === fresh.at(-1).id) : -1;
     const rest = join < 0 ? [] : before.slice(join + 1);
@@ -81,7 +94,8 @@ export class Feed {
 
   redraw() {
     const shell = (item) => {
-      const open = (event) => event.target.closest("a, label") || getSelection().toString() || go(this.address(item));
+      const open = (event) =>
+        event.target.closest("a, label") || getSelection().toString() || go(this.address(item));
       return h(".row", { role: "row", onclick: open });
     };
     redrawEach(this.rows, this.items, { key: (item) => item.id, state: this.state, shell, draw: this.draw });

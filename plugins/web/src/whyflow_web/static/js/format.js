@@ -12,7 +12,11 @@ export function duration(seconds) {
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
   if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
   const whole = Math.round(seconds);
-  for (const [size, unit, part, small] of [[86400, "d", 3600, "h"], [3600, "h", 60, "m"], [60, "m", 1, "s"]]) {
+  for (const [size, unit, part, small] of [
+    [86400, "d", 3600, "h"],
+    [3600, "h", 60, "m"],
+    [60, "m", 1, "s"],
+  ]) {
     const rest = Math.floor((whole % size) / part);
     if (whole >= size) return `${Math.floor(whole / size)}${unit}${rest ? ` ${rest}${small}` : ""}`;
   }
@@ -30,7 +34,11 @@ const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle
 const clockFormat = new Intl.DateTimeFormat(undefined, { ...CLOCK, fractionalSecondDigits: 3 });
 const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const fullFormat = new Intl.DateTimeFormat(undefined, {
-  ...CLOCK, year: "numeric", month: "short", day: "numeric", timeZoneName: "short",
+  ...CLOCK,
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  timeZoneName: "short",
 });
 
 export const clock = (time) => clockFormat.format(new Date(time));

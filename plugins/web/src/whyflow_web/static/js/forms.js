@@ -21,7 +21,11 @@ function control(name, schema, value, secret) {
   if (choices) {
     const labels = choices.map((each, at) => [at, typeof each === "string" ? each : text(each)]);
     const chosen = choices.findIndex((each) => text(each) === text(value));
-    const element = select(name, chosen < 0 ? [["", "Choose…"], ...labels] : labels, chosen < 0 ? "" : chosen);
+    const element = select(
+      name,
+      chosen < 0 ? [["", "Choose…"], ...labels] : labels,
+      chosen < 0 ? "" : chosen,
+    );
     return [element, () => choices[element.value]];
   }
   if (schema.type === "string") {
@@ -37,7 +41,8 @@ function control(name, schema, value, secret) {
     : h("textarea.mono", { rows: 3, spellcheck: "false" }, text(value));
   const read = (typed) => {
     // Where any type will do, what doesn't look like JSON is the text itself.
-    if (!schema.type && !/^([[{"]|(-?(0|[1-9]\d*)(\.\d+)?|true|false|null)$)/.test(typed)) return element.value;
+    if (!schema.type && !/^([[{"]|(-?(0|[1-9]\d*)(\.\d+)?|true|false|null)$)/.test(typed))
+      return element.value;
     return fromJson(name, typed, numeric ? "a number, such as 12 or 0.5" : "JSON");
   };
   return [element, () => (element.value.trim() ? read(element.value.trim()) : undefined)];
@@ -51,28 +56,61 @@ export function fieldsForm(inputs, values = {}) {
   const fields = inputs.map(({ name, schema: given, required, secret, description }) => {
     const schema = isContainer(given) ? given : {};
     const before = Object.hasOwn(values, name) ? values[name] : undefined;
-    const [element, read] = control(name, schema, secret ? undefined : before === undefined ? schema.default : before, secret);
+    const [element, read] = control(
+      name,
+      schema,
+      secret ? undefined : before === undefined ? schema.default : before,
+      secret,
+    );
     if (secret && before !== undefined) element.placeholder = "As before";
     element.setAttribute("aria-label", name);
     const kind = [[schema.type].flat().join(" or "), !required && "optional"].filter(Boolean).join(", ");
     const help = description || schema.description;
-    const label = h("label.field", {}, h("span", {}, name, h("small", {}, kind)), element, help && h("small", {}, help));
+    const label = h(
+      "label.field",
+      {},
+      h("span", {}, name, h("small", {}, kind)),
+      element,
+      help && h("small", {}, help),
+    );
     return { name, label, read, before, untouched: element.value, element };
   });
   const read = () => {
-    const changed = fields.filter(({ before, element, untouched }) => before === undefined || element.value !== untouched);
-    const spoilt = changed.find(({ before, element }) => text(before).includes("***") && element.value.includes("***"));
-    if (spoilt) throw new Refusal(0, { message: `${spoilt.name} has hidden parts. Type them in place of ***, or leave it as it was.` });
-    return Object.fromEntries(changed.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
+    const changed = fields.filter(
+      ({ before, element, untouched }) => before === undefined || element.value !== untouched,
+    );
+    const spoilt = changed.find(
+      ({ before, element }) => text(before).includes("***") && element.value.includes("***"),
+    );
+    if (spoilt)
+      throw new Refusal(0, {
+        message: `${spoilt.name} has hidden parts. Type them in place of ***, or leave it as it was.`,
+      });
+    return Object.fromEntries(
+      changed.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined),
+    );
   };
-  return { element: h(".fields", {}, fields.map(({ label }) => label)), read };
+  return {
+    element: h(
+      ".fields",
+      {},
+      fields.map(({ label }) => label),
+    ),
+    read,
+  };
 }
 
 /** A form for one value: a field for each property of an object, or else a single field. */
 export function valueForm(name, schema) {
   if (schema?.type === "object" && schema.properties) {
     const required = schema.required ?? [];
-    return fieldsForm(Object.entries(schema.properties).map(([key, each]) => ({ name: key, schema: each, required: required.includes(key) })));
+    return fieldsForm(
+      Object.entries(schema.properties).map(([key, each]) => ({
+        name: key,
+        schema: each,
+        required: required.includes(key),
+      })),
+    );
   }
   const form = fieldsForm([{ name, schema, required: true }]);
   return { element: form.element, read: () => form.read()[name] };

@@ -4,7 +4,7 @@ import { h, redraw, style, svg } from "./dom.js";
 import { layOut, NODE } from "./layout.js";
 import { iconButton } from "./widgets.js";
 
-const READABLE = 0.78;
+const READABLE = 0.72;
 
 export class Graph {
   #nodes = new Map();
@@ -14,13 +14,19 @@ export class Graph {
   constructor(ids, edges, pick) {
     this.layout = layOut(ids, edges);
     const { spots, paths, ordering, width, height } = this.layout;
-    for (const [edge, d] of paths) this.#edges.set(edge, svg(ordering.has(edge) ? "path.edge" : "path.edge.arch", { d }));
+    for (const [edge, d] of paths)
+      this.#edges.set(edge, svg(ordering.has(edge) ? "path.edge" : "path.edge.arch", { d }));
     for (const [id, { x, y }] of spots) {
       const box = { left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
-      this.#nodes.set(id, h("button.node", { type: "button", "data-step": id, style: box, onclick: () => pick(id) }));
+      this.#nodes.set(
+        id,
+        h("button.node", { type: "button", "data-step": id, style: box, onclick: () => pick(id) }),
+      );
     }
     const lines = svg("svg", { width, height, "aria-hidden": true }, [...this.#edges.values()]);
-    this.canvas = h(".canvas", { style: { width: `${width}px`, height: `${height}px` } }, lines, [...this.#nodes.values()]);
+    this.canvas = h(".canvas", { style: { width: `${width}px`, height: `${height}px` } }, lines, [
+      ...this.#nodes.values(),
+    ]);
     this.element = h(".graph", { role: "group", "aria-label": "Graph" }, this.canvas);
     this.tools = [
       iconButton("minus", "Zoom out", () => this.#zoomTo(this.#zoom / 1.25)),
@@ -34,9 +40,10 @@ export class Graph {
     style(this.canvas, { zoom: this.#zoom });
   }
 
-  /** Shrinks it to the room that it has, but no further than `least`. */
+  /** Shrinks it to the room that it has. If that would take it below `least`, it scrolls at full size. */
   fit(least = READABLE) {
-    this.#zoomTo(Math.max(least, Math.min(1, (this.element.clientWidth - 2) / this.layout.width)));
+    const share = (this.element.clientWidth - 2) / this.layout.width;
+    this.#zoomTo(share < least ? 1 : Math.min(1, share));
   }
 
   /** `node(id)` gives {state, tone, title, draw}, and `edge(edge)` a state. */
@@ -59,17 +66,24 @@ export class Graph {
     if (!spot) return;
     const box = this.element;
     const [x, y, width, height] = [spot.x, spot.y, NODE.width, NODE.height].map((each) => each * this.#zoom);
-    if (x < box.scrollLeft || x + width > box.scrollLeft + box.clientWidth) box.scrollLeft = x - (box.clientWidth - width) / 2;
-    if (y < box.scrollTop || y + height > box.scrollTop + box.clientHeight) box.scrollTop = y - (box.clientHeight - height) / 2;
+    if (x < box.scrollLeft || x + width > box.scrollLeft + box.clientWidth)
+      box.scrollLeft = x - (box.clientWidth - width) / 2;
+    if (y < box.scrollTop || y + height > box.scrollTop + box.clientHeight)
+      box.scrollTop = y - (box.clientHeight - height) / 2;
   }
 
   /** Moves a label along the edge between two steps. */
   send(from, to, text, milliseconds) {
     const edge = [...this.#edges.keys()].find((each) => each.from === from && each.to === to);
     if (!edge || matchMedia("(prefers-reduced-motion: reduce)").matches) return;
-    const parcel = h("span.parcel", { style: { "offset-path": `path("${this.layout.paths.get(edge)}")` } }, text);
+    const parcel = h(
+      "span.parcel",
+      { style: { "offset-path": `path("${this.layout.paths.get(edge)}")` } },
+      text,
+    );
     const frames = { offsetDistance: ["0%", "100%"], opacity: [0, 1, 1, 1, 1, 0] };
     this.canvas.append(parcel);
-    parcel.animate(frames, { duration: milliseconds, easing: "ease-in-out" }).onfinish = () => parcel.remove();
+    parcel.animate(frames, { duration: milliseconds, easing: "ease-in-out" }).onfinish = () =>
+      parcel.remove();
   }
 }

@@ -41,5 +41,9 @@ const PATHS = {
 export const LOGO = new URL("../logo.svg", import.meta.url);
 
 export function icon(name) {
-  return svg(`svg.icon.icon-${name}`, { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: PATHS[name] }));
+  return svg(
+    `svg.icon.icon-${name}`,
+    { viewBox: "0 0 16 16", "aria-hidden": true },
+    svg("path", { d: PATHS[name] }),
+  );
 }

@@ -12,7 +12,10 @@ const LONGEST_LANE = 30;
 /** `ids` are in file order. Gives each one's corner, an SVG path for each edge, and the size of it all. */
 export function layOut(ids, edges) {
   const spots = new Map(ids.map((id) => [id, { height: NODE.height, column: 0, above: [] }]));
-  const ordering = essential(ids, edges.filter((edge) => edge.kind !== "reads"));
+  const ordering = essential(
+    ids,
+    edges.filter((edge) => edge.kind !== "reads"),
+  );
   const into = Map.groupBy(ordering, (edge) => edge.to);
   const columns = [];
   const lanes = new Map();
@@ -25,7 +28,11 @@ export function layOut(ids, edges) {
   for (const edge of ordering) {
     const [from, to] = [spots.get(edge.from), spots.get(edge.to)];
     const lane = [];
-    for (let column = from.column + 1; column < to.column && to.column - from.column <= LONGEST_LANE; column++) {
+    for (
+      let column = from.column + 1;
+      column < to.column && to.column - from.column <= LONGEST_LANE;
+      column++
+    ) {
       lane.push({ height: LANE, column, above: [lane.at(-1) ?? from] });
       put(lane.at(-1));
     }
@@ -34,7 +41,9 @@ export function layOut(ids, edges) {
   }
   columns.forEach(stack);
   const size = shift(columns.flat());
-  const paths = new Map(edges.map((edge) => [edge, route(spots.get(edge.from), lanes.get(edge), spots.get(edge.to), columns)]));
+  const paths = new Map(
+    edges.map((edge) => [edge, route(spots.get(edge.from), lanes.get(edge), spots.get(edge.to), columns)]),
+  );
   return { spots, paths, ordering: new Set(ordering), ...size };
 }
 
@@ -46,7 +55,10 @@ function essential(ids, edges) {
   return ids.flatMap((id) => {
     const incoming = into.get(id) ?? [];
     const further = incoming.reduce((all, edge) => all | (ancestors.get(edge.from) ?? 0n), 0n);
-    ancestors.set(id, incoming.reduce((all, edge) => all | bits.get(edge.from), further));
+    ancestors.set(
+      id,
+      incoming.reduce((all, edge) => all | bits.get(edge.from), further),
+    );
     return incoming.filter((edge) => !(further & bits.get(edge.from)));
   });
 }

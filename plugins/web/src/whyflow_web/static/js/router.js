@@ -53,13 +53,12 @@ export class Page {
     wait();
   }
 
-  /** Single-key shortcuts. They rest while someone types, and while a dialog or a menu is open. */
+  /** Single-key shortcuts. They rest during typing and in a dialog or menu. Giving false passes a key on. */
   keys(handlers) {
     const listener = (event) => {
       const taken = event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
       if (taken || !handlers[event.key] || wantsKey(event) || document.querySelector("dialog, .menu")) return;
-      event.preventDefault();
-      handlers[event.key]();
+      if (handlers[event.key]() !== false) event.preventDefault();
     };
     document.addEventListener("keydown", listener, { signal: this.signal });
   }
@@ -85,7 +84,13 @@ export async function show() {
   main.setAttribute("aria-busy", true);
   let shown;
   try {
-    shown = await draw(page, ...location.pathname.match(pattern).slice(1).map((part) => part && decodeURIComponent(part)));
+    shown = await draw(
+      page,
+      ...location.pathname
+        .match(pattern)
+        .slice(1)
+        .map((part) => part && decodeURIComponent(part)),
+    );
   } catch (error) {
     if (page.signal.aborted) return;
     showFault(page, error);

@@ -9,7 +9,11 @@ function coloured(line) {
   if (/^\s*#/.test(line)) return h("span.yaml-comment", {}, line);
   const [, indent, key, rest] = line.match(LINE);
   const parts = rest.length > 2000 ? [rest] : rest.split(/(\$\{\{.*?\}\})/);
-  return [indent, key && h("span.yaml-key", {}, key), parts.map((part, at) => (at % 2 ? h("span.yaml-template", {}, part) : part))];
+  return [
+    indent,
+    key && h("span.yaml-key", {}, key),
+    parts.map((part, at) => (at % 2 ? h("span.yaml-template", {}, part) : part)),
+  ];
 }
 
 const numbered = (number, content, mark) =>
@@ -19,7 +23,11 @@ const lines = (text) => text.replace(/\r?\n$/, "").split(/\r?\n/);
 
 /** `marks` maps line numbers to "chosen" or "failed". */
 export function source(text, marks = {}) {
-  return h(".code", { tabindex: 0 }, lines(text).map((line, at) => numbered(at + 1, coloured(line), marks[at + 1])));
+  return h(
+    ".code",
+    { tabindex: 0 },
+    lines(text).map((line, at) => numbered(at + 1, coloured(line), marks[at + 1])),
+  );
 }
 
 export function excerpts(found) {
@@ -27,7 +35,9 @@ export function excerpts(found) {
   const rows = found.map(({ line, text, start, width }) => {
     // The offsets count characters, where a string's own count halves of surrogate pairs.
     const cut = (from, to) => [...text].slice(from, to).join("");
-    const parts = width ? [cut(indent, start), h("mark", {}, cut(start, start + width)), cut(start + width)] : cut(indent);
+    const parts = width
+      ? [cut(indent, start), h("mark", {}, cut(start, start + width)), cut(start + width)]
+      : cut(indent);
     return numbered(line, parts);
   });
   return h(".code.excerpt", {}, rows);
@@ -35,15 +45,17 @@ export function excerpts(found) {
 
 function diff(text) {
   let number = 0;
-  const rows = lines(text).slice(2).map((line) => {
-    const hunk = line.match(/^@@ -\S+ \+(\d+)/);
-    if (hunk) {
-      number = Number(hunk[1]);
-      return numbered("", line, "hunk");
-    }
-    const mark = { "+": "added", "-": "removed" }[line[0]];
-    return numbered(mark === "removed" ? "" : number++, line, mark);
-  });
+  const rows = lines(text)
+    .slice(2)
+    .map((line) => {
+      const hunk = line.match(/^@@ -\S+ \+(\d+)/);
+      if (hunk) {
+        number = Number(hunk[1]);
+        return numbered("", line, "hunk");
+      }
+      const mark = { "+": "added", "-": "removed" }[line[0]];
+      return numbered(mark === "removed" ? "" : number++, line, mark);
+    });
   return h(".code", { tabindex: 0 }, rows);
 }
 
@@ -51,7 +63,12 @@ function diff(text) {
 export function versionChanges(changes, { sentences = true } = {}) {
   if (changes.same) return h("p.pad.muted", {}, "They are the same.");
   return [
-    sentences && h("ul.sentences.pad", {}, changes.sentences.map((sentence) => h("li", {}, sentence))),
+    sentences &&
+      h(
+        "ul.sentences.pad",
+        {},
+        changes.sentences.map((sentence) => h("li", {}, sentence)),
+      ),
     changes.diff && diff(changes.diff),
     [...changes.files, ...changes.children].map((file) => [h("h3.pad.mono", {}, file.path), diff(file.diff)]),
   ];

@@ -20,14 +20,22 @@ export function valueBox(title, value, { changes, file = title, full = false } =
     structure.setAttribute("aria-pressed", on);
     fill(body, on ? tree(structureOf(value), undefined, true) : tree(value, changes));
   });
-  const enlarge = () => dialog(title, valueBox(title, value, { changes, file, full: true }), { kind: "full" });
+  const enlarge = () =>
+    dialog(title, valueBox(title, value, { changes, file, full: true }), { kind: "full" });
   const tools = [
     isContainer(value) && structure,
     iconButton("copy", "Copy", () => copy(text())),
-    iconButton("download", "Download", () => download(`${file}.${typeof value === "string" ? "txt" : "json"}`, text())),
+    iconButton("download", "Download", () =>
+      download(`${file}.${typeof value === "string" ? "txt" : "json"}`, text()),
+    ),
     !full && iconButton("expand", "Full screen", enlarge),
   ];
-  return h("section.value", { "aria-label": title }, h("header", {}, h("h3", {}, title), h(".tools", {}, tools)), body);
+  return h(
+    "section.value",
+    { "aria-label": title },
+    h("header", {}, h("h3", {}, title), h(".tools", {}, tools)),
+    body,
+  );
 }
 
 function download(name, text) {
@@ -39,7 +47,8 @@ function download(name, text) {
 /** The value with types in place of scalars, and with one merged element for each list. */
 function structureOf(value) {
   if (Array.isArray(value)) return value.length ? [value.slice(0, 1000).map(structureOf).reduce(merge)] : [];
-  if (isContainer(value)) return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, structureOf(each)]));
+  if (isContainer(value))
+    return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, structureOf(each)]));
   return value === HIDDEN ? "hidden" : typeName(value);
 }
 
@@ -55,18 +64,25 @@ function merge(a, b) {
   }
   if (isContainer(a) && isContainer(b) && kinds[0] === kinds[1]) {
     const merged = new Map(Object.entries(a));
-    for (const [key, each] of Object.entries(b)) merged.set(key, merged.has(key) ? merge(merged.get(key), each) : each);
+    for (const [key, each] of Object.entries(b))
+      merged.set(key, merged.has(key) ? merge(merged.get(key), each) : each);
     return Object.fromEntries(merged);
   }
   return [...new Set(kinds.flatMap((kind) => kind.split(" | ")))].join(" | ");
 }
 
 export function scalar(value, quoted = true) {
-  if (value === HIDDEN) return h("span.masked", { title: "Hidden by a masking rule, or a secret" }, icon("lock"), "hidden");
-  if (typeof value !== "string") return h(`span.json-${isContainer(value) ? "null" : typeName(value)}`, {}, JSON.stringify(value));
+  if (value === HIDDEN)
+    return h("span.masked", { title: "Hidden by a masking rule, or a secret" }, icon("lock"), "hidden");
+  if (typeof value !== "string")
+    return h(`span.json-${isContainer(value) ? "null" : typeName(value)}`, {}, JSON.stringify(value));
   const element = h(quoted || !value ? "span.json-text" : "span.plain-text", {}, value.slice(0, LONG_TEXT));
   const showAll = () => fill(element, value);
-  return add(element, value.length > LONG_TEXT && button(`Show all ${number(value.length)} characters`, showAll, { kind: "small" }));
+  return add(
+    element,
+    value.length > LONG_TEXT &&
+      button(`Show all ${number(value.length)} characters`, showAll, { kind: "small" }),
+  );
 }
 
 /** Rows are built when their parent is opened, so a large value costs only what is looked at. */
@@ -88,7 +104,11 @@ function addRows(list, value, under, view, keys = Object.keys(value), from = 0) 
     list.append(treeItem(name, value[key], pathTo(under, key, Array.isArray(value)), view));
   }
   if (from + CHUNK >= keys.length) return;
-  const more = h("li", { role: "treeitem", tabindex: -1 }, h(".tree-row.link", {}, `Show more (${number(keys.length - from - CHUNK)} left)`));
+  const more = h(
+    "li",
+    { role: "treeitem", tabindex: -1 },
+    h(".tree-row.link", {}, `Show more (${number(keys.length - from - CHUNK)} left)`),
+  );
   more.firstChild.addEventListener("click", () => {
     addRows(list, value, under, view, keys, from + CHUNK);
     more.nextSibling.focus();
@@ -115,9 +135,13 @@ function treeItem(name, value, path, view) {
     if (open && !group.firstChild) addRows(group, value, path, view);
     item.setAttribute("aria-expanded", open);
   };
-  const summary = Array.isArray(value) ? `[${view.types ? "list" : count(size, "item")}]` : `{${count(size, "field")}}`;
+  const summary = Array.isArray(value)
+    ? `[${view.types ? "list" : count(size, "item")}]`
+    : `{${count(size, "field")}}`;
   const onclick = () => setOpen(item.getAttribute("aria-expanded") !== "true");
-  const holdsChange = [...view.changes.keys()].some((each) => each.startsWith(`${path}.`) || each.startsWith(`${path}[`));
+  const holdsChange = [...view.changes.keys()].some(
+    (each) => each.startsWith(`${path}.`) || each.startsWith(`${path}[`),
+  );
   const fits = size <= view.room && name !== "headers";
   if (fits) view.room -= size;
   setOpen(fits || holdsChange);
@@ -127,7 +151,9 @@ function treeItem(name, value, path, view) {
 function moveInTree(event) {
   const item = event.target.closest("[role=treeitem]");
   if (event.target !== item) return;
-  const items = [...event.currentTarget.querySelectorAll("[role=treeitem]")].filter((each) => each.offsetParent);
+  const items = [...event.currentTarget.querySelectorAll("[role=treeitem]")].filter(
+    (each) => each.offsetParent,
+  );
   const [at, open] = [items.indexOf(item), item.getAttribute("aria-expanded")];
   const toggle = () => item.firstChild.click();
   const moves = {

@@ -7,12 +7,25 @@ import { icon } from "./icons.js";
 
 // Each status has a shape as well as a colour.
 const LOOKS = {
-  succeeded: ["good", "ok"], done: ["good", "ok"], approved: ["good", "ok"], answered: ["good", "ok"],
-  failed: ["bad", "cross"], rejected: ["bad", "barred"], expired: ["bad", "clock"], not_sent: ["bad", "barred"],
-  running: ["busy", "spin"], in_flight: ["busy", "spin"],
-  waiting: ["warn", "pause"], interrupted: ["warn", "alert"], held: ["warn", "alert"], in_doubt: ["warn", "alert"],
-  queued: ["quiet", "clock"], cancelled: ["quiet", "barred"], stopped: ["quiet", "barred"],
-  skipped: ["quiet", "skip"], deduplicated: ["quiet", "skip"],
+  succeeded: ["good", "ok"],
+  done: ["good", "ok"],
+  approved: ["good", "ok"],
+  answered: ["good", "ok"],
+  failed: ["bad", "cross"],
+  rejected: ["bad", "barred"],
+  expired: ["bad", "clock"],
+  not_sent: ["bad", "barred"],
+  running: ["busy", "spin"],
+  in_flight: ["busy", "spin"],
+  waiting: ["warn", "pause"],
+  interrupted: ["warn", "alert"],
+  held: ["warn", "alert"],
+  in_doubt: ["warn", "alert"],
+  queued: ["quiet", "clock"],
+  cancelled: ["quiet", "barred"],
+  stopped: ["quiet", "barred"],
+  skipped: ["quiet", "skip"],
+  deduplicated: ["quiet", "skip"],
 };
 
 const look = (status) => LOOKS[status] ?? ["quiet", "ring"];
@@ -20,7 +33,11 @@ export const tone = (status) => look(status)[0];
 
 export function statusIcon(status) {
   const [tone, shape] = look(status);
-  return h("span.status-icon", { "data-tone": tone, role: "img", "aria-label": format.words(status) }, icon(shape));
+  return h(
+    "span.status-icon",
+    { "data-tone": tone, role: "img", "aria-label": format.words(status) },
+    icon(shape),
+  );
 }
 
 export function badge(status, text = format.capital(format.words(status))) {
@@ -54,7 +71,11 @@ export function button(text, onclick, { symbol, kind, impossible, ...attributes 
 }
 
 export function iconButton(symbol, label, onclick) {
-  return h("button.icon-button", { type: "button", title: label, "aria-label": label, onclick }, icon(symbol));
+  return h(
+    "button.icon-button",
+    { type: "button", title: label, "aria-label": label, onclick },
+    icon(symbol),
+  );
 }
 
 export function toast(text) {
@@ -81,7 +102,12 @@ export async function copy(text) {
 }
 
 export function command(text) {
-  return h(".command", {}, h("code", {}, text), iconButton("copy", "Copy the command", () => copy(text)));
+  return h(
+    ".command",
+    {},
+    h("code", {}, text),
+    iconButton("copy", "Copy the command", () => copy(text)),
+  );
 }
 
 export const empty = (title, ...more) => h(".empty", {}, h("strong", {}, title), more);
@@ -93,13 +119,17 @@ export function withheld(what = "Values") {
 export function problem(error) {
   if (!(error instanceof Refusal)) reportError(error);
   const lines = error.problems?.length ? error.problems : [error.message, error.hint];
-  return h(".problem", { role: "alert" }, lines.map((line) => line && h("p", {}, line)));
+  return h(
+    ".problem",
+    { role: "alert" },
+    lines.map((line) => line && h("p", {}, line)),
+  );
 }
 
 /** An element that is filled once `load` has given its content, or with the reason why it didn't. */
 export function later(load) {
   const element = h(".later", { "aria-busy": true });
-  load()
+  element.ready = load()
     .catch(problem)
     .then((content) => fill(element, content).removeAttribute("aria-busy"));
   return element;
@@ -133,15 +163,32 @@ export function card(title, tools, ...content) {
 /** Labelled values. Those that are empty are left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value && value.length !== 0);
-  return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl.facts",
+    {},
+    given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
 export function table(headings, rows, body = h("tbody")) {
-  const head = h("thead", {}, h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
   return h(".scrolls", {}, h("table", {}, head, add(body, rows)));
 }
 
-export const row = (...cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+export const row = (...cells) =>
+  h(
+    "tr",
+    {},
+    cells.map((cell) => h("td", {}, cell)),
+  );
 
 /** `choices` are [name, label, count]. Arrow keys move between them. */
 export function tabs(choices, chosen, choose) {
@@ -156,12 +203,17 @@ export function tabs(choices, chosen, choose) {
     event.preventDefault();
     event.target[way]?.focus();
   });
+  requestAnimationFrame(
+    () => (list.scrollLeft = list.querySelector("[aria-selected=true]").offsetLeft - 120),
+  );
   return list;
 }
 
 /** `choices` are [value, label]. */
 export function select(label, choices, chosen, choose) {
-  const options = choices.map(([value, text]) => h("option", { value, selected: `${value}` === `${chosen ?? ""}` }, text));
+  const options = choices.map(([value, text]) =>
+    h("option", { value, selected: `${value}` === `${chosen ?? ""}` }, text),
+  );
   return h("select", { "aria-label": label, onchange: (event) => choose?.(event.target.value) }, options);
 }
 

@@ -9,7 +9,11 @@ import { callAddress, callName, callOutcome, callTarget } from "./calls.js";
 
 export async function callPage(page, id) {
   const call = await get(path`/calls/${id}`);
-  const step = h("a", { href: runAddress(call.run, { step: call.step, item: call.item }) }, format.place(call.step, call.item));
+  const step = h(
+    "a",
+    { href: runAddress(call.run, { step: call.step, item: call.item }) },
+    format.place(call.step, call.item),
+  );
   page.title = callName(call);
   add(
     page.root,
@@ -34,20 +38,37 @@ export async function callPage(page, id) {
       ["Parent run", call.parent && runLink(call.parent)],
       ["Started by", call.by ?? format.words(call.trigger)],
     ]),
-    h(".stack", {}, call.attempts.map((each, at) => attemptCard(each, at + 1, each.id === call.id))),
+    h(
+      ".stack",
+      {},
+      call.attempts.map((each, at) => attemptCard(each, at + 1, each.id === call.id)),
+    ),
   );
 }
 
 function attemptCard(call, number, chosen) {
-  const title = h("h2", {}, chosen ? `Attempt ${number}` : h("a", { href: callAddress(call) }, `Attempt ${number}`));
-  const when = [format.clock(call.at), call.sent && format.duration(call.seconds)].filter(Boolean).join(" · ");
+  const title = h(
+    "h2",
+    {},
+    chosen ? `Attempt ${number}` : h("a", { href: callAddress(call) }, `Attempt ${number}`),
+  );
+  const when = [format.clock(call.at), call.sent && format.duration(call.seconds)]
+    .filter(Boolean)
+    .join(" · ");
   const header = h("header", {}, title, callOutcome(call), h(".tools.muted", {}, when));
   const reason = call.sent ? call.reason && h("p.prose", {}, call.reason) : whyNotSent(call);
-  return h("section.card.attempt", { "aria-current": chosen }, header, h(".pad.stack", {}, reason, bodies(call)));
+  return h(
+    "section.card.attempt",
+    { "aria-current": chosen },
+    header,
+    h(".pad.stack", {}, reason, bodies(call)),
+  );
 }
 
 function whyNotSent(call) {
-  const faults = call.faults.map((fault) => row(h("code", {}, fault.parameter), fault.expected, h("span.mono", {}, scalar(fault.given ?? null))));
+  const faults = call.faults.map((fault) =>
+    row(h("code", {}, fault.parameter), fault.expected, h("span.mono", {}, scalar(fault.given ?? null))),
+  );
   return h(
     ".note",
     { "data-tone": "bad" },
@@ -59,7 +80,15 @@ function whyNotSent(call) {
 
 function bodies(call) {
   if (!may("admin")) return withheld("Bodies");
-  const parts = [["Arguments", call.arguments], ["Request", call.request], ["Response", call.response]];
-  const boxes = parts.filter(([, value]) => value !== null).map(([title, value]) => valueBox(title, value, { file: `${call.id}-${title}` }));
-  return boxes.length ? h(".columns", {}, boxes) : h("p.muted", {}, "Neither the request nor the response had a body.");
+  const parts = [
+    ["Arguments", call.arguments],
+    ["Request", call.request],
+    ["Response", call.response],
+  ];
+  const boxes = parts
+    .filter(([, value]) => value !== null)
+    .map(([title, value]) => valueBox(title, value, { file: `${call.id}-${title}` }));
+  return boxes.length
+    ? h(".columns", {}, boxes)
+    : h("p.muted", {}, "Neither the request nor the response had a body.");
 }

@@ -9,7 +9,8 @@ import { ago, badge, checkbox, empty, runLink, tag, toast } from "../widgets.js"
 export const callAddress = (call) => path`/calls/${call.id}`;
 
 export function callName(call) {
-  if (call.tool) return call.connection && !call.tool.includes(".") ? `${call.connection}.${call.tool}` : call.tool;
+  if (call.tool)
+    return call.connection && !call.tool.includes(".") ? `${call.connection}.${call.tool}` : call.tool;
   return call.connection ?? call.step_type;
 }
 
@@ -29,7 +30,8 @@ export async function callsPage(page) {
     cursorOf: (call) => call.cursor,
     draw: callCells,
     address: callAddress,
-    nothing: () => empty("No calls", h("p", {}, "Every attempt to call a tool or an HTTP endpoint is listed here.")),
+    nothing: () =>
+      empty("No calls", h("p", {}, "Every attempt to call a tool or an HTTP endpoint is listed here.")),
   });
   const filter = (changes) => {
     page.remember(changes);
@@ -37,14 +39,24 @@ export async function callsPage(page) {
   };
   const search = (name, label) => {
     const onchange = (event) => filter({ [name]: event.target.value.trim() });
-    return h("input", { type: "search", "aria-label": label, placeholder: label, value: page.query[name], onchange });
+    return h("input", {
+      type: "search",
+      "aria-label": label,
+      placeholder: label,
+      value: page.query[name],
+      onchange,
+    });
   };
   const failedOnly = checkbox("Failed only", Boolean(page.query.failed), (failed) => filter({ failed }));
   page.title = "Calls";
   add(
     page.root,
     h(".title", {}, h("h1", {}, "Calls")),
-    h(".filters", {}, h(".tools", {}, search("tool", "Tool or connection"), search("run", "Run id"), failedOnly)),
+    h(
+      ".filters",
+      {},
+      h(".tools", {}, search("tool", "Tool or connection"), search("run", "Run id"), failedOnly),
+    ),
     feed.element,
   );
   await feed.reset();
@@ -54,9 +66,20 @@ export async function callsPage(page) {
 function callCells(call) {
   return [
     cell("status", callOutcome(call)),
-    cell("name", h("a", { href: callAddress(call) }, callName(call)), call.attempt > 1 && tag(`attempt ${call.attempt}`)),
-    cell("why", h(call.sent ? "span.mono" : "span", { title: call.reason }, call.sent ? callTarget(call) : call.reason)),
-    cell("maker", `${call.workflow} › ${format.place(call.step, call.item)} `, runLink(call.run, { step: call.step, item: call.item })),
+    cell(
+      "name",
+      h("a", { href: callAddress(call) }, callName(call)),
+      call.attempt > 1 && tag(`attempt ${call.attempt}`),
+    ),
+    cell(
+      "why",
+      h(call.sent ? "span.mono" : "span", { title: call.reason }, call.sent ? callTarget(call) : call.reason),
+    ),
+    cell(
+      "maker",
+      `${call.workflow} › ${format.place(call.step, call.item)} `,
+      runLink(call.run, { step: call.step, item: call.item }),
+    ),
     cell("age", ago(call.at)),
     cell("time", call.sent && format.duration(call.seconds)),
   ];

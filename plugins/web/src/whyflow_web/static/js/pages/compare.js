@@ -39,7 +39,8 @@ export async function comparePage(page, first, second) {
       card("Input", null, sideBySide("Input", a.inputs, b.inputs, comparison.inputs)),
       card("Output", null, sideBySide("Output", a.output, b.output, comparison.outputs)),
       comparison.effects.length > 0 && card("Effects", null, effectTable(comparison.effects)),
-      changes?.diff && card(`From v${a.version} to v${b.version}`, null, versionChanges(changes, { sentences: false })),
+      changes?.diff &&
+        card(`From v${a.version} to v${b.version}`, null, versionChanges(changes, { sentences: false })),
     ),
   );
   return () => {
@@ -50,16 +51,25 @@ export async function comparePage(page, first, second) {
 
 function headline(parted) {
   if (!parted) return "They went the same way";
-  return parted.kind === "data" ? `The same path, with other data from ${parted.step}` : `They parted at ${parted.step}`;
+  return parted.kind === "data"
+    ? `The same path, with other data from ${parted.step}`
+    : `They parted at ${parted.step}`;
 }
 
 function runCard(run, letter) {
-  const details = [format.duration(run.active_seconds), format.cost(run.cost_usd)].filter(Boolean).join(" · ");
+  const details = [format.duration(run.active_seconds), format.cost(run.cost_usd)]
+    .filter(Boolean)
+    .join(" · ");
   return h(
     "a.card.contender",
     { href: runAddress(run.id) },
     side(letter),
-    h("div", {}, h("strong", {}, run.headline), h("p.muted", {}, h("span.mono", {}, run.id), " · ", ago(run.created_at), " · ", details)),
+    h(
+      "div",
+      {},
+      h("strong", {}, run.headline),
+      h("p.muted", {}, h("span.mono", {}, run.id), " · ", ago(run.created_at), " · ", details),
+    ),
     run.mode === "test" && tag("test", "busy"),
     badge(run.status),
   );
@@ -68,14 +78,28 @@ function runCard(run, letter) {
 function summary({ sentences, diverged_at: parted, runs }) {
   // The letters are easier to follow than two ids. An id has only letters and digits.
   const lettered = (sentence) =>
-    sentence.split(new RegExp(`(${runs.join("|")})`)).map((part, at) => (at % 2 ? side(part === runs[0] ? "A" : "B") : part));
+    sentence
+      .split(new RegExp(`(${runs.join("|")})`))
+      .map((part, at) => (at % 2 ? side(part === runs[0] ? "A" : "B") : part));
   const rest = sentences.filter((sentence) => !parted || !sentence.endsWith(parted.why));
-  const conditions = parted?.conditions?.map((condition, at) => h(".beside", {}, side("AB"[at]), conditionView(condition)));
+  const conditions = parted?.conditions?.map((condition, at) =>
+    h(".beside", {}, side("AB"[at]), conditionView(condition)),
+  );
   return h(
     ".pad.stack",
     {},
-    parted && h(".note", { "data-tone": "accent" }, h("p.prose", {}, lettered(parted.why)), conditions && h(".columns", {}, conditions)),
-    h("ul.sentences", {}, rest.map((sentence) => h("li", {}, lettered(sentence)))),
+    parted &&
+      h(
+        ".note",
+        { "data-tone": "accent" },
+        h("p.prose", {}, lettered(parted.why)),
+        conditions && h(".columns", {}, conditions),
+      ),
+    h(
+      "ul.sentences",
+      {},
+      rest.map((sentence) => h("li", {}, lettered(sentence))),
+    ),
   );
 }
 
@@ -92,7 +116,11 @@ function bothGraph(comparison, runs) {
       state: [parting && "parting", absent(id) && "absent"].filter(Boolean).join(" "),
       tone: "quiet",
       title: `${id}: ${format.words(a ?? "absent")} in A, ${format.words(b ?? "absent")} in B`,
-      draw: () => [h("strong", {}, h("span", {}, id)), h("small.pair", {}, half("A", a), half("B", b)), parting && tag("parted here", "accent")],
+      draw: () => [
+        h("strong", {}, h("span", {}, id)),
+        h("small.pair", {}, half("A", a), half("B", b)),
+        parting && tag("parted here", "accent"),
+      ],
     };
   };
   graph.paint(node, (edge) => (absent(edge.from) || absent(edge.to) ? "idle" : "taken"));
@@ -102,7 +130,9 @@ function bothGraph(comparison, runs) {
 function stepTable({ steps, diverged_at: parted, runs }) {
   const status = (step, at) => {
     const value = step["ab"[at]];
-    return value ? h("a", { href: runAddress(runs[at], { step: step.id }) }, badge(value)) : h("span.faint", {}, "not in this version");
+    return value
+      ? h("a", { href: runAddress(runs[at], { step: step.id }) }, badge(value))
+      : h("span.faint", {}, "not in this version");
   };
   const draw = (step) => {
     const name = [h("strong", {}, step.id), " ", step.id === parted?.step && tag("parted here", "accent")];
@@ -115,23 +145,49 @@ function stepTable({ steps, diverged_at: parted, runs }) {
 function dataCell({ a, b, same_data: same, differences }) {
   if (a !== "succeeded" || b !== "succeeded") return "";
   if (same || !differences.length) return h("span.faint", {}, same ? "same" : "differs");
-  const shown = (value, absent) => (absent ? h("span.faint", {}, "absent") : format.isContainer(value) ? format.glimpse(value) : scalar(value));
-  const lines = differences.slice(0, 4).map(({ path, a, b, change }) =>
-    h("div.mono", {}, path && h("span.json-key", {}, path), " ", shown(a, change === "added"), " → ", shown(b, change === "removed")),
-  );
+  const shown = (value, absent) =>
+    absent
+      ? h("span.faint", {}, "absent")
+      : format.isContainer(value)
+        ? format.glimpse(value)
+        : scalar(value);
+  const lines = differences
+    .slice(0, 4)
+    .map(({ path, a, b, change }) =>
+      h(
+        "div.mono",
+        {},
+        path && h("span.json-key", {}, path),
+        " ",
+        shown(a, change === "added"),
+        " → ",
+        shown(b, change === "removed"),
+      ),
+    );
   return [lines, differences.length > 4 && h("span.faint", {}, "and more")];
 }
 
 function sideBySide(title, a, b, differences) {
   if (!may("operator")) return h(".pad", {}, withheld());
   const changes = new Map(differences.map(({ path, change }) => [path, change]));
-  return h(".pad.columns", {}, valueBox(`${title} of A`, a, { changes }), valueBox(`${title} of B`, b, { changes }));
+  return h(
+    ".pad.columns",
+    {},
+    valueBox(`${title} of A`, a, { changes }),
+    valueBox(`${title} of B`, b, { changes }),
+  );
 }
 
 function effectTable(effects) {
   const state = (value) => (value ? badge(value) : h("span.faint", {}, "none"));
   const draw = ({ step, item, connector, a, b, same_input: same }) =>
-    row(h("strong", {}, format.place(step, item)), connector, state(a), state(b), a && b && (same ? "same" : "differs"));
+    row(
+      h("strong", {}, format.place(step, item)),
+      connector,
+      state(a),
+      state(b),
+      a && b && (same ? "same" : "differs"),
+    );
   const body = h("tbody");
   return inPages(effects, draw, body, table(["Step", "To", side("A"), side("B"), "What was sent"], [], body));
 }

@@ -14,10 +14,19 @@ export async function inboxPage(page) {
   async function refresh() {
     const pending = await get("/pending");
     drawRequests(list, pending.slice(0, SHOWN), { refresh });
-    summary.textContent = pending.length ? `${count(pending.length, "thing needs", "things need")} a person, oldest first` : "";
+    summary.textContent = pending.length
+      ? `${count(pending.length, "thing needs", "things need")} a person, oldest first`
+      : "";
     redraw(end, pending.length, () => {
-      if (pending.length > SHOWN) return h("p.pad.muted", {}, `${count(pending.length - SHOWN, "more follows", "more follow")} these.`);
-      return !pending.length && empty("Nothing needs you", h("p", {}, "Approvals, questions, writes in doubt and held runs show up here."));
+      if (pending.length > SHOWN)
+        return h("p.pad.muted", {}, `${count(pending.length - SHOWN, "more follows", "more follow")} these.`);
+      return (
+        !pending.length &&
+        empty(
+          "Nothing needs you",
+          h("p", {}, "Approvals, questions, writes in doubt and held runs show up here."),
+        )
+      );
     });
   }
 

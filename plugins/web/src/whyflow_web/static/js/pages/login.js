@@ -7,8 +7,18 @@ import { attempt, command } from "../widgets.js";
 
 export function loginPage() {
   const spent = new URLSearchParams(location.search).has("login");
-  const token = h("input", { type: "password", required: true, autofocus: true, autocomplete: "off", placeholder: "wf_…" });
-  const notice = h("div", {}, spent && h(".problem", { role: "alert" }, "That address has been used, or is over an hour old."));
+  const token = h("input", {
+    type: "password",
+    required: true,
+    autofocus: true,
+    autocomplete: "off",
+    placeholder: "wf_…",
+  });
+  const notice = h(
+    "div",
+    {},
+    spent && h(".problem", { role: "alert" }, "That address has been used, or is over an hour old."),
+  );
   const onsubmit = attempt(notice, async () => {
     await request("POST", "/session", { token: token.value });
     if (spent) location.replace("/");

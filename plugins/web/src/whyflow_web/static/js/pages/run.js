@@ -14,15 +14,19 @@ const whole = (text) => (/^\d+$/.test(text ?? "") ? Number(text) : null);
 
 export async function runPage(page, id) {
   const inspector = new Inspector(page, await get(path`/runs/${id}`, { brief: true }));
+  const { playback } = inspector.overview;
   inspector.draw();
-  page.poll(() => inspector.refresh(), () => (inspector.run.ended_at && !inspector.run.in_doubt.length ? 10 : 0.7));
+  page.poll(
+    () => inspector.refresh(),
+    () => (inspector.run.ended_at && !inspector.run.in_doubt.length ? 10 : 0.7),
+  );
   page.keys({
     j: () => inspector.move(1),
     k: () => inspector.move(-1),
     Escape: () => inspector.pick(null),
-    " ": () => inspector.overview.playback.toggle(),
-    ArrowLeft: () => inspector.overview.playback.step(-1),
-    ArrowRight: () => inspector.overview.playback.step(1),
+    " ": () => inspector.view === "overview" && playback.toggle(),
+    ArrowLeft: () => inspector.view === "overview" && playback.step(-1),
+    ArrowRight: () => inspector.view === "overview" && playback.step(1),
   });
   return () => {
     inspector.overview.settle();
@@ -41,7 +45,13 @@ class Inspector {
     this.address = path`/runs/${run.id}`;
     this.overview = new Overview(this);
     this.panel = new Panel(this);
-    this.parts = { header: h("div"), requests: h(".stack"), notes: h(".stack"), tabs: h("div"), view: h(".view") };
+    this.parts = {
+      header: h("div"),
+      requests: h(".stack"),
+      notes: h(".stack"),
+      tabs: h("div"),
+      view: h(".view"),
+    };
     const { header, requests, notes, tabs, view } = this.parts;
     const main = h(".run-main", {}, requests, notes, h("div", {}, tabs, this.overview.element, view));
     add(page.root, header, h(".run-body", {}, main, this.panel.element));
@@ -89,7 +99,9 @@ class Inspector {
       this.draw();
     };
     // A read that fails is made again by the next refresh.
-    return (this.#reading = this.#reading.then(read).catch((error) => error.status === undefined && reportError(error)));
+    return (this.#reading = this.#reading
+      .then(read)
+      .catch((error) => error.status === undefined && reportError(error)));
   }
 
   pick(step, item = null) {

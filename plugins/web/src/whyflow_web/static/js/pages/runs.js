@@ -5,16 +5,46 @@ import { add, h, redraw } from "../dom.js";
 import { cell, Feed } from "../feed.js";
 import * as format from "../format.js";
 import { go } from "../router.js";
-import { ago, badge, button, command, empty, runAddress, select, statusIcon, tag, toast } from "../widgets.js";
+import {
+  ago,
+  badge,
+  button,
+  command,
+  empty,
+  runAddress,
+  select,
+  statusIcon,
+  tag,
+  toast,
+} from "../widgets.js";
 
 const STATUSES = [
-  "running", "waiting", "queued", "interrupted", "held", "failed", "succeeded", "rejected", "cancelled", "expired",
+  "running",
+  "waiting",
+  "queued",
+  "interrupted",
+  "held",
+  "failed",
+  "succeeded",
+  "rejected",
+  "cancelled",
+  "expired",
 ];
-const TIMES = [["", "Any time"], ["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
+const TIMES = [
+  ["", "Any time"],
+  ["1h", "Last hour"],
+  ["24h", "Last 24 hours"],
+  ["7d", "Last 7 days"],
+  ["30d", "Last 30 days"],
+];
 const NO_FILTERS = { status: null, workflow: null, mode: null, since: null };
 
 export async function runsPage(page) {
-  const [chips, choices, tray] = [h(".chips", { role: "group", "aria-label": "Status" }), h(".tools"), h(".tray")];
+  const [chips, choices, tray] = [
+    h(".chips", { role: "group", "aria-label": "Status" }),
+    h(".tools"),
+    h(".tray"),
+  ];
   const filters = () => Object.fromEntries(Object.keys(NO_FILTERS).map((name) => [name, page.query[name]]));
   let [ticked, live, counts, polls] = [[], new Map(), null, 0];
 
@@ -27,8 +57,15 @@ export async function runsPage(page) {
     address: (run) => runAddress(run.id),
     nothing: () =>
       Object.values(filters()).some(Boolean)
-        ? empty("No runs match", button("Clear the filters", () => filter(NO_FILTERS)))
-        : empty("No runs yet", h("p", {}, "Write a starter workflow and run it. It will show up here."), command("whyflow init")),
+        ? empty(
+            "No runs match",
+            button("Clear the filters", () => filter(NO_FILTERS)),
+          )
+        : empty(
+            "No runs yet",
+            h("p", {}, "Write a starter workflow and run it. It will show up here."),
+            command("whyflow init"),
+          ),
   });
 
   function tick(id) {
@@ -39,9 +76,12 @@ export async function runsPage(page) {
 
   function drawFilters() {
     if (!counts) return;
-    redraw(chips, [counts.status, page.query.status], () => statusChips(counts.status, page.query.status, filter));
+    redraw(chips, [counts.status, page.query.status], () =>
+      statusChips(counts.status, page.query.status, filter),
+    );
     // A list that is open must not be replaced under the pointer.
-    if (!choices.contains(document.activeElement)) redraw(choices, [counts, filters()], () => selects(counts, page.query, filter));
+    if (!choices.contains(document.activeElement))
+      redraw(choices, [counts, filters()], () => selects(counts, page.query, filter));
   }
 
   async function recount() {
@@ -64,7 +104,7 @@ export async function runsPage(page) {
   add(page.root, h(".title", {}, h("h1", {}, "Runs")), h(".filters", {}, chips, choices), feed.element, tray);
   await feed.reset();
   // Counting takes longer than listing, so the rows don't wait for it.
-  filter({});
+  recount().catch((error) => toast(error.message));
   page.poll(async () => {
     const standing = () => feed.items.map((run) => run.id + run.status).join();
     const before = standing();
@@ -80,18 +120,32 @@ function statusChips(counts, chosen, filter) {
   };
   const present = STATUSES.filter((status) => counts[status] || status === chosen);
   return [
-    chip(null, "All", Object.values(counts).reduce((sum, each) => sum + each, 0)),
+    chip(
+      null,
+      "All",
+      Object.values(counts).reduce((sum, each) => sum + each, 0),
+    ),
     present.map((status) => chip(status, [statusIcon(status), format.capital(status)], counts[status] ?? 0)),
   ];
 }
 
 function selects(counts, query, filter) {
-  const counted = (amounts, names) => names.map((name) => [name, `${name} (${format.number(amounts[name] ?? 0)})`]);
+  const counted = (amounts, names) =>
+    names.map((name) => [name, `${name} (${format.number(amounts[name] ?? 0)})`]);
   const workflows = [...new Set([...Object.keys(counts.workflow), query.workflow].filter(Boolean))].sort();
-  const times = TIMES.some(([value]) => value === (query.since ?? "")) ? TIMES : [...TIMES, [query.since, `Since ${query.since}`]];
+  const times = TIMES.some(([value]) => value === (query.since ?? ""))
+    ? TIMES
+    : [...TIMES, [query.since, `Since ${query.since}`]];
   return [
-    select("Workflow", [["", "All workflows"], ...counted(counts.workflow, workflows)], query.workflow, (workflow) => filter({ workflow })),
-    select("Mode", [["", "Any mode"], ...counted(counts.mode, ["live", "test"])], query.mode, (mode) => filter({ mode })),
+    select(
+      "Workflow",
+      [["", "All workflows"], ...counted(counts.workflow, workflows)],
+      query.workflow,
+      (workflow) => filter({ workflow }),
+    ),
+    select("Mode", [["", "Any mode"], ...counted(counts.mode, ["live", "test"])], query.mode, (mode) =>
+      filter({ mode }),
+    ),
     select("Time", times, query.since, (since) => filter({ since })),
   ];
 }
@@ -99,19 +153,37 @@ function selects(counts, query, filter) {
 function compareTray(ticked) {
   if (ticked.length < 2) return h("div", {}, "Tick one more run to compare them.");
   const open = () => go(path`/compare/${ticked[0]}/${ticked[1]}`);
-  return h("div", {}, h("span.mono", {}, ticked.join(" · ")), button("Compare", open, { kind: "primary", symbol: "swap" }));
+  return h(
+    "div",
+    {},
+    h("span.mono", {}, ticked.join(" · ")),
+    button("Compare", open, { kind: "primary", symbol: "swap" }),
+  );
 }
 
 function runCells(run, live, ticked, tick) {
-  const box = h("input", { type: "checkbox", checked: ticked, onchange: tick, "aria-label": `Tick ${run.id}` });
+  const box = h("input", {
+    type: "checkbox",
+    checked: ticked,
+    onchange: tick,
+    "aria-label": `Tick ${run.id}`,
+  });
   const trigger = run.origin?.kind ?? (run.parent ? "child" : format.words(run.trigger.kind));
   const worked = run.started_at ? format.duration(run.active_seconds) : "";
   return [
     cell("tick", h("label", {}, box)),
     cell("status", badge(run.status, run.status === "waiting" && run.needs_person ? "Needs you" : undefined)),
-    cell("name", h("a", { href: runAddress(run.id) }, run.workflow), versionTag(run, live), run.mode === "test" && tag("test", "busy")),
+    cell(
+      "name",
+      h("a", { href: runAddress(run.id) }, run.workflow),
+      versionTag(run, live),
+      run.mode === "test" && tag("test", "busy"),
+    ),
     cell("id", run.id),
-    cell("why", run.why ? h("span", { title: run.why }, run.why) : h("span.faint", {}, inputsLine(run.inputs))),
+    cell(
+      "why",
+      run.why ? h("span", { title: run.why }, run.why) : h("span.faint", {}, inputsLine(run.inputs)),
+    ),
     cell("trigger", trigger, run.by && h("span.faint", {}, ` · ${run.by}`)),
     cell("age", ago(run.created_at)),
     cell("time", run.queue_position ? `#${run.queue_position} in queue` : worked),
@@ -134,7 +206,10 @@ function versionTag(run, live) {
   const describe = async () => {
     const versions = await get(path`/workflows/${run.workflow}/versions`).catch(() => []);
     const version = versions.find((each) => each.version === run.version);
-    if (version) element.title = [standing, version.note, version.author, format.fullTime(version.created_at)].filter(Boolean).join("\n");
+    if (version)
+      element.title = [standing, version.note, version.author, format.fullTime(version.created_at)]
+        .filter(Boolean)
+        .join("\n");
   };
   element.addEventListener("pointerenter", describe, { once: true });
   return element;

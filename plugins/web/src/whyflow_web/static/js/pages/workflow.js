@@ -16,31 +16,52 @@ const VIEWS = { overview, versions: history, source: sourceView, diff: diffView 
 export async function workflowPage(page, name) {
   const base = path`/workflows/${name}`;
   const [workflow, versions] = await Promise.all([get(base), get(`${base}/versions`)]);
-  const version = await get(`${base}${path`/versions/${page.query.version ?? workflow.live ?? workflow.latest}`}`);
+  const version = await get(
+    `${base}${path`/versions/${page.query.version ?? workflow.live ?? workflow.latest}`}`,
+  );
   const link = (query) => withQuery(base, { view: page.query.view, version: page.query.version, ...query });
   const shown = { page, base, link, workflow, versions, version };
   const view = Object.hasOwn(VIEWS, page.query.view) ? page.query.view : "overview";
-  const choices = [["overview", "Overview"], ["versions", "Versions", versions.length], ["source", "Source"], ["diff", "Changes"]];
+  const choices = [
+    ["overview", "Overview"],
+    ["versions", "Versions", versions.length],
+    ["source", "Source"],
+    ["diff", "Changes"],
+  ];
   page.title = name;
-  add(page.root, header(shown), ui.tabs(choices, view, (view) => go(link({ view }))), await VIEWS[view](shown));
+  add(
+    page.root,
+    header(shown),
+    ui.tabs(choices, view, (view) => go(link({ view }))),
+    await VIEWS[view](shown),
+  );
   return () => {
     shown.graph?.fit();
     page.root.querySelector("[data-mark=chosen]")?.scrollIntoView({ block: "center" });
   };
 }
 
-const versionChoices = (versions) => versions.map(({ version, live }) => [version, `v${version}${live ? " (live)" : ""}`]);
+const versionChoices = (versions) =>
+  versions.map(({ version, live }) => [version, `v${version}${live ? " (live)" : ""}`]);
 
 function header({ base, link, workflow, versions, version }) {
   const { name, enabled, deleted_at: deleted } = workflow;
   const gone = deleted && "It has been deleted.";
-  const switchTriggers = () => post(`${base}/${enabled ? "disable" : "enable"}`).then(show, (error) => ui.toast(error.message));
+  const switchTriggers = () =>
+    post(`${base}/${enabled ? "disable" : "enable"}`).then(show, (error) => ui.toast(error.message));
   const askToDelete = () =>
-    confirm(`Delete ${name}?`, ["Its triggers stop, and it can't be started. Its runs stay readable."], "Delete the workflow", () =>
-      remove(base).then(() => go("/workflows")),
+    confirm(
+      `Delete ${name}?`,
+      ["Its triggers stop, and it can't be started. Its runs stay readable."],
+      "Delete the workflow",
+      () => remove(base).then(() => go("/workflows")),
     );
   const more = menu(() => [
-    { label: enabled ? "Disable its triggers" : "Enable its triggers", run: switchTriggers, impossible: gone || lacks("publisher") },
+    {
+      label: enabled ? "Disable its triggers" : "Enable its triggers",
+      run: switchTriggers,
+      impossible: gone || lacks("publisher"),
+    },
     { label: "Delete…", run: askToDelete, danger: true, impossible: gone || lacks("admin") },
   ]);
   return [
@@ -67,7 +88,9 @@ function header({ base, link, workflow, versions, version }) {
 function overview(shown) {
   const { steps, edges } = shown.version.definition;
   const byId = new Map(steps.map((step) => [step.id, step]));
-  const graph = new Graph([...byId.keys()], edges, (id) => go(shown.link({ view: "source", line: byId.get(id).line })));
+  const graph = new Graph([...byId.keys()], edges, (id) =>
+    go(shown.link({ view: "source", line: byId.get(id).line })),
+  );
   const node = (id) => {
     const step = byId.get(id);
     const traits = [step.type, step.for_each && "loop", step.repeat && "repeats", step.final && "finally"];
@@ -85,7 +108,12 @@ function overview(shown) {
     ".stack",
     {},
     ui.card("Graph", graph.tools, graph.element),
-    h(".columns", {}, ui.card(`Start v${shown.version.version}`, null, startForm(shown)), ui.card("Triggers", null, triggers)),
+    h(
+      ".columns",
+      {},
+      ui.card(`Start v${shown.version.version}`, null, startForm(shown)),
+      ui.card("Triggers", null, triggers),
+    ),
   );
 }
 
@@ -103,34 +131,72 @@ function startForm({ base, workflow, version }) {
   return h(
     ".pad.stack",
     {},
-    !inputs.length ? h("p.muted", {}, "It takes no inputs.") : may("operator") ? form.element : ui.withheld("Inputs"),
+    !inputs.length
+      ? h("p.muted", {}, "It takes no inputs.")
+      : may("operator")
+        ? form.element
+        : ui.withheld("Inputs"),
     notice,
-    h(".tools", {}, starter("Start a live run", "live", { kind: "primary", symbol: "play" }), starter("Start a test run", "test")),
+    h(
+      ".tools",
+      {},
+      starter("Start a live run", "live", { kind: "primary", symbol: "play" }),
+      starter("Start a test run", "test"),
+    ),
   );
 }
 
 function triggerList(triggers, workflow) {
   if (triggers.length) return triggers.map((trigger) => triggerView(trigger, workflow));
-  return h("p.pad.muted", {}, workflow.live ? "The live version has none, so it starts only by hand." : "Triggers fire only once a version is live.");
+  return h(
+    "p.pad.muted",
+    {},
+    workflow.live
+      ? "The live version has none, so it starts only by hand."
+      : "Triggers fire only once a version is live.",
+  );
 }
 
 function settingsOf({ kind, config }) {
   const given = Object.entries(config ?? {}).filter(([, value]) => value !== null);
-  return given.map(([name, value]) => `${name === kind ? "" : `${name}: `}${format.glimpse(value)}`).join(", ");
+  return given
+    .map(([name, value]) => `${name === kind ? "" : `${name}: `}${format.glimpse(value)}`)
+    .join(", ");
 }
 
 function triggerView(trigger, workflow) {
   const what = trigger.kind === "webhook" ? `POST /hooks/${workflow.name}` : settingsOf(trigger);
   const firing = ({ at, run, started, reason, text }) =>
-    h("li", {}, ui.ago(at), started ? h("span", {}, "started ", ui.runLink(run)) : h("span", {}, ui.tag(format.words(reason), "warn"), " ", text));
+    h(
+      "li",
+      {},
+      ui.ago(at),
+      started
+        ? h("span", {}, "started ", ui.runLink(run))
+        : h("span", {}, ui.tag(format.words(reason), "warn"), " ", text),
+    );
   return h(
     ".trigger-view",
     {},
     h(".tools", {}, ui.tag(format.words(trigger.kind), "accent"), h("code", {}, what)),
     trigger.if && h("p.muted", {}, "Only if ", h("code", {}, trigger.if)),
     trigger.problem && h(".problem", {}, trigger.problem),
-    trigger.enabled && trigger.next.length > 0 && ui.section("Next", h("ul.firings", {}, trigger.next.map((time) => h("li", {}, ui.ago(time), format.fullTime(time))))),
-    ui.section("Recent firings", trigger.firings.length ? h("ul.firings", {}, trigger.firings.map(firing)) : h("p.muted", {}, "None yet.")),
+    trigger.enabled &&
+      trigger.next.length > 0 &&
+      ui.section(
+        "Next",
+        h(
+          "ul.firings",
+          {},
+          trigger.next.map((time) => h("li", {}, ui.ago(time), format.fullTime(time))),
+        ),
+      ),
+    ui.section(
+      "Recent firings",
+      trigger.firings.length
+        ? h("ul.firings", {}, trigger.firings.map(firing))
+        : h("p.muted", {}, "None yet."),
+    ),
   );
 }
 
@@ -140,7 +206,9 @@ function history({ base, link, workflow, versions }) {
       `Triggers and starts by name will use v${version}${workflow.live ? ` in place of v${workflow.live}` : ""}. Its tests run first.`,
       "Runs that have started keep their own version.",
     ];
-    confirm(`Make v${version} live?`, lines, `Make v${version} live`, () => post(`${base}/publish`, { version }).then(show));
+    confirm(`Make v${version} live?`, lines, `Make v${version} live`, () =>
+      post(`${base}/publish`, { version }).then(show),
+    );
   };
   const draw = (each) => {
     const tools = h(
@@ -148,18 +216,28 @@ function history({ base, link, workflow, versions }) {
       {},
       h("a", { href: link({ view: "source", version: each.version }) }, "Source"),
       versions.length > 1 && h("a", { href: link({ view: "diff", version: each.version }) }, "Changes"),
-      !each.live && ui.button("Make live…", () => makeLive(each), { kind: "small", impossible: lacks("publisher") }),
+      !each.live &&
+        ui.button("Make live…", () => makeLive(each), { kind: "small", impossible: lacks("publisher") }),
     );
     const name = [h("strong", {}, `v${each.version} `), each.live && ui.tag("live", "accent")];
     return ui.row(name, each.note, each.author, ui.ago(each.created_at), tools);
   };
   const body = h("tbody");
-  return h(".card", {}, ui.inPages(versions, draw, body, ui.table(["Version", "Note", "Author", "Saved", ""], [], body)));
+  return h(
+    ".card",
+    {},
+    ui.inPages(versions, draw, body, ui.table(["Version", "Note", "Author", "Saved", ""], [], body)),
+  );
 }
 
 function sourceView({ page, version }) {
   if (!may("operator")) return ui.withheld("Sources");
-  const file = (name, text, marks) => ui.card(h("span.mono", {}, name), ui.iconButton("copy", "Copy", () => ui.copy(text)), source(text, marks));
+  const file = (name, text, marks) =>
+    ui.card(
+      h("span.mono", {}, name),
+      ui.iconButton("copy", "Copy", () => ui.copy(text)),
+      source(text, marks),
+    );
   const held = Object.entries(version.files).map(([name, text]) => file(name, text));
   return h(".stack", {}, file(version.path, version.text, { [page.query.line]: "chosen" }), held);
 }
@@ -169,12 +247,20 @@ async function diffView({ page, base, versions, version }) {
   if (versions.length < 2) return ui.empty("There is only one version");
   const before = versions.find((each) => each.version < version.version) ?? versions.at(-2);
   const body = h("div");
-  const draw = (from) => fill(body, ui.later(async () => versionChanges(await get(`${base}/diff`, { a: from, b: version.version }))));
+  const draw = (from) =>
+    fill(
+      body,
+      ui.later(async () => versionChanges(await get(`${base}/diff`, { a: from, b: version.version }))),
+    );
   const choose = (from) => {
     page.remember({ from });
     draw(from);
   };
   const from = page.query.from ?? before.version;
   draw(from);
-  return ui.card(`What v${version.version} changes`, ["in", ui.select("Compared with", versionChoices(versions), from, choose)], body);
+  return ui.card(
+    `What v${version.version} changes`,
+    ["in", ui.select("Compared with", versionChoices(versions), from, choose)],
+    body,
+  );
 }

@@ -15,7 +15,12 @@ export async function workflowsPage(page) {
     load: async () => [(await get("/workflows")).map((each) => ({ ...each, id: each.name })), null],
     draw: cells,
     address,
-    nothing: () => empty("No workflows yet", h("p", {}, "A workflow is listed once it has run or been published."), command("whyflow publish FILE")),
+    nothing: () =>
+      empty(
+        "No workflows yet",
+        h("p", {}, "A workflow is listed once it has run or been published."),
+        command("whyflow publish FILE"),
+      ),
   });
   page.title = "Workflows";
   add(page.root, h(".title", {}, h("h1", {}, "Workflows")), feed.element);
@@ -25,12 +30,18 @@ export async function workflowsPage(page) {
 
 function cells(workflow) {
   const { live, latest, last_run: last } = workflow;
-  const versions = [live && tag(`v${live} live`, "accent"), latest !== live && tag(`v${latest}`, "quiet", "The latest version, which is not live")];
+  const versions = [
+    live && tag(`v${live} live`, "accent"),
+    latest !== live && tag(`v${latest}`, "quiet", "The latest version, which is not live"),
+  ];
   return [
     cell("name", h("a", { href: address(workflow) }, workflow.name), versions),
     cell("why", h("span", { title: workflow.description }, workflow.description)),
     cell("project", workflow.project),
-    cell("trigger", workflow.enabled ? [...new Set(workflow.triggers)].map(words).join(", ") : tag("disabled", "warn")),
+    cell(
+      "trigger",
+      workflow.enabled ? [...new Set(workflow.triggers)].map(words).join(", ") : tag("disabled", "warn"),
+    ),
     cell("last", last && [h("a", { href: runAddress(last.id) }, badge(last.status)), ago(last.created_at)]),
   ];
 }

@@ -8,14 +8,17 @@ import { fieldsForm } from "../forms.js";
 import { go } from "../router.js";
 import { attempt, button, checkbox, later, problem, runAddress, select, tag } from "../widgets.js";
 
-export const cannotStart = (mode, isLive) => lacks(mode === "test" ? "operator" : isLive ? "publisher" : "admin");
+export const cannotStart = (mode, isLive) =>
+  lacks(mode === "test" ? "operator" : isLive ? "publisher" : "admin");
 
 const gone = (run) => run.workflow_deleted_at && "Its workflow has been deleted.";
 
 export const cannotRerun = (run) => gone(run) || lacks("operator");
 
 export function cannotRetry(run) {
-  return (!run.ended_at && "Only a run that has ended can be retried.") || gone(run) || cannotStart(run.mode, true);
+  return (
+    (!run.ended_at && "Only a run that has ended can be retried.") || gone(run) || cannotStart(run.mode, true)
+  );
 }
 
 const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
@@ -23,8 +26,13 @@ const field = (label, control) => h("label.field", {}, h("span", {}, label), con
 async function versionChoices(run) {
   const versions = await get(path`/workflows/${run.workflow}/versions`);
   const label = ({ version, live, note }) =>
-    [`v${version}`, version === run.version && "this run's", live && "live", note].filter(Boolean).join(" · ");
-  return [...versions.map((each) => [each.version, label(each)]), ...(may("admin") ? [["latest", "The file as it is now"]] : [])];
+    [`v${version}`, version === run.version && "this run's", live && "live", note]
+      .filter(Boolean)
+      .join(" · ");
+  return [
+    ...versions.map((each) => [each.version, label(each)]),
+    ...(may("admin") ? [["latest", "The file as it is now"]] : []),
+  ];
 }
 
 const asVersion = (choice) => (choice === "latest" ? choice : Number(choice));
@@ -39,12 +47,25 @@ function usualVersion(run) {
 export function openRetry(run, from = null, mended = false) {
   const newer = may("admin") ? "latest" : Math.max(run.live_version ?? 0, usualVersion(run));
   const content = later(async () => {
-    const steps = [["", "Where it stopped, keeping all that succeeded"], ...run.steps.map(({ id }) => [id, id])];
+    const steps = [
+      ["", "Where it stopped, keeping all that succeeded"],
+      ...run.steps.map(({ id }) => [id, id]),
+    ];
     const step = select("From", steps, from, () => planner.plan());
-    const version = select("Version", await versionChoices(run), mended ? newer : usualVersion(run), () => planner.plan());
-    const planner = new Planner(run, "retry", () => ({ from_step: step.value || null, version: asVersion(version.value) }));
+    const version = select("Version", await versionChoices(run), mended ? newer : usualVersion(run), () =>
+      planner.plan(),
+    );
+    const planner = new Planner(run, "retry", () => ({
+      from_step: step.value || null,
+      version: asVersion(version.value),
+    }));
     await planner.plan();
-    return h(".stack", {}, h(".columns", {}, field("From", step), field("Version", version)), planner.element);
+    return h(
+      ".stack",
+      {},
+      h(".columns", {}, field("From", step), field("Version", version)),
+      planner.element,
+    );
   });
   dialog(`Retry ${run.workflow}`, content);
 }
@@ -61,10 +82,28 @@ export function openRerun(run, wanted = may("publisher") ? run.mode : "test") {
       await planner.plan();
     };
     const version = select("Version", await versionChoices(run), usualVersion(run), changeVersion);
-    const mode = select("Mode", [["live", "Live"], ["test", "Test: touches nothing outside"]], wanted, () => planner.plan());
-    const planner = new Planner(run, "rerun", () => ({ inputs: form.read(), mode: mode.value, version: asVersion(version.value) }));
+    const mode = select(
+      "Mode",
+      [
+        ["live", "Live"],
+        ["test", "Test: touches nothing outside"],
+      ],
+      wanted,
+      () => planner.plan(),
+    );
+    const planner = new Planner(run, "rerun", () => ({
+      inputs: form.read(),
+      mode: mode.value,
+      version: asVersion(version.value),
+    }));
     await changeVersion();
-    return h(".stack", {}, h(".columns", {}, field("Version", version), field("Mode", mode)), inputs, planner.element);
+    return h(
+      ".stack",
+      {},
+      h(".columns", {}, field("Version", version), field("Mode", mode)),
+      inputs,
+      planner.element,
+    );
   });
   dialog(`Rerun ${run.workflow}`, content);
 }
@@ -76,8 +115,17 @@ class Planner {
   #shown = null;
 
   constructor(run, kind, choices) {
-    Object.assign(this, { address: path`/runs/${run.id}/${kind}`, choices, view: h(".plan"), notice: h("div") });
-    const start = button(`Start the ${kind}`, attempt(this.notice, () => this.#start()), { kind: "primary" });
+    Object.assign(this, {
+      address: path`/runs/${run.id}/${kind}`,
+      choices,
+      view: h(".plan"),
+      notice: h("div"),
+    });
+    const start = button(
+      `Start the ${kind}`,
+      attempt(this.notice, () => this.#start()),
+      { kind: "primary" },
+    );
     const back = button("Go back", () => this.element.closest("dialog").close());
     this.element = h(".stack", {}, this.view, this.notice, h("footer", {}, back, start));
   }
@@ -99,7 +147,11 @@ class Planner {
   #show(plan) {
     if (JSON.stringify(plan) === this.#shown) return;
     [this.#shown, this.#consent] = [JSON.stringify(plan), false];
-    const agree = checkbox("I have checked this, and want to go ahead", false, (given) => (this.#consent = given));
+    const agree = checkbox(
+      "I have checked this, and want to go ahead",
+      false,
+      (given) => (this.#consent = given),
+    );
     const reasons = plan.reasons.map((reason) => h("p", {}, reason));
     fill(this.notice);
     fill(
@@ -115,7 +167,10 @@ class Planner {
     const plan = await this.plan();
     if (!plan) return;
     if (plan.needs_consent && !this.#consent) {
-      fill(this.notice, h(".problem", { role: "alert" }, "Tick the box first: this may repeat something that has been done."));
+      fill(
+        this.notice,
+        h(".problem", { role: "alert" }, "Tick the box first: this may repeat something that has been done."),
+      );
       return;
     }
     const started = await post(this.address, { ...this.choices(), consent: this.#consent });
@@ -126,7 +181,9 @@ class Planner {
 function stepList(label, steps, plan) {
   const chip = (step) => {
     const items = plan.items?.[step];
-    const text = items?.reused ? `${step} (${number(items.reused)} of ${number(items.total)} items reused)` : step;
+    const text = items?.reused
+      ? `${step} (${number(items.reused)} of ${number(items.total)} items reused)`
+      : step;
     return tag(text, label === "Reused" ? "good" : plan.resends.includes(step) ? "warn" : "busy");
   };
   const more = steps.length > 30 && `and ${number(steps.length - 30)} more`;

@@ -10,7 +10,12 @@ import { cannotRetry, openRetry } from "./again.js";
 
 export function conditionView(condition) {
   const parts = condition.parts.map((part) =>
-    h("li", {}, verdict(part.result), h("div", {}, part.text, condition.parts.length > 1 && h("code", {}, part.source))),
+    h(
+      "li",
+      {},
+      verdict(part.result),
+      h("div", {}, part.text, condition.parts.length > 1 && h("code", {}, part.source)),
+    ),
   );
   const whole = condition.source ? h("code", {}, condition.source) : withheld("Conditions");
   return h(".condition", {}, h("header", {}, whole, verdict(condition.result)), h("ul", {}, parts));
@@ -38,7 +43,10 @@ export function failureCard(inspector) {
   const { run } = inspector;
   const { failure } = run;
   const step = failure.step && place(failure.step, failure.item);
-  const where = [step && h("strong", {}, step), failure.field && [step && " › ", h("code", {}, failure.field)]];
+  const where = [
+    step && h("strong", {}, step),
+    failure.field && [step && " › ", h("code", {}, failure.field)],
+  ];
   const line = failure.line && failure.file && `${failure.file}:${failure.line}`;
   const part = (label, ...content) => [h("dt", {}, label), h("dd", {}, content)];
   // The command names the earlier step that gave the value at fault, if one did. Without that, a retry starts
@@ -54,17 +62,22 @@ export function failureCard(inspector) {
       {},
       (step || failure.field) && part("Where", h("p", {}, where), sourceLines(failure)),
       part("Why", may("operator") ? [cause(failure), detail(failure)] : withheld("Causes")),
-      (failure.advice || failure.command) && part("Fix", h("p.prose", {}, failure.advice), failure.command && command(failure.command)),
+      (failure.advice || failure.command) &&
+        part("Fix", h("p.prose", {}, failure.advice), failure.command && command(failure.command)),
     ),
     h(
       "footer",
       {},
       failure.child && h("a.button.primary", { href: runAddress(failure.child) }, "Open the child run"),
-      button(from ? `Retry from ${from}…` : "Retry…", () => openRetry(inspector.run, earlier, failure.command?.endsWith("--version latest")), {
-        kind: failure.child ? null : "primary",
-        symbol: "retry",
-        impossible: cannotRetry(run),
-      }),
+      button(
+        from ? `Retry from ${from}…` : "Retry…",
+        () => openRetry(inspector.run, earlier, failure.command?.endsWith("--version latest")),
+        {
+          kind: failure.child ? null : "primary",
+          symbol: "retry",
+          impossible: cannotRetry(run),
+        },
+      ),
       step && button(`Open ${step}`, () => inspector.pick(failure.step, failure.item)),
       line && button(line, () => inspector.showLine(failure.line), { symbol: "code" }),
       run.retries.length > 0 && h("span.muted", {}, "Already retried as ", runLink(run.retries.at(-1))),
@@ -76,7 +89,17 @@ export function failureCard(inspector) {
 export function standingNote(inspector) {
   const { run } = inspector;
   if (!run.why || run.needs_person) return null;
-  const handled = run.handled_failures.slice(0, 3).map((step) => button(`Open ${step}`, () => inspector.pick(step), { kind: "small" }));
-  const retry = run.status === "cancelled" && button("Retry…", () => openRetry(inspector.run), { kind: "small", impossible: cannotRetry(run) });
-  return h(".note.standing", { "data-tone": handled.length ? "warn" : tone(run.status) }, h("p", {}, run.why), handled, retry);
+  const handled = run.handled_failures
+    .slice(0, 3)
+    .map((step) => button(`Open ${step}`, () => inspector.pick(step), { kind: "small" }));
+  const retry =
+    run.status === "cancelled" &&
+    button("Retry…", () => openRetry(inspector.run), { kind: "small", impossible: cannotRetry(run) });
+  return h(
+    ".note.standing",
+    { "data-tone": handled.length ? "warn" : tone(run.status) },
+    h("p", {}, run.why),
+    handled,
+    retry,
+  );
 }

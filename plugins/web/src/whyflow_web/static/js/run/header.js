@@ -14,7 +14,12 @@ export function header(inspector) {
   const crumbs = [
     h("a", { href: "/runs" }, "Runs"),
     h("a", { href: withQuery("/runs", { workflow: run.workflow }) }, run.workflow),
-    h("span.mono", {}, run.id, iconButton("copy", "Copy the id", () => copy(run.id))),
+    h(
+      "span.mono",
+      {},
+      run.id,
+      iconButton("copy", "Copy the id", () => copy(run.id)),
+    ),
   ];
   return [
     h("nav.crumbs", {}, crumbs),
@@ -33,23 +38,40 @@ export function header(inspector) {
 function runFacts(inspector) {
   const { run } = inspector;
   const { done, total } = run.progress;
-  const links = (ids, all = ids.length) => [ids.slice(0, 3).map((id) => runLink(id)), all > 3 && `and ${format.number(all - 3)} more`];
-  const restarts = run.restarts.map(({ at, reason }) => `${format.fullTime(at)}: ${format.words(reason)}`).join("\n");
+  const links = (ids, all = ids.length) => [
+    ids.slice(0, 3).map((id) => runLink(id)),
+    all > 3 && `and ${format.number(all - 3)} more`,
+  ];
+  const restarts = run.restarts
+    .map(({ at, reason }) => `${format.fullTime(at)}: ${format.words(reason)}`)
+    .join("\n");
   const waited = run.wall_seconds - run.active_seconds > Math.max(1, run.active_seconds / 10);
   const retried = run.steps.reduce((sum, step) => sum + retriesOf(step), 0);
   return facts([
-    ["Progress", [h("progress", { value: done, max: total || 1 }), `${format.number(done)} of ${format.count(total, "step")}`]],
+    [
+      "Progress",
+      [
+        h("progress", { value: done, max: total || 1 }),
+        `${format.number(done)} of ${format.count(total, "step")}`,
+      ],
+    ],
     ["Version", versionButton(inspector)],
     [run.started_at ? "Started" : "Created", ago(run.started_at ?? run.created_at)],
     ["In the queue", run.queue_position && `number ${run.queue_position}`],
     ["Working time", run.started_at && format.duration(run.active_seconds)],
     ["Wall time", waited && format.duration(run.wall_seconds)],
     ["Deadline", !run.ended_at && ago(run.expires_at)],
-    ["Cost", format.cost(run.cost_usd) && h("span", { title: format.tokens(run.tokens) }, format.cost(run.cost_usd))],
+    [
+      "Cost",
+      format.cost(run.cost_usd) && h("span", { title: format.tokens(run.tokens) }, format.cost(run.cost_usd)),
+    ],
     ["Trigger", !run.parent && [format.words(run.trigger.kind), run.by].filter(Boolean).join(" · ")],
     ["Step retries", retried && format.number(retried)],
     ["Restarts", restarts && h("span", { title: restarts }, format.number(run.restarts.length))],
-    [`${format.capital(run.origin?.kind ?? "")} of`, run.origin && [runLink(run.origin.run), run.origin.from_step && `from ${run.origin.from_step}`]],
+    [
+      `${format.capital(run.origin?.kind ?? "")} of`,
+      run.origin && [runLink(run.origin.run), run.origin.from_step && `from ${run.origin.from_step}`],
+    ],
     ["Retried as", run.retries.length && links(run.retries)],
     ["Parent", run.parent && runLink(run.parent, { step: run.parent_step, item: run.parent_item })],
     ["Children", run.children.length && links(run.children, run.counts.children)],
@@ -66,10 +88,22 @@ function versionButton(inspector) {
   const onclick = menu(() => [
     { label: "Source", run: () => inspector.show("source") },
     { label: "History", run: page({ view: "versions" }) },
-    { label: "Diff against the live version", run: page({ view: "diff", version: run.live_version, from: run.version }), impossible: noDiff },
+    {
+      label: "Diff against the live version",
+      run: page({ view: "diff", version: run.live_version, from: run.version }),
+      impossible: noDiff,
+    },
   ]);
-  const title = [run.version_note, run.version_author, run.published_at && format.fullTime(run.published_at)].filter(Boolean).join("\n");
-  return h("button.link", { onclick, title, "aria-haspopup": "menu" }, `v${run.version}`, isLive && tag("live", "accent"), icon("down"));
+  const title = [run.version_note, run.version_author, run.published_at && format.fullTime(run.published_at)]
+    .filter(Boolean)
+    .join("\n");
+  return h(
+    "button.link",
+    { onclick, title, "aria-haspopup": "menu" },
+    `v${run.version}`,
+    isLive && tag("live", "accent"),
+    icon("down"),
+  );
 }
 
 function actions(inspector) {
@@ -77,7 +111,11 @@ function actions(inspector) {
   const ended = run.ended_at && "The run has ended.";
   const working = run.steps.find((step) => step.status === "running");
   const more = menu(() => [
-    { label: "Retry from a step…", run: () => openRetry(inspector.run, inspector.step), impossible: cannotRetry(run) },
+    {
+      label: "Retry from a step…",
+      run: () => openRetry(inspector.run, inspector.step),
+      impossible: cannotRetry(run),
+    },
     { label: "Rerun as a test…", run: () => openRerun(inspector.run, "test"), impossible: cannotRerun(run) },
     { label: "Compare with the previous run", run: () => go(path`/compare/${run.id}`) },
     { label: "Copy the id", run: () => copy(run.id) },
@@ -88,12 +126,26 @@ function actions(inspector) {
       danger: true,
       impossible: ended || lacks("operator") || (!working && "No step is running."),
     },
-    { label: "Delete…", run: () => askToDelete(run), danger: true, impossible: lacks("admin") || (!ended && "Only a run that has ended can be deleted.") },
+    {
+      label: "Delete…",
+      run: () => askToDelete(run),
+      danger: true,
+      impossible: lacks("admin") || (!ended && "Only a run that has ended can be deleted."),
+    },
   ]);
-  const resume = () => post(`${inspector.address}/resume`).then(() => inspector.refresh(), (error) => toast(error.message));
+  const resume = () =>
+    post(`${inspector.address}/resume`).then(
+      () => inspector.refresh(),
+      (error) => toast(error.message),
+    );
   return [
-    run.status === "interrupted" && button("Resume", resume, { symbol: "play", impossible: lacks("operator") }),
-    !ended && button("Cancel…", () => askToCancel(run.id, () => inspector.refresh()), { symbol: "barred", impossible: lacks("operator") }),
+    run.status === "interrupted" &&
+      button("Resume", resume, { symbol: "play", impossible: lacks("operator") }),
+    !ended &&
+      button("Cancel…", () => askToCancel(run.id, () => inspector.refresh()), {
+        symbol: "barred",
+        impossible: lacks("operator"),
+      }),
     button("Rerun…", () => openRerun(inspector.run), { symbol: "play", impossible: cannotRerun(run) }),
     button(null, more, { symbol: "more", "aria-label": "More actions", "aria-haspopup": "menu" }),
   ];
@@ -112,7 +164,9 @@ export function askToKill(inspector, step) {
     `${step} is ended now, with any steps running beside it, and the run fails.`,
     "A write that is under way may or may not have arrived, and stays in doubt.",
   ];
-  confirm(`Kill ${step}?`, lines, "Kill the step", () => post(`${inspector.address}/kill`, { step }).then(() => inspector.refresh()));
+  confirm(`Kill ${step}?`, lines, "Kill the step", () =>
+    post(`${inspector.address}/kill`, { step }).then(() => inspector.refresh()),
+  );
 }
 
 function askToDelete(run) {
@@ -122,5 +176,7 @@ function askToDelete(run) {
     children > 0 && `So is all of that for its ${format.count(children, "child run")}.`,
     "Nothing that it did is undone.",
   ];
-  confirm(`Delete run ${run.id}?`, lines, "Delete the run", () => remove(path`/runs/${run.id}`).then(() => go("/runs")));
+  confirm(`Delete run ${run.id}?`, lines, "Delete the run", () =>
+    remove(path`/runs/${run.id}`).then(() => go("/runs")),
+  );
 }

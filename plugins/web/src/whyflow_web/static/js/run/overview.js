@@ -58,7 +58,8 @@ export class Overview {
     this.graph.paint(node, edge, chosen);
     this.waterfall.draw(this.playback.moment);
     this.playback.draw();
-    if (!past && !chosen && this.#followed !== this.#atWork()) this.graph.reveal((this.#followed = this.#atWork()));
+    if (!past && !chosen && this.#followed !== this.#atWork())
+      this.graph.reveal((this.#followed = this.#atWork()));
   }
 
   #moved(entry, milliseconds) {
@@ -66,7 +67,8 @@ export class Overview {
     if (!entry?.step) return;
     this.graph.reveal(entry.step);
     this.waterfall.reveal(entry.step);
-    if (!milliseconds || entry.item !== null || !["step_started", "step_skipped"].includes(entry.type)) return;
+    if (!milliseconds || entry.item !== null || !["step_started", "step_skipped"].includes(entry.type))
+      return;
     const reads = this.inspector.steps.get(entry.step).reads.filter((read) => read.step);
     for (const [from, [read]] of Map.groupBy(reads, (each) => each.step)) {
       const label = read.path ? `${read.path.split(".").at(-1)}: ${format.glimpse(read.value, 24)}` : "data";
@@ -90,15 +92,32 @@ function nodeLook(step, status, onFailurePath) {
     h("small", {}, note),
     result !== undefined && tag(result ? "if: yes" : "if: no", result ? "good" : "warn"),
   ];
-  const state = IDLE.includes(status) ? "idle" : status === "succeeded" ? (onFailurePath ? "path" : "plain") : "loud";
-  return { state, tone: tone(status), title: [step.name, now && step.why].filter(Boolean).join("\n"), status, note, result, draw };
+  const state = IDLE.includes(status)
+    ? "idle"
+    : status === "succeeded"
+      ? onFailurePath
+        ? "path"
+        : "plain"
+      : "loud";
+  return {
+    state,
+    tone: tone(status),
+    title: [step.name, now && step.why].filter(Boolean).join("\n"),
+    status,
+    note,
+    result,
+    draw,
+  };
 }
 
 function outcome(step) {
   const { status, loop } = step;
   if (loop?.failed) return `${format.number(loop.failed)} of ${format.number(loop.total)} failed`;
   if (step.reused) return "reused";
-  if (loop) return status === "succeeded" ? format.count(loop.total, "item") : `${format.number(loop.done)} of ${format.number(loop.total)}`;
+  if (loop)
+    return status === "succeeded"
+      ? format.count(loop.total, "item")
+      : `${format.number(loop.done)} of ${format.number(loop.total)}`;
   if (status !== "succeeded") return step.handled ? "failed, handled" : format.words(status);
   return step.simulated ? "simulated" : format.duration(step.wall_seconds);
 }

@@ -33,7 +33,7 @@ export class Panel {
     } catch (error) {
       if (asked !== this.#asked) return;
       this.#shown = null;
-      redraw(this.head, null, () => this.#title({ ...this.inspector.steps.get(id), item }));
+      redraw(this.head, [id, item], () => this.#title({ ...this.inspector.steps.get(id), item }));
       fill(this.body, ui.problem(error));
     }
   }
@@ -44,7 +44,10 @@ export class Panel {
     const shown = format.place(step.id, step.item);
     if (shown !== this.#shown) fill(this.body).scrollTop = 0;
     this.#shown = shown;
-    redraw(this.head, [shown, step.status, run.status, step.wall_seconds], () => [this.#title(step), this.#actions(step)]);
+    redraw(this.head, [shown, step.status, run.status, step.wall_seconds], () => [
+      this.#title(step),
+      this.#actions(step),
+    ]);
     redrawEach(this.body, Object.entries(SECTIONS), {
       key: ([name]) => name,
       state: ([, section]) => section.state(step, context),
@@ -55,8 +58,17 @@ export class Panel {
 
   #title(step) {
     const { inspector } = this;
-    const name = step.item === null ? step.id : [h("button.link", { onclick: () => inspector.pick(step.id) }, step.id), `[${step.item}]`];
-    const about = [step.name, step.type, step.effect && step.effect !== "none" && step.effect, !step.skip && format.duration(step.wall_seconds), format.cost(step.cost_usd)];
+    const name =
+      step.item === null
+        ? step.id
+        : [h("button.link", { onclick: () => inspector.pick(step.id) }, step.id), `[${step.item}]`];
+    const about = [
+      step.name,
+      step.type,
+      step.effect && step.effect !== "none" && step.effect,
+      !step.skip && format.duration(step.wall_seconds),
+      format.cost(step.cost_usd),
+    ];
     return [
       h(
         ".tools",
@@ -79,8 +91,15 @@ export class Panel {
     return h(
       ".tools",
       {},
-      small("Retry from here…", () => openRetry(inspector.run, from), { symbol: "retry", impossible: cannotRetry(inspector.run) }),
-      step.status === "running" && small("Kill…", () => askToKill(inspector, step.id), { symbol: "bolt", impossible: lacks("operator") }),
+      small("Retry from here…", () => openRetry(inspector.run, from), {
+        symbol: "retry",
+        impossible: cannotRetry(inspector.run),
+      }),
+      step.status === "running" &&
+        small("Kill…", () => askToKill(inspector, step.id), {
+          symbol: "bolt",
+          impossible: lacks("operator"),
+        }),
       step.line && small(`Line ${step.line}`, () => inspector.showLine(step.line), { symbol: "code" }),
     );
   }

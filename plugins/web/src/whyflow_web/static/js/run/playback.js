@@ -23,7 +23,13 @@ export class Playback {
   constructor(inspector, moved) {
     Object.assign(this, { inspector, moved });
     this.play = iconButton("play", "Play", () => this.toggle());
-    this.slider = h("input", { type: "range", min: 0, max: 0, "aria-label": "Playback position", oninput: () => this.#seek(Number(this.slider.value)) });
+    this.slider = h("input", {
+      type: "range",
+      min: 0,
+      max: 0,
+      "aria-label": "Playback position",
+      oninput: () => this.#seek(Number(this.slider.value)),
+    });
     this.caption = h(".caption");
     const shorten = (on) => {
       this.shorten = on;
@@ -32,9 +38,20 @@ export class Playback {
     this.element = h(
       "section.card.playback",
       { "aria-label": "Playback" },
-      h(".transport", {}, iconButton("previous", "Previous event", () => this.step(-1)), this.play, iconButton("next", "Next event", () => this.step(1))),
+      h(
+        ".transport",
+        {},
+        iconButton("previous", "Previous event", () => this.step(-1)),
+        this.play,
+        iconButton("next", "Next event", () => this.step(1)),
+      ),
       this.slider,
-      h(".tools", {}, select("Speed", SPEEDS, 1, (speed) => (this.#speed = Number(speed))), checkbox("Shorten waits", true, shorten)),
+      h(
+        ".tools",
+        {},
+        select("Speed", SPEEDS, 1, (speed) => (this.#speed = Number(speed))),
+        checkbox("Shorten waits", true, shorten),
+      ),
       this.caption,
     );
     inspector.page.signal.addEventListener("abort", () => clearTimeout(this.#timer));
@@ -67,7 +84,8 @@ export class Playback {
   extend(fresh) {
     const { at } = this.inspector;
     if (fresh.length < this.#entries.length) {
-      if (this.#position === null) for (const entry of fresh.slice(-5)) this.moved(entry.item === null ? entry : null, 1200);
+      if (this.#position === null)
+        for (const entry of fresh.slice(-5)) this.moved(entry.item === null ? entry : null, 1200);
     } else if (at !== null) {
       this.#go(this.#entries.findLastIndex((entry) => entry.index <= at));
     }
@@ -85,7 +103,9 @@ export class Playback {
 
   /** To the moment at which a step or item got its last status. */
   jumpTo(step, item) {
-    const place = this.#entries.findLastIndex((entry) => entry.step === step && entry.item === item && entry.status);
+    const place = this.#entries.findLastIndex(
+      (entry) => entry.step === step && entry.item === item && entry.status,
+    );
     this.#seek(place < 0 ? this.#entries.length - 1 : place);
   }
 
@@ -101,7 +121,9 @@ export class Playback {
     clearTimeout(this.remembering);
     const remember = () => {
       this.remembered = performance.now();
-      this.inspector.page.remember({ at: this.#position === null ? null : this.#entries[this.#position].index });
+      this.inspector.page.remember({
+        at: this.#position === null ? null : this.#entries[this.#position].index,
+      });
     };
     if (performance.now() - (this.remembered ?? -Infinity) > 350) remember();
     else this.remembering = setTimeout(remember, 350);
@@ -133,7 +155,10 @@ export class Playback {
     const following = this.#position === null && !this.inspector.run.ended_at;
     const label = this.#timer ? "Pause" : "Play";
     if (this.play.title !== label) {
-      fill(this.play, icon(this.#timer ? "halt" : "play")).setAttribute("aria-label", (this.play.title = label));
+      fill(this.play, icon(this.#timer ? "halt" : "play")).setAttribute(
+        "aria-label",
+        (this.play.title = label),
+      );
     }
     // Once it is in use it stays in view, however far the page is scrolled towards the graph.
     if (this.#position !== null) this.element.classList.add("engaged");
@@ -141,13 +166,16 @@ export class Playback {
     this.slider.value = this.#place;
     style(this.slider, { "--played": `${total > 1 ? (100 * this.#place) / (total - 1) : 0}%` });
     this.slider.setAttribute("aria-valuetext", entry?.text ?? "");
-    redraw(this.caption, [entry, total, following], () =>
-      entry && [
-        h("time.mono.muted", { datetime: entry.at }, clock(entry.at)),
-        h("span.said", { title: entry.text }, entry.text),
-        following && tag("live", "busy"),
-        h("span.faint", {}, `${number(this.#place + 1)} of ${number(total)}`),
-      ],
+    redraw(
+      this.caption,
+      [entry, total, following],
+      () =>
+        entry && [
+          h("time.mono.muted", { datetime: entry.at }, clock(entry.at)),
+          h("span.said", { title: entry.text }, entry.text),
+          following && tag("live", "busy"),
+          h("span.faint", {}, `${number(this.#place + 1)} of ${number(total)}`),
+        ],
     );
   }
 }

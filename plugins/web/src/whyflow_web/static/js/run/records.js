@@ -20,7 +20,12 @@ export function effectEntry(effect) {
   const summary = [
     badge(effect.state),
     h("strong", {}, format.place(effect.step, effect.item)),
-    h("span.grows.muted", {}, `to ${effect.connector} `, effect.input !== null && h("span.mono.faint", {}, format.glimpse(effect.input, 200))),
+    h(
+      "span.grows.muted",
+      {},
+      `to ${effect.connector} `,
+      effect.input !== null && h("span.mono.faint", {}, format.glimpse(effect.input, 200)),
+    ),
     effect.sends > 1 && tag(`sent ${effect.sends} times`, "warn"),
     h("time.faint.mono", {}, format.clock(effect.at)),
   ];
@@ -31,7 +36,12 @@ export function effectEntry(effect) {
       ["Made by", effect.made_by && runLink(effect.made_by)],
       ["Settled", effect.resolution && `${effect.resolution.choice}, by ${effect.resolution.by}`],
     ]),
-    h(".columns", {}, effect.input !== null && valueBox("Sent", effect.input), effect.output !== null && valueBox("Result", effect.output)),
+    h(
+      ".columns",
+      {},
+      effect.input !== null && valueBox("Sent", effect.input),
+      effect.output !== null && valueBox("Result", effect.output),
+    ),
   ]);
 }
 
@@ -41,27 +51,47 @@ export function callEntry(call) {
     { href: callAddress(call) },
     callOutcome(call),
     h("strong", {}, callName(call)),
-    h(call.sent ? "span.grows.muted.mono" : "span.grows.muted", {}, call.sent ? callTarget(call) : call.reason),
+    h(
+      call.sent ? "span.grows.muted.mono" : "span.grows.muted",
+      {},
+      call.sent ? callTarget(call) : call.reason,
+    ),
     call.sent && h("span.faint", {}, format.duration(call.seconds)),
   );
 }
 
 /** A heading stands wherever the step, item or attempt changes, unless there is only one. */
 export function logView(chunks) {
-  const whose = (chunk) => `${format.place(chunk.step, chunk.item)}${chunk.attempt > 1 ? `, attempt ${chunk.attempt}` : ""}`;
+  const whose = (chunk) =>
+    `${format.place(chunk.step, chunk.item)}${chunk.attempt > 1 ? `, attempt ${chunk.attempt}` : ""}`;
   const groups = Map.groupBy(chunks, whose);
   const text = (chunk) => h("span", { "data-stream": chunk.stream }, chunk.text.replace(TERMINAL_CODES, ""));
-  return h("pre.log", { tabindex: 0 }, [...groups].map(([name, own]) => [groups.size > 1 && h("b", {}, name), own.map(text)]));
+  return h(
+    "pre.log",
+    { tabindex: 0 },
+    [...groups].map(([name, own]) => [groups.size > 1 && h("b", {}, name), own.map(text)]),
+  );
 }
 
 export function messageView(message) {
-  const about = [message.model, format.tokens(message.tokens), format.cost(message.cost_usd ?? 0)].filter(Boolean).join(" · ");
-  const calls = (message.tool_calls ?? []).map((call) => h(".tool-call", {}, h("code", {}, call.name), tree(call.arguments ?? null)));
+  const about = [message.model, format.tokens(message.tokens), format.cost(message.cost_usd ?? 0)]
+    .filter(Boolean)
+    .join(" · ");
+  const calls = (message.tool_calls ?? []).map((call) =>
+    h(".tool-call", {}, h("code", {}, call.name), tree(call.arguments ?? null)),
+  );
   return h(
     ".message",
     { "data-role": message.role },
-    h("header", {}, h("strong", {}, format.capital(message.role ?? "note")), message.failed && tag("failed", "bad"), h("span.faint", {}, about)),
-    message.text && h("p.prose", {}, typeof message.text === "string" ? message.text : JSON.stringify(message.text)),
+    h(
+      "header",
+      {},
+      h("strong", {}, format.capital(message.role ?? "note")),
+      message.failed && tag("failed", "bad"),
+      h("span.faint", {}, about),
+    ),
+    message.text &&
+      h("p.prose", {}, typeof message.text === "string" ? message.text : JSON.stringify(message.text)),
     calls,
   );
 }

@@ -15,16 +15,21 @@ const SHOWN = 5;
 /** A run's first few requests, in the form that the inbox gets them in. */
 export function requestsOf(run) {
   const own = { run: run.id, workflow: run.workflow };
-  if (run.held) return [{ ...own, kind: "held", since: run.held.at, text: run.held.reason, hint: run.held.hint }];
-  if (run.ended_at) return run.in_doubt.slice(0, SHOWN).map((doubt) => ({ ...own, ...doubt, kind: "in_doubt" }));
+  if (run.held)
+    return [{ ...own, kind: "held", since: run.held.at, text: run.held.reason, hint: run.held.hint }];
+  if (run.ended_at)
+    return run.in_doubt.slice(0, SHOWN).map((doubt) => ({ ...own, ...doubt, kind: "in_doubt" }));
   const asking = run.waiting.filter((wait) => wait.needs_person);
-  return asking.slice(0, SHOWN).map((wait, at) => (at === SHOWN - 1 && asking.length > SHOWN ? { ...wait, last: true } : wait));
+  return asking
+    .slice(0, SHOWN)
+    .map((wait, at) => (at === SHOWN - 1 && asking.length > SHOWN ? { ...wait, last: true } : wait));
 }
 
 /** A card is rebuilt only when its request changes, so that what is being typed stays. */
 export function drawRequests(holder, requests, context) {
   redrawEach(holder, requests, {
-    key: (wait) => [wait.run, wait.kind, wait.request, wait.entry, wait.step, wait.item, wait.since].join(" "),
+    key: (wait) =>
+      [wait.run, wait.kind, wait.request, wait.entry, wait.step, wait.item, wait.since].join(" "),
     shell: () => h("section.callout.request", { "data-tone": "warn" }),
     draw: (wait, card) => requestCard(wait, card, context),
   });
@@ -40,10 +45,13 @@ function requestCard(wait, card, { within, refresh }) {
     toast(done);
     await refresh();
   };
-  const act = (label, action, look) => button(label, attempt(notice, action), { ...look, impossible: lacks("operator") });
+  const act = (label, action, look) =>
+    button(label, attempt(notice, action), { ...look, impossible: lacks("operator") });
   const kind = wait.reason === "key" ? blocked : { approval, question, in_doubt: doubt, held }[wait.kind];
   const { title, body, buttons } = kind(wait, { send, act, refresh });
-  const where = [wait.run !== within && wait.workflow, wait.step && place(wait.step, wait.item)].filter(Boolean).join(" › ");
+  const where = [wait.run !== within && wait.workflow, wait.step && place(wait.step, wait.item)]
+    .filter(Boolean)
+    .join(" › ");
   const about = [
     h("a", { href: runAddress(wait.run, { step: wait.step, item: wait.item }) }, where || wait.run),
     wait.since && ago(wait.since),
@@ -52,7 +60,17 @@ function requestCard(wait, card, { within, refresh }) {
   ];
   card.setAttribute("aria-label", title);
   return [
-    h("header", {}, icon(wait.request ? "person" : "alert"), h("h2", {}, title), h(".about", {}, about.filter(Boolean).map((each) => h("span", {}, each)))),
+    h(
+      "header",
+      {},
+      icon(wait.request ? "person" : "alert"),
+      h("h2", {}, title),
+      h(
+        ".about",
+        {},
+        about.filter(Boolean).map((each) => h("span", {}, each)),
+      ),
+    ),
     h(".stack", {}, may("operator") ? body : withheld("The particulars"), notice),
     h("footer", {}, buttons, wait.last && h("a", { href: "/inbox" }, "More are waiting in the inbox")),
   ];
@@ -61,12 +79,21 @@ function requestCard(wait, card, { within, refresh }) {
 const details = (wait) => wait.details !== null && valueBox("Details", wait.details);
 
 function approval(wait, { send, act }) {
-  const comment = h("input.grows", { "aria-label": "Comment", placeholder: "Comment (optional)", disabled: !may("operator") });
-  const decide = (action, done) => () => send(action, { request: wait.request, comment: comment.value || null }, done);
+  const comment = h("input.grows", {
+    "aria-label": "Comment",
+    placeholder: "Comment (optional)",
+    disabled: !may("operator"),
+  });
+  const decide = (action, done) => () =>
+    send(action, { request: wait.request, comment: comment.value || null }, done);
   return {
     title: wait.title ?? "An approval is needed",
     body: details(wait),
-    buttons: [act("Approve", decide("approve", "Approved"), { kind: "primary", symbol: "check" }), act("Reject", decide("reject", "Rejected")), comment],
+    buttons: [
+      act("Approve", decide("approve", "Approved"), { kind: "primary", symbol: "check" }),
+      act("Reject", decide("reject", "Rejected")),
+      comment,
+    ],
   };
 }
 
@@ -74,37 +101,63 @@ function question(wait, { send, act }) {
   const form = valueForm("Answer", wait.schema);
   const answer = () => {
     const value = form.read();
-    return value === undefined ? toast("Type an answer first.") : send("answer", { request: wait.request, value }, "Answered");
+    return value === undefined
+      ? toast("Type an answer first.")
+      : send("answer", { request: wait.request, value }, "Answered");
   };
   return {
     title: wait.title ?? "An answer is needed",
     body: [details(wait), form.element],
-    buttons: [act("Send the answer", answer, { kind: "primary" }), act("Decline", () => send("reject", { request: wait.request }, "Declined"))],
+    buttons: [
+      act("Send the answer", answer, { kind: "primary" }),
+      act("Decline", () => send("reject", { request: wait.request }, "Declined")),
+    ],
   };
 }
 
 function doubt(wait, { send, act }) {
   const ended = !wait.commands.some((each) => each.endsWith("--resend"));
-  const output = valueForm("Output", { description: "What later steps get as this step's output. Null if left empty." });
-  const settle = (choice, done, more) => send("resolve", { entry: wait.entry, step: wait.step, item: wait.item, choice, ...more }, done);
+  const output = valueForm("Output", {
+    description: "What later steps get as this step's output. Null if left empty.",
+  });
+  const settle = (choice, done, more) =>
+    send("resolve", { entry: wait.entry, step: wait.step, item: wait.item, choice, ...more }, done);
   const resend = () => {
-    const lines = [`The same write goes to ${wait.connector} again, with the same key.`, "If the first one did arrive, and the other side doesn't check keys, it is made twice."];
+    const lines = [
+      `The same write goes to ${wait.connector} again, with the same key.`,
+      "If the first one did arrive, and the other side doesn't check keys, it is made twice.",
+    ];
     confirm("Send it again?", lines, "Send it again", () => settle("resend", "Sent again"));
   };
   const fail = () => {
-    const lines = [ended ? "The ledger will say that it failed." : `${wait.step} fails, and the ledger will say that its write was not made.`, "A retry would send it again, without asking."];
-    confirm("Record that it did not arrive?", lines, "It did not arrive", () => settle("fail", "Marked as failed"));
+    const lines = [
+      ended
+        ? "The ledger will say that it failed."
+        : `${wait.step} fails, and the ledger will say that its write was not made.`,
+      "A retry would send it again, without asking.",
+    ];
+    confirm("Record that it did not arrive?", lines, "It did not arrive", () =>
+      settle("fail", "Marked as failed"),
+    );
   };
   return {
     title: `Did the write to ${wait.connector} arrive?`,
     body: [
-      h("p.prose", {}, wait.cause ?? wait.text, " Check on the other side, then say what you found. It is never sent again by itself."),
+      h(
+        "p.prose",
+        {},
+        wait.cause ?? wait.text,
+        " Check on the other side, then say what you found. It is never sent again by itself.",
+      ),
       valueBox("What was sent", wait.input),
       wait.key && h("p.muted", {}, "Its key is ", h("code", {}, wait.key)),
       !ended && h("details", {}, h("summary", {}, "If it arrived, give its result"), output.element),
     ],
     buttons: [
-      act("It arrived", () => settle("done", "Marked as done", { output: output.read() }), { kind: "primary", symbol: "check" }),
+      act("It arrived", () => settle("done", "Marked as done", { output: output.read() }), {
+        kind: "primary",
+        symbol: "check",
+      }),
       !ended && act("Send it again…", resend),
       act(ended ? "It did not arrive…" : "Fail the step…", fail),
     ],

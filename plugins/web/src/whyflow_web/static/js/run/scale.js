@@ -17,7 +17,8 @@ export function timeScale(start, end, work, shorten) {
   const width = Math.max(1, kept) * Math.min(0.3, 1 / (cuts.length || 1));
 
   const stops = [{ time: start, place: 0 }];
-  const reach = (time, length = time - stops.at(-1).time) => stops.push({ time, place: stops.at(-1).place + length });
+  const reach = (time, length = time - stops.at(-1).time) =>
+    stops.push({ time, place: stops.at(-1).place + length });
   for (const { from, to } of cuts) {
     reach(from);
     reach(to, width);

@@ -8,16 +8,21 @@ import * as ui from "../widgets.js";
 import { cause, conditionView, detail, sourceLines } from "./explanations.js";
 import { callEntry, effectEntry, folded, logView, messageView } from "./records.js";
 
-/** A section that lists one field of the step, and is absent while that has fewer than `least` entries. */
-const listOf = (field, title, draw, least = 1) => ({
+/** A section that lists one field of the step, and is absent while that has fewer than `least(step)`. */
+const listOf = (field, title, draw, least = () => 1) => ({
   state: (step) => step[field],
   draw: (step, context) =>
-    step[field].length >= least && ui.section(title, ui.inPages(step[field], (each) => draw(each, context), h(".entries"), undefined, 50)),
+    step[field].length >= least(step) &&
+    ui.section(
+      title,
+      ui.inPages(step[field], (each) => draw(each, context), h(".entries"), undefined, 50),
+    ),
 });
 
 const valueOf = (field, title, present) => ({
   state: (step) => [step[field], step.status],
-  draw: (step) => may("operator") && present(step) && valueBox(title, step[field], { file: `${step.id}-${field}` }),
+  draw: (step) =>
+    may("operator") && present(step) && valueBox(title, step[field], { file: `${step.id}-${field}` }),
 });
 
 export const SECTIONS = {
@@ -31,13 +36,20 @@ export const SECTIONS = {
   received: valueOf("received", "Received", (step) => step.received !== null),
   output: valueOf("output", "Returned", (step) => step.status === "succeeded"),
   changes: { state: (step) => step.changes, draw: changes },
-  logs: { state: (_, { logs }) => logs.length, draw: (_, { logs }) => logs.length > 0 && ui.section("Logs", followed(logView(logs))) },
-  attempts: listOf("attempts", "Attempts", attempt, 2),
+  logs: {
+    state: (_, { logs }) => logs.length,
+    draw: (_, { logs }) => logs.length > 0 && ui.section("Logs", followed(logView(logs))),
+  },
+  // One attempt, or one in each round, says nothing that isn't said elsewhere.
+  attempts: listOf("attempts", "Attempts", attempt, (step) => Math.max(1, step.polls.length) + 1),
   polls: listOf("polls", "Rounds", poll),
   calls: listOf("calls", "Calls", callEntry),
   effects: listOf("effects", "Writes", effectEntry),
   notes: listOf("notes", "Activity", note),
-  conversation: { state: (step) => [step.has_conversation, step.notes.length, step.status], draw: conversation },
+  conversation: {
+    state: (step) => [step.has_conversation, step.notes.length, step.status],
+    draw: conversation,
+  },
 };
 
 function followed(log) {
@@ -48,7 +60,9 @@ function followed(log) {
 function why(step, { inspector }) {
   const { failure, condition } = step;
   const first = step.skip?.cause?.step !== step.id && step.skip?.cause;
-  const title = { skipped: "Why it was skipped", not_run: "Why it did not run", succeeded: "Why it ran" }[step.status] ?? "Where it stands";
+  const title =
+    { skipped: "Why it was skipped", not_run: "Why it did not run", succeeded: "Why it ran" }[step.status] ??
+    "Where it stands";
   const skippedByItself = step.skip?.reason === "condition_false" && condition?.source;
   const sentence = skippedByItself ? "Its condition was false." : step.why;
   const open = (id) => h("button.link", { onclick: () => inspector.pick(id) }, id);
@@ -56,9 +70,18 @@ function why(step, { inspector }) {
     failure && failureNote(failure),
     failure
       ? step.ran_because && ui.section("Why it ran", h("p.prose", {}, step.ran_because))
-      : ui.section(title, h("p.prose", {}, sentence), step.reused_from && h("p", {}, "Its result is from ", ui.runLink(step.reused_from, { step: step.id }))),
+      : ui.section(
+          title,
+          h("p.prose", {}, sentence),
+          step.reused_from &&
+            h("p", {}, "Its result is from ", ui.runLink(step.reused_from, { step: step.id })),
+        ),
     condition && ui.section("Condition", conditionView(condition)),
-    first && ui.section(["The first cause: ", open(first.step)], first.condition ? conditionView(first.condition) : h("p.prose", {}, first.text)),
+    first &&
+      ui.section(
+        ["The first cause: ", open(first.step)],
+        first.condition ? conditionView(first.condition) : h("p.prose", {}, first.text),
+      ),
   ];
 }
 
@@ -77,7 +100,9 @@ function failureNote(failure) {
 function reads(step, { inspector }) {
   if (!step.reads.length || !may("operator")) return null;
   const read = ({ path, step: from, value }) => {
-    const name = from ? h("button.link.mono", { onclick: () => inspector.pick(from) }, path) : h("span.mono.muted", {}, path);
+    const name = from
+      ? h("button.link.mono", { onclick: () => inspector.pick(from) }, path)
+      : h("span.mono.muted", {}, path);
     return h(".read", {}, name, tree(value));
   };
   return ui.section("Read", ui.inPages(step.reads, read, h(".entries"), undefined, 50));
@@ -87,7 +112,8 @@ function changes(step) {
   if (!step.changes) return null;
   const { added, removed, changed, more } = step.changes;
   const shown = (value) => (format.isContainer(value) ? format.glimpse(value, 60) : scalar(value));
-  const line = (change, path, ...value) => h(".tree-row", { "data-change": change }, h("span.json-key", {}, path), h("span", {}, value));
+  const line = (change, path, ...value) =>
+    h(".tree-row", { "data-change": change }, h("span.json-key", {}, path), h("span", {}, value));
   const counts = Object.entries({ added, removed, changed }).filter(([, each]) => each.length);
   const summary = counts.map(([name, each]) => `${each.length} ${name}`).join(", ") || "Nothing changed";
   const lines = () =>
@@ -98,7 +124,10 @@ function changes(step) {
       removed.map(({ path, value }) => line("removed", path, shown(value))),
       changed.map(({ path, before, after }) => line("changed", path, shown(before), " → ", shown(after))),
     );
-  return ui.section("From received to returned", h(".entries", {}, folded(`${summary}${more ? ", and more" : ""}`, lines)));
+  return ui.section(
+    "From received to returned",
+    h(".entries", {}, folded(`${summary}${more ? ", and more" : ""}`, lines)),
+  );
 }
 
 // Kept between drawings, since a live loop is drawn again with each item that ends.
@@ -113,7 +142,19 @@ function items(step, { inspector, base }) {
       { onclick: () => inspector.pick(step.id, item.index) },
       ui.statusIcon(item.status),
       h("span.faint", {}, `${item.index}`),
-      h("span.grows", {}, item.label, h("span.muted", {}, " ", item.failure ? (item.failure.cause ?? item.failure.title) : item.output !== null && `→ ${format.glimpse(item.output)}`)),
+      h(
+        "span.grows",
+        {},
+        item.label,
+        h(
+          "span.muted",
+          {},
+          " ",
+          item.failure
+            ? (item.failure.cause ?? item.failure.title)
+            : item.output !== null && `→ ${format.glimpse(item.output)}`,
+        ),
+      ),
       h("span.faint", {}, item.reused ? "reused" : format.duration(item.active_seconds)),
     );
   const load = (failed) => {
@@ -122,13 +163,25 @@ function items(step, { inspector, base }) {
       const found = await get(`${base}/items`, { failed, offset });
       return [found.items.map(entry), found.total];
     };
-    fill(body, ui.later(async () => [list, await ui.paged(list, page)]));
+    fill(
+      body,
+      ui.later(async () => [list, await ui.paged(list, page)]),
+    );
   };
-  const counts = ["succeeded", "failed", "skipped", "stopped", "running", "waiting"].filter((status) => step.loop[status]);
-  const tags = counts.map((status) => ui.tag(`${format.number(step.loop[status])} ${status}`, ui.tone(status)));
-  const filter = step.loop.failed > 0 && ui.checkbox("Failed only", failedOnly, (on) => load((failedOnly = on)));
+  const counts = ["succeeded", "failed", "skipped", "stopped", "running", "waiting"].filter(
+    (status) => step.loop[status],
+  );
+  const tags = counts.map((status) =>
+    ui.tag(`${format.number(step.loop[status])} ${status}`, ui.tone(status)),
+  );
+  const filter =
+    step.loop.failed > 0 && ui.checkbox("Failed only", failedOnly, (on) => load((failedOnly = on)));
   load(failedOnly && step.loop.failed > 0);
-  return ui.section(format.count(step.loop.total, "item"), h(".tools", {}, tags, h("span.grows"), filter), body);
+  return ui.section(
+    format.count(step.loop.total, "item"),
+    h(".tools", {}, tags, h("span.grows"), filter),
+    body,
+  );
 }
 
 function decision({ verdict, kind, by, at, title, comment, value, details }) {
@@ -147,7 +200,14 @@ function decision({ verdict, kind, by, at, title, comment, value, details }) {
 
 function child({ run, workflow, status, item, reused }) {
   const name = item === null ? workflow : `${workflow}, for item ${item}`;
-  return h("a.entry", { href: ui.runAddress(run) }, ui.badge(status ?? "running", status ? undefined : "Under way"), h("strong.grows", {}, name), reused && ui.tag("reused"), h("span.mono.faint", {}, run));
+  return h(
+    "a.entry",
+    { href: ui.runAddress(run) },
+    ui.badge(status ?? "running", status ? undefined : "Under way"),
+    h("strong.grows", {}, name),
+    reused && ui.tag("reused"),
+    h("span.mono.faint", {}, run),
+  );
 }
 
 function attempt({ number, status, failure, active_seconds: seconds, cost_usd: usd, started_at: at }) {
@@ -155,7 +215,14 @@ function attempt({ number, status, failure, active_seconds: seconds, cost_usd: u
   return h(
     ".read",
     {},
-    h(".tools", {}, ui.statusIcon(status), h("strong", {}, `Attempt ${number}`), h("span.grows.muted", {}, format.words(status)), h("span.faint", { title: format.fullTime(at) }, figures)),
+    h(
+      ".tools",
+      {},
+      ui.statusIcon(status),
+      h("strong", {}, `Attempt ${number}`),
+      h("span.grows.muted", {}, format.words(status)),
+      h("span.faint", { title: format.fullTime(at) }, figures),
+    ),
     failure && h("p.prose.muted", {}, failure.cause ?? failure.title),
   );
 }
@@ -167,11 +234,19 @@ function poll({ number, condition, failure, output, seconds, collected }) {
     h("span.grows.muted", {}, collected !== null && `${format.number(collected)} collected`),
     h("span.faint", {}, format.duration(seconds)),
   ];
-  return folded(summary, () => [condition && conditionView(condition), failure ? h("p.prose", {}, failure.cause) : may("operator") && tree(output)]);
+  return folded(summary, () => [
+    condition && conditionView(condition),
+    failure ? h("p.prose", {}, failure.cause) : may("operator") && tree(output),
+  ]);
 }
 
 function note({ at, data }) {
-  return h(".entry", {}, h("time.mono.faint", {}, format.clock(at)), typeof data === "string" ? h("span.prose", {}, data) : tree(data));
+  return h(
+    ".entry",
+    {},
+    h("time.mono.faint", {}, format.clock(at)),
+    typeof data === "string" ? h("span.prose", {}, data) : tree(data),
+  );
 }
 
 function conversation(step, { base }) {

@@ -11,7 +11,11 @@ import { callEntry, effectEntry, logView } from "./records.js";
 export const VIEWS = {
   overview: { label: "Overview" },
   data: { label: "Input and output", state: ({ run }) => run.ended_at, draw: dataView },
-  effects: { label: "Effects", state: ({ run }) => run.events, draw: effectsView },
+  effects: {
+    label: "Effects",
+    state: ({ run }) => [run.counts.effects, run.progress, run.status, run.in_doubt],
+    draw: effectsView,
+  },
   calls: { label: "Calls", state: ({ run }) => run.counts.calls, draw: callsView },
   timeline: { label: "Timeline", state: ({ timeline }) => timeline.length, draw: timelineView },
   logs: { label: "Logs", state: ({ run }) => run.events, draw: logsView },
@@ -20,9 +24,21 @@ export const VIEWS = {
 
 function dataView({ run }) {
   if (!may("operator")) return withheld();
-  const none = h(".card", {}, empty("No output", h("p", {}, run.ended_at ? "Only a run that succeeds has one." : "The run has not ended.")));
+  const none = h(
+    ".card",
+    {},
+    empty(
+      "No output",
+      h("p", {}, run.ended_at ? "Only a run that succeeds has one." : "The run has not ended."),
+    ),
+  );
   const hasOutput = run.status === "succeeded" || run.output !== null;
-  return h(".columns", {}, valueBox("Input", run.inputs, { file: `${run.id}-input` }), hasOutput ? valueBox("Output", run.output, { file: `${run.id}-output` }) : none);
+  return h(
+    ".columns",
+    {},
+    valueBox("Input", run.inputs, { file: `${run.id}-input` }),
+    hasOutput ? valueBox("Output", run.output, { file: `${run.id}-output` }) : none,
+  );
 }
 
 function effectsView({ run, address }) {
@@ -36,7 +52,8 @@ function effectsView({ run, address }) {
 }
 
 function callsView({ run }) {
-  if (!run.counts.calls) return empty("No calls", h("p", {}, "This run has called no tool or HTTP endpoint."));
+  if (!run.counts.calls)
+    return empty("No calls", h("p", {}, "This run has called no tool or HTTP endpoint."));
   const list = h(".card.entries");
   let cursor = null;
   const page = async (offset) => {
@@ -54,8 +71,14 @@ function timelineView(inspector) {
       "li",
       { "data-level": level },
       h("time.mono.faint", { datetime: at, title: format.fullTime(at) }, format.clock(at)),
-      step ? h("button.said", { onclick: () => inspector.pick(step, item) }, text) : h("strong.said", {}, text),
-      h("span.faint", {}, at !== run.created_at && `+${format.duration((Date.parse(at) - Date.parse(run.created_at)) / 1000)}`),
+      step
+        ? h("button.said", { onclick: () => inspector.pick(step, item) }, text)
+        : h("strong.said", {}, text),
+      h(
+        "span.faint",
+        {},
+        at !== run.created_at && `+${format.duration((Date.parse(at) - Date.parse(run.created_at)) / 1000)}`,
+      ),
     );
   return h(".card", {}, inPages(timeline, draw, h("ol.timeline"), undefined, 500));
 }
@@ -74,7 +97,12 @@ function sourceView({ run, page }) {
     const version = await get(path`/workflows/${run.workflow}/versions/${run.version}`);
     const marks = { [page.query.line]: "chosen", [run.failure?.line]: "failed" };
     const code = source(version.text, marks);
-    if (page.query.line) setTimeout(() => code.children[page.query.line - 1]?.scrollIntoView({ block: "center" }));
-    return card(h("span.mono", {}, version.path), iconButton("copy", "Copy the source", () => copy(version.text)), code);
+    if (page.query.line)
+      setTimeout(() => code.children[page.query.line - 1]?.scrollIntoView({ block: "center" }));
+    return card(
+      h("span.mono", {}, version.path),
+      iconButton("copy", "Copy the source", () => copy(version.text)),
+      code,
+    );
   });
 }
