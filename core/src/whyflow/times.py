@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from datetime import UTC, datetime
 
@@ -30,7 +31,7 @@ def duration_text(seconds: float) -> str:
         return f"{seconds * 1000:.0f}ms"
     if seconds < 59.95:
         return f"{seconds:.1f}".removesuffix(".0") + "s"
-    rest, parts = round(seconds), []
+    rest, parts = round(seconds), list[str]()
     for unit in "dhms":
         amount, rest = divmod(rest, int(_UNITS[unit]))
         if amount or parts:
@@ -48,5 +49,6 @@ def parse_time(text: str) -> float:
         raise ValueError(f"{text!r} is not a time: write it like 2030-01-31T09:00:00Z") from None
 
 
+@functools.lru_cache(maxsize=64)
 def time_text(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -82,7 +82,8 @@ def size_of(value: Json, most: int) -> int:
     if not isinstance(value, (list, dict)):
         return len(value) + 2 if isinstance(value, str) else 4
     # A list or an object can stand in many places of one level, and is then gone through once.
-    size, level = 0, {id(value): [value, 1]}
+    size = 0
+    level: dict[int, list[Any]] = {id(value): [value, 1]}
     while level:
         below: dict[int, list[Any]] = {}
         for container, times in level.values():

@@ -16,6 +16,7 @@ import platformdirs
 from whyflow import explain
 from whyflow.contracts.store import RunQuery, RunRow, Store
 from whyflow.failures import NotFound, Refused
+from whyflow.journal.codec import dumps
 from whyflow.runtime.driver import Opening
 from whyflow.runtime.following import Follower
 from whyflow.runtime.host import Clock, Host
@@ -154,7 +155,7 @@ class Base:
             can_move = row.progress.ended_at is None and row.progress.status != "held"
             if can_move and (by_hand or row.driver == "command"):
                 follower.attend()
-            return self._after(row, follower.follow())
+            return self._see_through(row, follower)
 
     def _take_in(self, row: RunRow, opening: Opening | None = None) -> None:
         """Bring a run that nobody is driving up to date with its signals, and start nothing."""
@@ -162,6 +163,16 @@ class Base:
             follower = Follower(worker, row)
             follower.attend(opening)
             follower.let_go()
+
+    def _see_through(self, row: RunRow, follower: Follower) -> Run:
+        stall = follower.follow()
+        if (writer := follower.finisher) is None:
+            return self._after(row, stall)
+        summary = json.loads(writer.row.progress.summary)
+        if summary["partial"]:
+            # A copy, since the state shares values with the workflow.
+            summary = json.loads(dumps(explain.summary(writer.view.shown, whole=True)))
+        return Run(row.id, summary["status"], explain.amend(summary, self._facts(writer.row)))
 
     def _after(self, row: RunRow, stall: Stall | None) -> Run:
         [row] = self._store.runs(RunQuery(ids=[row.id]))

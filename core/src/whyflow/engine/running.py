@@ -110,7 +110,8 @@ class Running(Base):
     def _start(self, order: Order, *, follow: bool, on_start: OnStart | None = None) -> Run:
         """Store a run. If its key is taken, the run that has it stands in."""
         self._check_key(order)
-        born, drives = conceive(self._host, order), follow and order.driver == "command"
+        drives = follow and order.driver == "command"
+        born = conceive(self._host, order, at_once=drives and not self._host.stops)
         with Worker(self._host) if drives else contextlib.nullcontext() as worker:
             born.new.holder = worker.holder if worker else None
             row = self._create(born)
@@ -120,7 +121,7 @@ class Running(Base):
             if on_start is not None:
                 on_start(row.id)
             if mine is not None:
-                return self._after(row, Follower(mine, row).follow())
+                return self._see_through(row, Follower(mine, row))
         return self._follow(row) if follow else self._after(row, None)
 
     def _create(self, born: Newborn) -> RunRow:

@@ -8,18 +8,32 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import attrs
 import cattrs
 
 from whyflow.journal import events
 from whyflow.values import Json, Keys
-from whyflow.workflow.definition import Workflow
+from whyflow.workflow.definition import Places, Workflow
 
 # ASCII, so that a NUL or half a surrogate pair is safe in any database.
 dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 _converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
-_converter.register_unstructure_hook_func(lambda kind: kind is Any or kind == Keys, lambda value: value)
+# JSON takes these as they are, so they need no copy.
+_AS_THEY_ARE = (Any, Keys, tuple[Keys, ...], tuple[str, ...], Places)
+_converter.register_unstructure_hook_func(lambda kind: kind in _AS_THEY_ARE, cattrs.fns.identity)
 _converter.register_structure_hook_func(lambda kind: kind == Keys, lambda value, _: tuple(value))
+
+
+@_converter.register_unstructure_hook_factory(attrs.has)
+def _on_first_use(kind: type) -> Callable[[Any], Any]:
+    """cattrs would compile code for every class that a field might hold, and most runs meet few of them."""
+    return lambda value: _unstructurer(kind)(value)
+
+
+@cache
+def _unstructurer(kind: type) -> Callable[[Any], Any]:
+    return _converter.gen_unstructure_attrs_fromdict(kind)
 
 
 def type_name(kind: type[events.Event]) -> str:
@@ -35,7 +49,7 @@ _KINDS = {
 
 @cache
 def _writer(kind: type[events.Event]) -> tuple[str, Callable[[Any], Any]]:
-    return type_name(kind), _converter.get_unstructure_hook(kind)
+    return type_name(kind), _unstructurer(kind)
 
 
 def event_to_json(event: events.Event) -> dict[str, Json]:

@@ -70,8 +70,10 @@ class Parent:
     item: int | None = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class Event:
+    """Events share `==` and `repr`, since generating them for each class would slow every command's start."""
+
     DATA: ClassVar[tuple[str, ...]] = ()
     SHOWN: ClassVar[tuple[str, ...]] = ()
 
@@ -80,8 +82,17 @@ class Event:
     def data_fields(self) -> tuple[str, ...]:
         return self.DATA
 
+    def _values(self) -> dict[str, object]:
+        return attrs.asdict(self, recurse=False)
 
-@attrs.define
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._values()})"
+
+
+@attrs.define(eq=False, repr=False)
 class UnitEvent(Event):
     """An event of a step, or of one of its items."""
 
@@ -92,7 +103,7 @@ class UnitEvent(Event):
 # The run
 
 
-@attrs.define(kw_only=True)
+@attrs.define(eq=False, repr=False, kw_only=True)
 class RunCreated(Event):
     """root_id: the same across retries. tree: the id of its topmost ancestor, or its own.
 
@@ -123,47 +134,47 @@ class RunCreated(Event):
     slots: tuple[str, ...] = ()
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunAdmitted(Event):
     """It got its concurrency slot."""
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunStarted(Event):
     pass
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunHandedOver(Event):
     """Its worker was told to stop, and left work for the next."""
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunRestarted(Event):
     reason: Literal["worker_lost", "worker_stopped"]
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunHeld(Event):
     reason: str
     hint: str = ""
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunResumed(Event):
     """A person let a held run go on."""
 
     by: str | None = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StopRequested(Event):
     kind: StopKind
     by: str | None = None
     step: str | None = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class BodyEnded(Event):
     """The steps are over with this outcome, and those of `finally` begin."""
 
@@ -175,7 +186,7 @@ class BodyEnded(Event):
     reads: tuple[Keys, ...] = ()
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RunEnded(Event):
     DATA = ("output",)
 
@@ -188,7 +199,7 @@ class RunEnded(Event):
 # What a retry brings along from its origin. These follow `RunCreated`.
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class ResultCarried(UnitEvent):
     """The result of a step or item, made in the run `run`, to be used when its turn comes.
 
@@ -209,7 +220,7 @@ class ResultCarried(UnitEvent):
     simulated: bool = False
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class LinksCarried(Event):
     """By slot: the keys of writes that were left in doubt, and the child runs that a retry continues."""
 
@@ -229,25 +240,25 @@ class Skip:
     by_failure: bool = False
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StepSkipped(UnitEvent):
     skip: Skip
     condition: Condition | None = None
     reads: tuple[Keys, ...] = ()
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StepReused(UnitEvent):
     """Its carried result came into force."""
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StepStarted(UnitEvent):
     condition: Condition | None = None
     reads: tuple[Keys, ...] = ()
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class LoopStarted(UnitEvent):
     """A large list that was read as it is isn't stored again: `link` is its path."""
 
@@ -258,19 +269,19 @@ class LoopStarted(UnitEvent):
     reads: tuple[Keys, ...] = ()
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StepParked(UnitEvent):
     """It waits between attempts: for a retry delay, a business key, or a person to settle its write."""
 
     wait: Wait
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StepWoke(UnitEvent):
     """It goes on: its time has come, the business key has changed, or it needs another attempt at once."""
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RoundEnded(UnitEvent):
     """A round of `repeat` ended. The next is due at `next_at`; None if there is no next."""
 
@@ -284,7 +295,7 @@ class RoundEnded(UnitEvent):
     size: int = 0
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class StepEnded(UnitEvent):
     """The output isn't repeated: it is that of the last attempt, or made of those of the items or rounds."""
 
@@ -295,7 +306,7 @@ class StepEnded(UnitEvent):
 # Attempts
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class AttemptStarted(UnitEvent):
     """`received` is the rendered config. Each large value in it that was read as it is, is null there,
     and `links` pairs its place with the path that was read.
@@ -311,17 +322,17 @@ class AttemptStarted(UnitEvent):
     replay_version: int = 1
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class AttemptWaiting(UnitEvent):
     wait: Wait
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class AttemptResumed(UnitEvent):
     """Its wait is over, and it is replayed from the top."""
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class AttemptEnded(UnitEvent):
     """policy: the node type's own retry. redo: the key of the operation whose failure ended it.
 
@@ -339,7 +350,7 @@ class AttemptEnded(UnitEvent):
     needs_settling: bool = False
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class Remembered(UnitEvent):
     """An operation ended."""
 
@@ -350,7 +361,7 @@ class Remembered(UnitEvent):
     failure: FailureRecord | None = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class Logged(UnitEvent):
     """Text that is already redacted. `cut` counts the bytes that were left out just before it."""
 
@@ -359,7 +370,7 @@ class Logged(UnitEvent):
     cut: int = 0
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class Noted(UnitEvent):
     SHOWN = ("data",)
 
@@ -368,14 +379,14 @@ class Noted(UnitEvent):
     data: Json = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class CostReported(UnitEvent):
     usd: float | None
     model: str | None = None
     tokens: dict[str, int] = attrs.Factory(dict)
 
 
-@attrs.define(kw_only=True)
+@attrs.define(eq=False, repr=False, kw_only=True)
 class CallLogged(UnitEvent):
     """`failure` is the kind, and `reason` says more; for a call that wasn't sent, why not.
 
@@ -406,7 +417,7 @@ class CallLogged(UnitEvent):
 # The ledger
 
 
-@attrs.define(kw_only=True)
+@attrs.define(eq=False, repr=False, kw_only=True)
 class EffectStarted(UnitEvent):
     """A write is about to leave, perhaps not for the first time.
 
@@ -432,7 +443,7 @@ class EffectStarted(UnitEvent):
         return self.DATA if self.key_hash else ()
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class EffectEnded(UnitEvent):
     """`output` is that of an operation, or what a reconciler found. reconciled: a plugin settled it."""
 
@@ -445,7 +456,7 @@ class EffectEnded(UnitEvent):
     reconciled: bool = False
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class EffectResolved(Event):
     """A person settled a write in doubt. `entry` is its slot."""
 
@@ -460,7 +471,7 @@ class EffectResolved(Event):
 # People and child runs
 
 
-@attrs.define(kw_only=True)
+@attrs.define(eq=False, repr=False, kw_only=True)
 class RequestOpened(UnitEvent):
     """Rules for key names don't apply to `schema`: its `password` describes one, and isn't one."""
 
@@ -477,7 +488,7 @@ class RequestOpened(UnitEvent):
     expires_at: float | None = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RequestDecided(Event):
     DATA = ("comment", "value", "by")
 
@@ -488,7 +499,7 @@ class RequestDecided(Event):
     value: Json = None
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class ChildStarted(UnitEvent):
     """reused: it is a child of the origin that had succeeded, and doesn't run again."""
 
@@ -498,7 +509,7 @@ class ChildStarted(UnitEvent):
     reused: bool = False
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class ChildEnded(Event):
     """in_doubt: it left a write in doubt."""
 

@@ -29,20 +29,11 @@ class View:
         secret: Callable[[str], str] | None = None,
     ) -> Scope:
         """The scope of a step or item, or without a step that of the workflow's `output`."""
-        lenient = step is None or self.state.steps[step].step.final
-
-        def of(state: RunState, shown: Scope | None) -> Scope:
-            roots = _roots(state, step, item, with_output)
-            return Scope(
-                roots=roots,
-                step=state.steps.get,
-                secret=secret,
-                lenient=lenient,
-                shown=shown,
-                max_size=self.limits.value_size,
-            )
-
-        return of(self.state, None if self.shown is self.state else of(self.shown, None))
+        state, shown, size = self.state, self.shown, self.limits.value_size
+        lenient, twin = step is None or state.steps[step].step.final, None
+        if shown is not state:
+            twin = Scope(_roots(shown, step, item, with_output), shown.steps.get, secret, lenient, None, size)
+        return Scope(_roots(state, step, item, with_output), state.steps.get, secret, lenient, twin, size)
 
 
 def _roots(state: RunState, step: str | None, item: int | None, with_output: bool) -> dict[str, Json]:

@@ -88,9 +88,9 @@ class RunState:
     @property
     def deadline(self) -> float | None:
         """When it expires, unless it is already on its way out. Time in the queue counts."""
-        timeout = self.workflow.timeout
-        over = self.ended or self.body or any(stop.kind != "cancel" for stop in self.stops)
-        return None if timeout is None or over else self.created.at + timeout
+        if (timeout := self.workflow.timeout) is None or self.ended or self.body:
+            return None
+        return self.created.at + timeout if all(stop.kind == "cancel" for stop in self.stops) else None
 
     @property
     def next_timer(self) -> tuple[float, Unit] | None:
@@ -123,7 +123,7 @@ class RunState:
         self.review(unit)
 
     def review(self, unit: Unit) -> None:
-        if unit.phase in _NEEDS_A_MOVE or _must_stop_waiting(unit) or _loop_has_a_move(unit):
+        if _has_a_move(unit):
             self.agenda[unit] = None
             if _starts_nothing(unit):
                 self.closing[unit] = None
@@ -166,9 +166,13 @@ class RunState:
             self.active_seconds += max(0.0, at - self.active_since)
 
 
-def _must_stop_waiting(unit: Unit) -> bool:
-    # A child is told to stop instead, and its step ends when it has.
-    return unit.halt is not None and unit.wait is not None and unit.wait.kind != "child"
+def _has_a_move(unit: Unit) -> bool:
+    if unit.wait is not None:
+        # A halt ends a wait. A child is told to stop instead, and its step ends when it has.
+        return unit.halt is not None and unit.wait.kind != "child"
+    if unit.phase == "looping" and unit.loop is not None:
+        return not unit.loop.open or may_start_item(unit)
+    return unit.phase in _NEEDS_A_MOVE
 
 
 def _starts_nothing(unit: Unit) -> bool:
@@ -182,7 +186,3 @@ def may_start_item(unit: Unit) -> bool:
     assert loop is not None
     gave_up = unit.halt is not None or (loop.failed and unit.step.on_item_error == "stop")
     return not gave_up and len(loop.units) < len(loop.items) and len(loop.open) < unit.step.parallel
-
-
-def _loop_has_a_move(unit: Unit) -> bool:
-    return unit.phase == "looping" and unit.loop is not None and (not unit.loop.open or may_start_item(unit))

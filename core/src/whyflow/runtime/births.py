@@ -65,7 +65,8 @@ class Newborn:
     family: Family
 
 
-def conceive(host: Host, order: Order) -> Newborn:
+def conceive(host: Host, order: Order, *, at_once: bool = False) -> Newborn:
+    """A run that is driven `at_once` is stored as started, unless it must queue. That saves a change of its row."""
     workflow, above = order.workflow, order.parent_state
     family = host.families.of(above.tree if above else order.id)
     puts = list(order.puts)
@@ -74,7 +75,8 @@ def conceive(host: Host, order: Order) -> Newborn:
     load_secrets(host, family, workflow, order.inputs)
     created = _created(host, order, family)
     puts += lineage.joining(created)
-    splits = [split(event, family) for event in (created, *order.carried)]
+    start = [ev.RunStarted(created.at)] if at_once and not created.queued else []
+    splits = [split(event, family) for event in (created, *order.carried, *start)]
     view = replay.new_view(host, workflow, splits[0])
     for each in splits[1:]:
         replay.advance(view, each)

@@ -11,6 +11,7 @@ from whyflow.runtime.driver import Driver, Opening
 from whyflow.runtime.pulse import worker_alive
 from whyflow.runtime.stalls import Stall, is_driven
 from whyflow.runtime.worker import TICK_SECONDS, Worker
+from whyflow.runtime.writer import Writer
 
 # While a person is needed, a command still sees a timer through if it is this near.
 _SOON = 5.0
@@ -18,9 +19,13 @@ _OUTAGE_SECONDS = 60.0
 
 
 class Follower:
-    """With `by_hand`, it drives even runs that belong to the workers."""
+    """With `by_hand`, it drives even runs that belong to the workers.
+
+    `finisher` is the run's writer, if the run ended here: it knows all that the store could tell.
+    """
 
     def __init__(self, worker: Worker, row: RunRow, by_hand: bool = False) -> None:
+        self.finisher: Writer | None = None
         self._worker = worker
         self._host = worker.host
         self._row = row
@@ -87,7 +92,8 @@ class Follower:
     def _round(self, woken: bool) -> tuple[bool, Stall | None]:
         """Whether following is over, and if the run isn't, why."""
         worker = self._worker
-        if any(map(self._ended_alone, self._collect())):
+        if ended := next(filter(self._ended_alone, self._collect()), None):
+            self.finisher = None if ended.writer is None or ended.writer.winding_down else ended.writer
             return True, None
         worker.tend(woken=woken)
         if not woken and time.monotonic() < self._look_at:

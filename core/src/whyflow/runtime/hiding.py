@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from operator import is_
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -35,8 +36,10 @@ class Split:
 
 
 def split(event: Event, family: Family, rules: MaskRules | None = None) -> Split:
-    data = event.data_fields()
-    values = {name: value for name in data + event.SHOWN if (value := getattr(event, name)) is not None}
+    data, values = event.data_fields(), {}
+    for name in data + event.SHOWN:
+        if (value := getattr(event, name)) is not None:
+            values[name] = value
     try:
         if rules is not None and rules.everything and isinstance(event, AttemptEnded):
             # Only the output is hidden wherever it turns up. An agent must still read what its tools say.
@@ -58,7 +61,7 @@ def _redact(values: dict[str, Json], redactor: Redactor, rules: MaskRules | None
     else:
         # One pass over all fields, so that what is masked in a response is hidden in its address too.
         shown = redactor.value(seen, without_everything(rules))
-    if all(each is value for each, value in zip(shown, values.values(), strict=True)):
+    if all(map(is_, shown, values.values())):
         return values
     return dict(zip(values, shown, strict=True))
 

@@ -58,7 +58,8 @@ class Versions:
 
         With `any_match` an older version will do, so that an old parent's child makes no new version.
         """
-        digest = self._digest(workflow)
+        text = None if workflow in self._digests else _text(workflow)
+        digest = self._digest(workflow, text)
         self._cache(digest, workflow)
         while True:
             stored = self._store.record("workflow", workflow.name)
@@ -71,7 +72,7 @@ class Versions:
             head = attrs.evolve(
                 head, latest=version.number, digest=digest, project=workflow.project, deleted_at=None
             )
-            definition = Put("definition", digest, dumps(workflow_to_json(workflow)))
+            definition = Put("definition", digest, text or _text(workflow))
             if self._commit(head, stored, definition, _put(version)):
                 return version.number
 
@@ -128,10 +129,9 @@ class Versions:
             self._cache(digest, workflow)
         return workflow
 
-    def _digest(self, workflow: Workflow) -> str:
+    def _digest(self, workflow: Workflow, text: str | None = None) -> str:
         if (digest := self._digests.get(workflow)) is None:
-            text = dumps(workflow_to_json(workflow))
-            digest = self._digests[workflow] = hashlib.sha256(text.encode()).hexdigest()
+            digest = self._digests[workflow] = hashlib.sha256((text or _text(workflow)).encode()).hexdigest()
         return digest
 
     def _cache(self, digest: str, workflow: Workflow) -> None:
@@ -139,6 +139,10 @@ class Versions:
             self._definitions[digest] = self._definitions.pop(digest, workflow)
             if len(self._definitions) > _CACHED:
                 del self._definitions[next(iter(self._definitions))]
+
+
+def _text(workflow: Workflow) -> str:
+    return dumps(workflow_to_json(workflow))
 
 
 def _put(version: Version) -> Put:
