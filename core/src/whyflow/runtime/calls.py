@@ -86,8 +86,7 @@ def _check(attempt: Attempt, tool: Tool, arguments: Json, group: str | None) -> 
     found = faults(tool.schema, arguments)
     if not found:
         return
-    reasons = [f"{path_text(fault.path) or 'the arguments'}: {fault.message}" for fault in found]
-    message = f"{tool.full_name} was not called. " + " ".join(each.rstrip(".") + "." for each in reasons)
+    message = " ".join([f"{tool.full_name} was not called.", *(fault.message for fault in found)])
     failure = Failure("arguments_invalid", message, sent=False, retry="never")
     # Taken from the arguments as people see them, where a rule for the parameter's name applies.
     shown = attempt.writer.family.redactor.value(arguments, attempt.links.rules)
