@@ -1,11 +1,16 @@
 """Looking into one run, and acting on it, in a real browser."""
 
 import json
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.plugins.web.world import CUSTOMER, LARGE, SMALL
+import whyflow
+from tests.plugins.web.world import CUSTOMER, LARGE, SMALL, until
 
 
 def button(scope, name):
@@ -227,3 +232,41 @@ def test_a_rerun_with_other_input_asks_before_it_writes_again(world, page):
     button(page, "Start the rerun").click()
     expect(page.locator(".facts")).to_contain_text("Rerun of")
     assert world.ended(shown_run(page)).summary["inputs"] == {"invoice": "INV-4", "limit": 2000}
+
+
+def test_a_run_whose_worker_was_killed_is_resumed_and_shows_its_restart(world, page):
+    path = world.folder / "crash.yaml"
+    path.write_text(
+        "name: crash\nsteps:\n  - id: work\n    effect: read\n"
+        "    bash: 'echo begun; [ $WHYFLOW_ATTEMPT = 2 ] || sleep 600'\n"
+    )
+    command = [Path(sys.executable).with_name("whyflow"), "run", path]
+    with subprocess.Popen(command, env=os.environ | {"WHYFLOW_HOME": str(world.engine.home)}) as driver:
+        try:
+            until(
+                lambda: world.engine.count_runs("workflow").get("crash") and world.engine.logs("last:crash")
+            )
+        finally:
+            driver.kill()
+    page.goto(f"/runs/{world.engine.get('last:crash').id}")
+    expect(page.locator("h1")).to_have_text("crash v1 was interrupted")
+    button(page, "Resume").click()
+    expect(page.locator("h1")).to_have_text("crash v1 succeeded")
+    expect(page.locator(".waterfall .restart")).to_have_count(1)
+
+
+def test_a_held_run_says_why_and_can_be_cancelled_from_the_inbox(world, page):
+    class Rare:
+        @whyflow.hookimpl
+        def whyflow_node_types(self):
+            return [whyflow.NodeType("rare", whyflow.Json, lambda config, ctx: None, effect="none")]
+
+    (path := world.folder / "rare.yaml").write_text("name: rare\nsteps: [{id: only, rare: 1}]")
+    with whyflow.Engine(world.engine.home, plugins=[Rare()]) as engine:
+        run = engine.run(engine.load(path), detach=True).id
+    page.goto(f"/runs/{run}")
+    expect(page.get_by_role("region", name="This run is held")).to_contain_text("rare")
+    page.goto("/inbox")
+    button(page.locator(f".request[data-key^='{run}']"), "Cancel…").click()
+    button(page, "Cancel the run").click()
+    assert world.ended(run).status == "cancelled"
