@@ -89,7 +89,7 @@ def size_of(value: Json, most: int) -> int:
         for container, times in level.values():
             size += (len(container) + 2) * times
             if size > most:
-                return size
+                return int(size)
             for member in (*container, *container.values()) if isinstance(container, dict) else container:
                 if isinstance(member, (list, dict)):
                     below.setdefault(id(member), [member, 0])[1] += times

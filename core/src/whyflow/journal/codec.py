@@ -48,7 +48,7 @@ _KINDS = {
 
 
 @cache
-def _writer(kind: type[events.Event]) -> tuple[str, Callable[[Any], Any]]:
+def _writer(kind: type) -> tuple[str, Callable[[Any], Any]]:
     return type_name(kind), _unstructurer(kind)
 
 

@@ -66,7 +66,7 @@ class Newborn:
 
 
 def conceive(host: Host, order: Order, *, at_once: bool = False) -> Newborn:
-    """A run that is driven `at_once` is stored as started, unless it must queue. That saves a change of its row."""
+    """One that is driven `at_once` is stored as started, unless it queues. That spares an update."""
     workflow, above = order.workflow, order.parent_state
     family = host.families.of(above.tree if above else order.id)
     puts = list(order.puts)

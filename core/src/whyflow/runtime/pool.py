@@ -43,7 +43,8 @@ class Pool:
                 return
             self._called = True
         if self._take_idle():
-            return self._bell.put(True)
+            self._bell.put(True)
+            return
         try:
             threading.Thread(target=self._serve, name=_THREAD_NAME, daemon=True).start()
         except BaseException:

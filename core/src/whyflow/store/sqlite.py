@@ -60,6 +60,10 @@ class SQLiteStore(SqlStore):
             return []
         return super().signals(runs)
 
+    def record(self, kind: str, key: str) -> str | None:
+        found = self._file.glance("SELECT value FROM records WHERE kind = ? AND key = ?", kind, key)
+        return found[0][0] if found else super().record(kind, key)
+
     def watch(self, callback: Callable[[], None]) -> Callable[[], None]:
         return self._watchers.add(callback)
 

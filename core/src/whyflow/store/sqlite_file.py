@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 BUSY_SECONDS = 30.0
 _IDLE_READERS = 4
+# Syncing a log that grows takes about twice as long as syncing one that is overwritten, so it is kept short.
+_LOG_PAGES = 250
 
 # SQLite has no queue of writers, and its own busy handler asks ever more rarely, so a process that commits in
 # a tight loop can keep the others out. Here those who wait ask often, and one who has written for a whole
@@ -160,6 +162,7 @@ class SQLiteFile:
 
     def _prepare(self, connection: Connection) -> None:
         connection.rows("PRAGMA synchronous = FULL")
+        connection.rows(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
         if not schema_is_current(connection.pragma("user_version"), str(self.path)):
             connection.rows("PRAGMA journal_mode = WAL")
             connection.transact(self._migrate)
