@@ -3,7 +3,7 @@
     python -m benchmarks.driver WORKLOAD SIZE FOLDER [POSTGRESQL_URL]
 
 The engine has its defaults and every installed plugin. The time leaves out imports, opening the database,
-reading the workflow's file and one run of 3 steps.
+reading the workflow's file and a warm-up with the size 3.
 """
 
 import json
@@ -29,7 +29,7 @@ def main(workload, size, folder, database=""):
     home = Path(folder)
     home.mkdir(parents=True, exist_ok=True)
     with whyflow.Engine(home, database=database, plugins=[noop]) as engine:
-        prepare(engine, "chain", 3)()
+        prepare(engine, workload, 3)()
         work = prepare(engine, workload, int(size))
         began = time.perf_counter()
         finished = work()

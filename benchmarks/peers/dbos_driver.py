@@ -2,7 +2,7 @@
 
     python dbos_driver.py WORKLOAD SIZE FOLDER [POSTGRESQL_URL]
 
-The time leaves out imports, the launch and one run of 3 steps. `command` is timed from outside.
+The time leaves out imports, the launch and a warm-up with the size 3. `command` is timed from outside.
 """
 
 import asyncio
@@ -72,7 +72,7 @@ def main(workload, size, folder, database=""):
     DBOS(config={"name": "bench", "system_database_url": url, "enable_otlp": False, "log_level": "ERROR"})
     DBOS.launch()
     if workload != "command":
-        chain(3)
+        WORKLOADS[workload](3)
     began = time.perf_counter()
     finished = WORKLOADS[workload](int(size))
     seconds = time.perf_counter() - began

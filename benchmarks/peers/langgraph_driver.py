@@ -2,8 +2,8 @@
 
     python langgraph_driver.py WORKLOAD SIZE FOLDER
 
-The time leaves out imports, opening the database, compiling the graph and one run of 3 steps. `command` is
-timed from outside. A long chain is one node in a cycle, which LangGraph runs faster than a line of nodes.
+The time leaves out imports, opening the database, compiling the graph and a warm-up with the size 3.
+`command` is timed from outside. A long chain is one node in a cycle, since a line of nodes is slower.
 """
 
 import json
@@ -64,15 +64,21 @@ def run(app):
     return app.invoke({"done": 0}, config, durability="sync")["done"]
 
 
+def prepare(saver, workload, size):
+    """What does the timed work, and returns how many steps, items or runs finished."""
+    app = GRAPHS[workload](size).compile(saver)
+    return lambda: sum(run(app) == 3 for _ in range(size)) if workload == "many" else run(app)
+
+
 def main(workload, size, folder):
     os.environ.update(LANGSMITH_TRACING_V2="false", LANGSMITH_TRACING="false")
     Path(folder).mkdir(parents=True, exist_ok=True)
     with SqliteSaver.from_conn_string(f"{folder}/langgraph.db") as saver:
         if workload != "command":
-            run(line(3).compile(saver))
-        app = GRAPHS[workload](int(size)).compile(saver)
+            prepare(saver, workload, 3)()
+        work = prepare(saver, workload, int(size))
         began = time.perf_counter()
-        finished = sum(run(app) == 3 for _ in range(int(size))) if workload == "many" else run(app)
+        finished = work()
         seconds = time.perf_counter() - began
     if finished != int(size):
         sys.exit(f"{finished} of {size} finished.")
