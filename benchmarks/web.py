@@ -1,6 +1,6 @@
 """How fast the list of runs answers, and how fast a large run opens in a browser.
 
-    python -m benchmarks.web [--runs 100000] [--rounds 7]
+    python -m benchmarks.web [--runs 100000] [--items 10000] [--rounds 7]
 
 A SQLite database is filled by copying the index rows of 20 real runs, which is all that a list reads, and
 `whyflow serve` serves it. A run counts as open when Chromium has drawn its graph and waterfall. Each round
@@ -25,7 +25,7 @@ from playwright.sync_api import sync_playwright
 
 import whyflow
 from benchmarks import noop, workflows
-from benchmarks.support import WHYFLOW, environment, print_machine, print_table, scratch, verdict
+from benchmarks.support import WHYFLOW, environment, exit_code, print_machine, print_table, scratch, verdict
 from whyflow_web.tokens import Tokens
 
 SMALL = """
@@ -109,6 +109,7 @@ def line(title, times, most=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=100_000)
+    parser.add_argument("--items", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     with scratch() as folder, whyflow.Engine(Path(folder), database="", plugins=[noop]) as engine:
@@ -124,7 +125,9 @@ def main():
         }
         large = {
             "Opening a run of 200 steps": large_runs(engine, workflows.chain, 200, options.rounds),
-            "Opening a loop of 10,000 items": large_runs(engine, workflows.loop, 10_000, options.rounds),
+            f"Opening a loop of {options.items:,} items": large_runs(
+                engine, workflows.loop, options.items, options.rounds
+            ),
         }
         with serving(folder) as url, sync_playwright() as playwright:
             table = [
@@ -138,7 +141,7 @@ def main():
                     table.append(line(title, [opening(browser, url, admin, run) for run in runs], 1000))
     print_table([f"Milliseconds, with {options.runs:,} runs", "Median", "Slowest", ""], table)
     print_machine()
-    return int(any(row[-1] == verdict(False) for row in table))
+    return exit_code(table)
 
 
 if __name__ == "__main__":
