@@ -65,7 +65,11 @@ def test_a_kill_reaches_the_childs_step(bench):
 def test_a_loop_of_children(bench):
     child(bench, "{id: nap, wait: 1h}")
     text = """
-        steps: [{id: sub, for_each: "`[1, 2, 3, 4, 5]`", parallel: 3, workflow: {file: child.yaml, inputs: {n: "${{ item }}"}}}]
+        steps:
+          - id: sub
+            for_each: [1, 2, 3, 4, 5]
+            parallel: 3
+            workflow: {file: child.yaml, inputs: {n: "${{ item }}"}}
         output: ${{ steps.sub.output }}
         """
     assert bench.run(text).output == [1, 2, 3, 4, 5]

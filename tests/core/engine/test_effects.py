@@ -1,7 +1,8 @@
 import pytest
 
 import whyflow
-from tests.core.engine.bench import Nodes, until
+from tests.core.engine.bench import Nodes
+from tests.waiting import until
 
 UNANSWERED = """
     steps:
@@ -92,7 +93,10 @@ def test_the_entry_is_committed_before_the_write_leaves(bench):
 
 
 def test_a_business_key_is_used_once_across_workflows(bench):
-    text = "steps: [{id: %s, act: {name: pay, value: %d}, idempotency_key: 'pay:1'}]\noutput: ${{ steps.%s.output }}"
+    text = """
+        steps: [{id: %s, act: {name: pay, value: %d}, idempotency_key: "pay:1"}]
+        output: ${{ steps.%s.output }}
+        """
     first = bench.run(text % ("a", 1, "a"))
     second = bench.run(text % ("b", 2, "b"), name="other")
     assert (second.output, bench.world.acts, bench.ledger(second)) == (1, ["pay"], [("b", "deduplicated")])
@@ -108,7 +112,9 @@ def test_a_failed_write_frees_its_key(bench):
 
 
 def test_parallel_items_with_one_key_write_once(bench):
-    text = "- {id: a, for_each: '`[1, 1, 2, 1]`', parallel: 4, act: '${{ item }}', idempotency_key: 'k:${{ item }}'}"
+    text = """
+        - {id: a, for_each: [1, 1, 2, 1], parallel: 4, act: "${{ item }}", idempotency_key: "k:${{ item }}"}
+        """
     assert bench.run(text).status == "succeeded"
     assert sorted(bench.world.acts) == ["1", "2"]
 
@@ -203,7 +209,7 @@ def test_a_retry_redoes_only_the_operation_that_failed_the_attempt(bench):
 
 def test_hooks_choose_keys_and_hear_of_entries_and_events(bench):
     class Listener:
-        entries, events = [], []  # noqa: RUF012
+        entries, events = [], []
 
         @whyflow.hookimpl
         def whyflow_idempotency_key(self, entry):
@@ -233,3 +239,22 @@ def test_hooks_choose_keys_and_hear_of_entries_and_events(bench):
     bench.open(world=False)
     assert bench.step(run, "a")["condition"]["parts"][0]["text"] == "in my words"
     assert bench.engine.report(run.id)["failure"]["title"] == "It went boom"
+
+
+def test_a_hook_hears_of_a_large_value_unless_its_place_is_masked(bench):
+    class Listener:
+        inputs = []  # noqa: RUF012
+
+        @whyflow.hookimpl
+        def whyflow_log_effect(self, entry):
+            self.inputs.append(entry.input["value"])
+
+    bench.open(Listener())
+    large = "x" * 10_000
+    steps = """
+        - {id: read, set: LARGE}
+        - id: send
+          act: {name: send, value: {plain: "${{ steps.read.output }}", secret: ["${{ steps.read.output }}"]}}
+    """
+    assert bench.run(steps.replace("LARGE", large)).status == "succeeded"
+    assert Listener.inputs[0] == {"plain": large, "secret": "***"}
