@@ -6,13 +6,13 @@ import hashlib
 from typing import Literal
 
 from whyflow.contracts.nodes import LedgerEntry
+from whyflow.explain import recorded
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
-from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
 from whyflow.registry import Registry
-from whyflow.values import Json, put
+from whyflow.values import Json
 
 
 def entry_changed_by(state: RunState, event: ev.Event) -> Entry:
@@ -24,15 +24,8 @@ def entry_changed_by(state: RunState, event: ev.Event) -> Entry:
 
 def ledger_entry(state: RunState, entry: Entry) -> LedgerEntry:
     started = entry.started
-    sent = started.input if started.operation else _received(state, entry)
+    sent = recorded.sent(state, entry, recorded.Repeats())
     return _for_hooks(state, entry.unit, started.connector, started.key, sent, entry.state)
-
-
-def _received(state: RunState, entry: Entry) -> Json:
-    received = entry.attempt.started.received
-    for place, path in entry.attempt.started.links:
-        received = put(received, place, look_up(state, entry.unit, path, entry.attempt.round))
-    return received
 
 
 def _for_hooks(
