@@ -26,7 +26,7 @@ from whyflow.contracts.store import (
     StoreUnavailable,
 )
 from whyflow.store.changes import inserting
-from whyflow.store.queries import Row, Session, Statement, Where, matching
+from whyflow.store.queries import Row, Session, Statement, matching
 from whyflow.store.schema import STRIDE, migration, schema_is_current
 from whyflow.store.sql import SqlStore
 from whyflow.store.watchers import Watchers
@@ -58,7 +58,6 @@ __all__ = [
     "StoreType",
     "StoreUnavailable",
     "Watchers",
-    "Where",
     "inserting",
     "matching",
     "migration",

@@ -35,9 +35,19 @@ def kind_of(value: Json) -> str:
     return "text" if isinstance(value, str) else _KINDS.get(type(value), type(value).__name__)
 
 
+def compact(value: Json) -> str:
+    """JSON without spaces, and with every character as it is."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def in_backticks(value: Json) -> str:
+    """JSON that can stand between the backticks of an expression."""
+    return json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")
+
+
 def to_text(value: Json) -> str:
     """Text as it is, anything else as compact JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return value if isinstance(value, str) else compact(value)
 
 
 def path_text(keys: Keys) -> str:

@@ -31,8 +31,8 @@ def test_values_are_never_evaluated_again():
 
 
 def test_constant():
-    assert compile_template({"a": ["b", 1]}).constant
-    assert not compile_template({"a": ["${{ item }}"]}).constant
+    assert compile_template({"a": ["b", 1]}).slot is None
+    assert compile_template({"a": ["${{ item }}"]}).slot is not None
 
 
 def test_rendering_leaves_the_template_alone():

@@ -218,7 +218,8 @@ def _countdown(until: re.Match[str]) -> str:
     return took(max(1, round(parse_time(until[1]) - time.time())))
 
 
-def _meter(loop: Document, cells: int = 24) -> list[Span]:
+def _meter(loop: Document) -> list[Span]:
+    cells = 24
     done = cells * loop["done"] // max(1, loop["total"])
     failed = min(done, -(-cells * loop["failed"] // max(1, loop["total"])))
     return [Span("━" * (done - failed), "green"), Span("━" * failed, "red"), dim("─" * (cells - done) + " ")]

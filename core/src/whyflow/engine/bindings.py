@@ -118,9 +118,8 @@ class Bindings(Base):
     def _live_since(self, head: Head, unbroken: set[str]) -> dict[str, float]:
         """Follow each trigger back through the publications, to the one that brought it."""
         since = dict.fromkeys(unbroken, head.published_at or 0.0)
-        for _, value in self._store.records(
-            f"published:{head.name}", descending=True, limit=_PUBLICATIONS_READ
-        ):
+        published = self._store.records(f"published:{head.name}", descending=True, limit=_PUBLICATIONS_READ)
+        for _, value in published:
             entry = json.loads(value)
             since |= dict.fromkeys(unbroken, parse_time(entry["at"]))
             if not unbroken or entry["previous"] is None:

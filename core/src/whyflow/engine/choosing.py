@@ -102,11 +102,13 @@ def choose_entry(states: Sequence[RunState], choice: Choice) -> tuple[RunState, 
     raise _nothing(named, choice, "a write in doubt to be settled")
 
 
+def no_such_step(state: RunState, step: str) -> NotFound:
+    return NotFound(f"{state.workflow.name} has no step {step}.", suggestion(step, state.steps))
+
+
 def _nothing(state: RunState, choice: Choice, what: str) -> Refused:
     if choice.step is not None and choice.step not in state.steps:
-        return NotFound(
-            f"{state.workflow.name} has no step {choice.step}.", suggestion(choice.step, state.steps)
-        )
+        return no_such_step(state, choice.step)
     where = "".join(
         [
             f" at {choice.step}" if choice.step else "",

@@ -15,6 +15,7 @@ from whyflow.contracts.store import Change, Conflict, Put, RunQuery, StoreError
 from whyflow.engine.admission import Declined, admit
 from whyflow.engine.bindings import Binding, Bindings, by_identity
 from whyflow.engine.running import SPENT_KEYS, Running, run_key
+from whyflow.explain.wording import when
 from whyflow.failures import Refused
 from whyflow.journal.codec import dumps
 from whyflow.runtime.births import Order, conceive
@@ -222,7 +223,7 @@ class Firing(Bindings, Running):
             "version": binding.version,
             "trigger": binding.id,
             "kind": binding.kind,
-            "scheduled_for": None if slot is None else time_text(slot),
+            "scheduled_for": when(slot),
             "started": reason is None,
             "run": run,
             "reason": reason,

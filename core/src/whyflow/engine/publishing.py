@@ -10,6 +10,7 @@ import attrs
 from whyflow import explain, loading
 from whyflow.contracts.store import Put, RunQuery
 from whyflow.engine.testing_runs import Testing
+from whyflow.explain.wording import when
 from whyflow.failures import NotFound, Refused
 from whyflow.journal.codec import dumps
 from whyflow.runtime.versions import Head, Version
@@ -82,7 +83,7 @@ class Publishing(Testing):
                 "id": row.id,
                 "status": self._facts(row).status,
                 "mode": row.mode,
-                "created_at": _when(row.created_at),
+                "created_at": when(row.created_at),
             }
             for row in self._store.runs(RunQuery(workflow=head.name), 1)
         ]
@@ -92,9 +93,9 @@ class Publishing(Testing):
             "project": head.project,
             "latest": head.latest,
             "live": head.live,
-            "published_at": _when(head.published_at),
+            "published_at": when(head.published_at),
             "enabled": head.enabled,
-            "deleted_at": _when(head.deleted_at),
+            "deleted_at": when(head.deleted_at),
             "path": workflow.path,
             "triggers": [trigger.kind for trigger in workflow.triggers],
             "last_run": last[0] if last else None,
@@ -194,7 +195,3 @@ def _held_files(workflow: Workflow, under: str = "") -> Iterator[tuple[str, str]
     for path, child in workflow.children.items():
         yield under + path, child.text
         yield from _held_files(child, f"{under}{path} › ")
-
-
-def _when(moment: float | None) -> str | None:
-    return None if moment is None else time_text(moment)

@@ -206,11 +206,9 @@ class Reading(Base):
         return Watch(self._host, row, lambda: self._all_facts(self._row(row.id)))
 
     def _state(self, row: RunRow, reveal: bool = False) -> RunState:
-        return (
-            replay.load_view(self._host, row, "revealed")[0].state
-            if reveal
-            else replay.Reader(self._host, row).state
-        )
+        if reveal:
+            return replay.load_view(self._host, row, "revealed")[0].state
+        return replay.Reader(self._host, row).state
 
     def _look(self, run: str, reveal: bool = False) -> tuple[RunState, explain.Facts]:
         row = self._row(run)

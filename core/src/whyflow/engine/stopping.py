@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from whyflow.contracts.store import Change, Claim, RunQuery, RunRow, Signal
 from whyflow.engine.base import Base, Run
-from whyflow.failures import NotFound, Refused
+from whyflow.engine.choosing import no_such_step
+from whyflow.failures import Refused
 from whyflow.journal import events as ev
 from whyflow.runtime import recovery, replay
 from whyflow.runtime.driver import Opening
@@ -14,7 +15,6 @@ from whyflow.runtime.pulse import worker_alive
 from whyflow.runtime.stalls import is_driven
 from whyflow.runtime.worker import Worker
 from whyflow.runtime.writer import Writer
-from whyflow.words import suggestion
 
 
 class Stopping(Base):
@@ -81,7 +81,7 @@ class Stopping(Base):
         row = self._unfinished(run)
         state = replay.Reader(self._host, row).state
         if step is not None and step not in state.steps:
-            raise NotFound(f"{row.workflow} has no step {step}.", suggestion(step, state.steps))
+            raise no_such_step(state, step)
         at_work = {unit.step.id for unit in state.working}
         at_work |= {child.unit.step.id for child in state.children.values() if child.ended is None}
         if state.held is not None or not at_work or (step is not None and step not in at_work):

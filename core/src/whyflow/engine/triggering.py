@@ -117,20 +117,14 @@ class Triggering(RunNews):
         if head.deleted_at is not None:
             yield "deleted", f"{name} was deleted at {time_text(head.deleted_at)}.", publish
         elif head.live is None:
-            yield (
-                "no_live_version",
-                f"{name} has no live version: triggers work once it is published.",
-                publish,
-            )
+            text = f"{name} has no live version: triggers work once it is published."
+            yield "no_live_version", text, publish
         elif not triggers and latest.triggers:
             text = f"The live version, v{head.live}, has no triggers, and v{head.latest} isn't published."
             yield "no_triggers", text, publish
         elif not triggers:
-            yield (
-                "no_triggers",
-                f"{name} has no triggers, so it starts only when asked.",
-                f"whyflow run {name}",
-            )
+            text = f"{name} has no triggers, so it starts only when asked."
+            yield "no_triggers", text, f"whyflow run {name}"
         else:
             if not head.enabled:
                 yield "disabled", f"{name} is disabled.", f"whyflow enable {name}"

@@ -6,6 +6,7 @@ import contextlib
 
 import attrs
 
+from whyflow.engine.choosing import no_such_step
 from whyflow.expressions import (
     Expression,
     ExpressionError,
@@ -20,7 +21,6 @@ from whyflow.journal.scope import View, look_up
 from whyflow.journal.state import RunState
 from whyflow.settings import Limits
 from whyflow.values import HIDDEN, Json, path_text
-from whyflow.words import suggestion
 
 
 def try_expression(
@@ -77,7 +77,7 @@ def _problem(text: str, code: str, message: str, hint: str, start: int, end: int
 
 def _scope(state: RunState, limits: Limits, step: str | None, item: int | None) -> Scope:
     if step is not None and step not in state.steps:
-        raise NotFound(f"{state.workflow.name} has no step {step}.", suggestion(step, state.steps))
+        raise no_such_step(state, step)
     loop = state.steps[step].loop if step else None
     if item is not None and not (loop and 0 <= item < len(loop.units)):
         raise NotFound(f"{step} has no item {item}." if step else "An item needs a step.")

@@ -61,9 +61,8 @@ def _run_lines(reasons: Reasons, run: Document, failed: Unit | None) -> Iterator
         yield from filter(None, [reasons.ran_because(failed)])
     for wait in run["waiting"][:_MOST]:
         if wait["text"] not in (run["why"] or ""):
-            yield (
-                wait["text"] if wait["run"] == state.id else f"In its child run {wait['run']}, {wait['text']}"
-            )
+            lead = "" if wait["run"] == state.id else f"In its child run {wait['run']}, "
+            yield lead + wait["text"]
     yield from (entry["text"] for entry in run["in_doubt"][:_MOST])
     if working := [name(unit) for unit in state.working]:
         yield f"{'Under way' if run['status'] == 'running' else 'Under way at the time'}: {listing(working)}."
@@ -107,8 +106,8 @@ def _of_unit(reasons: Reasons, facts: Facts, unit: Unit) -> Document:
     waiting = [wait_document(state, each, Repeats()) for each in waiters]
     children = {wait["child"] for wait in waiting}
     waiting = [wait for wait in facts.child_waits if wait["run"] in children] + waiting
-    headline = _headline(reasons, unit, chain)
-    lines = [*_chain_lines(reasons, unit, first, chain), *_unit_lines(reasons, unit, waiting)]
+    headline = _headline(unit, chain)
+    lines = [*_chain_lines(unit, first, chain), *_unit_lines(reasons, unit, waiting)]
     return {
         "run": state.id,
         "step": unit.step.id,
@@ -124,20 +123,20 @@ def _of_unit(reasons: Reasons, facts: Facts, unit: Unit) -> Document:
     }
 
 
-def _headline(reasons: Reasons, unit: Unit, chain: list[Document]) -> str:
+def _headline(unit: Unit, chain: list[Document]) -> str:
     """A condition's parts get lines of their own, so the headline leaves them out."""
     if unit.skip is not None and unit.skip.reason == "condition_false":
         return f"{name(unit)} was skipped because its condition was false."
     return str(chain[0]["text"])
 
 
-def _chain_lines(reasons: Reasons, unit: Unit, first: Unit, chain: list[Document]) -> Iterator[str]:
+def _chain_lines(unit: Unit, first: Unit, chain: list[Document]) -> Iterator[str]:
     between = [link["text"] for link in chain[1:-1]]
     if len(between) > _MOST:
         between[_MOST - 1 :] = [f"The chain goes on through {count(len(between) - _MOST + 1, 'more step')}."]
     yield from between
     if first is not unit:
-        yield _headline(reasons, first, chain[-1:])
+        yield _headline(first, chain[-1:])
     if first.skip is not None and first.condition is not None:
         yield from (f"{_VERDICTS[part.result]:<4} {part.text}" for part in first.condition.parts)
 

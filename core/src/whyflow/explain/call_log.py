@@ -93,9 +93,8 @@ def _why_not_sent(call: ev.CallLogged) -> str:
 
 
 def _fault_text(fault: dict[str, Json]) -> str:
-    return (
-        f"{fault.get('parameter')} must be {fault.get('expected')}, and was {one_line(fault.get('given'))}."
-    )
+    given = one_line(fault.get("given"))
+    return f"{fault.get('parameter')} must be {fault.get('expected')}, and was {given}."
 
 
 def _curl(call: ev.CallLogged) -> str | None:

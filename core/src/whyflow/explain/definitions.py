@@ -177,11 +177,8 @@ def _diff(a: str, b: str, name: str) -> str:
 def _sentences(changes: dict[str, Json]) -> Iterator[str]:
     for change in ("added", "removed"):
         if steps := changes[change]:
-            yield (
-                f"The step {steps[0]} was {change}."
-                if len(steps) == 1
-                else f"The steps {listing(steps)} were {change}."
-            )
+            noun, verb = ("step", "was") if len(steps) == 1 else ("steps", "were")
+            yield f"The {noun} {listing(steps)} {verb} {change}."
     for step in changes["changed"]:
         yield f"In {step['id']}, {listing(step['fields'], most=6)} changed."
     if changes["reordered"]:

@@ -87,9 +87,8 @@ def entry_text(entry: Entry) -> str:
     if entry.state == "deduplicated":
         return f"{write} was not made again: run {entry.started.run} had made it under the same key."
     if entry.state == "failed":
-        return (
-            f"{write} failed: {gist(failure)}" if (failure := _failure(entry)) else f"{write} was not made."
-        )
+        failure = _failure(entry)
+        return f"{write} failed: {gist(failure)}" if failure else f"{write} was not made."
     endings = {"done": "was made", "in_flight": "is under way", "simulated": "was only simulated"}
     return f"{write} {endings[entry.state]}."
 

@@ -9,7 +9,7 @@ from whyflow.explain.differences import same
 from whyflow.explain.wording import Document
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
-from whyflow.values import HIDDEN, Json, Keys, dig, path_text
+from whyflow.values import HIDDEN, Json, Keys, dig, in_backticks, path_text
 from whyflow.workflow.definition import Workflow
 
 # These come about by themselves when the same values are read again.
@@ -111,18 +111,11 @@ def _mock(rows: list[tuple[dict[str, Json], Json]]) -> Json:
     first = rows[0][1]
     if all(same(first, output) for _, output in rows):
         # Data that looks like a template goes into a literal, where it is left alone.
-        return f"${{{{ {_literal(first)} }}}}" if "${{" in json.dumps(first) else first
-    table = ",\n".join(f"  {_quoted({'when': list(when.values()), 'gives': gives})}" for when, gives in rows)
+        return f"${{{{ `{in_backticks(first)}` }}}}" if "${{" in json.dumps(first) else first
+    entries = ({"when": list(when.values()), "gives": gives} for when, gives in rows)
+    table = ",\n".join(f"  {in_backticks(entry)}" for entry in entries)
     roots = ", ".join(rows[0][0])
     return f"${{{{ `[\n{table}\n]`[?when == [{roots}]] | [0].gives }}}}"
-
-
-def _literal(value: Json) -> str:
-    return f"`{_quoted(value)}`"
-
-
-def _quoted(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")
 
 
 def _expect(state: RunState, units: list[Unit], maker: Callable[[Unit], Unit | None]) -> Document:

@@ -40,10 +40,10 @@ def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> Document:
         "child": wait.run if wait.kind == "child" else None,
         "other_run": wait.run if wait.reason == "key" else None,
     }
-    return BLANK_WAIT | document | _particulars(state, unit, wait, repeats)
+    return BLANK_WAIT | document | _particulars(state, wait, repeats)
 
 
-def _particulars(state: RunState, unit: Unit, wait: ev.Wait, repeats: Repeats) -> Document:
+def _particulars(state: RunState, wait: ev.Wait, repeats: Repeats) -> Document:
     if request := state.requests.get(wait.request or ""):
         opened = request.opened
         return {

@@ -1,11 +1,11 @@
 """Expressions: JMESPath that fails on a mistake, records what it read, and keeps hidden values hidden."""
 
-from whyflow.expressions.binding import Mistake, Reference
-from whyflow.expressions.conditions import Condition, Part, check_condition
+from whyflow.expressions.binding import Reference
+from whyflow.expressions.conditions import Condition, check_condition
 from whyflow.expressions.evaluator import search
 from whyflow.expressions.expression import Expression, expressions_in, locate_bare, parse, parse_bare
 from whyflow.expressions.phrases import path_name, value_text
-from whyflow.expressions.scope import ROOTS, STEP_KEYS, Scope, StepView, Unavailable
+from whyflow.expressions.scope import ROOTS, STEP_KEYS, Scope, Unavailable
 from whyflow.expressions.templates import Rendered, Template, Text, compile_template, evaluate, render
 from whyflow.expressions.tokens import ExpressionError
 
@@ -15,12 +15,9 @@ __all__ = [
     "Condition",
     "Expression",
     "ExpressionError",
-    "Mistake",
-    "Part",
     "Reference",
     "Rendered",
     "Scope",
-    "StepView",
     "Template",
     "Text",
     "Unavailable",

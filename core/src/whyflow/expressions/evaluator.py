@@ -252,7 +252,6 @@ def _conversion(kinds: tuple[str, ...], value: Json, source: str) -> str:
     if isinstance(value, int | float) and "text" in kinds:
         return f"Convert it: to_string({source})."
     if isinstance(value, list) and kinds[0].startswith("a list of"):
-        return (
-            f"Convert each element: map(&to_{'number' if 'numbers' in kinds[0] else 'string'}(@), {source})."
-        )
+        function = "to_number" if "numbers" in kinds[0] else "to_string"
+        return f"Convert each element: map(&{function}(@), {source})."
     return ""

@@ -13,7 +13,7 @@ import attrs
 from whyflow.expressions import arithmetic
 from whyflow.expressions.budget import Budget
 from whyflow.expressions.faults import Fault, too_deep
-from whyflow.values import Json, as_json, kind_of, to_text
+from whyflow.values import Json, as_json, compact, kind_of, to_text
 from whyflow.words import count, nearest
 
 ANY = ()
@@ -126,7 +126,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 def _to_json(budget: Budget, value: Json) -> str:
     budget.allow_value(value)
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return compact(value)
 
 
 def _to_string(budget: Budget, value: Json) -> str:

@@ -73,14 +73,10 @@ _Slot: TypeAlias = _Whole | _Mixed | _Container
 
 @attrs.frozen
 class Template:
-    """A compiled value. `source` is the value as it was written."""
+    """A compiled value. `source` is the value as it was written, and `slot` None if it holds no template."""
 
     source: Json
     slot: _Slot | None = attrs.field(eq=False, repr=False)
-
-    @property
-    def constant(self) -> bool:
-        return self.slot is None
 
 
 def compile_template(value: Json) -> Template:

@@ -137,12 +137,8 @@ def _meaning(workflow: Workflow, created: ev.RunCreated, result: ev.ResultCarrie
     )
     # In Python true equals 1, so the places of booleans are compared too.
     flags = sorted(_flags(step.config))
-    return (
-        plain,
-        flags,
-        child and _texts(child),
-        created.mode == "test" and _pretence(workflow, step, created),
-    )
+    pretence = created.mode == "test" and _pretence(workflow, step, created)
+    return plain, flags, child and _texts(child), pretence
 
 
 def _flags(value: object, path: str = "") -> Iterator[str]:

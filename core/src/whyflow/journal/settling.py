@@ -24,7 +24,7 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
     ended = attempt.ended
     assert ended is not None
     if step.repeat is not None and len(unit.rounds) == attempt.round:
-        return _end_rounds(unit, step.repeat, now)
+        return _end_rounds(unit, now)
     entry = state.entries.get(unit.slot())
     entry = entry if entry is not None and entry.attempt is attempt else None
     if ended.status == "succeeded" or (entry and entry.state == "done" and unit.failure is None):
@@ -119,7 +119,7 @@ def _next_round(state: RunState, unit: Unit, repeat: Repeat, now: float) -> floa
     return now if state.created.mode == "test" else now + repeat.every
 
 
-def _end_rounds(unit: Unit, repeat: Repeat, now: float) -> ev.StepEnded:
+def _end_rounds(unit: Unit, now: float) -> ev.StepEnded:
     last = unit.rounds[-1]
     condition = last.ended.condition
     if condition is not None and condition.result:

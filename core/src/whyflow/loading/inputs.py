@@ -106,9 +106,8 @@ def _input(context: Context, name: str, node: Node) -> Input:
         return Input({})
     known = len(source.problems)
     _check_keywords(context, name, node)
-    secret = "secret" in node.entries and source.read(
-        node.entries["secret"], BOOLEAN, "inputs", name, "secret"
-    )
+    flag = node.entries.get("secret")
+    secret = flag is not None and source.read(flag, BOOLEAN, "inputs", name, "secret")
     written = node.without("secret")
     schema = written.json(_SchemaText(written.json(ANY)))
     if isinstance(schema.get("type"), list):

@@ -166,10 +166,10 @@ class Source:
     def line_of(self, node: Node) -> int:
         return self.position(node.label.start)[0]
 
-    def places(self, node: Node, name: str = "") -> Places:
+    def places(self, node: Node) -> Places:
         """Where a node and everything in it stands."""
-        places = {name: self.position(node.start)}
-        pending = [(name, node)]
+        places = {"": self.position(node.start)}
+        pending = [("", node)]
         while pending:
             name, node = pending.pop()
             members = enumerate(node.value) if node.elements else node.entries.items()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import re
 from typing import Any
 
@@ -13,6 +12,7 @@ from whyflow.loading.context import Context, mask_rules
 from whyflow.loading.nodes import Nodes
 from whyflow.loading.references import Place, Reads
 from whyflow.loading.source import Node, raise_limit
+from whyflow.values import in_backticks
 from whyflow.workflow.definition import Mock, Repeat, Retry, Step
 
 ROOTS = frozenset({"inputs", "steps", "run"})
@@ -218,8 +218,7 @@ def _fields(keys: dict[str, Any]) -> dict[str, Any]:
     if "needs" in keys:
         fields["needs"] = tuple(dict.fromkeys(keys["needs"]))
     if isinstance(keys.get("for_each"), list):
-        literal = json.dumps(keys["for_each"], ensure_ascii=False).replace("`", "\\u0060")
-        fields["for_each"] = f"`{literal}`"
+        fields["for_each"] = f"`{in_backticks(keys['for_each'])}`"
     if "repeat" in keys:
         usual = {"every": 0.0, "max": 1000} if "collect" in keys["repeat"] else {"every": 10.0, "max": 30}
         fields["repeat"] = Repeat(**usual | keys["repeat"])

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from whyflow.failures import Refused
-from whyflow.values import Json
+from whyflow.values import Json, compact
 
 _VERSION = "wf1"
 _NONCE = 12
@@ -46,11 +46,9 @@ class Vault:
         if not self._durable:
             self._settle_file()
         key, nonce = self._load(), os.urandom(_NONCE)
-        plain = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
-        return (
-            key.prefix
-            + base64.b64encode(nonce + key.cipher.encrypt(nonce, plain, key.prefix.encode())).decode()
-        )
+        plain = compact(value).encode(errors="surrogatepass")
+        sealed = key.cipher.encrypt(nonce, plain, key.prefix.encode())
+        return key.prefix + base64.b64encode(nonce + sealed).decode()
 
     def unseal(self, token: str) -> Json:
         """The value that was sealed. Raises KeyUnavailable if it can't be had."""

@@ -65,9 +65,8 @@ class Toolbox:
 
     def find(self, called: str) -> Listed | None:
         """A prompt names a tool as people do, so the model may too."""
-        return self.listed.get(called) or next(
-            (each for each in self.listed.values() if each.name == called), None
-        )
+        by_own_name = (each for each in self.listed.values() if each.name == called)
+        return self.listed.get(called) or next(by_own_name, None)
 
     def offers(self) -> list[Offer]:
         offers = [

@@ -67,12 +67,10 @@ class Answer:
     def unparsed(self) -> Json:
         is_text = self.headers.get("content-type", "").lower().startswith("text/")
         try:
-            return (
-                self.content.decode(self.charset, "replace" if is_text else "strict").removeprefix("\ufeff")
-                or None
-            )
+            text = self.content.decode(self.charset, "replace" if is_text else "strict")
         except ValueError:
             return {"base64": base64.b64encode(self.content).decode()}
+        return text.removeprefix("\ufeff") or None
 
     def readable(self) -> Json:
         """The body of an error, which is worth showing even if it isn't the JSON that it claims to be."""
@@ -100,8 +98,13 @@ def is_json(media_type: str) -> bool:
     return essence(media_type).endswith(("/json", "+json"))
 
 
+def json_text(value: Json) -> str:
+    """Compact, and in ASCII, so that it also fits in a header."""
+    return json.dumps(value, separators=(",", ":"))
+
+
 def json_body(value: Json, media_type: str = "application/json") -> Body:
-    return Body(json.dumps(value, separators=(",", ":")).encode(), media_type, value)
+    return Body(json_text(value).encode(), media_type, value)
 
 
 def form_body(encoded: Iterable[str], shown: Json) -> Body:

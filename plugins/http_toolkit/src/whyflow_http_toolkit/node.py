@@ -139,11 +139,8 @@ def _body_faults(written: Json, given: set[str]) -> Iterator[tuple[str, str, str
     if len(bodies) > 1:
         yield f"A request has one body, and this has {' and '.join(bodies)}.", "Keep one of them.", bodies[1]
     if bodies and "method" not in given:
-        yield (
-            f"The request has {bodies[0]} but no method, so it would be a GET.",
-            "Add method: POST.",
-            bodies[0],
-        )
+        message = f"The request has {bodies[0]} but no method, so it would be a GET."
+        yield message, "Add method: POST.", bodies[0]
     if isinstance(written.get("body"), dict) and not messages.is_bytes(written["body"]):
         yield "body takes text or {base64: ...}.", "Send a list or an object as json.", "body"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import secrets
 from collections.abc import Iterator, Mapping
@@ -127,7 +126,7 @@ def _segment(parameter: Parameter, value: Json) -> str:
     name, explode = encode(parameter.name), parameter.explode
     items = _items(value, explode)
     if parameter.style == "json":
-        return encode(json.dumps(value, separators=(",", ":")))
+        return encode(messages.json_text(value))
     if parameter.style == "label":
         return "." + ("." if explode else ",").join(items)
     if parameter.style != "matrix":
@@ -139,7 +138,7 @@ def _segment(parameter: Parameter, value: Json) -> str:
 
 def _header(parameter: Parameter, value: Json) -> str:
     if parameter.style == "json":
-        return json.dumps(value, separators=(",", ":"))
+        return messages.json_text(value)
     if isinstance(value, dict):
         value = [f"{key}{'=' if parameter.explode else ','}{to_text(item)}" for key, item in value.items()]
     return ",".join(map(to_text, value)) if isinstance(value, list) else to_text(value)
@@ -151,7 +150,7 @@ def _query(parameter: Parameter, value: Json) -> list[str]:
 
 def _pairs(name: str, value: Json, style: str, explode: bool) -> list[str]:
     if style == "json":
-        return [f"{encode(name)}={encode(json.dumps(value, separators=(',', ':')))}"]
+        return [f"{encode(name)}={encode(messages.json_text(value))}"]
     if style == "deepObject":
         return list(_deep(name, value))
     items = _items(value, explode)

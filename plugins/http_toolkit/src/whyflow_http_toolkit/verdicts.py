@@ -100,11 +100,8 @@ class Judge:
             )
             return "limit_exceeded", cause, "Ask for less at a time, or raise the limit in the settings."
         if broken.kind == "undecodable":
-            return (
-                "response_invalid",
-                f"was answered with a body that can't be unpacked: {broken.reason}.",
-                "",
-            )
+            what = f"was answered with a body that can't be unpacked: {broken.reason}."
+            return "response_invalid", what, ""
         if broken.kind == "certificate":
             cause = f"was not sent, as the server's certificate is not trusted: {broken.reason}."
             return "unreachable", cause, "If a private authority signed it, set the connection's ca_file."

@@ -177,9 +177,8 @@ class Wire:
         url, seconds = parse(request.address), deadline.remaining()
         lane = (None if fresh else self._take(url)) or _Lane(url, self._context)
         exchange = _Exchange(lane, request, url, max_size)
-        threading.Thread(
-            target=exchange.run, args=(seconds, deadline), name="whyflow-http", daemon=True
-        ).start()
+        limits = seconds, deadline
+        threading.Thread(target=exchange.run, args=limits, name="whyflow-http", daemon=True).start()
         try:
             deadline.wait_for(exchange.done)
         except Broken as ended:

@@ -17,9 +17,8 @@ _FOUNDATION = (
 
 def schema_version(session: Session) -> int:
     """0 for a database that whyflow has never written to."""
-    if not session.rows(
-        "SELECT FROM pg_tables WHERE schemaname = 'whyflow' AND tablename = 'schema_version'"
-    ):
+    has_table = "SELECT FROM pg_tables WHERE schemaname = 'whyflow' AND tablename = 'schema_version'"
+    if not session.rows(has_table):
         return 0
     return int(session.rows("SELECT version FROM whyflow.schema_version")[0][0])
 

@@ -105,9 +105,8 @@ class FileWatcher(Watcher):
             batch = ([path for path in changed if _is_text(path)] or changed)[:MOST_IN_EVENT]
             self.engine.fire(binding, {"files": batch}, cursor=cursor.to(_with(state, self._seen, batch)))
             return True
-        if (after := _with(state, self._seen, settled)) != state and not self.engine.move_cursor(
-            binding, cursor.to(after)
-        ):
+        after = _with(state, self._seen, settled)
+        if after != state and not self.engine.move_cursor(binding, cursor.to(after)):
             return True
         for path in settled:
             del self._moving[path]

@@ -52,7 +52,5 @@ def _scan(folder: Path, pattern: str) -> Iterator[tuple[str, Stamp]]:
             with contextlib.suppress(OSError):
                 status = path.stat()
                 if stat.S_ISREG(status.st_mode):
-                    yield (
-                        str(base.joinpath(*below)),
-                        Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns),
-                    )
+                    stamp = Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                    yield str(base.joinpath(*below)), stamp
