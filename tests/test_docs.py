@@ -73,6 +73,11 @@ def test_every_public_name_is_documented():
     assert undocumented([*whyflow.testing.__all__, *members(whyflow.testing.Kit)], [TUTORIAL]) == []
 
 
+@pytest.mark.parametrize("kind", [whyflow.Engine, whyflow.Run, whyflow.Watch])
+def test_every_public_method_is_documented(kind):
+    assert undocumented([name for name in dir(kind) if not name.startswith("_")], [REFERENCE, PYTHON]) == []
+
+
 def test_every_part_of_the_contracts_is_in_the_reference():
     kinds = [getattr(whyflow, name) for name in whyflow.__all__]
     contracts = [each for each in kinds if inspect.isclass(each) and ".contracts." in each.__module__]
