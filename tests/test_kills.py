@@ -9,8 +9,8 @@ import sqlite3
 import pytest
 
 import whyflow
-from tests.core.engine.bench import until
 from tests.processes import Site
+from tests.waiting import is_running, until
 
 # Each script holds a lock named after its engine, so that one of a successor can tell if it is still there.
 WRITE = """
@@ -226,14 +226,6 @@ def test_sigterm_lets_the_step_finish_and_hands_the_run_on(site):
     )
     assert site.engine.resume(run).status == "succeeded"
     assert (site.lines("writes"), site.restarts()) == (["slow", "next"], ["worker_stopped"])
-
-
-def is_running(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def test_a_second_signal_skips_the_grace(site):

@@ -73,14 +73,6 @@ def data(*words, code=0):
     return json.loads(call(*words, "--json", code=code).stdout)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.02)
-    return found
-
-
 class Terminal:
     """A command whose three streams are one pseudo-terminal, which is also its controlling one."""
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.support import BLOCKED, GATED, PATIENCE, PROGRAM, call, data, wait_for, write
+from tests.cli.support import BLOCKED, GATED, PATIENCE, PROGRAM, call, data, write
+from tests.waiting import until
 
 HOSTILE = r"""
 name: hostile
@@ -22,11 +23,11 @@ output: ${{ steps.say.output }}
 
 def at_work(spawn, *words):
     process = spawn("run", write(BLOCKED), *words)
-    wait_for(Path("started").exists)
+    until(Path("started").exists)
     return process
 
 
-def until(stream, text):
+def read_until(stream, text):
     assert any(text in line for line in stream), f"{text} was never said."
 
 
@@ -61,9 +62,9 @@ def test_closed_pipes_stop_neither_the_run_nor_its_exit_code(spawn):
 def test_a_signal_lets_the_step_finish_and_says_how_to_go_on(spawn, number):
     process = at_work(spawn, "--json")
     process.send_signal(number)
-    until(process.stderr, "Stopping: steps under way")
+    read_until(process.stderr, "Stopping: steps under way")
     Path("go").touch()
-    until(process.stderr, "whyflow resume")
+    read_until(process.stderr, "whyflow resume")
     assert [step["status"] for step in json.load(process.stdout)["steps"]] == ["succeeded", "pending"]
     assert process.wait(PATIENCE) == 3
     assert call("resume", "last").stdout == "finished\n"
@@ -75,7 +76,7 @@ def test_a_second_signal_skips_the_grace_and_leaves_the_write_to_a_person(spawn,
     (home / "settings.yaml").write_text("grace: 1h\n")
     process = at_work(spawn)
     process.send_signal(signal.SIGINT)
-    until(process.stderr, "Stopping: steps under way")
+    read_until(process.stderr, "Stopping: steps under way")
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.stderr.read()
     assert process.wait(PATIENCE) == 3
@@ -97,10 +98,10 @@ def test_logs_are_followed_and_a_step_is_killed_from_outside(spawn):
 
 def test_the_daemon_drives_detached_runs_and_stops_on_a_signal(spawn):
     daemon = spawn("serve", "--only", "worker")
-    wait_for(lambda: data("status")["workers"])
+    until(lambda: data("status")["workers"])
     assert f"process {daemon.pid}" in call("status").stdout
     run = call("run", write(GATED), "--detach").stdout.strip()
-    wait_for(lambda: data("pending"))
+    until(lambda: data("pending"))
     assert call("approve", run).stdout == "paid\n"
     daemon.terminate()
     out, log = daemon.communicate(timeout=PATIENCE)

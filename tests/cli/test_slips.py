@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.cli.support import GATED, PATIENCE, TYPO, call, data, wait_for, write
+from tests.cli.support import GATED, PATIENCE, TYPO, call, data, write
+from tests.waiting import until
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -66,6 +67,6 @@ def test_a_daemon_without_a_scheduler_says_that_nothing_prunes(home, spawn):
     home.mkdir(exist_ok=True)
     (home / "settings.yaml").write_text("retention: 30d")
     daemon = spawn("serve", "--only", "worker")
-    wait_for(lambda: data("status")["workers"])
+    until(lambda: data("status")["workers"])
     daemon.terminate()
     assert "retention is not applied" in daemon.communicate(timeout=PATIENCE)[1]

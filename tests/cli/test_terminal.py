@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.support import ASKING, BLOCKED, GATED, TYPO, call, data, wait_for, write
+from tests.cli.support import ASKING, BLOCKED, GATED, TYPO, call, data, write
+from tests.waiting import until
 
 LOOP = """
 name: looping
@@ -104,7 +105,7 @@ def test_a_wrong_answer_is_asked_for_again(terminal):
 
 def test_a_write_in_doubt_is_sent_again_only_after_a_second_question(spawn, terminal):
     process = spawn("run", write(BLOCKED))
-    wait_for(Path("started").exists)
+    until(Path("started").exists)
     process.kill()
     process.wait()
     screen = terminal("resume", "last")

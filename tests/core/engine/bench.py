@@ -3,12 +3,12 @@
 import contextlib
 import textwrap
 import threading
-import time
 from collections import defaultdict
 
 import attrs
 
 import whyflow
+from tests.waiting import until
 from whyflow.testing import FakeClock
 
 
@@ -68,14 +68,6 @@ class Nodes:
     @whyflow.hookimpl
     def whyflow_node_types(self):
         return self.types
-
-
-def until(condition, seconds=60):
-    give_up = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < give_up, "it never happened"
-        time.sleep(0.01)
-    return result
 
 
 class Bench:

@@ -6,7 +6,8 @@ import time
 import pytest
 
 import whyflow
-from tests.core.engine.bench import Nodes, until
+from tests.core.engine.bench import Nodes
+from tests.waiting import until
 from whyflow.runtime.worker import Worker
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 import whyflow
-from tests.core.engine.bench import Nodes, until
+from tests.core.engine.bench import Nodes
+from tests.waiting import until
 
 SEALED_KEY = "- {id: pay, act: {name: pay, value: {password: hunter2-long}}, idempotency_key: 'pay:1'}"
 

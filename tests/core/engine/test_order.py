@@ -1,7 +1,7 @@
 import pytest
 
 import whyflow
-from tests.core.engine.bench import until
+from tests.waiting import until
 
 
 def test_steps_read_each_other_and_give_the_output(bench):

@@ -3,7 +3,8 @@ import threading
 import pytest
 
 import whyflow
-from tests.core.engine.bench import Nodes, until
+from tests.core.engine.bench import Nodes
+from tests.waiting import until
 
 THREE = """
 - {id: one, act: {name: one, value: {amount: 5}}}

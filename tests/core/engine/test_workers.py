@@ -1,6 +1,6 @@
 import threading
 
-from tests.core.engine.bench import until
+from tests.waiting import until
 
 QUEUED = "concurrency: 1\nsteps: [{id: ok, approval: Go}, {id: a, act: '${{ run.id }}'}]"
 

@@ -2,7 +2,8 @@ import json
 import re
 from pathlib import Path
 
-from tests.core.engine.bench import Nodes, until
+from tests.core.engine.bench import Nodes
+from tests.waiting import until
 from whyflow import explain
 
 REVIEW = """\

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import whyflow
-from tests.plugins.bash.support import wait_until
+from tests.waiting import until
 
 PAY = {"id": "pay", "bash": "echo paid >> payments"}
 PERCENT = {"title": "How much?", "schema": {"type": "integer", "maximum": 50}}
@@ -119,7 +119,7 @@ def test_a_kill_loses_no_request_and_no_decision(bench, tmp_path, moment):
 @pytest.mark.parametrize(("step", "code"), [(review, "approval_expired"), (question, "question_expired")])
 def test_a_request_expires(bench, step, code):
     run = bench.run(step({"title": "Pay?", "expires": "50ms"}, retry=3), PAY)
-    wait_until(lambda: run.status != "waiting" or bench.engine.resume(run.id).status != "waiting")
+    until(lambda: run.status != "waiting" or bench.engine.resume(run.id).status != "waiting")
     report = bench.engine.report(run.id)
     assert (report["status"], report["failure"]["code"], payments(bench)) == ("failed", code, 0)
     assert "within 50ms" in report["failure"]["cause"]

@@ -1,12 +1,9 @@
 """Running small workflows, and watching the processes that they start."""
 
-import contextlib
 import json
-import time
-
-import psutil
 
 import whyflow
+from tests.waiting import until
 
 
 class Bench:
@@ -56,19 +53,5 @@ class Bench:
     def pid(self, name):
         """The process id that a script writes to a file, once it is there."""
         path = self.folder / name
-        wait_until(lambda: path.exists() and path.read_text().endswith("\n"))
+        until(lambda: path.exists() and path.read_text().endswith("\n"))
         return int(path.read_text())
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.01)
-    return found
-
-
-def is_running(pid):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    return False

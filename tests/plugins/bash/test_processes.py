@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.plugins.bash.support import is_running, wait_until
+from tests.waiting import is_running, until
 
 SLEEPER = "echo $$ > pid; exec sleep 300"
 DETACH = f"{sys.executable} -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
@@ -114,10 +114,10 @@ def test_a_daemon_outlives_the_engine_and_can_still_print(bench, worker):
     process = worker({"id": "a", "bash": daemon}, {"id": "b", "bash": SLEEPER})
     pid, watchdog = bench.pid("pid"), watchdog_of(process)
     process.kill()
-    wait_until(lambda: not is_running(pid) and not is_running(watchdog.pid))
+    until(lambda: not is_running(pid) and not is_running(watchdog.pid))
     with open(os.open(bench.folder / "go", os.O_WRONLY | os.O_NONBLOCK), "w") as fifo:
         fifo.write("\n")
-    wait_until((bench.folder / "printed").exists)
+    until((bench.folder / "printed").exists)
 
 
 def test_scripts_end_with_their_engine_without_a_successor(bench, worker):
@@ -125,13 +125,13 @@ def test_scripts_end_with_their_engine_without_a_successor(bench, worker):
     process = worker({"id": "it", "bash": script})
     pid = bench.pid("pid")
     process.kill()
-    wait_until(lambda: not is_running(pid) and (bench.folder / "tidied").exists())
+    until(lambda: not is_running(pid) and (bench.folder / "tidied").exists())
 
 
 def test_a_script_that_kills_its_engine_at_once_is_ended(bench, worker):
     worker({"id": "it", "bash": "kill -9 $PPID; echo $$ > pid; exec env -i sleep 300"})
     pid = bench.pid("pid")
-    wait_until(lambda: not is_running(pid))
+    until(lambda: not is_running(pid))
 
 
 @pytest.mark.parametrize("watchdog_dies", [True, False])
@@ -165,7 +165,7 @@ def test_a_killed_watchdog_is_replaced(bench):
     bench.output("true")
     watchdog = watchdog_of(psutil.Process())
     watchdog.kill()
-    wait_until(lambda: not is_running(watchdog.pid))
+    until(lambda: not is_running(watchdog.pid))
     assert bench.output("echo fine") == "fine"
     assert is_running(watchdog_of(psutil.Process()).pid)
 
@@ -189,6 +189,6 @@ def test_both_streams_can_be_read_while_the_script_runs(bench):
         pool.submit(bench.bash, script)
         pid = bench.pid("pid")
         try:
-            wait_until(lambda: logged() == {"stdout": "out\n", "stderr": "err\n"})
+            until(lambda: logged() == {"stdout": "out\n", "stderr": "err\n"})
         finally:
             os.kill(pid, signal.SIGKILL)

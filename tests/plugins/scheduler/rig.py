@@ -5,7 +5,8 @@ import threading
 import time
 
 import whyflow
-from tests.core.engine.bench import Bench, until
+from tests.core.engine.bench import Bench
+from tests.waiting import until
 from whyflow_scheduler.service import WATCHERS
 
 

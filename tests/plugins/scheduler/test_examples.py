@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.core.engine.bench import until
+from tests.waiting import until
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

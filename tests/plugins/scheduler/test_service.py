@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from tests.core.engine.bench import until
 from tests.plugins.scheduler.rig import Rig
+from tests.waiting import until
 
 
 @pytest.fixture
