@@ -88,7 +88,8 @@ def _split(text: str) -> tuple[str | tuple[int, Expression], ...]:
     return tuple(piece for piece in (*pieces, text[position:]) if piece)
 
 
-_split_again = functools.lru_cache(maxsize=4096)(_split)
+# Room for a template in each step of the longest workflow, or its run would parse them all again.
+_split_again = functools.lru_cache(maxsize=16384)(_split)
 
 
 def _parse_between(text: str, start: int, end: int) -> tuple[int, Expression]:
