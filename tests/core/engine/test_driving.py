@@ -88,9 +88,9 @@ def test_a_command_gives_up_a_run_that_is_decided_for_the_workers(bench):
     assert bench.world.acts == ["slow", "pay"]
 
 
+# PostgreSQL times leases by its own clock, which this can't move.
+@pytest.mark.parametrize("bench", ["sqlite"], indirect=True)
 def test_a_machine_that_slept_past_the_lease_keeps_its_step_running(bench, monkeypatch):
-    if bench.database:
-        pytest.skip("PostgreSQL times leases by its own clock")
     real, slept = time.time, []
     monkeypatch.setattr(time, "time", lambda: real() + sum(slept))
     tend, rounds = Worker.tend, []

@@ -140,3 +140,12 @@ def test_when_masking_fails_the_value_is_withheld(bench, monkeypatch):
     run = bench.run("- {id: a, give: 1, mask: {presets: [iban], fields: [only_in_this_test]}}")
     assert run.failure["code"] == "masking_failed"
     assert "fragile" not in everything_shown(bench)
+
+
+def test_a_large_value_is_masked_under_a_masked_key(bench):
+    text = """
+        inputs: {pem: {type: string}}
+        steps: [{id: a, look: {name: a, value: {private_key: "${{ inputs.pem }}"}}}]
+        """
+    run = bench.run(text, {"pem": "k" * 5000})
+    assert bench.step(run, "a")["received"]["value"] == {"private_key": "***"}

@@ -73,7 +73,7 @@ def _start(attempt: Attempt, simulated: bool) -> ev.AttemptStarted:
         received = recorded_config(attempt)
         event.effect = attempt.effect if attempt.configured or simulated else None
         event.reads = received.reads
-        event.received, event.links = _without_large(received, attempt.links.rules is not None)
+        event.received, event.links = _without_large(attempt, received)
     return event
 
 
@@ -96,10 +96,21 @@ def recorded_config(attempt: Attempt) -> Rendered:
     return Rendered(value, value if received.shown is received.value else shown, received.reads, links)
 
 
-def _without_large(received: Rendered, masked: bool) -> tuple[Json, tuple[tuple[Keys, Keys], ...]]:
-    """A step with masking rules of its own keeps its own copy, since they don't apply to the original."""
+def _without_large(attempt: Attempt, received: Rendered) -> tuple[Json, tuple[tuple[Keys, Keys], ...]]:
     value, shown = received.value, received.shown
-    large = () if masked else tuple(link for link in received.links if not fits(dig(value, link[0]), LARGE))
+    large = tuple(
+        (place, path)
+        for place, path in received.links
+        if not fits(dig(value, place), LARGE) and not _masked_here(attempt, place)
+    )
     for place, _ in large:
         value, shown = put(value, place, None), put(shown, place, None)
     return ev.veil(value, value if received.shown is received.value else shown), large
+
+
+def _masked_here(attempt: Attempt, place: Keys) -> bool:
+    """Then the step keeps its own copy of a value, since the original isn't masked in the same way."""
+    if attempt.links.rules is not None:
+        return True
+    keys = {key: 0 for key in place if isinstance(key, str)}
+    return attempt.writer.family.redactor.value(keys) is not keys
