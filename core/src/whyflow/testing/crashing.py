@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import threading
-from collections.abc import Callable, Generator
+from collections import Counter
+from collections.abc import Generator, Hashable, Sequence
 from typing import Any
 
 from whyflow.contracts.context import Context
@@ -14,36 +16,47 @@ from whyflow.runtime.attempt import Interrupted
 
 
 class Crash:
-    """Counts the points that an engine passes, and strikes at the one numbered `at`.
+    """Strikes at the first point that isn't among those `tried`, and adds it to them.
 
-    It is also the plugin that supplies the points before and after each node's work.
+    A point goes by what happens there, not by its number: which events share a commit varies with the
+    timing of threads, and counting would skip some. This is also the plugin that supplies the points
+    before and after each node's work.
     """
 
-    def __init__(self, at: int) -> None:
+    def __init__(self, tried: set[Hashable]) -> None:
         self.where: str | None = None
         self.dead = False
-        self._left = at
+        self._tried = tried
+        self._passed: Counter[Hashable] = Counter()
         self._working = 0
         self._changed = threading.Condition()
 
-    def passes(self, where: str, *, fatal: bool = True) -> bool:
+    def passes(self, where: str, happenings: Sequence[Hashable] = ("",), *, fatal: bool = True) -> bool:
         with self._changed:
-            self._left -= 1
-            if self._left == 0:
-                self.where, self.dead = where, fatal
-            return not self.dead and self._left != 0
+            if self.where is not None:
+                return not self.dead
+            points = {self._point(where, each) for each in happenings}
+            if points <= self._tried:
+                return True
+            self._tried |= points
+            self.where, self.dead = where, fatal
+            return False
+
+    def _point(self, where: str, happening: Hashable) -> Hashable:
+        self._passed[where, happening] += 1
+        return where, happening, self._passed[where, happening]
 
     @hookimpl(wrapper=True)
     def whyflow_execute_node(self, ctx: Context) -> Generator[None, Outcome, Outcome]:
         with self._changed:
-            if not self.passes(f"before the work of {ctx.step}"):
+            if not self.passes(f"before the work of {ctx.step}", [ctx.item]):
                 raise Interrupted
             self._working += 1
         try:
             return (yield)
         finally:
             with self._changed:
-                self.passes(f"after the work of {ctx.step}")
+                self.passes(f"after the work of {ctx.step}", [ctx.item])
                 self._working -= 1
                 self._changed.notify_all()
 
@@ -73,8 +86,14 @@ class CrashingStore:
             self._store.close()
 
     def commit(self, change: Change) -> None:
-        self._around("a commit", lambda: self._store.commit(change))
-        if not self._crash.passes("at a commit whose reply was lost", fatal=False):
+        happenings = _happenings(change)
+        with self._writing:
+            if not self._crash.passes("before a commit", happenings):
+                raise _died()
+            self._store.commit(change)
+        if not self._crash.passes("after a commit", happenings):
+            raise _died()
+        if not self._crash.passes("at a commit whose reply was lost", happenings, fatal=False):
             raise _died() if self._crash.dead else StoreUnavailable("The reply was lost.")
 
     def claim(self, claim: Claim) -> list[Claimed]:
@@ -86,13 +105,12 @@ class CrashingStore:
             raise _died()
         return claimed
 
-    def _around(self, what: str, write: Callable[[], None]) -> None:
-        with self._writing:
-            if not self._crash.passes(f"before {what}"):
-                raise _died()
-            write()
-        if not self._crash.passes(f"after {what}"):
-            raise _died()
+
+def _happenings(change: Change) -> list[Hashable]:
+    batch = change.append.batch if change.append else None
+    if batch is None:
+        return [(bool(change.append), bool(change.create), bool(change.signals), bool(change.puts))]
+    return [(event["type"], event.get("step"), event.get("item")) for event in json.loads(batch.data)]
 
 
 def _died() -> StoreError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -21,12 +21,14 @@ class Trial:
 
     engine: Engine
 
-    def __init__(self, number: int, home: Path, database: str, plugins: Iterable[object] = ()) -> None:
+    def __init__(
+        self, number: int, crash: Crash, home: Path, database: str, plugins: Iterable[object]
+    ) -> None:
         self.number = number
         self.home = home
         self._database = database
         self._plugins = list(plugins)
-        self._crash = Crash(number)
+        self._crash = crash
         self._clock = FakeClock()
         self._engines: list[Engine] = []
 
@@ -86,8 +88,10 @@ def crash_sweep(
     In the loop, set up a fresh outside world, call `trial.run`, and assert what must hold. The last trial
     has no crash. Each has its own home under `folder`, with SQLite unless `new_database` gives an address.
     """
+    tried: set[Hashable] = set()
     for number in itertools.count(1):
-        trial = Trial(number, folder / f"crash-{number}", new_database() if new_database else "", plugins)
+        database = new_database() if new_database else ""
+        trial = Trial(number, Crash(tried), folder / f"crash-{number}", database, plugins)
         try:
             yield trial
         finally:
