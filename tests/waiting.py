@@ -17,5 +17,5 @@ def until(condition, seconds=60):
 
 def is_running(pid):
     with contextlib.suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     return False
