@@ -87,7 +87,8 @@ def test_work_is_bounded_even_if_the_result_is_small():
 
 def test_deep_nesting_is_refused():
     deep = []
-    for _ in range(5000):
+    for _ in range(500_000):
         deep = [deep]
     assert failure(value, "to_json(item)", item=deep).code == "limit_exceeded"
-    assert failure(value, "from_json(item)", item="[" * 100_000).code == "limit_exceeded"
+    for depth in (300, 100_000):
+        assert failure(value, "from_json(item)", item="[" * depth + "]" * depth).code == "limit_exceeded"

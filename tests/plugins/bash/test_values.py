@@ -148,7 +148,7 @@ def test_parse_json_accepts_a_byte_order_mark(bench):
         ("echo 1; echo Done.", "line 2, column 1"),
         ("echo NaN", "NaN"),
         ("echo 1e999", "too large"),
-        ("printf '[%.0s' {1..20000}", "deeply"),
+        ("printf '[%.0s' {1..20000}; printf ']%.0s' {1..20000}", "deeply"),
         ("printf '[%.0s' {1..201}; printf ']%.0s' {1..201}", "200 levels"),
     ],
 )

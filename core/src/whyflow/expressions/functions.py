@@ -13,7 +13,7 @@ import attrs
 from whyflow.expressions import arithmetic
 from whyflow.expressions.budget import Budget
 from whyflow.expressions.faults import Fault, too_deep
-from whyflow.values import Json, as_json, compact, kind_of, to_text
+from whyflow.values import Json, TooDeep, as_json, compact, kind_of, to_text
 from whyflow.words import count, nearest
 
 ANY = ()
@@ -139,7 +139,7 @@ def _from_json(text: str) -> Json:
     fix = "Look at the text: it must be one JSON value, with nothing before or after it."
     try:
         return as_json(json.loads(text.removeprefix("\ufeff")))
-    except RecursionError:
+    except (RecursionError, TooDeep):
         raise too_deep() from None
     except json.JSONDecodeError as error:
         reason = (

@@ -42,7 +42,9 @@ class Connection:
     def __init__(self, path: Path) -> None:
         uri = f"{path.as_uri()}?mode=rw"
         with _making:
-            self.raw = sqlite3.connect(uri, 0, uri=True, isolation_level=None, check_same_thread=False)
+            self.raw = sqlite3.connect(
+                uri, timeout=0, uri=True, isolation_level=None, check_same_thread=False
+            )
         self.raw.create_function("clock", 0, time.time)
 
     def rows(self, sql: str, *values: object) -> list[Row]:
