@@ -29,6 +29,10 @@ def test_a_plain_prompt_gives_text(rig, model):
 def test_a_key_in_the_environment_is_not_sent_unasked(rig, model, monkeypatch):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "sk-for-someone-else")
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "of-someone-else")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Gateway-Key: for-someone-else\nAuthorization: Bearer for-someone-else")
     model.plays("Hi")
     output(rig.run())
     assert "someone-else" not in str(model.seen[0].headers)

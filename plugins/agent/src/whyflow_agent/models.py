@@ -119,7 +119,7 @@ class ModelConnection(whyflow.Connection):
         with _LOADING:
             sdk, client_class = self._protocol.load()
             self._client = self._client or self._new_client(sdk, client_class)
-            create = self._protocol.create(self._client.with_options(api_key=key))
+            create = self._protocol.create(self._without_environment(self._client.with_options(api_key=key)))
         # Text from outside can hold half a surrogate pair, which UTF-8 can't.
         body = json.loads(whyflow.to_text(body).encode(errors="replace"))
         remaining = ctx.remaining()
@@ -142,12 +142,17 @@ class ModelConnection(whyflow.Connection):
         return client_class(
             api_key=_NO_KEY,
             base_url=self.base_url,
-            default_headers=self.config.headers,
             max_retries=0,
             timeout=sdk.Timeout(None, connect=30.0),
             # A redirect would take the conversation and the headers to a server that nobody named.
             http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False, verify=_tls()),
         )
+
+    def _without_environment(self, client: Any) -> Any:
+        """The SDKs take headers from the environment, meant for another server, and have no option not to."""
+        client._custom_headers = dict(self.config.headers)
+        client.organization = client.project = None
+        return client
 
     def _timed_out(self, step: bool) -> Failure:
         if step:
