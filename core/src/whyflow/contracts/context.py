@@ -88,10 +88,12 @@ class Context(Protocol):
     def raise_if_stopped(self) -> None:
         """End the attempt as the stop demands, if one has come. Call it once the work has been ended."""
 
-    def remember(self, key: str, compute: Callable[[], Json]) -> Json:
+    def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:
         """Compute a value once and commit it. If `compute` raises, nothing is remembered.
 
-        It may hold other operations.
+        It may hold other operations. A `checkpoint` also outlasts the run: a retry of the unchanged step
+        gets its value, and repeats nothing within it. Only a failure that is raised after one checkpoint
+        and before the next makes the retry start over, since it would come again.
         """
 
     def write(

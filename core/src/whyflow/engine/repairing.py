@@ -46,12 +46,13 @@ class Repairing(Running):
     ) -> dict[str, Json]:
         """What `retry` would do, or the same refusal. Nothing is stored.
 
-        `{kind, run, workflow, version, mode, from_step, reused, runs, resends, items, writes, write_count,
-        needs_consent, reasons, lines}`
+        `{kind, run, workflow, version, mode, from_step, reused, runs, resends, items, checkpoints, writes,
+        write_count, needs_consent, reasons, lines}`
 
         version: null for a changed file. reused, runs, resends: step ids. items: `{reused, total}` for each
         loop that goes on. writes: the first 100 resends, as `{step, item, run, entry, connector, state, note,
         text}`. reasons: why it needs consent. lines: the whole plan in sentences, the reasons included.
+        checkpoints: how many are kept, for each step that goes on where it stopped.
         """
         row = self._row(run)
         return self._noting_edits(self._draft_retry(row, from_step, version), row, version)

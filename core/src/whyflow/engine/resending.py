@@ -65,13 +65,14 @@ class _Forecast:
     def risks(self) -> Risks:
         job, risks = self._job, self._risks
         slots: dict[str, list[Child]] = {}
+        covered = {(each.run, slot) for each in job.carried.checkpoints for slot in each.covers}
         for state in job.earlier:
             guarded = {entry.unit for entry in state.entries.values() if self._is_guarded(entry)}
             for entry in state.entries.values():
-                if entry.unit not in guarded:
+                if entry.unit not in guarded and (state.id, entry.slot) not in covered:
                     risks.resends += self._resends(state, entry)
             for child in state.children.values():
-                if child.unit not in guarded:
+                if child.unit not in guarded and (state.id, child.slot) not in covered:
                     slots.setdefault(child.slot, []).append(child)
         for slot, children in slots.items():
             self._foresee_child(slot, children)
@@ -82,7 +83,7 @@ class _Forecast:
             if self._may_write(step)
             for run in job.gone
         ]
-        if any(result.status == "succeeded" for result in job.carried.results.values()):
+        if covered or any(result.status == "succeeded" for result in job.carried.results.values()):
             risks.undoing += [state.id for state in job.earlier if self._wrote_finally(state)]
         return risks
 

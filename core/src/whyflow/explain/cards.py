@@ -14,7 +14,8 @@ from whyflow.journal.units import Child, Entry, Unit
 # Faults that lie outside the file, so that the same version may well succeed.
 _OUTSIDE_THE_FILE = frozenset({
     "api_error", "approval_expired", "approval_rejected", "auth_failed", "bash_missing", "effect_in_doubt",
-    "killed", "llm_empty_answer", "question_declined", "question_expired", "secret_missing",
+    "killed", "llm_auth_failed", "llm_empty_answer", "llm_quota_exhausted", "question_declined",
+    "question_expired", "secret_missing",
 })  # fmt: skip
 _PASSING_FAULTS = ("unreachable", "unavailable", "rate_limited", "provider_error")
 

@@ -60,6 +60,7 @@ def plan(
         "runs": [step.id for step in target.steps if not carried.reuses(step.id)],
         "resends": [step.id for step in target.steps if step.id in resending],
         "items": _items(carried),
+        "checkpoints": dict(Counter(each.step for each in carried.checkpoints)),
         "writes": [attrs.asdict(each) | {"text": _text([each])} for each in risks.resends[:_MOST_WRITES]],
         "write_count": len(risks.resends),
         "needs_consent": bool(reasons),
@@ -90,6 +91,9 @@ def _overview(plan: Document) -> Iterator[str]:
     yield f"To run: {listing(plan['runs'])}." if plan["runs"] else "No step is left to run."
     for step, items in plan["items"].items():
         yield f"{step} keeps {items['reused']:,} of its {count(items['total'], 'item')}."
+    for step, number in plan["checkpoints"].items():
+        kept = count(number, "checkpoint")
+        yield f"{step} goes on where it stopped, keeping {kept}. To start it over, add --from {step}."
 
 
 def _reassurance(mode: str) -> str:

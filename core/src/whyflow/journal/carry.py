@@ -9,6 +9,7 @@ import attrs
 
 from whyflow.failures import Refused
 from whyflow.journal import events as ev
+from whyflow.journal.checkpoints import checkpoints_of
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
@@ -25,10 +26,12 @@ class Carry:
 
     results: Results = attrs.Factory(dict)
     links: ev.LinksCarried = attrs.Factory(lambda: ev.LinksCarried(0.0))
+    checkpoints: list[ev.CheckpointCarried] = attrs.Factory(list)
 
     @property
     def events(self) -> list[ev.Event]:
-        return [*self.results.values(), *([self.links] if self.links.keys or self.links.children else [])]
+        links = [self.links] if self.links.keys or self.links.children else []
+        return [*self.results.values(), *links, *self.checkpoints]
 
     def reuses(self, step: str, item: int | None = None) -> bool:
         """An item counts as reused when its whole loop is, even if it never had its turn."""
@@ -47,7 +50,27 @@ def carry(origin: View, target: Workflow, from_step: str | None, now: float) -> 
             results.update({(step.id, each.item): each for each in _results(origin, step, now)})
     _refuse_changes(state, target, results)
     links = ev.LinksCarried(now, _keys(state, target, afresh), _children(state, afresh))
-    return Carry(results, links)
+    kept = Carry(results, links)
+    checkpoints = [
+        each
+        for step in target.steps
+        if step.id not in afresh and _goes_on(state, target, step, kept)
+        for each in checkpoints_of(origin, step.id, now)
+        if not kept.reuses(step.id, each.item)
+    ]
+    return Carry(results, links, checkpoints)
+
+
+def _goes_on(state: RunState, target: Workflow, step: Step, kept: Carry) -> bool:
+    """Whether an unfinished step has the very same job as before."""
+    old = state.workflow.by_id.get(step.id)
+    if old is None or step.final or step.repeat or kept.reuses(step.id):
+        return False
+    return (
+        _plain(old) == _plain(step)
+        and state.workflow.connections == target.connections
+        and all(map(kept.reuses, step.reads))
+    )
 
 
 def _afresh(target: Workflow, from_step: str | None) -> set[str]:
@@ -132,13 +155,17 @@ def _meaning(workflow: Workflow, created: ev.RunCreated, result: ev.ResultCarrie
     if result.status is None:
         return step.for_each, None if step.per_item else step.condition, step.else_of
     child = isinstance(step.config, dict) and workflow.children.get(str(step.config.get("file")))
+    pretence = created.mode == "test" and _pretence(workflow, step, created)
+    return _plain(step), child and _texts(child), pretence
+
+
+def _plain(step: Step) -> object:
+    """A step without what has no bearing on its result."""
     plain = attrs.evolve(
         step, name=None, retry=None, timeout=None, parallel=1, mock=None, reads=(), reads_status=()
     )
     # In Python true equals 1, so the places of booleans are compared too.
-    flags = sorted(_flags(step.config))
-    pretence = created.mode == "test" and _pretence(workflow, step, created)
-    return plain, flags, child and _texts(child), pretence
+    return plain, sorted(_flags(step.config))
 
 
 def _flags(value: object, path: str = "") -> Iterator[str]:

@@ -228,6 +228,19 @@ class LinksCarried(Event):
     children: dict[str, str] = attrs.Factory(dict)
 
 
+@attrs.define(eq=False, repr=False)
+class CheckpointCarried(UnitEvent):
+    """A checkpoint that an unfinished step or item reached in the run `run`. See `Remembered.covers`."""
+
+    DATA = ("value",)
+
+    slot: str
+    run: str
+    value: Json = None
+    covers: tuple[str, ...] = ()
+    replay_version: int = 1
+
+
 # Steps and items
 
 
@@ -337,6 +350,7 @@ class AttemptEnded(UnitEvent):
     """policy: the node type's own retry. redo: the key of the operation whose failure ended it.
 
     unmocked: a test run gave null for want of a mock. needs_settling: its write waits for a person.
+    dead_end: it failed on what its checkpoints gave, so going on from them would fail alike.
     """
 
     DATA = ("output",)
@@ -348,17 +362,19 @@ class AttemptEnded(UnitEvent):
     redo: str | None = None
     unmocked: bool = False
     needs_settling: bool = False
+    dead_end: bool = False
 
 
 @attrs.define(eq=False, repr=False)
 class Remembered(UnitEvent):
-    """An operation ended."""
+    """An operation ended. covers: only for a checkpoint, the slots of the writes and children within it."""
 
     DATA = ("value",)
 
     key: str
     value: Json = None
     failure: FailureRecord | None = None
+    covers: tuple[str, ...] | None = None
 
 
 @attrs.define(eq=False, repr=False)

@@ -106,6 +106,11 @@ def _links_carried(state: RunState, event: ev.LinksCarried) -> None:
     state.earlier_children.update(event.children)
 
 
+@_on(ev.CheckpointCarried)
+def _checkpoint_carried(state: RunState, event: ev.CheckpointCarried) -> None:
+    state.checkpoints[event.slot] = event
+
+
 # Steps and items
 
 

@@ -67,6 +67,7 @@ class RunState:
         self.carried: dict[tuple[str, int | None], ev.ResultCarried] = {}
         self.carried_keys: dict[str, str] = {}
         self.earlier_children: dict[str, str] = {}
+        self.checkpoints: dict[str, ev.CheckpointCarried] = {}
 
         self.cost: float | None = 0.0
         self.active_seconds = 0.0

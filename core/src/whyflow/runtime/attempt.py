@@ -48,7 +48,11 @@ class Attempt:
     """`over` is set once its end is recorded. A thread that is still in it can then record nothing.
 
     in_flight: the operations whose writes have left. failed_operation: the last failure that one raised.
+    reached: within a checkpoint, the operations met so far. past_checkpoint: it left the last one whole.
     """
+
+    reached: set[str] | None = None
+    past_checkpoint = False
 
     def __init__(self, writer: Writer, unit: Unit, node: NodeType, links: Links) -> None:
         self.writer = writer

@@ -65,8 +65,9 @@ class AttemptContext:
         if self._attempt.stop is not None:
             raise self._attempt.stop_error()
 
-    def remember(self, key: str, compute: Callable[[], Json]) -> Json:
-        return operations.remember(self._acting(), self._key(key), compute)
+    def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:
+        operation = operations.checkpoint if checkpoint else operations.remember
+        return operation(self._acting(), self._key(key), compute)
 
     def write(
         self,

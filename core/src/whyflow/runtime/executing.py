@@ -141,6 +141,7 @@ def _end_failed(attempt: Attempt, result: Failed) -> None:
         policy=attempt.policy,
         redo=key if raised is failure else None,
         needs_settling=doubtful and not failure.stopped,
+        dead_end=attempt.past_checkpoint and not failure.stopped,
     )
     _end(attempt, ended, entry_state, result.found)
 

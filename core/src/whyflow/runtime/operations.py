@@ -10,7 +10,7 @@ from whyflow.contracts.context import Decision
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import over_limit
-from whyflow.journal.units import Request
+from whyflow.journal.units import Child, Request
 from whyflow.runtime.attempt import Attempt, Halted, Suspend
 from whyflow.runtime.hiding import without_everything
 from whyflow.runtime.ids import new_id
@@ -40,8 +40,13 @@ def stored_key(attempt: Attempt, key: str) -> str:
 
     More is hidden as a run goes on, so a key stays in the form in which it was first used.
     """
-    if _in_use(attempt, key):
-        return key
+    stored = key if _in_use(attempt, key) else _first_form(attempt, key)
+    if attempt.reached is not None:
+        attempt.reached.add(stored)
+    return stored
+
+
+def _first_form(attempt: Attempt, key: str) -> str:
     stand_in = f"hidden-{digest(key)[:20]}"
     shown = attempt.writer.family.redactor.text(key, without_everything(attempt.links.rules))
     return stand_in if shown != key or _in_use(attempt, stand_in) else key
@@ -49,7 +54,13 @@ def stored_key(attempt: Attempt, key: str) -> str:
 
 def _in_use(attempt: Attempt, key: str) -> bool:
     state, slot = attempt.writer.state, attempt.unit.slot(key)
-    by_slot = (state.entries, state.call_groups, state.carried_keys, state.earlier_children)
+    by_slot = (
+        state.entries,
+        state.call_groups,
+        state.carried_keys,
+        state.earlier_children,
+        state.checkpoints,
+    )
     return key in attempt.unit.operations or any(slot in each for each in by_slot)
 
 
@@ -113,6 +124,44 @@ def remember(attempt: Attempt, key: str, compute: Callable[[], Json]) -> Json:
     with attempt.recording(commit=True):
         attempt.record(ev.Remembered(*attempt.here, key, result))
     return as_json(result)
+
+
+def checkpoint(attempt: Attempt, key: str, compute: Callable[[], Json]) -> Json:
+    """Like `remember`, and a retry of the run keeps it. One within another is only a part of that."""
+    if attempt.reached is not None:
+        return remember(attempt, key, compute)
+    attempt.past_checkpoint = False
+    with attempt.recording():
+        if (known := recorded(attempt, key) or _carried(attempt, key)) is None:
+            begin(attempt)
+    result = _reach(attempt, key, compute) if known is None else known.value
+    attempt.past_checkpoint = True
+    return as_json(result)
+
+
+def _carried(attempt: Attempt, key: str) -> ev.CheckpointCarried | None:
+    found = attempt.writer.state.checkpoints.get(attempt.unit.slot(key))
+    if found is not None and found.replay_version != attempt.node.replay_version:
+        message = f"The node type {attempt.node.name} has changed, and can't go on from run {found.run}."
+        raise Failure("plugin_error", message, fix=f"Retry with --from {found.step}.", retry="never")
+    return found
+
+
+def _reach(attempt: Attempt, key: str, compute: Callable[[], Json]) -> Json:
+    unit, entries = attempt.unit, attempt.writer.state.entries
+    attempt.reached = reached = set[str]()
+    try:
+        result = checked(attempt, compute(), "A remembered value")
+    finally:
+        attempt.reached = None
+    with attempt.recording(commit=True):
+        covers = tuple(
+            unit.slot(each)
+            for each in sorted(reached)
+            if unit.slot(each) in entries or isinstance(unit.operations.get(each), Child)
+        )
+        attempt.record(ev.Remembered(*attempt.here, key, result, covers=covers))
+    return result
 
 
 def sleep_until(attempt: Attempt, key: str, moment: float) -> None:

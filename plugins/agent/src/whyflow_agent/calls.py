@@ -64,7 +64,7 @@ class Calls:
         name = listed.offered if listed else call.name
         group = self._groups.setdefault(name, Group(key))
         result = Result.from_json(
-            self._ctx.remember(key, lambda: self._handle(key, call, group, cut).to_json())
+            self._ctx.remember(key, lambda: self._handle(key, call, group, cut).to_json(), checkpoint=True)
         )
         self._placeholders.learn(listed.source if listed else "", result.shown.values, result.shown.withheld)
         text = result.shown.text

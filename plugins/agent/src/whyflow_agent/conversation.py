@@ -57,7 +57,8 @@ class Conversation:
         self._add(UserMessage(self._config.prompt))
         while True:
             self._turn += 1
-            reply = Reply.from_json(self._ctx.remember(f"turn {self._turn}", self._take_turn))
+            turn = self._ctx.remember(f"turn {self._turn}", self._take_turn, checkpoint=True)
+            reply = Reply.from_json(turn)
             self._add(reply)
             if finished := self._respond(reply):
                 return finished.output
