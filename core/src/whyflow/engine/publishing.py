@@ -108,7 +108,7 @@ class Publishing(Testing):
         publications: [{version, at, by, note}]}]`
         """
         head, published = self._host.versions.head(name), self._publications(name)
-        return [_listed(head, each, published) for each in reversed(self._host.versions.all(name))]
+        return [self._entry_of(head, each, published) for each in reversed(self._host.versions.all(name))]
 
     def version(self, name: str, number: int | None = None) -> dict[str, Json]:
         """An element of `versions`, with `text`, `files: {path: text}`, `definition` and `inputs_schema`.
@@ -119,12 +119,17 @@ class Publishing(Testing):
         head = versions.head(name)
         version = versions.version(name, (head.live or head.latest) if number is None else number)
         workflow = versions.workflow(name, version.number)
-        return _listed(head, version, self._publications(name)) | {
+        return self._entry_of(head, version, self._publications(name)) | {
             "text": workflow.text,
             "files": dict(_held_files(workflow)),
             "definition": explain.describe_workflow(workflow),
             "inputs_schema": loading.inputs_schema(workflow),
         }
+
+    def _entry_of(self, head: Head, version: Version, published: dict[int, list[Json]]) -> dict[str, Json]:
+        """Each version has its own project, since a workflow can move."""
+        project = self._host.versions.workflow(head.name, version.number).project
+        return _listed(head, version, published) | {"project": project}
 
     def _publications(self, name: str) -> dict[int, list[Json]]:
         found: dict[int, list[Json]] = {}
@@ -186,7 +191,6 @@ def _listed(head: Head, version: Version, published: dict[int, list[Json]]) -> d
         "published_at": publications[-1]["at"] if publications else None,
         "publications": publications,
         "path": version.path,
-        "project": head.project,
     }
 
 

@@ -69,9 +69,9 @@ class Versions:
             if any_match and (same := [each for each in self.all(workflow.name) if each.digest == digest]):
                 return same[-1].number
             version = Version(workflow.name, head.latest + 1, digest, workflow.path, at, author)
-            head = attrs.evolve(
-                head, latest=version.number, digest=digest, project=workflow.project, deleted_at=None
-            )
+            # Once a version is live, only a publish moves the workflow to another project.
+            project = workflow.project if head.live is None else head.project
+            head = attrs.evolve(head, latest=version.number, digest=digest, project=project, deleted_at=None)
             definition = Put("definition", digest, text or _text(workflow))
             if self._commit(head, stored, definition, _put(version)):
                 return version.number
