@@ -13,12 +13,21 @@ _QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Even without a screen, each window would start renderers for the browser's own address bar and buttons.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
+    "InitialWebUI,WebUIReloadButton,RenderDocument,PaintHolding,OptimizationHints,Translate,MediaRouter",
 ]
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("world")) as world:
+def world(request, tmp_path_factory):
+    """On SQLite, unless a test names "postgres" as this fixture's parameter."""
+    database = ""
+    if getattr(request, "param", None) == "postgres":
+        server = request.getfixturevalue("postgres_server")
+        server.start()
+        database = server.new_database()
+    with World(tmp_path_factory.mktemp("world"), database=database) as world:
         yield world
 
 
@@ -38,15 +47,16 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def context(browser, world):
-    context = browser.new_context(base_url=world.url, viewport={"width": 1400, "height": 900})
+def tab(browser, world):
+    """Shared, since a new tab is a new process that has to compile every module again."""
+    context = browser.new_context(base_url=world.url)
     context.grant_permissions(["clipboard-read", "clipboard-write"])
-    yield context
+    yield context.new_page()
     context.close()
 
 
 @pytest.fixture
-def page(context, world):
+def page(tab, world):
     """Logged in as an admin. The test fails if the page logs an error or asks another host for anything.
 
     A test that causes a refusal on purpose puts its status into `page.refusals`.
@@ -54,14 +64,25 @@ def page(context, world):
 
     def log_in(role):
         body = {"token": world.tokens[role]}
-        assert context.request.post("/session", data=body, headers={"X-Requested-With": "whyflow"}).ok
+        assert tab.request.post("/session", data=body, headers={"X-Requested-With": "whyflow"}).ok
 
-    page, errors = context.new_page(), []
-    page.log_in, page.refusals = log_in, []
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("pageerror", lambda error: errors.append(error.stack))
-    page.on("request", lambda request: world.url in request.url or errors.append(request.url))
+    errors = []
+    listeners = {
+        "console": lambda message: message.type == "error" and errors.append(message.text),
+        "pageerror": lambda error: errors.append(error.stack),
+        "request": lambda request: world.url in request.url or errors.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.log_in, tab.refusals = log_in, []
+    tab.set_viewport_size({"width": 1400, "height": 900})
+    # Without a graphics card, one turning icon keeps a core busy.
+    tab.emulate_media(color_scheme="light", reduced_motion="reduce")
     log_in("admin")
-    yield page
-    page.close()
-    assert [each for each in errors if not any(f"status of {code}" in each for code in page.refusals)] == []
+    yield tab
+    if tab.url.startswith(world.url):
+        tab.evaluate("localStorage.clear()")
+    tab.goto("about:blank")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert [each for each in errors if not any(f"status of {code}" in each for code in tab.refusals)] == []

@@ -1,7 +1,9 @@
 """Every route, tried with no token, with each role, and from another project."""
 
 import json
+import re
 
+import jsonschema_rs
 import pytest
 
 from tests.plugins.web.world import CUSTOMER, EMAIL, LARGE, SMALL
@@ -133,7 +135,20 @@ def everything(world, who, runs):
     paths.append(f"runs/{runs['agent']}/steps/look_up/conversation")
     responses = [world.ask(who, "GET", path) for path in paths]
     assert {response.status_code for response in responses} <= {200, 404}
-    return "\n".join(response.text for response in responses if response.is_success)
+    check_against_openapi(world, [response for response in responses if response.is_success])
+    return "\n".join(response.text for response in responses)
+
+
+def check_against_openapi(world, responses):
+    document = world.get("viewer", "openapi.json")
+    for template, operations in document["paths"].items():
+        pattern = re.sub(r"{\w+}", "[^/]+", template)
+        if found := [each for each in responses if re.fullmatch(pattern, each.url.path)]:
+            schema = operations["get"]["responses"]["200"]["content"]["application/json"]["schema"]
+            assert schema
+            validator = jsonschema_rs.validator_for(schema | {"components": document["components"]})
+            for response in found:
+                validator.validate(response.json())
 
 
 def test_a_viewer_sees_no_value_that_an_admin_does(world, runs):
@@ -148,6 +163,7 @@ def test_call_bodies_and_conversations_are_for_admins(world, runs):
     path = f"calls/{runs['agent']}-2"
     assert world.get("admin", path)["response"]["customer"]["name"] == CUSTOMER
     assert world.get("publisher", path)["url"].endswith("/invoices/INV-1")
+    assert "must be text that matches" in world.get("operator", f"calls/{runs['agent']}-1")["why_not_sent"]
     seen = json.dumps([world.get("publisher", each) for each in (path, f"runs/{runs['agent']}")])
     assert CUSTOMER not in seen and "in confidence" not in seen
 
@@ -167,6 +183,8 @@ def test_an_admin_gets_the_engines_own_document(world, runs):
 def test_another_projects_runs_leak_nowhere(world, runs, outsider):
     seen = everything(world, outsider, runs)
     foreign = [run["id"] for run in world.engine.runs(projects=["shop"], limit=1000)]
+    # "Not found" repeats the id or name that was asked for.
+    seen = re.sub(r"There is no (run|call|workflow named) [\w-]+", "", seen)
     assert runs["failed parent"] in seen and runs["loop"] in seen
     assert [
         each

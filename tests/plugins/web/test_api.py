@@ -50,6 +50,7 @@ def test_a_rerun_that_would_write_again_needs_consent(world):
     assert world.ask("admin", "POST", f"runs/{run}/rerun-plan").json()["resends"] == ["pay", "notify"]
     refused = world.ask("admin", "POST", f"runs/{run}/rerun")
     assert (refused.status_code, refused.json()["error"]["code"]) == (409, "needs_consent")
+    assert '"consent": true' in refused.json()["error"]["hint"]
     world.ended(world.ask("admin", "POST", f"runs/{run}/rerun", {"consent": True}).json()["id"])
     assert world.billing.refunds.count("INV-6") == 2
 

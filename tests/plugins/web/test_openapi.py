@@ -3,6 +3,7 @@
 import hypothesis
 import schemathesis
 from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from tests.plugins.web.world import HOOK_SECRET
 
@@ -54,7 +55,7 @@ def fuzz(world, operation, real):
                 name: known.get(name, each) for name, each in case.path_parameters.items()
             }
             response = case.call(base_url=world.url, headers={"Authorization": f"Bearer {token}"})
-            case.validate_response(response, checks=[not_a_server_error])
+            case.validate_response(response, checks=[not_a_server_error, response_schema_conformance])
             statuses.add(response.status_code)
 
     send()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -11,11 +12,6 @@ from whyflow_web.tokens import Tokens, login_address
 
 MARKUP = "<img src=x onerror=alert(1)><b class=injected>bold</b>"
 TABS = ["Input and output", "Effects", "Calls", "Timeline", "Logs", "Source"]
-
-
-def settled(page):
-    expect(page.locator("h1")).to_be_visible()
-    expect(page.locator("[aria-busy]")).to_have_count(0)
 
 
 def test_logging_in_with_a_token_and_out_again(world, page):
@@ -174,28 +170,15 @@ def test_every_page_opens_and_fits_a_phone(world, page, role):
     doubt, loop = world.run("refund", invoice="INV-DROP"), world.run("import")
     page.log_in(role)
     page.set_viewport_size({"width": 375, "height": 700})
-
-    def check():
-        settled(page)
-        expect(
-            page.locator(".problem, .empty:has-text('be shown'), .empty:has-text('Not found')")
-        ).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, page.url
-
     addresses = ["/", "/inbox", "/calls", f"/calls/{agent}-1", "/workflows", f"/compare/{doubt}"]
     addresses += [f"/workflows/refund?view={view}" for view in ("overview", "versions", "source", "diff")]
-    for address in [*addresses, f"/runs/{failed}", f"/runs/{agent}", f"/runs/{loop}", f"/runs/{doubt}"]:
-        page.goto(address)
-        check()
-        if address.startswith("/runs/"):
-            for step in page.locator(".node").all():
-                step.click()
-                expect(page.locator(".panel h2")).to_have_text(step.get_attribute("data-step"))
-                check()
-                page.get_by_label("Close the step").click()
-    for tab in TABS:
-        page.get_by_role("tab", name=tab).click()
-        check()
+    addresses += [f"/runs/{run}" for run in (failed, agent, loop, doubt)]
+    page.goto("/")
+    tour = page.evaluate(Path(__file__).with_name("tour.js").read_text(), addresses)
+    assert [stop for stop in tour if stop["faults"] or stop["width"] > 375] == []
+    steps = [step["id"] for run in (failed, agent, loop, doubt) for step in world.engine.report(run)["steps"]]
+    assert [stop["step"] for stop in tour if stop["step"]] == steps
+    assert [stop["tab"] for stop in tour[-len(TABS) :]] == TABS
 
 
 def test_an_unknown_run_is_not_found(page):

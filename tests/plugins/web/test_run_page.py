@@ -154,6 +154,7 @@ def test_killing_a_step_and_deleting_the_run(world, page, tmp_path):
 
 
 def test_playback_and_a_link_that_restores_it(world, page):
+    page.emulate_media(reduced_motion="no-preference")
     page.goto(f"/runs/{world.run('refund', invoice='INV-2')}")
     caption, slider = page.locator(".caption .said"), page.get_by_label("Playback position")
     expect(caption).to_have_text("The run succeeded.")
@@ -241,7 +242,8 @@ def test_a_run_whose_worker_was_killed_is_resumed_and_shows_its_restart(world, p
         "    bash: 'echo begun; [ $WHYFLOW_ATTEMPT = 2 ] || sleep 600'\n"
     )
     command = [Path(sys.executable).with_name("whyflow"), "run", path]
-    with subprocess.Popen(command, env=os.environ | {"WHYFLOW_HOME": str(world.engine.home)}) as driver:
+    variables = {"WHYFLOW_HOME": str(world.engine.home), "WHYFLOW_DATABASE": world.database}
+    with subprocess.Popen(command, env=os.environ | variables) as driver:
         try:
             until(
                 lambda: world.engine.count_runs("workflow").get("crash") and world.engine.logs("last:crash")
@@ -262,7 +264,7 @@ def test_a_held_run_says_why_and_can_be_cancelled_from_the_inbox(world, page):
             return [whyflow.NodeType("rare", whyflow.Json, lambda config, ctx: None, effect="none")]
 
     (path := world.folder / "rare.yaml").write_text("name: rare\nsteps: [{id: only, rare: 1}]")
-    with whyflow.Engine(world.engine.home, plugins=[Rare()]) as engine:
+    with whyflow.Engine(world.engine.home, database=world.database, plugins=[Rare()]) as engine:
         run = engine.run(engine.load(path), detach=True).id
     page.goto(f"/runs/{run}")
     expect(page.get_by_role("region", name="This run is held")).to_contain_text("rare")
@@ -270,3 +272,37 @@ def test_a_held_run_says_why_and_can_be_cancelled_from_the_inbox(world, page):
     button(page.locator(f".request[data-key^='{run}']"), "Cancel…").click()
     button(page, "Cancel the run").click()
     assert world.ended(run).status == "cancelled"
+
+
+def test_the_keyboard_keeps_its_place(world, page):
+    run = world.run("refund", invoice="INV-LARGE-2")
+    page.goto(f"/runs/{run}")
+    button(page, "Cancel…").press("Enter")
+    page.query_selector(".run-title").wait_for_element_state("hidden")  # A refresh has replaced it.
+    page.keyboard.press("Escape")
+    expect(button(page, "Cancel…")).to_be_focused()
+    page.set_viewport_size({"width": 375, "height": 700})
+    node(page, "fetch").press("Enter")
+    expect(panel(page)).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(node(page, "fetch")).to_be_focused()
+    page.keyboard.press("1")
+    page.get_by_label(f"Tick {run}").press("Space")
+    expect(page.get_by_text("Tick one more")).to_be_visible()
+    expect(page.get_by_label(f"Tick {run}")).to_be_focused()
+    page.goto("/workflows/refund")
+    page.get_by_role("tab", name="Source").press("Enter")
+    expect(page.get_by_role("tab", name="Source", selected=True)).to_be_focused()
+
+
+def test_a_failed_child_leads_to_its_parent_and_a_first_run_has_none_to_compare(world, page):
+    parent = world.run("nightly", invoice="INV-GUEST-2")
+    page.goto(f"/runs/{world.engine.get(parent).summary['children'][0]}")
+    expect(button(page, "Retry this run alone…")).to_be_visible()
+    page.get_by_role("link", name="Open the parent run").click()
+    expect(page.locator("h1")).to_have_text("nightly v1 failed at settle")
+    page.refusals.append(404)
+    button(page, "More actions").click()
+    page.get_by_role("menuitem", name="Compare").click()
+    expect(page.locator(".toast")).to_contain_text("is the first run of nightly")
+    assert shown_run(page) == parent

@@ -92,13 +92,15 @@ def free_port():
 
 
 class World:
-    def __init__(self, folder, port=None, pace=0):
-        self.folder, self.port = folder, port or free_port()
+    def __init__(self, folder, port=None, pace=0, database=""):
+        self.folder, self.port, self.database = folder, port or free_port(), database
         self.url = f"http://127.0.0.1:{self.port}"
         self.billing = ThreadingHTTPServer(("127.0.0.1", 0), Billing)
         self.billing.refunds, self.billing.pace = [], pace
         settings = {"port": self.port, "allowed_hosts": ("flows.example.com",), "grace": 1.0}
-        self.engine = whyflow.Engine(folder / "home", database="", plugins=[Assistant()], settings=settings)
+        self.engine = whyflow.Engine(
+            folder / "home", database=database, plugins=[Assistant()], settings=settings
+        )
         self.client = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
         self._server = threading.Thread(target=self.engine.serve, args=(["worker", "web"],))
 

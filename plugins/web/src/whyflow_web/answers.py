@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 
 from starlette.responses import Response
 
 import whyflow
 from whyflow import Json
+
+log = logging.getLogger("whyflow")
 
 _STATUSES = {
     "bad_request": 400,
@@ -19,7 +22,12 @@ _STATUSES = {
     "not_found": 404,
     "too_large": 413,
     "invalid": 422,
-    "store_error": 503,
+}
+# The engine's own hints for these name options of the command line.
+_HINTS = {
+    "needs_consent": 'To go ahead, send "consent": true.',
+    "version_replaced": 'Say which one to run: send "version" as "live", or as its number.',
+    "ambiguous": 'Name one by its "step", "item", "request" or "entry".',
 }
 
 
@@ -42,6 +50,11 @@ def error(
 
 def refusal(refused: whyflow.Refused) -> Response:
     """What the engine declines because of how things stand is a 409."""
+    if isinstance(refused, whyflow.StoreError):
+        # It names the database's address and user, and even a caller with no token gets this far.
+        log.warning("A request could not be answered. %s", refused.message)
+        return error(503, "store_error", "The database can't be used.", "The server's log says why.")
     problems = refused.problems if isinstance(refused, whyflow.Invalid) else ()
     sentences = [f"{each.message} {each.hint}".strip() for each in problems]
-    return error(_STATUSES.get(refused.code, 409), refused.code, refused.message, refused.hint, sentences)
+    hint = _HINTS.get(refused.code, refused.hint)
+    return error(_STATUSES.get(refused.code, 409), refused.code, refused.message, hint, sentences)

@@ -6,19 +6,27 @@ import attrs
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 import whyflow
 from whyflow_web.answers import answer, error, refusal
 from whyflow_web.guard import Guard
+from whyflow_web.lens import ELSEWHERE
+from whyflow_web.openapi import describe_answers
 from whyflow_web.routes import actions, calls, health, hooks, pages, runs, sessions, workflows
 from whyflow_web.routes.bodies import Error
-from whyflow_web.visit import Visiting
+from whyflow_web.visit import Visit, Visiting
 from whyflow_web.watches import Watches
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, whyflow.Json]:
+        return describe_answers(super().openapi())
+
+
 def make_app(engine: whyflow.Engine) -> FastAPI:
-    app = FastAPI(
+    app = _App(
         title="whyflow",
         version="1",
         description="Runs, calls and workflows. A field that the token's role may not see is null, or `[]`.",
@@ -59,6 +67,11 @@ def _api() -> APIRouter:
 
 
 async def _refused(request: Request, refused: whyflow.Refused) -> Response:
+    """The engine's reasons may tell of a parent or a child. "Not found" only repeats what was asked for."""
+    if hasattr(request.state, "caller") and not isinstance(refused, whyflow.NotFound | whyflow.StoreError):
+        words = f"{refused.message} {refused.hint}"
+        if await run_in_threadpool(Visit(request).lens.names_foreign_run, words):
+            refused = whyflow.Refused(ELSEWHERE, code=refused.code)
     return refusal(refused)
 
 

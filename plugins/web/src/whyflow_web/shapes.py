@@ -6,7 +6,19 @@ Pages and the API get reports only through `Lens.show` with one of these shapes.
 from __future__ import annotations
 
 from whyflow import Json
-from whyflow_web.lens import OPEN, PASSAGE, RUN_ID, VALUE, WORDS, Guarded, Shape, Words, fields
+from whyflow_web.lens import (
+    ADMIN,
+    OPEN,
+    PASSAGE,
+    RUN_ID,
+    VALUE,
+    WORDS,
+    About,
+    Body,
+    Guarded,
+    Words,
+    fields,
+)
 
 
 def _plain_why(run: dict[str, Json]) -> str | None:
@@ -16,7 +28,7 @@ def _plain_why(run: dict[str, Json]) -> str | None:
     if run.get("held") is not None:
         return "It is held until someone resumes or cancels it."
     if waits := run.get("waiting"):
-        return _plain_wait(waits[0])
+        return _plain_wait(waits[0]) if waits[0]["run"] == run["id"] else "A child run needs a person."
     return "It waits for its turn, or for a worker." if run["status"] == "queued" else None
 
 
@@ -46,6 +58,29 @@ def _plain_event(entry: dict[str, Json]) -> str:
     return f"{entry['step'] or 'The run'}{item}: {what}."
 
 
+def _plain_call(call: dict[str, Json]) -> str:
+    outcome = "failed" if call["sent"] else "was not sent"
+    return f"The call {outcome} ({call['failure']})."
+
+
+def _plain_effect(effect: dict[str, Json]) -> str:
+    return f"The write of {effect['step']} to {effect['connector']} failed."
+
+
+def _is_inner(effect: dict[str, Json]) -> bool:
+    """A write within a step, such as an agent's call. What it sent and got are not the step's values."""
+    return bool(effect.get("operation"))
+
+
+def _was_answered(call: dict[str, Json]) -> bool:
+    """The reason for a failure quotes the answer, unless there can't have been one."""
+    return call["failure"] not in (None, "arguments_invalid", "unreachable", "timeout", "interrupted")
+
+
+def _is_failed_call(entry: dict[str, Json]) -> bool:
+    return bool(entry["type"] == "call_logged" and entry["level"] != "info")
+
+
 _TIMES = "started_at ended_at active_seconds wall_seconds cost_usd"
 
 FAILURE = fields(
@@ -55,22 +90,28 @@ FAILURE = fields(
 CONDITION = fields({"result": OPEN, "source parts": VALUE})
 WAIT = fields(
     {"kind reason run run_status workflow project version mode step item needs_person since until": OPEN},
-    {"request entry expires_at business_key connector": OPEN, "child other_run": RUN_ID},
+    {"request expires_at business_key connector": OPEN, "child other_run": RUN_ID},
+    # A node type may build the name of a ledger entry from a value.
+    {"entry": About("other_run", VALUE)},
     {"text": Words(_plain_wait), "commands cause hint": WORDS},
     {"title details schema approvers key input": VALUE},
 )
 CHILD = fields({"run workflow step item status reused cost_usd": OPEN})
 EFFECT = fields(
-    {"run workflow entry step item connector business_key repeatable state at ended_at sends": OPEN},
-    {"reconciled resolution partial": OPEN, "made_by": RUN_ID, "text commands": WORDS},
-    {"operation key input output": VALUE, "failure": FAILURE},
+    {"run workflow step item connector business_key repeatable state at ended_at sends": OPEN},
+    {"reconciled resolution partial": OPEN, "made_by": RUN_ID, "note commands": WORDS},
+    {"entry operation key": VALUE, "output": Body(_is_inner, VALUE), "failure": Body(_is_inner, FAILURE)},
+    # Whoever settles a write in doubt has to see what was sent.
+    {"input": Body(lambda effect: _is_inner(effect) and effect["state"] != "in_doubt", VALUE)},
+    {"text": Body(lambda effect: _is_inner(effect) and effect["state"] == "failed", WORDS, _plain_effect)},
 )
 CALL = fields(
     {"id attempt run workflow project version mode by trigger step item step_type connection": OPEN},
     {"method sent status failure at seconds cursor": OPEN, "parent": RUN_ID},
     # A model may make up a tool's name, from anything that it has read.
     {"tool": Guarded(lambda call: call["sent"])},
-    {"group url reason text why_not_sent": VALUE},
+    {"group url": VALUE, "arguments request media_type response faults curl": ADMIN},
+    {"reason why_not_sent": Body(_was_answered, VALUE), "text": Body(_was_answered, VALUE, _plain_call)},
 )
 CALL["attempts"] = CALL
 
@@ -103,26 +144,29 @@ RUN = fields(
     {"version_note version_author published_at live_version workflow_deleted_at counts": OPEN},
     {"why": Words(_plain_why), "commands": WORDS, "inputs output output_reads file": VALUE},
     {"trigger": fields({"kind": OPEN}), "origin": fields({"kind run from_step": OPEN})},
-    {"parent_step parent_item": OPEN, "held": fields({"at": OPEN, "reason hint": WORDS})},
+    {"parent_step parent_item": About("parent", OPEN), "held": fields({"at": OPEN, "reason hint": WORDS})},
     {"failure": FAILURE, "waiting in_doubt": WAIT, "child_runs": CHILD},
     {"steps": STEP, "effects": EFFECT, "calls": CALL},
 )
 WHY = fields(
-    {"run step item status": OPEN, "headline commands": WORDS, "lines": PASSAGE, "condition": CONDITION},
+    {"run step item status": OPEN, "commands": WORDS, "lines": PASSAGE, "condition": CONDITION},
+    {"headline": Words(lambda why: f"{why['step'] or 'The run'}: {why['status'].replace('_', ' ')}.")},
     {"chain": _CAUSE, "failure": FAILURE, "waiting": WAIT},
 )
 EVENT = fields(
-    {"index at type step item status run_status level condition": OPEN, "text": Words(_plain_event)}
+    {"index at type step item status run_status level condition": OPEN},
+    {"text": Body(_is_failed_call, Words(_plain_event), lambda entry: f"A call of {entry['step']} failed.")},
 )
 LOG = fields({"index at step item attempt stream text cut": VALUE})
-CONVERSATION: Shape = {}
+CONVERSATION = fields({"run step item cost_usd tokens messages": ADMIN})
 
 CHANGES = fields(
     {"workflow versions same added removed reordered keys": OPEN},
     {"changed files children diff sentences": VALUE},
 )
 COMPARISON = fields(
-    {"runs workflows versions modes edges effects more": OPEN, "inputs outputs": VALUE, "sentences": WORDS},
+    {"runs workflows versions modes edges more": OPEN, "inputs outputs": VALUE, "sentences": WORDS},
+    {"effects": fields({"step item connector a b same_input": OPEN, "entry": VALUE})},
     {"version_changes": CHANGES, "steps": fields({"id a b same_data": OPEN, "differences": VALUE})},
     {"diverged_at": fields({"step kind": OPEN, "why": WORDS, "conditions": CONDITION})},
     {
@@ -133,7 +177,7 @@ COMPARISON = fields(
 )
 PLAN = fields(
     {"kind run workflow version mode from_step reused runs resends items write_count needs_consent": OPEN},
-    {"writes": EFFECT, "reasons lines": WORDS},
+    {"checkpoints": OPEN, "writes": EFFECT, "reasons lines": WORDS},
 )
 
 WORKFLOW = fields(
@@ -161,6 +205,6 @@ TRIGGER = fields(
     },
 )
 VERSION = fields(
-    {"workflow version live note author created_at published_at project": OPEN},
+    {"workflow version live note author created_at published_at publications project": OPEN},
     {"path text files inputs_schema": VALUE, "definition": _DEFINITION},
 )

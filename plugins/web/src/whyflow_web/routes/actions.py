@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-
 from fastapi import APIRouter, Response
 
 import whyflow
@@ -49,15 +46,29 @@ def resolve(visit: Visiting, run: str, body: bodies.Resolution) -> Response:
 
 def _may_decide(visit: Visit, run: str, named: str | None) -> None:
     """The engine reaches a child's request through its parent, and the child may be in another project."""
-    summary = visit.run(run)
+    visit.run(run)
     visit.caller.must_act_as("operator", "Deciding")
-    foreign = [wait for wait in summary["waiting"] if visit.lens.names_foreign_run(wait["run"])]
-    if any(named in (None, wait["request"], wait["entry"]) for wait in foreign):
+    if visit.caller.projects is None:
+        return
+    pending = (each for each in visit.engine.pending() if not visit.caller.sees(each["project"]))
+    foreign = [each for each in pending if _descends(visit, each["run"], run)]
+    summary = visit.engine.get(run).summary
+    own = [each for each in summary["waiting"] + summary["in_doubt"] if each["run"] == run]
+    if foreign and (named not in _names(own) or named in _names(foreign)):
         raise whyflow.Refused(
             "A run outside your projects is waiting for a decision under this one.",
-            "To decide something else, name its request or entry.",
+            "To decide something else, name its request or entry, at the run that it belongs to.",
             code="not_allowed",
         )
+
+
+def _names(waits: list[dict[str, Json]]) -> set[str]:
+    return {name for wait in waits for name in (wait.get("request"), wait["entry"]) if name}
+
+
+def _descends(visit: Visit, run: str, ancestor: str) -> bool:
+    parent = visit.engine.get(run, whole=False).summary["parent"]
+    return parent is not None and (parent == ancestor or _descends(visit, parent, ancestor))
 
 
 @router.post("/cancel")
@@ -89,16 +100,16 @@ def resume(visit: Visiting, run: str) -> Response:
 def plan_retry(visit: Visiting, run: str, body: bodies.Retry | None = None) -> Response:
     """What a retry would reuse, run and send again. Nothing is stored."""
     body = body or bodies.Retry.model_validate({})
-    with _starting_again(visit, run, body, None) as version:
-        return visit.answer(shapes.PLAN, visit.engine.retry_plan(run, body.from_step, version))
+    version = _version_to_start(visit, run, body, None)
+    return visit.answer(shapes.PLAN, visit.engine.retry_plan(run, body.from_step, version))
 
 
 @router.post("/retry", status_code=201)
 def retry(visit: Visiting, run: str, body: bodies.Retry | None = None) -> Response:
     """Start a run that reuses this one's results."""
     body = body or bodies.Retry.model_validate({})
-    with _starting_again(visit, run, body, None) as version:
-        started = visit.engine.retry(run, body.from_step, version, **_as_caller(visit, body))
+    version = _version_to_start(visit, run, body, None)
+    started = visit.engine.retry(run, body.from_step, version, **_as_caller(visit, body))
     return _summary(visit, started, 201)
 
 
@@ -106,16 +117,16 @@ def retry(visit: Visiting, run: str, body: bodies.Retry | None = None) -> Respon
 def plan_rerun(visit: Visiting, run: str, body: bodies.Rerun | None = None) -> Response:
     """What a rerun would send again. Nothing is stored."""
     body = body or bodies.Rerun.model_validate({})
-    with _starting_again(visit, run, body, body.mode) as version:
-        return visit.answer(shapes.PLAN, visit.engine.rerun_plan(run, body.inputs, _is_test(body), version))
+    version = _version_to_start(visit, run, body, body.mode)
+    return visit.answer(shapes.PLAN, visit.engine.rerun_plan(run, body.inputs, _is_test(body), version))
 
 
 @router.post("/rerun", status_code=201)
 def rerun(visit: Visiting, run: str, body: bodies.Rerun | None = None) -> Response:
     """Start a run like this one, from the top."""
     body = body or bodies.Rerun.model_validate({})
-    with _starting_again(visit, run, body, body.mode) as version:
-        started = visit.engine.rerun(run, body.inputs, _is_test(body), version, **_as_caller(visit, body))
+    version = _version_to_start(visit, run, body, body.mode)
+    started = visit.engine.rerun(run, body.inputs, _is_test(body), version, **_as_caller(visit, body))
     return _summary(visit, started, 201)
 
 
@@ -127,10 +138,7 @@ def _as_caller(visit: Visit, body: bodies.Again) -> dict[str, Json]:
     return {"consent": body.consent, "by": visit.caller.name, "detach": True, "trigger": "api"}
 
 
-@contextlib.contextmanager
-def _starting_again(
-    visit: Visit, run: str, body: bodies.Again, mode: str | None
-) -> Iterator[int | str | None]:
+def _version_to_start(visit: Visit, run: str, body: bodies.Again, mode: str | None) -> int | str | None:
     """Checks the caller's right to that mode and version, and gives the version to ask the engine for."""
     summary, caller = visit.run(run), visit.caller
     caller.must_act_as("operator", "Starting a run")
@@ -146,13 +154,7 @@ def _starting_again(
     caller.must_be_able_to_start(
         mode or summary["mode"], live_version=(version or summary["version"]) == live
     )
-    try:
-        yield version
-    except whyflow.Refused as refused:
-        # The reasons for asking list the writes of child runs.
-        if visit.lens.names_foreign_run(refused.message):
-            raise whyflow.Refused("This concerns a run outside your projects.", code=refused.code) from None
-        raise
+    return version
 
 
 @router.delete("")

@@ -10,8 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-import whyflow
-from whyflow_web.answers import answer, error
+from whyflow_web.answers import answer
 from whyflow_web.routes.bodies import Status
 from whyflow_web.visit import Visit, Visiting
 
@@ -20,11 +19,8 @@ router = APIRouter(include_in_schema=False)
 
 @router.api_route("/healthz", methods=["GET", "HEAD"])
 def health(request: Request) -> Response:
-    """Whether the database answers. Anyone may ask, so a fault isn't described."""
-    try:
-        request.app.state.engine.record("web-health", "")
-    except whyflow.Refused:
-        return error(503, "store_error", "The database can't be used.")
+    """Whether the database answers."""
+    request.app.state.engine.record("web-health", "")
     return answer({"status": "ok"})
 
 

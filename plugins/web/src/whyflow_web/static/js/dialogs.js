@@ -1,13 +1,18 @@
 // What opens above a page: dialogs and menus.
 
-import { h, style } from "./dom.js";
+import { h, restoreFocus, style } from "./dom.js";
 import { attempt, button, iconButton } from "./widgets.js";
+
+function dismiss(element) {
+  element.remove();
+  restoreFocus();
+}
 
 export function dialog(title, content, { kind = "plain" } = {}) {
   const close = iconButton("close", "Close", () => element.close());
   const element = h(
     `dialog.${kind}`,
-    { "aria-label": title, onclose: () => element.remove() },
+    { "aria-label": title, onclose: () => dismiss(element) },
     h("header", {}, h("h2", {}, title), close),
     h(".dialog-body", {}, content),
   );
@@ -40,7 +45,7 @@ export function menu(items) {
   return (event) => {
     const box = event.currentTarget.getBoundingClientRect();
     const list = h(".menu", { popover: "auto", role: "menu", onkeydown: moveInMenu }, items().map(menuItem));
-    list.addEventListener("toggle", (change) => change.newState === "closed" && list.remove());
+    list.addEventListener("toggle", (change) => change.newState === "closed" && dismiss(list));
     document.body.append(list);
     list.showPopover();
     const left = Math.max(8, Math.min(box.right - list.offsetWidth, innerWidth - list.offsetWidth - 8));

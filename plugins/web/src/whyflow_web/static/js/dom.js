@@ -43,6 +43,15 @@ export function fill(element, ...children) {
 }
 
 const drawings = new WeakMap();
+const CONTROLS = "a, button, input";
+
+// A live page may replace the control that opened a dialog or menu, and then the browser can't go back to it.
+let opener = null;
+addEventListener("focusin", ({ target }) => target.closest("dialog, .menu") || (opener = target));
+
+export function restoreFocus() {
+  if (document.activeElement === document.body) opener?.focus({ preventScroll: true });
+}
 
 // A button that is replaced while it is held down never gets its click, so redrawing waits for the release.
 let press = null;
@@ -77,9 +86,12 @@ export function redraw(element, state, draw) {
     if (turn < drawing.shown) return;
     if (press && element.contains(press.target)) return void press.released.then(swap);
     drawing.shown = turn;
-    const place = [...element.querySelectorAll("a, button")].indexOf(document.activeElement);
+    const before = [...element.querySelectorAll(CONTROLS)];
+    const [focused, opened] = [before.indexOf(document.activeElement), before.indexOf(opener)];
     element.replaceChildren(content);
-    element.querySelectorAll("a, button")[place]?.focus({ preventScroll: true });
+    const after = element.querySelectorAll(CONTROLS);
+    opener = after[opened] ?? opener;
+    after[focused]?.focus({ preventScroll: true });
   };
   const loading = [...content.querySelectorAll(".later")].map((part) => part.ready);
   if (loading.length && element.firstChild) Promise.all(loading).then(swap);

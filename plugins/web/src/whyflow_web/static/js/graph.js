@@ -60,6 +60,10 @@ export class Graph {
     }
   }
 
+  focus(id) {
+    this.#nodes.get(id)?.focus({ preventScroll: true });
+  }
+
   /** Scrolls the graph, and never the page, so that a step is in view. */
   reveal(id) {
     const spot = this.layout.spots.get(id);

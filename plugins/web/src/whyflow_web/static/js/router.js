@@ -96,7 +96,9 @@ export async function show() {
     showFault(page, error);
   }
   if (page !== current) return;
+  const fromTab = document.activeElement.matches("[role=tab]");
   fill(main, page.root).removeAttribute("aria-busy");
+  if (fromTab) main.querySelector("[role=tab][aria-selected=true]")?.focus();
   scrollTo(0, 0);
   shown?.();
   onShown();

@@ -105,10 +105,14 @@ class Inspector {
   }
 
   pick(step, item = null) {
+    const { element } = this.panel;
+    const left = element.contains(document.activeElement) && this.step;
     this.page.remember({ step, item });
     this.draw();
     this.overview.settle();
-    if (step) this.panel.element.scrollIntoView({ block: "nearest" });
+    if (!step) return this.overview.graph.focus(left);
+    element.scrollIntoView({ block: "nearest" });
+    if (left || this.panel.covers) element.focus({ preventScroll: true });
   }
 
   move(by) {
@@ -125,7 +129,7 @@ class Inspector {
 
   /** Where the step panel would cover the source, it makes way. */
   showLine(line) {
-    if (getComputedStyle(this.panel.element).position === "fixed") this.pick(null);
+    if (this.panel.covers) this.pick(null);
     this.show("source", line);
   }
 

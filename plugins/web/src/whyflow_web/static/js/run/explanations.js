@@ -69,11 +69,14 @@ export function failureCard(inspector) {
       "footer",
       {},
       failure.child && h("a.button.primary", { href: runAddress(failure.child) }, "Open the child run"),
+      // Only a retry from the top hands a child's result to the steps that wait for it.
+      run.parent &&
+        h(failure.child ? "a.button" : "a.button.primary", { href: runAddress(run.parent) }, "Open the parent run"),
       button(
-        from ? `Retry from ${from}…` : "Retry…",
+        run.parent ? "Retry this run alone…" : from ? `Retry from ${from}…` : "Retry…",
         () => openRetry(inspector.run, earlier, failure.command?.endsWith("--version latest")),
         {
-          kind: failure.child ? null : "primary",
+          kind: failure.child || run.parent ? null : "primary",
           symbol: "retry",
           impossible: cannotRetry(run),
         },
@@ -89,7 +92,8 @@ export function failureCard(inspector) {
 export function standingNote(inspector) {
   const { run } = inspector;
   if (!run.why || run.needs_person) return null;
-  const handled = run.handled_failures
+  // Only then is the line about them.
+  const handled = (run.status === "succeeded" ? run.handled_failures : [])
     .slice(0, 3)
     .map((step) => button(`Open ${step}`, () => inspector.pick(step), { kind: "small" }));
   const retry =

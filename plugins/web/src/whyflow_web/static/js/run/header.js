@@ -1,6 +1,6 @@
 // A run's headline, facts and actions.
 
-import { lacks, path, post, remove, withQuery } from "../api.js";
+import { get, lacks, path, post, remove, withQuery } from "../api.js";
 import { confirm, menu } from "../dialogs.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
@@ -117,7 +117,7 @@ function actions(inspector) {
       impossible: cannotRetry(run),
     },
     { label: "Rerun as a test…", run: () => openRerun(inspector.run, "test"), impossible: cannotRerun(run) },
-    { label: "Compare with the previous run", run: () => go(path`/compare/${run.id}`) },
+    { label: "Compare with the previous run", run: () => compareWithPrevious(run) },
     { label: "Copy the id", run: () => copy(run.id) },
     { label: "Copy the link", run: () => copy(location.href) },
     {
@@ -149,6 +149,14 @@ function actions(inspector) {
     button("Rerun…", () => openRerun(inspector.run), { symbol: "play", impossible: cannotRerun(run) }),
     button(null, more, { symbol: "more", "aria-label": "More actions", "aria-haspopup": "menu" }),
   ];
+}
+
+/** If there is none, it says so and stays on the run. */
+function compareWithPrevious(run) {
+  get(path`/runs/${run.id}/compare`).then(
+    ({ runs }) => go(path`/compare/${runs[0]}/${runs[1]}`),
+    (error) => toast(error.message),
+  );
 }
 
 export function askToCancel(id, refresh) {

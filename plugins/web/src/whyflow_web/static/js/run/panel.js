@@ -16,6 +16,12 @@ export class Panel {
     this.inspector = inspector;
     [this.head, this.body] = [h("header"), h(".panel-body")];
     this.element = h("aside.panel.card", { "aria-label": "Step", hidden: true }, this.head, this.body);
+    this.element.tabIndex = -1;
+  }
+
+  /** On a narrow screen it lies over the run. */
+  get covers() {
+    return getComputedStyle(this.element).position === "fixed";
   }
 
   async draw() {

@@ -1,10 +1,11 @@
 // What a run or a step left behind: writes, calls, logs and conversations.
 
+import { may } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { callAddress, callName, callOutcome, callTarget } from "../pages/calls.js";
 import { tree, valueBox } from "../values.js";
-import { badge, facts, runLink, tag } from "../widgets.js";
+import { badge, facts, runLink, tag, withheld } from "../widgets.js";
 
 // Colour and cursor codes mean something only to a terminal.
 const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
@@ -42,6 +43,7 @@ export function effectEntry(effect) {
       effect.input !== null && valueBox("Sent", effect.input),
       effect.output !== null && valueBox("Result", effect.output),
     ),
+    may("operator") ? effect.operation && !may("admin") && withheld("Call bodies") : withheld(),
   ]);
 }
 
