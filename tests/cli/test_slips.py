@@ -63,10 +63,11 @@ def test_a_loop_says_that_it_repeated_no_write():
     assert "2 items did not write again" in call("why", "last", "send").stdout
 
 
-def test_a_daemon_without_a_scheduler_says_that_nothing_prunes(home, spawn):
-    home.mkdir(exist_ok=True)
-    (home / "settings.yaml").write_text("retention: 30d")
+def test_a_daemon_without_a_scheduler_applies_retention(home, spawn):
+    call("run", write("{name: old, steps: [{id: a, set: 1}]}"))
+    call("run", write(GATED), code=3)
+    (home / "settings.yaml").write_text("retention: 1s")
     daemon = spawn("serve", "--only", "worker")
-    until(lambda: data("status")["workers"])
+    until(lambda: [run["status"] for run in data("runs")] == ["waiting"])
     daemon.terminate()
-    assert "retention is not applied" in daemon.communicate(timeout=PATIENCE)[1]
+    assert "Pruned 1 " in daemon.communicate(timeout=PATIENCE)[1]

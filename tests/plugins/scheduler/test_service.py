@@ -54,3 +54,22 @@ def test_it_outlives_an_outage_of_the_database(tmp_path, postgres_server, postgr
             logged("It started run")
         rig.open()
         assert rig.slots() == ["2026-05-01T01:00"]
+
+
+def test_the_cursors_of_removed_triggers_are_deleted(any_rig):
+    rig = any_rig
+    rig.publish("{files: '*.csv'}", "{files: '*.txt'}")
+    rig.publish("{files: '*.csv'}", name="deleted")
+    rig.look()
+    bindings = rig.engine.bindings("flow") + rig.engine.bindings("deleted")
+
+    def kept():
+        return [rig.engine.cursor(each).value is not None for each in bindings]
+
+    assert kept() == [True, True, True]
+    rig.publish("{files: '*.txt'}")
+    rig.engine.delete_workflow("deleted")
+    rig.clock.advance("1h")
+    with rig.daemon():
+        until(lambda: kept() == [False, True, False])
+    assert kept() == [False, True, False]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-from collections.abc import Sequence
 
 import click
 
@@ -38,15 +37,8 @@ def serve(only: tuple[str, ...], host: str | None, port: int | None) -> None:
                 ", ".join(only or installed),
                 engine.status()["database"],
             )
-            _mention_retention(engine, only or installed)
         engine.serve(only)
         log.info("Stopped.")
-
-
-def _mention_retention(engine: Engine, services: Sequence[str]) -> None:
-    if engine.settings.retention is None or "scheduler" in services or engine.status()["scheduler"]:
-        return
-    log.warning("No scheduler is running, so retention is not applied. Start one, or use `whyflow prune`.")
 
 
 def _tell(notice: str) -> None:

@@ -3,7 +3,6 @@
 from whyflow.engine.base import Run
 from whyflow.engine.catalog import Catalog
 from whyflow.engine.deciding import Deciding
-from whyflow.engine.pruning import Pruning
 from whyflow.engine.publishing import Publishing
 from whyflow.engine.reading import Reading
 from whyflow.engine.repairing import Repairing
@@ -16,9 +15,7 @@ from whyflow.engine.watching import Watch
 __all__ = ["Engine", "Run", "Watch"]
 
 
-class Engine(
-    Triggering, Repairing, Publishing, Pruning, Running, Deciding, Stopping, Reading, Catalog, Serving
-):
+class Engine(Triggering, Repairing, Publishing, Serving, Running, Deciding, Stopping, Reading, Catalog):
     """Runs workflows and answers questions about them. Threads may share one.
 
     Wherever a run is named, it may be by id, a unique prefix of one, `last` or `last:NAME`. Whatever an

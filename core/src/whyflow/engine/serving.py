@@ -11,7 +11,7 @@ from threading import Event, Thread
 
 from whyflow.contracts.services import Service
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, StoreError
-from whyflow.engine.base import Base
+from whyflow.engine.housekeeping import Housekeeping
 from whyflow.failures import Refused
 from whyflow.journal.codec import dumps
 from whyflow.runtime.pulse import Pulse, live_services
@@ -23,9 +23,9 @@ from whyflow.words import suggestion
 log = logging.getLogger("whyflow")
 
 
-class Serving(Base):
+class Serving(Housekeeping):
     def serve(self, only: Sequence[str] = ()) -> None:
-        """Run the installed services, or those named, until `stop` is called.
+        """Run the installed services, or those named, until `stop` is called, and apply `retention`.
 
         If one fails, the others are stopped and its error is raised, so that a supervisor restarts them all.
         """
@@ -40,7 +40,7 @@ class Serving(Base):
             for pulse in pulses:
                 stack.callback(pulse.close)
                 pulse.beat()
-            for service in chosen:
+            for service in (*chosen, Service("housekeeping", Serving._keep_house)):
                 stack.callback(self._start_service(service, stop, errors).join)
             stack.callback(stop.set)
             self._keep_beating(pulses, errors)

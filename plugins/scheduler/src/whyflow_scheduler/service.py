@@ -29,7 +29,6 @@ WATCHERS: dict[str, type[Watcher]] = {
     "on_run": RunWatcher,
 }
 POLL_SECONDS = 1.0
-_PRUNE_SECONDS = 3600.0
 
 log = logging.getLogger("whyflow")
 # APScheduler warns whenever a job outlasts its interval, which here is expected and harmless.
@@ -67,11 +66,6 @@ class Scheduler:
         """Until `stop` is set. It outlives an outage of the database, and then catches up."""
         self._clock.start()
         try:
-            if (retention := self._engine.settings.retention) is not None:
-                interval = IntervalTrigger(
-                    seconds=min(_PRUNE_SECONDS, max(POLL_SECONDS, retention / 10)), timezone=UTC
-                )
-                self._add("retention", "Pruning", lambda: self._prune(retention), interval)
             while not self._stop.is_set():
                 self._guarded("The scheduler", self._refresh)
                 self._stop.wait(POLL_SECONDS)
@@ -110,26 +104,19 @@ class Scheduler:
             if isinstance(watcher, Schedule)
             else IntervalTrigger(seconds=POLL_SECONDS, timezone=UTC)
         )
-        self._add(
-            repr(key), _name(binding), watcher.look, when, "files" if binding.kind == "files" else "default"
+        self._clock.add_job(
+            self._guarded,
+            when,
+            (_name(binding), watcher.look),
+            id=repr(key),
+            executor="files" if binding.kind == "files" else "default",
+            next_run_time=datetime.now(UTC),
         )
-
-    def _add(
-        self, id: str, name: str, work: Callable[[], None], when: BaseTrigger, executor: str = "default"
-    ) -> None:
-        now = datetime.now(UTC)
-        self._clock.add_job(self._guarded, when, (name, work), id=id, executor=executor, next_run_time=now)
 
     def _drop(self, key: Key) -> None:
         if self._watchers.pop(key, None) is not None:
             with contextlib.suppress(JobLookupError):
                 self._clock.remove_job(repr(key))
-
-    def _prune(self, retention: float) -> None:
-        if deleted := self._engine.prune(retention)["deleted"]:
-            log.info(
-                "Pruned %s of the runs that ended over %s ago.", deleted, whyflow.duration_text(retention)
-            )
 
     def _guarded(self, name: str, work: Callable[[], None]) -> None:
         """A fault is logged when it begins and when it ends, and stops nothing else."""
