@@ -1,0 +1,44 @@
+"""The backup and restore commands of the manual, as they are written there."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.core.engine.bench import Bench
+from tests.postgres_server import find_binaries
+
+MANUAL = (Path(__file__).parents[1] / "docs/operating.md").read_text()
+
+
+@pytest.mark.parametrize(("save", "restore"), [("sqlite3", "install"), ("pg_dump", "pg_restore")])
+def test_a_backup_of_a_database_in_use_is_restored(request, tmp_path, save, restore):
+    database = request.getfixturevalue("postgres_url") if save == "pg_dump" else None
+    path = os.pathsep.join([*([str(find_binaries())] if database else []), os.environ["PATH"]])
+    if not shutil.which(save, path=path):
+        pytest.skip(f"{save} is not installed")
+    backups = tmp_path / "backups"
+    backups.mkdir()
+
+    def type_block(program):
+        [block] = [
+            each for each in re.findall(r"```sh\n(.*?)```", MANUAL, re.S) if f"\n{program} " in f"\n{each}"
+        ]
+        env = {"PATH": path, "WHYFLOW_HOME": str(tmp_path / "home"), "WHYFLOW_DATABASE": database or ""}
+        subprocess.run(["sh", "-ec", block.replace("/backups/", f"{backups}/")], env=env, check=True)
+
+    with contextlib.closing(Bench(tmp_path, database)) as bench:
+        waiting = bench.run("steps: [{id: a, act: a}, {id: ok, approval: Go on}, {id: b, act: b}]")
+        type_block(save)
+        bench.run("- {id: a, act: a}", name="later")
+    assert [each.stat().st_mode & 0o777 for each in backups.iterdir()] == [0o600]
+    type_block(restore)
+    with contextlib.closing(Bench(tmp_path, database)) as bench:
+        assert [run["id"] for run in bench.engine.runs()] == [waiting.id]
+        assert bench.engine.approve(waiting.id).status == "succeeded"
+        assert bench.world.acts == ["b"]
+        assert bench.run("- {id: a, act: a}", name="next").status == "succeeded"
