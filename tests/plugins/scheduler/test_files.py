@@ -120,3 +120,10 @@ def test_many_files_come_in_batches_and_a_bad_name_costs_no_other(inbox, monkeyp
         inbox.write(name)
     assert inbox.wait() == [["a.csv", "b.csv"], ["c.csv"]]
     assert inbox.rig.reasons() == [None, None, "input_refused"]
+
+
+def test_a_folder_stands_for_its_files(inbox):
+    inbox.publish("inbox")
+    inbox.write("a.csv")
+    inbox.write(".partial")
+    assert inbox.wait() == [["a.csv"]]

@@ -56,6 +56,7 @@ def test_an_interval_is_the_same_from_wherever_it_is_counted():
         ('cron: "@daily", overlap: skipp', "config_invalid", "skip"),
         ("every: 0s", "config_invalid", "at least 1s"),
         ("every: 10", "duration_invalid", "unit"),
+        ("every: 1h, key: event.scheduled_for", "config_invalid", "only the first"),
         ("files: []", "config_invalid", "no pattern"),
         ("files: 'in/**.csv'", "config_invalid", "between slashes"),
         ("on_run: {status: [faild]}", "config_invalid", "failed"),
@@ -77,3 +78,14 @@ def test_a_file_without_cron_imports_no_library_for_it(rig):
     assert (
         subprocess.check_output([sys.executable, "-c", script, path], text=True) == "['whyflow_scheduler']\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("given", "code"),
+    [("", "input_missing"), ("inputs: {}", "input_missing"), ("inputs: {n: x}", "input_invalid")],
+)
+def test_a_trigger_whose_inputs_would_always_be_refused(rig, given, code):
+    with pytest.raises(whyflow.Invalid) as raised:
+        rig.publish(f"{{every: 1h, {given}}}", inputs="{n: {type: integer}}")
+    assert [each.code for each in raised.value.problems] == [code]
+    rig.publish("{every: 1h, inputs: {n: 3}}", inputs="{n: {type: integer}}")

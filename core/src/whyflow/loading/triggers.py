@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from whyflow import schemas
 from whyflow.configs.records import Record
 from whyflow.configs.shapes import ANY, MapOf
 from whyflow.contracts.services import Trigger
@@ -13,7 +14,7 @@ from whyflow.loading.inputs import given_shape
 from whyflow.loading.plugins import ConfigCheck, config_shape
 from whyflow.loading.references import Place
 from whyflow.loading.source import Node
-from whyflow.values import Json
+from whyflow.values import Json, to_text
 from whyflow.words import listing, nearest
 from whyflow.workflow.definition import Input, TriggerDefinition
 
@@ -33,12 +34,12 @@ def _trigger(context: Context, node: Node, inputs: Mapping[str, Input]) -> Trigg
         hint = f"Write {node.value}: with its settings." if node.spelling else "For example: - every: 10m"
         source.report(node, "config_invalid", "A trigger is a mapping whose key names its kind.", hint)
         return None
-    config = node.without(*form.TRIGGER.fields)
+    config, known = node.without(*form.TRIGGER.fields), len(source.problems)
     common = source.read(node.without(*config.value), form.TRIGGER)
     if "if" in common:
         references.expression(node.value["if"], _EVENT)
     if "key" in common:
-        references.templates(node.value["key"], _EVENT)
+        _check_key(context, node.value["key"])
     given = _inputs(context, node.value["inputs"], inputs) if "inputs" in common else None
     references.templates(config, _SECRETS)
     if (trigger := _kind(context, config)) is None:
@@ -48,7 +49,33 @@ def _trigger(context: Context, node: Node, inputs: Mapping[str, Input]) -> Trigg
     if own.value is None and isinstance(shape, Record):
         config.value[trigger.kind] = own.holding({})
     written, _ = ConfigCheck(context, config, (), "This trigger").run(trigger.config, trigger.check)
+    if len(source.problems) == known:
+        _check_given(context, node, {} if given is None else given, inputs)
     return TriggerDefinition(trigger.kind, written, common.get("if"), common.get("key"), given)
+
+
+def _check_key(context: Context, node: Node) -> None:
+    context.references.templates(node, _EVENT)
+    if "${{" not in str(node.value):
+        message = "This key is the same for every event, so only the first would ever start a run."
+        hint = "Read the event in a template, as in ${{ event.body.id }}, or leave key out."
+        context.source.report(node, "config_invalid", message, hint)
+
+
+def _check_given(context: Context, trigger: Node, given: Json, inputs: Mapping[str, Input]) -> None:
+    """Inputs that are sure to be refused would otherwise show only as runs that never start."""
+    if not isinstance(given, dict):
+        return
+    for name, declared in inputs.items():
+        schema = declared.schema
+        if name not in given and "default" not in schema:
+            hint = "Add it under the trigger's inputs, or give it a default."
+            message = f"This trigger doesn't give the input {name}, so it could never start a run."
+            context.source.report(trigger, "input_missing", message, hint)
+        elif given.get(name) is not None and "${{" not in to_text(given[name]) and not declared.secret:
+            for fault in () if schemas.schema_error(schema) else schemas.faults(schema, given[name], (name,)):
+                place = trigger.at(("inputs", *fault.path))
+                context.source.report(place, "input_invalid", f"The input {fault.message}")
 
 
 def _inputs(context: Context, node: Node, inputs: Mapping[str, Input]) -> Json:

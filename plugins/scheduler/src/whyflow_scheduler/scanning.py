@@ -43,6 +43,8 @@ def _split(pattern: str) -> tuple[Path, list[str]]:
 
 def _scan(folder: Path, pattern: str) -> Iterator[tuple[str, Stamp]]:
     base, rest = _split(pattern)
+    if not any(map(_WILD.search, rest)) and os.path.isdir(folder.joinpath(base, *rest)):
+        base, rest = base.joinpath(*rest), ["*"]
     top = folder / base
     # Editors and rsync write to a hidden name first, and rename the file when it is whole.
     hidden_too = any(part.startswith(".") for part in rest)
