@@ -2,6 +2,7 @@
 
 import pytest
 
+import whyflow
 from tests.plugins.agent.model_server import HANG, Say, Status, call
 from tests.plugins.agent.support import code, output
 
@@ -168,3 +169,8 @@ def test_a_reply_without_usable_counts_is_kept_and_its_cost_unknown(rig, model, 
     model.plays(Say("Done", tokens=tokens))
     run = rig.run(llm=PRICES)
     assert (output(run), rig.engine.report(run.id)["cost_usd"]) == ("Done", None)
+
+
+def test_a_mapping_of_fields_is_no_output_schema(rig):
+    with pytest.raises(whyflow.Invalid, match="any answer would pass"):
+        rig.run(output_schema={"summary": "string"})

@@ -15,6 +15,11 @@ from whyflow_agent.messages import Usage
 from whyflow_agent.models import PROTOCOLS
 from whyflow_agent.prices import listed_price
 
+# JSON Schema ignores the keys that it doesn't know, so a bare mapping of fields would demand nothing.
+_SHAPING = frozenset(
+    {"type", "properties", "required", "items", "enum", "const", "oneOf", "anyOf", "allOf", "$ref"}
+)
+
 
 def check_model_connection(written: Json, checker: whyflow.Checker) -> list[str]:
     check_address(written, "base_url", checker)
@@ -60,6 +65,9 @@ def _faults(values: Mapping[str, Json]) -> Iterator[Failure]:
     if isinstance(schema := values.get("output_schema"), dict) and (error := whyflow.schema_error(schema)):
         message = f"output_schema is not a valid JSON Schema: {error}"
         yield _fault("output_schema", message, "For example: {type: object, required: [summary]}")
+    elif isinstance(schema, dict) and schema and _SHAPING.isdisjoint(schema):
+        fix = "Put the fields under properties: {type: object, properties: {summary: {type: string}}}"
+        yield _fault("output_schema", "output_schema names no type, so any answer would pass.", fix)
 
 
 def _written_model_faults(written: Json, checker: whyflow.Checker) -> Iterator[Failure]:
