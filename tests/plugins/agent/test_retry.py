@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from tests.core.engine.bench import Nodes
 from tests.plugins.agent.model_server import Say, Status, call
 from tests.plugins.agent.support import EMAIL, PIN, code, output
-from whyflow import Failure, Refused
+from whyflow import Engine, Failure, Refused
 
 GET, UPDATE, PUT = call("desk__get", id=1), call("desk__update", id=1), call("desk__put", id=1)
 DOWN = Status(402)
@@ -39,7 +40,8 @@ def test_no_turn_or_write_is_repeated_through_several_retries(rig, model):
 def test_the_writes_of_a_sibling_retry_still_need_consent(rig, model):
     model.plays(GET, DOWN, UPDATE, "Done")
     run = rig.run(**FREE)
-    output(rig.engine.retry(run.id))
+    again = rig.engine.retry(run.id)
+    assert sum(f"did in run {run.id}" in each["text"] for each in rig.engine.timeline(again.id)) == 1
     assert rig.engine.retry_plan(run.id)["resends"] == ["work"]
 
 
@@ -118,3 +120,17 @@ def test_a_dead_end_drops_what_an_earlier_retry_kept(rig, model):
     run = rig.engine.retry(rig.run(**FREE).id)
     assert code(run) == "goal_not_met"
     assert (output(rig.engine.retry(run.id)), turns(model)) == ("Done", [1, 2, 2, 1])
+
+
+def test_checkpoints_are_not_given_to_a_node_type_that_has_changed(rig):
+    def work(config, ctx):
+        ctx.remember("one", lambda: 1, checkpoint=True)
+        return ctx.remember("two", lambda: 1 / config["ok"], checkpoint=True)
+
+    path = rig.write(top={"steps": [{"id": "work", "mine": {"ok": 0}}]})
+    with Engine(rig.engine.home, plugins=[rig.desk, Nodes(mine=work)]) as engine:
+        run = engine.run(engine.load(path))
+    with Engine(
+        rig.engine.home, plugins=[rig.desk, Nodes(options={"replay_version": 2}, mine=work)]
+    ) as engine:
+        assert "--from work" in engine.retry(run.id).failure["fix"]

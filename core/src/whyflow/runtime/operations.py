@@ -141,9 +141,13 @@ def checkpoint(attempt: Attempt, key: str, compute: Callable[[], Json]) -> Json:
 
 def _carried(attempt: Attempt, key: str) -> ev.CheckpointCarried | None:
     found = attempt.writer.state.checkpoints.get(attempt.unit.slot(key))
-    if found is not None and found.replay_version != attempt.node.replay_version:
+    if found is None:
+        return None
+    if found.replay_version != attempt.node.replay_version:
         message = f"The node type {attempt.node.name} has changed, and can't go on from run {found.run}."
         raise Failure("plugin_error", message, fix=f"Retry with --from {found.step}.", retry="never")
+    if (note := f"note:from {found.run}") not in attempt.unit.operations:
+        attempt.record(ev.Noted(*attempt.here, note, "remark", f"It keeps what it did in run {found.run}."))
     return found
 
 
