@@ -306,3 +306,12 @@ def test_a_failed_child_leads_to_its_parent_and_a_first_run_has_none_to_compare(
     page.get_by_role("menuitem", name="Compare").click()
     expect(page.locator(".toast")).to_contain_text("is the first run of nightly")
     assert shown_run(page) == parent
+
+
+def test_a_handled_failure_is_offered_only_beside_the_line_about_it(world, page):
+    source = "name: lenient\nsteps:\n  - {id: soft, fail: No, on_error: continue}\n  - {id: nap, wait: 3h}"
+    world.publish("lenient", source)
+    page.goto(f"/runs/{world.engine.run('lenient', detach=True).id}")
+    expect(page.locator(".standing")).to_have_text(re.compile(r"^nap waits until .*UTC\.$"))
+    page.goto(f"/runs/{world.run('lenient', test=True)}")
+    expect(button(page.locator(".standing"), "Open soft")).to_be_visible()

@@ -108,7 +108,7 @@ def test_a_write_that_a_foreign_child_left_in_doubt_is_out_of_reach(world, token
     world.publish(
         "slow",
         "name: slow\nproject: shop\nsteps:\n"
-        "  - {id: send, bash: sleep 600, timeout: 200ms, on_error: continue}\n"
+        "  - {id: send, bash: sleep 600, timeout: 1s, on_error: continue}\n"
         "  - {id: gate, approval: Go on}",
     )
     world.publish("outer", "name: outer\nproject: data\nsteps: [{id: a, workflow: {name: slow}}]")
