@@ -10,6 +10,9 @@ try:
     from whyflow_cli.app import main
 finally:
     gc.freeze()
+    # A run's state is many objects that all stay alive. At the default of 700, searching them for garbage
+    # takes half of the time that reading a large run does.
+    gc.set_threshold(50_000)
     if _collecting:
         gc.enable()
 
