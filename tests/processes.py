@@ -14,6 +14,9 @@ import signal
 
 import whyflow
 
+# For scripts. $PPID won't do: it is 1 in a script whose engine died as it was starting.
+os.environ["ENGINE"] = str(os.getpid())
+
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)

@@ -14,14 +14,14 @@ from tests.waiting import is_running, until
 
 # Each script holds a lock named after its engine, so that one of a successor can tell if it is still there.
 WRITE = """
-    exec 9>>"engine.$PPID"; flock -s 9
+    exec 9>>"engine.$ENGINE"; flock -s 9
     for other in engine.*; do
-      [[ $other == "engine.$PPID" ]] || flock probe flock -n "$other" true || echo "$1" >> beside
+      [[ $other == "engine.$ENGINE" ]] || flock probe flock -n "$other" true || echo "$1" >> beside
     done
     spring() {
       if rm "trap.$1" 2>/dev/null; then
         [[ $1 != after.pay ]] || trap '' TERM
-        kill -9 $PPID; sleep 100
+        kill -9 $ENGINE; sleep 100
       fi
     }
     spring "before.$1"; echo "$1" >> writes; spring "after.$1"
