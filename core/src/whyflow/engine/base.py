@@ -180,10 +180,13 @@ class Base:
         return Run(row.id, summary["status"], summary, None if row.progress.ended_at is not None else stall)
 
     def _summary(self, row: RunRow, *, whole: bool) -> dict[str, Json]:
-        summary = json.loads(row.progress.summary)
+        return explain.amend(self._stored_summary(row, whole=whole), self._facts(row))
+
+    def _stored_summary(self, row: RunRow, *, whole: bool) -> dict[str, Json]:
+        summary: dict[str, Json] = json.loads(row.progress.summary)
         if whole and summary.get("partial"):
-            summary = explain.summary(Reader(self._host, row).state, whole=True)
-        return explain.amend(summary, self._facts(row))
+            return explain.summary(Reader(self._host, row).state, whole=True)
+        return summary
 
     def _facts(self, row: RunRow) -> explain.Facts:
         """What a run's journal can't know, as far as a list needs it."""
@@ -219,7 +222,4 @@ class Base:
         return [each for each in asking if is_below(each)]
 
     def _waits_for_people(self, row: RunRow) -> list[dict[str, Json]]:
-        summary = json.loads(row.progress.summary)
-        if summary.get("partial"):
-            summary = explain.summary(Reader(self._host, row).state, whole=True)
-        return [wait for wait in summary["waiting"] if wait["needs_person"]]
+        return [wait for wait in self._stored_summary(row, whole=True)["waiting"] if wait["needs_person"]]

@@ -45,7 +45,7 @@ def execute(attempt: Attempt) -> Result:
         return unwinding
     except BaseException as error:
         failure = as_failure(error)
-        entry = _own_entry(attempt)
+        entry = _own_entry(attempt.writer, attempt.unit)
         doubtful = entry and not entry.started.repeatable and ledger.state_after(entry, failure) == "in_doubt"
         return Failed(failure, ctx.reconcile(entry) if entry and doubtful and not failure.stopped else None)
     finally:
@@ -67,8 +67,8 @@ def _output(attempt: Attempt, outcome: object) -> Json:
     return operations.checked(attempt, outcome.output, "Its output", done=True)
 
 
-def _own_entry(attempt: Attempt) -> Entry | None:
-    entry = attempt.writer.state.entries.get(attempt.unit.slot()) if attempt.writer.state.entries else None
+def _own_entry(writer: Writer, unit: Unit) -> Entry | None:
+    entry = writer.state.entries.get(unit.slot()) if writer.state.entries else None
     return entry if entry is not None and entry.state == "in_flight" else None
 
 
@@ -117,7 +117,7 @@ def _unfinished(effect: str | None) -> _Closed:
 def _end(
     attempt: Attempt, ended: ev.AttemptEnded, entry_state: _Closed, found: Reconciled | None = None
 ) -> None:
-    entry = _own_entry(attempt)
+    entry = _own_entry(attempt.writer, attempt.unit)
     attempt.record(ended)
     if entry is not None and found is not None:
         attempt.record(writes.reconciled(attempt, "", found))
@@ -126,7 +126,7 @@ def _end(
 
 
 def _end_failed(attempt: Attempt, result: Failed) -> None:
-    failure, entry = result.failure, _own_entry(attempt)
+    failure, entry = result.failure, _own_entry(attempt.writer, attempt.unit)
     entry_state: _Closed = ledger.state_after(entry, failure) if entry else "failed"
     if entry_state == "in_doubt":
         entry_state = _unfinished(attempt.effect)
@@ -148,7 +148,7 @@ def _end_failed(attempt: Attempt, result: Failed) -> None:
 
 def interrupt(attempt: Attempt, found: Reconciled | None) -> None:
     effect = attempt.unit.attempts[-1].started.effect
-    doubtful = effect == "write" and found is None and _own_entry(attempt) is not None
+    doubtful = effect == "write" and found is None and _own_entry(attempt.writer, attempt.unit) is not None
     ended = ev.AttemptEnded(*attempt.here, "interrupted", needs_settling=doubtful)
     if _unfinished(effect) == "in_doubt":
         _end(attempt, ended, "in_doubt", found)
@@ -167,7 +167,6 @@ def _suspend(attempt: Attempt, wait: ev.Wait) -> None:
 
 def close_own_entry(writer: Writer, unit: Unit) -> None:
     """A step can end without its attempt having a say: while it waited, or as it was being resumed."""
-    entry = writer.state.entries.get(unit.slot())
-    if entry is not None and entry.state == "in_flight":
+    if (entry := _own_entry(writer, unit)) is not None:
         entry_state = _unfinished(entry.attempt.started.effect)
         writer.record(ev.EffectEnded(writer.now(), unit.step.id, unit.item, "", entry_state))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
+from abc import ABC, abstractmethod
 from fnmatch import fnmatchcase
 
 import whyflow
 from whyflow_scheduler.config import several
 
 
-class Watcher:
+class Watcher(ABC):
     """Looks after one trigger. `binding` is replaced when the workflow is published, enabled or disabled.
 
     What must outlive the process, or be agreed between daemons, is in the trigger's cursor.
@@ -20,9 +21,9 @@ class Watcher:
         self.binding = binding
         self.stop = stop
 
+    @abstractmethod
     def look(self) -> None:
         """Fire for whatever is new. It is safe to call at any time, also after it raised."""
-        raise NotImplementedError
 
 
 class RunWatcher(Watcher):
