@@ -25,6 +25,7 @@ from whyflow.engine.decisions.service import Decisions
 from whyflow.engine.following import Following
 from whyflow.engine.housekeeping import Housekeeping
 from whyflow.engine.lookup import Lookup
+from whyflow.engine.once import Once
 from whyflow.engine.pruning import Pruner
 from whyflow.engine.publishing import Publisher
 from whyflow.engine.reading import Reports
@@ -59,6 +60,7 @@ def _services(host: Host) -> dict[str, Any]:
         Artifacts(host, lookup),
         Catalog(host),
         Audit(host),
+        Once(host),
         stops := Stops(host, lookup, following),
         decisions := Decisions(host, lookup, following),
         Recipients(host, lookup, reading, decisions),
@@ -247,6 +249,8 @@ class Engine:
     audit = _by(Audit.audit)
     record_deed = _by(Audit.record_deed)
     acting_as = _by(Audit.acting_as)
+
+    once = _by(Once.once)
 
     troubles = _by(Troubles.troubles)
     undelivered = _by(Troubles.undelivered)

@@ -8,6 +8,7 @@ from threading import Event
 
 from whyflow.contracts.store import Change, Conflict, LeaseLost, RunQuery, StoreError
 from whyflow.engine.following import Following
+from whyflow.engine.once import forget_old_requests
 from whyflow.engine.pruning import Pruner
 from whyflow.engine.stopping import Stops
 from whyflow.engine.triggers.bindings import Bindings
@@ -52,6 +53,7 @@ class Housekeeping:
             try:
                 self._forget_cursors()
                 self._forget_timed_keys()
+                forget_old_requests(self._host)
                 if retention is None:
                     self._pruner.clear_away()
                 elif deleted := self._pruner.prune(retention, by="retention")["deleted"]:

@@ -165,6 +165,23 @@ class Invitation:
     recipient: int
 
 
+@attrs.frozen
+class KeyedRequest:
+    """A request with a key, which has changed something or been answered. `asked` and `answer` are sealed.
+
+    started, told: the runs that it has created, and those that it has sent a signal.
+    over: its holder has finished with it. Without an `answer`, that was by a fault.
+    """
+
+    asked: str
+    holder: str
+    at: float
+    started: list[str] = attrs.Factory(list)
+    told: list[str] = attrs.Factory(list)
+    over: bool = False
+    answer: str | None = None
+
+
 def _text(name: str) -> RecordKind[str]:
     return RecordKind(name, str, str)
 
@@ -210,6 +227,7 @@ RETRIES = _text("retry:")  # For each run.
 
 # Who did what, in order of time.
 AUDIT: RecordKind[reports.AuditEntry] = _json("audit")
+REQUESTS = _fields("request", KeyedRequest)  # By the hash of its key. See `engine.once`.
 
 # Services: which are alive, and for each kind that a plugin names, its own values.
 HEARTBEATS: _Object = _json("service")

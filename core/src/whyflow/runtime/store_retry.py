@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from whyflow.contracts.store import Change, Store, StoreError, StoreUnavailable, StoreUnwritable
+from whyflow.contracts.store import Change, Put, Store, StoreError, StoreUnavailable, StoreUnwritable
+from whyflow.runtime.request_marks import marking
 
 T = TypeVar("T")
 
@@ -91,10 +92,17 @@ class RetryingStore:
 
     def commit(self, change: Change) -> None:
         # The writer sees to its own appends. All else that a run commits is a record with a condition.
-        if change.append is None:
-            self._put(change)
-        else:
+        if change.append is not None:
             self._store.commit(change)
+        elif mark := marking.get():
+            mark.commit(change, self._put)
+        else:
+            self._put(change)
+
+    def delete_runs(self, runs: Sequence[str], puts: Sequence[Put] = ()) -> int:
+        if mark := marking.get():
+            return mark.along_with(lambda marks: self._store.delete_runs(runs, [*puts, *marks]))
+        return self._store.delete_runs(runs, puts)
 
     def _patient(self, name: str) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:

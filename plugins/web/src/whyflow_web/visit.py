@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
+from pydantic import BaseModel
 
 import whyflow
+from whyflow import Json, reports
 from whyflow.access import Access
 from whyflow_web.answers import answer
+from whyflow_web.request_keys import once
 from whyflow_web.watches import Watches
 
 # The type of each route's answer, by the route's name.
@@ -48,8 +51,26 @@ def shown(route: Callable[..., object]) -> Callable[..., Response]:
     @functools.wraps(route)
     def answering(visit: Visit, **given: object) -> Response:
         status = visit.request.scope["route"].status_code or 200
+
+        def act() -> Json:
+            return visit.lens.show(kind, route(visit, **given))
+
+        def recover(started: list[str], told: list[str]) -> Json:
+            """The one commit that starts a run, or tells one, is all that such a route has to do."""
+            run = next(reversed(started), None) if status == 201 else told and given.get("run")
+            if kind is not reports.Summary or not isinstance(run, str):
+                return None
+            return visit.lens.show(kind, visit.engine.get(run).summary)
+
         with visit.engine.acting_as(visit.caller.name):
-            return answer(visit.lens.show(kind, route(visit, **given)), status)
+            return answer(once(visit.request, lambda: _said(given), act, recover), status)
 
     vars(answering)["__signature__"] = signature.replace(return_annotation=Response)
     return answering
+
+
+def _said(given: Json) -> Json:
+    """A route's arguments as JSON."""
+    if isinstance(given, BaseModel | dict):
+        return {name: _said(value) for name, value in dict(given).items()}
+    return [_said(each) for each in given] if isinstance(given, list | tuple) else given

@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 import whyflow
 from whyflow_web.answers import answer
 from whyflow_web.plugin_routes import Route, RouteRequest, plugin_routes
+from whyflow_web.request_keys import once
 
 
 def make_router(engine: whyflow.Engine) -> APIRouter:
@@ -29,6 +30,6 @@ def _endpoint(engine: whyflow.Engine, route: Route) -> Callable[[Request], Await
         body = await request.body()
         asked = RouteRequest(engine, caller, request.path_params, request.query_params, request.headers, body)
         with engine.acting_as(caller.name if caller else "anonymous"):
-            return answer(await run_in_threadpool(route.handle, asked))
+            return answer(await run_in_threadpool(once, request, body.hex, lambda: route.handle(asked)))
 
     return endpoint
