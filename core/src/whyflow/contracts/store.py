@@ -75,8 +75,10 @@ class RunRow:
     """A run in the index.
 
     tree: the id of its topmost ancestor, or its own. key: unique among the workflow's runs, if given.
-    concurrency: if given, the run needs a slot. Slots go to a workflow's runs in order of creation, each
-        when fewer than its own `concurrency` are held, in the commit that creates it or frees one.
+    concurrency: if given, the run needs a slot. Slots go to the runs of one workflow and `queue` in order
+        of creation, each when fewer than its own `concurrency` are held, in the commit that creates it or
+        frees one.
+    needs: words, with spaces between them, all of which a worker must have in order to claim it.
 
     The store fills in the rest. number: rises with creation. changed_at: the store's time of the last
     `Progress`. length: batches in the journal. fence: how often it has been claimed. holder: who claimed
@@ -96,6 +98,8 @@ class RunRow:
     parent: str | None = None
     key: str | None = None
     concurrency: int | None = None
+    queue: str = ""
+    needs: str = ""
 
     number: int = 0
     changed_at: float = 0.0
@@ -200,6 +204,7 @@ class RunQuery:
     parent: str | None = None
     driver: Driver | None = None
     slot: Literal["queued", "held"] | None = None
+    queue: str | None = None
     needs_person: bool | None = None
     ended: bool | None = None
     created_since: float | None = None
@@ -217,6 +222,7 @@ class Claim:
     due: take only runs whose `wake_at` is no later, or whose holder never released them; earliest first,
         and among equals the oldest; never one whose status is `held`. Without it, any run can be claimed.
     lapsed: if false, a lease that has lapsed is left to its holder, unless that is `dead`.
+    has: if given, take only runs whose `needs` are all among these words.
     """
 
     holder: Holder
@@ -227,6 +233,7 @@ class Claim:
     dead: Sequence[str] = ()
     limit: int = 1
     lapsed: bool = True
+    has: frozenset[str] | None = None
 
 
 @attrs.frozen
@@ -253,8 +260,8 @@ class Store(Protocol):
     def renew(self, holder: Holder, runs: Sequence[str]) -> list[str]:
         """Extend those of the holder's leases that nobody has superseded, and return their runs."""
 
-    def next_wake(self) -> float | None:
-        """The earliest `wake_at` among the workers' runs that have no holder."""
+    def next_wake(self, has: frozenset[str] | None = None) -> float | None:
+        """The earliest `wake_at` among the workers' runs that have no holder. `has` is as in a `Claim`."""
 
     def journal(self, run: str, start: int = 0) -> list[Batch]:
         """A run's batches in order, from the one with index `start`.

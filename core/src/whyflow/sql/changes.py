@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 from whyflow.contracts.store import (
     ADMITTED,
     Append,
@@ -17,6 +19,9 @@ from whyflow.contracts.store import (
 )
 from whyflow.sql.queries import LENGTH, Session, Statement, matching
 from whyflow.sql.schema import STRIDE
+
+# A workflow, and one of its queues.
+_Queue: TypeAlias = tuple[str, str]
 
 _UNSEEN = "EXISTS (SELECT 1 FROM signals WHERE run = runs.id AND data IS NOT NULL)"
 
@@ -36,24 +41,24 @@ def apply(session: Session, change: Change) -> None:
     if change.hand_over is not None:
         tree = matching(RunQuery(tree=change.hand_over))
         session.write(f"UPDATE runs SET driver = 'workers' WHERE {tree.sql}", *tree.values)
-    for workflow in sorted(queue for queue in queues if queue is not None):
-        _admit(session, workflow)
+    for queue in sorted(queue for queue in queues if queue is not None):
+        _admit(session, queue)
 
 
 def lease_lost(append: Append) -> LeaseLost:
     return LeaseLost(f"The lease on run {append.run} has ended, or its journal has moved on.")
 
 
-def _append(session: Session, append: Append) -> str | None:
-    """Returns the workflow whose queue may move, if the run left it or gave up a slot."""
+def _append(session: Session, append: Append) -> _Queue | None:
+    """Returns the queue that may move, if the run left it or gave up a slot."""
     found = session.rows(
-        f"""SELECT number, workflow, slot FROM runs
+        f"""SELECT number, workflow, queue, slot FROM runs
         WHERE id = ? AND fence = ? AND leased_until > clock() AND {LENGTH} = ?""",
         *(append.run, append.fence, append.length),
     )
     if not found:
         raise lease_lost(append)
-    number, workflow, slot = found[0]
+    number, workflow, queue, slot = found[0]
     if batch := append.batch:
         place = number * STRIDE + append.length
         session.write("INSERT INTO journal VALUES (?, ?, ?)", place, batch.data, batch.sealed)
@@ -61,7 +66,7 @@ def _append(session: Session, append: Append) -> str | None:
         erase = "UPDATE signals SET data = NULL, sealed = NULL WHERE run = ? AND key = ANY(?)"
         session.write(erase, append.run, list(append.seen))
     _update_row(session, append, number)
-    return workflow if slot and append.progress and append.progress.ended_at is not None else None
+    return (workflow, queue) if slot and append.progress and append.progress.ended_at is not None else None
 
 
 def _update_row(session: Session, append: Append, number: int) -> None:
@@ -89,13 +94,14 @@ def inserting(new: NewRun) -> Statement:
     row, progress, holder = new.row, new.row.progress, new.holder
     sql = """INSERT INTO runs (
             id, workflow, version, mode, trigger, tree, driver, created_at, project, parent, key, concurrency,
-            status, summary, needs_person, urgent_at, timer, wake_at, ended_at, slot,
+            queue, needs, status, summary, needs_person, urgent_at, timer, wake_at, ended_at, slot,
             fence, holder, leased_until, changed_at
-        ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, clock() + ?, clock())
-        ON CONFLICT DO NOTHING"""
+        ) VALUES (
+            ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, clock() + ?, clock()
+        ) ON CONFLICT DO NOTHING"""
     return sql, (
         *(row.id, row.workflow, row.version, row.mode, row.trigger, row.tree, row.driver, row.created_at),
-        *(row.project, row.parent, row.key, row.concurrency),
+        *(row.project, row.parent, row.key, row.concurrency, row.queue, row.needs),
         *(progress.status, progress.summary, progress.needs_person, progress.urgent_at),
         *(progress.wake_at, progress.wake_at, progress.ended_at, "queued" if _queues(row) else None),
         *((1, holder.id, holder.seconds) if holder else (0, None, None)),
@@ -106,14 +112,14 @@ def _queues(row: RunRow) -> bool:
     return row.concurrency is not None and row.progress.ended_at is None
 
 
-def _create(session: Session, new: NewRun) -> str | None:
-    """Returns the workflow whose queue the run joined, if it needs a slot."""
+def _create(session: Session, new: NewRun) -> _Queue | None:
+    """Returns the queue that the run joined, if it needs a slot."""
     row, (sql, values) = new.row, inserting(new)
     if not session.write(sql, *values):
         raise Conflict(f"There is already a run with the id or the key of run {row.id}.")
     first = f"INSERT INTO journal SELECT number * {STRIDE}, ?, ? FROM runs WHERE id = ?"
     session.write(first, new.batch.data, new.batch.sealed, row.id)
-    return row.workflow if _queues(row) else None
+    return (row.workflow, row.queue) if _queues(row) else None
 
 
 def _signal(session: Session, signal: Signal) -> None:
@@ -149,12 +155,14 @@ def _try_put(session: Session, put: Put) -> bool:
     return bool(session.write(insert, *key, put.run, put.value))
 
 
-def _admit(session: Session, workflow: str) -> None:
+def _admit(session: Session, queue: _Queue) -> None:
     """Give free slots to the head of the queue. Nobody passes a run that has to wait."""
     head = """SELECT id FROM (
-        SELECT id, concurrency FROM runs WHERE slot = 'queued' AND workflow = ? ORDER BY number LIMIT 1
-    ) AS head WHERE concurrency > (SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ?)"""
-    while found := session.rows(head, workflow, workflow):
+        SELECT id, concurrency FROM runs WHERE slot = 'queued' AND workflow = ? AND queue = ?
+        ORDER BY number LIMIT 1
+    ) AS head
+    WHERE concurrency > (SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ? AND queue = ?)"""
+    while found := session.rows(head, *queue, *queue):
         (run,) = found[0]
         session.write("UPDATE runs SET slot = 'held' WHERE id = ?", run)
         _signal(session, Signal(run, ADMITTED, Batch("")))

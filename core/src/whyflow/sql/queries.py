@@ -35,7 +35,7 @@ LENGTH = f"""(
 
 COLUMNS = f"""status, summary, needs_person, wake_at, ended_at, urgent_at,
     id, workflow, version, mode, trigger, tree, driver, created_at,
-    project, parent, key, concurrency, number, changed_at, {LENGTH}, slot, fence, holder,
+    project, parent, key, concurrency, queue, needs, number, changed_at, {LENGTH}, slot, fence, holder,
     leased_until > clock()"""
 
 
@@ -66,30 +66,66 @@ def matching(query: RunQuery) -> Where:
     return where
 
 
-def claimable(claim: Claim, runs_through: Callable[[str], str]) -> list[Statement]:
-    """What selects the runs that a claim may take, best first. A limit is the last parameter to add.
+@attrs.frozen
+class Claimable:
+    """One part of the runs that a claim may take.
 
-    There are several statements so that each has an index, however many runs are waiting.
+    `kinds` selects the different `needs` among them. `runs` selects those with one of these, best first:
+    the needs and a limit are the last parameters to add.
     """
 
-    def select(where: Where, index: str, order: str = "coalesce(wake_at, 0)") -> Statement:
-        table = runs_through(index if claim.run is None and claim.tree is None else "runs_id")
-        sql = f"SELECT {order}, number, id, holder FROM {table} WHERE {where.sql} ORDER BY 1, 2 LIMIT ?"
-        return sql, where.values
+    kinds: Statement
+    runs: Statement
+
+
+def claimable(claim: Claim, runs_through: Callable[[str], str]) -> list[Claimable]:
+    """There are several parts so that each has an index, however many runs are waiting."""
+    named = claim.run is not None or claim.tree is not None
+
+    def part(where: Where, index: str, order: str = "coalesce(wake_at, 0)") -> Claimable:
+        table = runs_through("runs_id" if named else index)
+        runs = f"SELECT {order}, number, id, holder FROM {table} WHERE {where.sql} AND needs = ?"
+        kinds = f"SELECT DISTINCT needs FROM {table} WHERE {where.sql}"
+        return Claimable((kinds, where.values), (f"{runs} ORDER BY 1, 2 LIMIT ?", where.values))
+
+    def due_for(driver: str) -> Claimable:
+        found = part(due & Where("driver = ?", [driver]), "runs_due", "wake_at")
+        sql, values = first_wakes(driver, runs_through)
+        kinds = f"SELECT needs FROM ({sql}) AS wakes WHERE first <= ?", (*values, claim.due)
+        return found if named else Claimable(kinds, found.runs)
 
     ids = None if claim.run is None else [claim.run]
     chosen = matching(RunQuery(ids=ids, tree=claim.tree, driver=claim.driver))
     over = "(leased_until <= clock() OR holder = ANY(?))" if claim.lapsed else "holder = ANY(?)"
     lapsed = Where(over, [list(claim.dead)])
     if claim.due is None:
-        return [select(chosen & Where(f"(holder IS NULL OR {lapsed.sql})", lapsed.values), "runs_id")]
+        return [part(chosen & Where(f"(holder IS NULL OR {lapsed.sql})", lapsed.values), "runs_id")]
     chosen &= Where(MAY_BE_DUE)
     due = chosen & Where("holder IS NULL AND wake_at <= ?", [claim.due])
     drivers = [claim.driver] if claim.driver else get_args(Driver)
-    return [
-        *(select(due & Where("driver = ?", [driver]), "runs_due", "wake_at") for driver in drivers),
-        select(chosen & Where("holder IS NOT NULL") & lapsed, "runs_held"),
-    ]
+    return [*map(due_for, drivers), part(chosen & Where("holder IS NOT NULL") & lapsed, "runs_held")]
+
+
+def first_wakes(driver: str, runs_through: Callable[[str], str]) -> Statement:
+    """What selects each `needs` among the runs that wait for a time, and the `first` of their times.
+
+    It hops through the index from one to the next, so runs that fit no worker slow nobody.
+    """
+    waiting = f"""FROM {runs_through("runs_due")}
+        WHERE driver = ? AND wake_at IS NOT NULL AND holder IS NULL AND {MAY_BE_DUE}"""
+    sql = f"""WITH RECURSIVE kinds (kind) AS (
+            SELECT (SELECT needs {waiting} ORDER BY needs LIMIT 1)
+            UNION ALL
+            SELECT (SELECT needs {waiting} AND needs > kind ORDER BY needs LIMIT 1)
+            FROM kinds WHERE kind IS NOT NULL
+        )
+        SELECT kind AS needs, (SELECT wake_at {waiting} AND needs = kind ORDER BY wake_at LIMIT 1) AS first
+        FROM kinds WHERE kind IS NOT NULL"""
+    return sql, [driver] * 3
+
+
+def fits(needs: str, has: frozenset[str] | None) -> bool:
+    return has is None or has.issuperset(needs.split())
 
 
 _COMPARISONS = {
@@ -99,6 +135,7 @@ _COMPARISONS = {
     "parent": "parent = ?",
     "driver": "driver = ?",
     "slot": "slot = ?",
+    "queue": "queue = ?",
     "created_since": "created_at >= ?",
     "ended_before": "ended_at < ?",
     "changed_since": "changed_at >= ?",

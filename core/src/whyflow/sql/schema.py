@@ -84,6 +84,13 @@ _SECOND = (
     # Only its journal says when a run is urgent, so each that has a timer is looked at once.
     "UPDATE runs SET urgent_at = 1 WHERE ended_at IS NULL AND timer > 0 AND status <> 'held'",
     "CREATE INDEX runs_urgent ON runs (urgent_at) WHERE urgent_at IS NOT NULL",
+    "ALTER TABLE runs ADD COLUMN queue {name} NOT NULL DEFAULT ''",
+    "DROP INDEX runs_slot",
+    "CREATE INDEX runs_slot ON runs (slot, workflow, queue, number) WHERE slot IS NOT NULL",
+    "ALTER TABLE runs ADD COLUMN needs {name} NOT NULL DEFAULT ''",
+    "DROP INDEX runs_due",
+    """CREATE INDEX runs_due ON runs (driver, needs, wake_at, number)
+        WHERE wake_at IS NOT NULL AND holder IS NULL AND ended_at IS NULL AND status <> 'held'""",
 )
 
 # Step N takes a database from version N to N + 1. A new database takes them all, so it can't differ from an

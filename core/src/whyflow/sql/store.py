@@ -21,12 +21,13 @@ from whyflow.contracts.store import (
 from whyflow.sql import changes
 from whyflow.sql.queries import (
     COLUMNS,
-    MAY_BE_DUE,
     Row,
     Session,
     Statement,
     Where,
     claimable,
+    first_wakes,
+    fits,
     matching,
     run_row,
 )
@@ -83,10 +84,13 @@ class SqlStore(ABC):
             raise changes.lease_lost(append)
 
     def claim(self, claim: Claim) -> list[Claimed]:
-        choices = claimable(claim, self.runs_through)
-        if not any(self.read(sql, *values, 1) for sql, values in choices):
-            return []
-        return self.transact(lambda session: self._lease(session, claim, choices))
+        choices = [
+            (part.runs[0], (*part.runs[1], needs))
+            for part in claimable(claim, self.runs_through)
+            for (needs,) in self.read(part.kinds[0], *part.kinds[1])
+            if fits(needs, claim.has)
+        ]
+        return self.transact(lambda session: self._lease(session, claim, choices)) if choices else []
 
     def _lease(self, session: Session, claim: Claim, choices: Sequence[Statement]) -> list[Claimed]:
         # Whoever names a run must not be told that it is taken just because a signal is being written to it.
@@ -130,13 +134,9 @@ class SqlStore(ABC):
 
         return self.transact(work) if self.read(f"{select} LIMIT 1", *where.values) else []
 
-    def next_wake(self) -> float | None:
-        found = self.read(
-            f"""SELECT wake_at FROM {self.runs_through("runs_due")}
-            WHERE driver = 'workers' AND wake_at IS NOT NULL AND holder IS NULL AND {MAY_BE_DUE}
-            ORDER BY wake_at LIMIT 1"""
-        )
-        return found[0][0] if found else None
+    def next_wake(self, has: frozenset[str] | None = None) -> float | None:
+        sql, values = first_wakes("workers", self.runs_through)
+        return min((first for needs, first in self.read(sql, *values) if fits(needs, has)), default=None)
 
     def journal(self, run: str, start: int = 0) -> list[Batch]:
         return self.journal_part(run, start, STRIDE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import Any
 
@@ -28,8 +29,21 @@ class Address:
         given = _parse(url)
         self.options: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
         user = f"{given['user']}@" if "user" in given else ""
-        port = f":{given['port']}" if "port" in given else ""
-        self.location = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
+        self.location = f"postgresql://{user}{_servers(given)}/{given.get('dbname', '')}"
+        if "," in given.get("host", "") + given.get("hostaddr", ""):
+            self.insist_on_primary()
+
+    def insist_on_primary(self) -> None:
+        """From now on a standby counts as no answer, since it is about to be promoted or passed over."""
+        if self.options.get("target_session_attrs", "any") == "any":
+            known = psycopg.pq.version() >= 140000
+            self.options = self.options | {"target_session_attrs": "primary" if known else "read-write"}
+
+
+def _servers(given: dict[str, str]) -> str:
+    hosts, ports = given.get("host", "").split(","), given.get("port", "").split(",")
+    pairs = zip(hosts, itertools.cycle(ports))
+    return ",".join(f"{host}:{port}" if port else host for host, port in pairs)
 
 
 def _parse(url: str) -> dict[str, str]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import logging
 import re
 import threading
 import weakref
-from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias, TypeVar
 
 import psycopg
 from psycopg import errors
@@ -17,6 +18,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from whyflow.storage import Row, StoreError, StoreUnavailable, StoreUnwritable
 from whyflow_postgres.address import Address
+from whyflow_postgres.poolers import refuse_shared_sessions
 
 T = TypeVar("T")
 Raw: TypeAlias = psycopg.Connection[Row]
@@ -29,7 +31,7 @@ _POOL_WAIT_SECONDS = 10
 _DEADLOCK_TRIES = 10
 
 # Every statement has an index. Without the word on scans, a plan made while the tables were small would be
-# kept as they grow.
+# kept as they grow. A commit must have reached the disk, and the synchronous standby if there is one.
 _SETTINGS = """
     SET search_path = whyflow;
     SET default_transaction_isolation = 'read committed';
@@ -37,8 +39,11 @@ _SETTINGS = """
     SET lock_timeout = '30s';
     SET enable_seqscan = off;
     SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') IN ('off', 'local')
 """
+# It changes nothing, but returns only once the standby has all that was committed before it.
+_CATCH_UP = "UPDATE whyflow.schema_version SET version = version"
 
 # The pool's warnings repeat what callers are told. Without a handler, they would land on the user's terminal.
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
@@ -80,6 +85,23 @@ def _configure(raw: Raw) -> None:
     raw.execute(_SETTINGS.format(pause=int(PAUSE_SECONDS * 1000)).encode())
 
 
+@contextlib.contextmanager
+def _confirmed(raw: Raw) -> Iterator[None]:
+    """When a commit's wait for the standby is cancelled, the server warns, and reports success."""
+    sources: list[str | None] = []
+
+    def hear(notice: errors.Diagnostic) -> None:
+        sources.append(notice.source_function)  # Its words depend on the server's language.
+
+    raw.add_notice_handler(hear)
+    try:
+        yield
+    finally:
+        raw.remove_notice_handler(hear)
+    if "SyncRepWaitForLSN" in sources:
+        raise errors.OperationalError("its synchronous standby didn't confirm a commit")
+
+
 def _check_encoding(encoding: str | None, location: str) -> None:
     # SQL_ASCII keeps whatever bytes it is given.
     if encoding not in ("UTF8", "SQL_ASCII"):
@@ -92,13 +114,46 @@ def _check_encoding(encoding: str | None, location: str) -> None:
 class Database:
     def __init__(self, address: Address) -> None:
         self.location = address.location
-        self._options = {**address.options, "autocommit": True, "cursor_factory": psycopg.RawCursor}
+        self._address = address
+        # How many writes have had an unknown fate, and how many of those the standby is known to be past.
+        self._unsure = self._caught_up = 0
         self._pool: ConnectionPool[Raw] | None = None
         self._lock = threading.Lock()
 
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {**self._address.options, "autocommit": True, "cursor_factory": psycopg.RawCursor}
+
     def connect(self) -> Raw:
-        """A connection outside the pool."""
+        """A connection outside the pool, to a server that has passed the checks."""
+        if self._pool is None:
+            self._open()
+        return self._connect()
+
+    def _connect(self) -> Raw:
         return psycopg.connect(**self._options)
+
+    def write(self, work: Callable[[Connection], T]) -> T:
+        """Do work that commits. Once it has returned, or was refused, a failover can't change that.
+
+        A commit whose wait for the standby was cut short is visible here, and could yet be lost. Whoever
+        repeats it must not be told that it has already landed until the standby has it too.
+        """
+
+        def replicated(connection: Connection) -> T:
+            if (unsure := self._unsure) > self._caught_up:
+                with _confirmed(connection.raw):
+                    connection.write(_CATCH_UP)
+                self._caught_up = unsure
+            with _confirmed(connection.raw):
+                return work(connection)
+
+        try:
+            return self.use(replicated)
+        except StoreUnavailable:
+            with self._lock:
+                self._unsure += 1
+            raise
 
     def use(self, work: Callable[[Connection], T], *, repeatable: bool = False) -> T:
         """Do work on a pooled connection. If it is `repeatable`, one that has gone stale is no fault."""
@@ -133,8 +188,11 @@ class Database:
 
     def _open(self) -> ConnectionPool[Raw]:
         # A pool keeps trying in silence. Connecting once by hand fails at once, and says why.
-        with self.connect() as first:
+        with self._connect() as first:
             _check_encoding(first.info.parameter_status("server_encoding"), self.location)
+            refuse_shared_sessions(first, self._connect, self.location)
+            if first.execute("SELECT NOT pg_is_in_recovery()").fetchall()[0][0]:
+                self._address.insist_on_primary()
         with self._lock:
             if self._pool is None:
                 self._pool = ConnectionPool(

@@ -20,6 +20,7 @@ from whyflow.storage import (
     Signal,
     SqlStore,
     Statement,
+    StoreError,
     Watchers,
     matching,
     schema_is_current,
@@ -65,7 +66,7 @@ class PostgresStore(SqlStore):
 
     def transact(self, work: Callable[[Session], T]) -> T:
         self._has_schema(create=True)
-        return self._database.use(lambda connection: connection.transact(work))
+        return self._database.write(lambda connection: connection.transact(work))
 
     def commit(self, change: Change) -> None:
         if (found := shortcut(change)) and self._at_once(*found):
@@ -82,7 +83,7 @@ class PostgresStore(SqlStore):
     def _at_once(self, run: str, statement: Statement) -> bool:
         self._has_schema(create=True)
         (sql, values), asked_at = statement, time.monotonic()
-        found = self._database.use(lambda connection: connection.rows(sql, *values, prepare=True))
+        found = self._database.write(lambda connection: connection.rows(sql, *values, prepare=True))
         if found == [(True,)]:
             self._quiet.note(run, asked_at)
         return bool(found)
@@ -116,7 +117,7 @@ class PostgresStore(SqlStore):
 
     def _listen(self, notify: Callable[[], None], stop: threading.Event) -> None:
         while not stop.is_set():
-            with contextlib.suppress(psycopg.Error), self._database.connect() as listener:
+            with contextlib.suppress(psycopg.Error, StoreError), self._database.connect() as listener:
                 listener.execute("LISTEN whyflow")
                 notify()  # For whatever was said while nobody listened.
                 while not stop.is_set():
@@ -139,15 +140,15 @@ def _ends_run(append: Append) -> bool:
 
 def _lock_queues(session: Session, change: Change) -> list[str]:
     """Take turns at each queue that the change joins or leaves. Returns the runs at their heads."""
-    workflows = {new.row.workflow for new in change.create if new.row.concurrency is not None}
+    queues = {(new.row.workflow, new.row.queue) for new in change.create if new.row.concurrency is not None}
     if change.append and _ends_run(change.append):
-        found = session.rows("SELECT workflow FROM runs WHERE id = ? AND slot IS NOT NULL", change.append.run)
-        workflows.update(workflow for (workflow,) in found)
+        left = "SELECT workflow, queue FROM runs WHERE id = ? AND slot IS NOT NULL"
+        queues.update(session.rows(left, change.append.run))
     heads = []
-    for workflow in sorted(workflows):
-        session.rows(f"SELECT pg_advisory_xact_lock({QUEUE_LOCK}, hashtext(?))", workflow)
-        head = "SELECT id FROM runs WHERE slot = 'queued' AND workflow = ? ORDER BY number LIMIT 1"
-        heads += [run for (run,) in session.rows(head, workflow)]
+    for workflow, queue in sorted(queues):
+        session.rows(f"SELECT pg_advisory_xact_lock({QUEUE_LOCK}, hashtext(?))", workflow + queue)
+        waiting = "SELECT id FROM runs WHERE slot = 'queued' AND workflow = ? AND queue = ?"
+        heads += [run for (run,) in session.rows(f"{waiting} ORDER BY number LIMIT 1", workflow, queue)]
     return heads
 
 

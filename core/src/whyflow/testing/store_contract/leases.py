@@ -120,6 +120,19 @@ class LeaseContract(Fixtures):
         assert claim(store, due=99.0, dead=["me"]) == []
         assert claim(store, run="a") == ["a"]
 
+    def test_a_worker_takes_and_waits_for_only_what_it_has_all_the_needs_of(self, store: Store) -> None:
+        needs = {"a": "gpu sh", "b": "sh", "c": "", "d": "http sh", "e": "sh"}
+        create(store, *(new(run, needs=needs[run], progress=waiting(at)) for at, run in enumerate(needs, 1)))
+        create(store, new("lost", ME, needs="gpu"))
+        has = frozenset({"sh", "http"})
+        assert (store.next_wake(has), store.next_wake(frozenset())) == (2.0, 3.0)
+        assert claim(store, run="a", has=has) == []
+        assert claim(store, due=9.0, dead=["me"], has=has, limit=3) == ["b", "c", "d"]
+        assert claim(store, due=9.0, dead=["me"], has=has) == ["e"]
+        assert store.next_wake(has) is None
+        assert claim(store, due=9.0, dead=["me"], has=has | {"gpu"}) == ["lost", "a"]
+        assert row(store, "a").needs == "gpu sh"
+
     def test_next_wake_looks_at_the_workers_unheld_runs(self, store: Store) -> None:
         create(
             store, new("held", ME, progress=waiting(1.0)), new("own", driver="command", progress=waiting(2.0))

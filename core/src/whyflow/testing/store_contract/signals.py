@@ -110,6 +110,14 @@ class SignalContract(Fixtures):
         write(store, "b", progress=ENDED)
         assert [row(store, run).slot for run in "abcde"] == ["held", None, "held", "held", "queued"]
 
+    def test_each_queue_of_a_workflow_has_slots_of_its_own(self, store: Store) -> None:
+        for run in ("a1", "a2", "b1", "b2", "a3"):
+            create(store, new(run, ME, concurrency=1, queue=run[0]))
+        assert ids(store, slot="held") == ["b1", "a1"]
+        write(store, "b1", progress=ENDED)
+        assert ids(store, slot="held") == ["b2", "a1"]
+        assert ids(store, slot="queued", queue="a") == ["a3", "a2"]
+
     def test_a_run_that_is_born_ended_takes_no_slot(self, store: Store) -> None:
         create(store, new("a", concurrency=1, progress=ENDED), new("b", concurrency=1))
         assert [row(store, run).slot for run in "ab"] == [None, "held"]
