@@ -42,8 +42,15 @@ def command_text(action: reports.Action) -> str:
     words += [f"{flag} {value}" for name, flag in _OPTIONS.items() if (value := action.get(name)) is not None]
     words += [f"--{action['choice']}"] if "choice" in action else []
     words += ["--stopped"] if action.get("stopped") else []
+    words += _event_words(action) if kind == "emit" else []
     words += ["--value JSON"] if kind == "answer" else []
     return " ".join(words)
+
+
+def _event_words(action: reports.Action) -> list[str]:
+    key, project = action.get("key") or "KEY", action.get("project")
+    options = [*(["--project", shlex.quote(project)] if project else []), "--data JSON"]
+    return [*options, "--", shlex.quote(key)] if key.startswith("-") else [shlex.quote(key), *options]
 
 
 def next_steps(actions: Iterable[reports.Action]) -> reports.NextSteps:

@@ -3,7 +3,7 @@
 export type Json = unknown;
 
 export interface Action {
-  kind: "why" | "show" | "effects" | "calls" | "approve" | "reject" | "answer" | "resolve" | "resume" | "cancel" | "retry" | "rerun" | "delete" | "run" | "publish" | "enable" | "serve" | "runs" | "plugins" | "amend";
+  kind: "why" | "show" | "effects" | "calls" | "approve" | "reject" | "answer" | "resolve" | "resume" | "cancel" | "retry" | "rerun" | "delete" | "run" | "publish" | "enable" | "serve" | "runs" | "plugins" | "amend" | "emit";
   run?: string;
   step?: string | null;
   item?: number | null;
@@ -15,6 +15,8 @@ export interface Action {
   stopped?: boolean;
   workflow?: string;
   path?: string | null;
+  key?: string | null;
+  project?: string | null;
   options?: Record<string, Array<Json>>;
 }
 
@@ -651,6 +653,7 @@ export interface PendingReport {
   starters: Array<string> | null;
   quorum: number | null;
   votes: Array<VoteReport> | null;
+  event: string | null;
   expires_at: string | null;
   entry: string | null;
   connector: string | null;
@@ -1103,6 +1106,7 @@ export interface WaitReport {
   starters: Array<string> | null;
   quorum: number | null;
   votes: Array<VoteReport> | null;
+  event: string | null;
   expires_at: string | null;
   entry: string | null;
   connector: string | null;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from whyflow.builtin.events import EVENT_NODE_TYPES
 from whyflow.builtin.nodes import NODE_TYPES
 from whyflow.contracts.context import Context
 from whyflow.contracts.hooks import hookimpl
@@ -15,7 +16,7 @@ from whyflow.failures import Failure
 
 @hookimpl
 def whyflow_node_types() -> list[NodeType]:
-    return NODE_TYPES
+    return [*NODE_TYPES, *EVENT_NODE_TYPES]
 
 
 @hookimpl

@@ -14,6 +14,9 @@ from whyflow.contracts.processes import Process, Program
 from whyflow.values import Json
 from whyflow.workflow.definition import Effect, Retry
 
+EVENT_EXPIRY = 7 * 86400.0
+"""How many seconds a wait for an event lasts by default."""
+
 
 @attrs.define
 class Call:
@@ -249,6 +252,21 @@ class Context(Protocol):
         remind: float | None = None,
     ) -> Decision:
         """Wait for an answer that fits `schema`; declining is `rejected`. A test run answers None."""
+
+    def receive(
+        self, key: str, event: str | None, *, schema: Json = None, expires: float = EVENT_EXPIRY
+    ) -> Json:
+        """Wait for the event with the key `event` in the run's project, and return its data.
+
+        One that has already come counts. None is the step's own key. Raises `event_expired`, or
+        `event_invalid` for data that came before the wait and doesn't fit. A test run gets None.
+        """
+
+    def callback(self, event: str) -> str:
+        """The address at which a POST sends that event. It is hidden like a secret. Raises `no_address`."""
+
+    def emit(self, event: str, data: Json = None) -> bool:
+        """Send an event in the run's project. False if another sender's came first. Safe to repeat."""
 
     def run_child(self, key: str, inputs: Json, *, file: str | None = None, name: str | None = None) -> Json:
         """Run a held workflow file, or the live version of a name, and return its output.

@@ -22,6 +22,7 @@ from whyflow.engine.catalog import Catalog
 from whyflow.engine.daemon import Daemon
 from whyflow.engine.decisions.recipients import Recipients
 from whyflow.engine.decisions.service import Decisions
+from whyflow.engine.emitting import Emitter
 from whyflow.engine.following import Following
 from whyflow.engine.housekeeping import Housekeeping
 from whyflow.engine.lookup import Lookup
@@ -60,6 +61,7 @@ def _services(host: Host) -> dict[str, Any]:
         Artifacts(host, lookup),
         Catalog(host),
         Audit(host),
+        Emitter(host, following),
         Once(host),
         stops := Stops(host, lookup, following),
         decisions := Decisions(host, lookup, following),
@@ -178,6 +180,9 @@ class Engine:
     resolve = _by(Decisions.resolve)
     check_resolve = _by(Decisions.check_resolve)
     forget = _by(Decisions.forget)
+
+    emit = _by(Emitter.emit)
+    call_back = _by(Emitter.call_back)
 
     pending_for = _by(Recipients.pending_for)
     link = _by(Recipients.link)

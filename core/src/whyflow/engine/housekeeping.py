@@ -13,7 +13,7 @@ from whyflow.engine.pruning import Pruner
 from whyflow.engine.stopping import Stops
 from whyflow.engine.triggers.bindings import Bindings
 from whyflow.failures import Refused
-from whyflow.runtime import records
+from whyflow.runtime import outside_events, records
 from whyflow.runtime.host import Host
 from whyflow.times import duration_text
 
@@ -53,6 +53,7 @@ class Housekeeping:
             try:
                 self._forget_cursors()
                 self._forget_timed_keys()
+                outside_events.forget_old(self._host)
                 forget_old_requests(self._host)
                 if retention is None:
                     self._pruner.clear_away()

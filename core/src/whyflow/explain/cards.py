@@ -17,7 +17,10 @@ from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Unit
 
 # Core's faults that lie outside the file, so that the same version may succeed, as with any trait.
-_OUTSIDE_THE_FILE = ("effect_in_doubt", "killed", "secret_missing", "work_undone", "write_withheld")
+_OUTSIDE_THE_FILE = (
+    "effect_in_doubt", "event_expired", "killed", "no_address", "secret_missing", "work_undone",
+    "write_withheld",
+)  # fmt: skip
 
 _DOUBT = "Its write may have been made, so check that first. If it was not, use --fail in place of --done."
 

@@ -88,6 +88,14 @@ _WORDS = {
         "The child workflow refused its inputs",
         "Pass the inputs that the child workflow declares.",
     ),
+    "event_expired": (
+        "The event that it waited for did not come",
+        "A retry waits again, and gets one that has come since. If it only needs longer, raise expires.",
+    ),
+    "event_invalid": (
+        "An event's data doesn't fit the schema",
+        "A key's first event stays for 30 days. Correct the schema, or the data and use another key.",
+    ),
     "no_address": ("A link has no address", "Set public_url in the settings."),
     "connection_failed": (
         "Its connection could not be opened",

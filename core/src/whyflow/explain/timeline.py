@@ -410,3 +410,20 @@ def _child_ended(story: _Story, event: ev.ChildEnded) -> _Told:
     text = f"The child run {event.run} {status_verb(event.status)}"
     level = "info" if event.status == "succeeded" else "warning"
     return _Told(text, level=level, unit=story.state.children[event.run].unit, concerns=[event.run])
+
+
+# Events from outside
+
+
+@_tells(ev.EventAwaited)
+def _event_awaited(story: _Story, event: ev.EventAwaited) -> _Told:
+    return _Told(
+        f"{story.name(event)} expects the event {one_line(event.name, 200)} by {clock(event.expires_at)}"
+    )
+
+
+@_tells(ev.EventReceived)
+def _event_received(story: _Story, event: ev.EventReceived) -> _Told:
+    if event.sent_at is None:
+        return _Told(f"The event of {story.name(event)} did not come in time", level="warning")
+    return _Told(f"{story.name(event)} received its event, which {event.by} sent at {clock(event.sent_at)}")

@@ -13,6 +13,7 @@ from whyflow.explain.wording import clock, deciding_parts, gist, name, one_line,
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Request, Unit
+from whyflow.values import HIDDEN
 from whyflow.words import listing
 
 _SLOT = re.compile(r"(\w*)(?:\[(\d+)\])?")
@@ -27,6 +28,7 @@ def blank_wait(
         "other_run": None, "request": None, "title": None, "details": None, "schema": None, "approvers": None,
         "expires_at": None, "entry": None, "connector": None, "key": None, "input": None, "cause": None,
         "doubt": None, "resend_note": None, "notified": None, "starters": None, "quorum": None, "votes": None,
+        "event": None,
         **next_steps(actions),
     }  # fmt: skip
 
@@ -63,6 +65,9 @@ def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> reports.Wait
             "votes": votes(request),
             "expires_at": when(opened.expires_at),
         }
+    if wait.event is not None:
+        began = state.receptions[wait.event][unit].began
+        return {**document, "event": began.name, "schema": began.schema, "expires_at": when(wait.until)}
     if wait.reason != "key" and (entry := state.entries.get(wait.entry or "")):
         return {
             **document,
@@ -87,6 +92,9 @@ def _actions(state: RunState, unit: Unit, wait: ev.Wait) -> list[reports.Action]
         return [no | {"kind": "approve" if wait.kind == "approval" else "answer"}, no]
     if wait.kind == "timer":
         return []
+    if wait.event is not None:
+        key = state.receptions[wait.event][unit].began.name
+        return [] if HIDDEN in key else [{"kind": "emit", "key": key, "project": state.created.project}]
     other = wait.run or state.id
     if wait.kind == "in_doubt" and wait.reason != "key":
         return ledger.entry_actions(state, state.entries[wait.entry or ""]) or [on("why", other)]
@@ -104,6 +112,8 @@ def wait_text(state: RunState, unit: Unit) -> str:
     """The present wait of a step or item, in one line."""
     wait = unit.wait
     assert wait is not None
+    if wait.event is not None:
+        return f"{name(unit)} {event_words(state.receptions[wait.event][unit].began)}"
     text = f"{name(unit)} {wait_words(state, wait)}"
     if (request := state.requests.get(wait.request or "")) and request.votes:
         text += f" {listing([each.by for each in request.votes])} approved so far."
@@ -129,6 +139,8 @@ def wait_words(state: RunState, wait: ev.Wait) -> str:
     if wait.kind == "child":
         child = state.children.get(wait.run or "")
         return f"waits for its child run {wait.run}{f' of {child.started.workflow}' if child else ''}."
+    if wait.kind == "event":
+        return "waits, since its event has not come yet."
     if wait.kind == "in_doubt":
         return _doubt_words(state, wait)
     what = "approval" if wait.kind == "approval" else "an answer"
@@ -137,6 +149,10 @@ def wait_words(state: RunState, wait: ev.Wait) -> str:
     people = f" from {listing(request.opened.approvers, 'or')}" if request.opened.approvers else ""
     what = what if request.opened.quorum == 1 else f"{request.opened.quorum} approvals"
     return stop(f"waits for {what}{people}: {one_line(request.opened.title, 200)}")
+
+
+def event_words(began: ev.EventAwaited) -> str:
+    return f"waits for the event {one_line(began.name, 200)}, until {clock(began.expires_at)}."
 
 
 def _doubt_words(state: RunState, wait: ev.Wait) -> str:

@@ -50,12 +50,18 @@ def decide(
     if timer and not timer[1].halt and (timer[0] <= due or set_ahead(timer[1], now)):
         return events.StepWoke(now, timer[1].step.id, timer[1].item)
     if (expiry := state.next_expiry) and expiry[0] <= due and not expiry[1].halt:
-        assert expiry[1].wait is not None and expiry[1].wait.request is not None
-        return events.RequestDecided(now, expiry[1].wait.request, "expired")
+        return _expire(expiry[1], now)
     for unit in state.agenda if may_start else state.closing:
         if unit not in busy:
             return _move(view, unit, now)
     return None if state.open or state.agenda else _finish(view, now)
+
+
+def _expire(unit: Unit, now: float) -> events.Event:
+    """A wait for an event takes a last look, since one that came in time counts."""
+    if unit.wait is not None and unit.wait.request is not None:
+        return events.RequestDecided(now, unit.wait.request, "expired")
+    return events.StepWoke(now, unit.step.id, unit.item)
 
 
 def set_ahead(unit: Unit, now: float) -> bool:

@@ -57,7 +57,7 @@ class Wait:
     write which has its business key.
     """
 
-    kind: Literal["timer", "approval", "question", "in_doubt", "child"]
+    kind: Literal["timer", "approval", "question", "in_doubt", "child", "event"]
     reason: str = ""
     until: float | None = None
     request: str | None = None
@@ -67,6 +67,7 @@ class Wait:
     needs_person: bool = False
     unsettled: bool = False
     doubt: str | None = None
+    event: str | None = None  # The id of the event from outside.
 
     @property
     def watches(self) -> bool:
@@ -699,3 +700,38 @@ class ChildEnded(Event):
     cost: float | None = 0.0
     in_doubt: bool = False
     wrote: bool = False
+
+
+# Events from outside
+
+
+@attrs.define(eq=False, repr=False, kw_only=True)
+class EventAwaited(UnitEvent):
+    """key: that of the operation. name: the event's key. id: the same with the project, hashed."""
+
+    DATA = ("name", "schema")
+
+    key: str
+    id: str
+    name: Json
+    schema: Json = None
+    expires_at: float
+
+
+@attrs.define(eq=False, repr=False)
+class EventAnnounced(Event):
+    """The event with this id has been stored, so whoever waits for it looks again."""
+
+    id: str
+
+
+@attrs.define(eq=False, repr=False)
+class EventReceived(UnitEvent):
+    """The wait of the operation `key` is over. Without `sent_at`, nothing came in time."""
+
+    DATA = ("value", "by")
+
+    key: str
+    value: Json = None
+    by: str | None = None
+    sent_at: float | None = None

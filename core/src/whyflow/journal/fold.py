@@ -10,7 +10,7 @@ from whyflow.journal import lifecycle
 from whyflow.journal.artifact_values import as_list, by_name
 from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
-from whyflow.journal.units import AttemptState, Child, Entry, Loop, Request, Round, Unit, add_costs
+from whyflow.journal.units import AttemptState, Child, Entry, Loop, Reception, Request, Round, Unit, add_costs
 from whyflow.workflow.definition import Workflow
 
 Handler = TypeVar("Handler", bound=Callable[[RunState, Any], None])
@@ -242,6 +242,9 @@ def _attempt_waiting(state: RunState, event: ev.AttemptWaiting) -> None:
     state.crashes = 0
     state.move(unit, "waiting", event.at, event.wait)
     lifecycle.spare_people(state, unit)
+    if event.wait.event and (reception := state.receptions[event.wait.event][unit]).announced:
+        reception.announced = False
+        state.move(unit, "woken", event.at)
 
 
 @_on(ev.AttemptResumed)
@@ -396,3 +399,33 @@ def _child_ended(state: RunState, event: ev.ChildEnded) -> None:
     _charge(state, unit, event.cost)
     if unit.wait is not None and unit.wait.kind == "child" and unit.wait.run == event.run:
         state.move(unit, "woken", event.at)
+
+
+# Events from outside
+
+
+@_on(ev.EventAwaited)
+def _event_awaited(state: RunState, event: ev.EventAwaited) -> None:
+    unit = state.unit(event.step, event.item)
+    unit.operations[event.key] = state.receptions.setdefault(event.id, {})[unit] = Reception(unit, event)
+
+
+@_on(ev.EventAnnounced)
+def _event_announced(state: RunState, event: ev.EventAnnounced) -> None:
+    for unit, reception in state.receptions.get(event.id, {}).items():
+        if unit.wait is not None and unit.wait.event == event.id:
+            state.move(unit, "woken", event.at)
+        else:
+            reception.announced = True
+
+
+@_on(ev.EventReceived)
+def _event_received(state: RunState, event: ev.EventReceived) -> None:
+    unit = state.unit(event.step, event.item)
+    reception = unit.operations[event.key]
+    assert isinstance(reception, Reception)
+    reception.ended, state.crashes = event, 0
+    others = state.receptions[reception.began.id]
+    del others[unit]
+    if not others:
+        del state.receptions[reception.began.id]

@@ -18,6 +18,7 @@ _OF_A_ROUND: dict[type[ev.Event], tuple[str, ...]] = {
     ev.AttemptStarted: ("received",),
     ev.AttemptEnded: ("output",),
     ev.Remembered: ("value",),
+    ev.EventReceived: ("value",),
     ev.Logged: ("text",),
     ev.CallLogged: ("arguments", "request", "response"),
 }

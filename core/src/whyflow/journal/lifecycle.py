@@ -71,9 +71,9 @@ def _end_item(state: RunState, item: Unit) -> None:
 
 
 def spare_people(state: RunState, item: Unit) -> None:
-    """Nobody is kept asked about an item of a loop that has already failed."""
+    """Nobody is kept asked, and no event awaited, for an item of a loop that has already failed."""
     loop = state.steps[item.step.id].loop
-    asks = item.wait is not None and item.wait.request is not None
+    asks = item.wait is not None and bool(item.wait.request or item.wait.event)
     if asks and loop is not None and loop.gave_up:
         item.halt = item.halt or "failure"
         state.review(item)

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal import jobs
-from whyflow.journal.units import Child, Entry, Halt, Phase, Request, Unit
+from whyflow.journal.units import Child, Entry, Halt, Phase, Reception, Request, Unit
 from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
 from whyflow.workflow.graph import graph_of
@@ -59,7 +59,7 @@ class RunState:
         self.working: dict[Unit, None] = {}
         self.closed_gates: dict[Unit, set[str]] = {}
         self._timers: list[tuple[float, int, Unit, ev.Wait]] = []
-        self._expiries: list[tuple[float, int, Unit, ev.Wait]] = []  # The timers that end requests.
+        self._expiries: list[tuple[float, int, Unit, ev.Wait]] = []  # Those of requests and events.
         self._timer_order = itertools.count()
 
         self.entries: dict[str, Entry] = {}
@@ -67,6 +67,7 @@ class RunState:
         self.doubt_changes = 0
         self.consent: tuple[str, ...] = ()
         self.requests: dict[str, Request] = {}
+        self.receptions: dict[str, dict[Unit, Reception]] = {}  # By the event's id, until it is received.
         self.children: dict[str, Child] = {}
         self.calls: list[ev.CallLogged] = []
         self.call_groups: dict[str, int] = {}
@@ -185,7 +186,7 @@ class RunState:
         if wait.until is not None:
             timer = wait.until, next(self._timer_order), unit, wait
             heapq.heappush(self._timers, timer)
-            if wait.request is not None:
+            if wait.request or wait.event:
                 heapq.heappush(self._expiries, timer)
 
     def _end_wait(self, unit: Unit) -> None:

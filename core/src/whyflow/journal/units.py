@@ -149,6 +149,16 @@ class Request:
 
 
 @attrs.define(eq=False)
+class Reception:
+    """A wait for an event from outside. announced: the event came as its attempt was on its way to wait."""
+
+    unit: Unit
+    began: ev.EventAwaited
+    ended: ev.EventReceived | None = None
+    announced: bool = False
+
+
+@attrs.define(eq=False)
 class Child:
     unit: Unit
     slot: str
@@ -198,7 +208,7 @@ class Unit:
     attempts: list[AttemptState] = attrs.Factory(list)
     rounds: list[Round] = attrs.Factory(list)
     failures: int = 0
-    operations: dict[str, ev.Remembered | ev.Noted | Request | Child] = attrs.Factory(dict)
+    operations: dict[str, ev.Remembered | ev.Noted | Request | Reception | Child] = attrs.Factory(dict)
     wait: ev.Wait | None = None
     waiting_since: float | None = None
     halt: Halt | None = None

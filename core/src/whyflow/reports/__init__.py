@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from whyflow.reports.audit import *  # noqa: F403
     from whyflow.reports.backtests import *  # noqa: F403
     from whyflow.reports.causes import *  # noqa: F403
+    from whyflow.reports.events import *  # noqa: F403
     from whyflow.reports.links import *  # noqa: F403
     from whyflow.reports.operating import *  # noqa: F403
     from whyflow.reports.parts import *  # noqa: F403
@@ -33,6 +34,7 @@ else:
             "causes",
             "audit",
             "sources",
+            "events",
         )
         for module in modules if name[:1].isupper() else ():
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):

@@ -23,7 +23,7 @@ from whyflow.values import Json
 
 ActionKind = Literal[
     "why", "show", "effects", "calls", "approve", "reject", "answer", "resolve", "resume", "cancel", "retry",
-    "rerun", "delete", "run", "publish", "enable", "serve", "runs", "plugins", "amend",
+    "rerun", "delete", "run", "publish", "enable", "serve", "runs", "plugins", "amend", "emit",
 ]  # fmt: skip
 
 
@@ -45,6 +45,8 @@ class Action(TypedDict):
     stopped: NotRequired[Open[bool]]
     workflow: NotRequired[Open[str]]
     path: NotRequired[Value[str]]
+    key: NotRequired[Value[str]]
+    project: NotRequired[Open[str | None]]
     options: NotRequired[Open[dict[str, list[Json]]]]
 
 
@@ -146,6 +148,7 @@ class WaitReport(NextSteps):
     starters: Value[list[str] | None]
     quorum: Open[int | None]
     votes: Open[list[VoteReport] | None]
+    event: Value[str | None]  # Its key. Such a wait also fills `schema` and `expires_at`.
     expires_at: Open[Time | None]
     # A node type may build the name of a ledger entry from a value.
     entry: Annotated[str | None, Rule("operator", about=("other_run",))]

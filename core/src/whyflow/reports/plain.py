@@ -8,6 +8,7 @@ _WAITS = {
     "approval": "waits for approval",
     "question": "waits for an answer",
     "in_doubt": "has a write that may or may not have arrived",
+    "event": "waits for an event",
     "child": "waits for a child run",
     "held": "is held until someone resumes or cancels it",
     "interrupted": "waits for someone to resume it",

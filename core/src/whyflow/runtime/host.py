@@ -33,7 +33,12 @@ from whyflow.sql import SQLiteStore
 
 
 class Clock:
-    """The time by which runs wait and expire. Leases and attempts' timeouts go by the real one."""
+    """The time by which runs wait and expire. Leases and attempts' timeouts go by the real one.
+
+    awaits_events: a followed run is seen through its waits for events. A test is given it back instead.
+    """
+
+    awaits_events = True
 
     def now(self) -> float:
         return time.time()

@@ -182,6 +182,32 @@ class KeyedRequest:
     answer: str | None = None
 
 
+@attrs.frozen
+class EventKey:
+    """The key of an event from outside. Until that has come, it has no `at`.
+
+    mark: names the sender, and before that changes with each wait that enters itself.
+    """
+
+    mark: str
+    kept_until: float
+    at: float | None = None
+    by: str | None = None
+
+    def has_event(self, now: float) -> bool:
+        return self.at is not None and now <= self.kept_until
+
+
+@attrs.frozen
+class EventWaiter:
+    """A step that waits for an event, or without `until` one that is going to. Its `schema` is sealed."""
+
+    run: str
+    since: float
+    until: float | None = None
+    schema: str | None = None
+
+
 def _text(name: str) -> RecordKind[str]:
     return RecordKind(name, str, str)
 
@@ -224,6 +250,11 @@ LEARNED = _text("hidden:")  # For each tree of runs, sealed: what it has learned
 JOB_MEMBERS = _text("job:")  # For each job, the tree of each run.
 LAST_RETRIES = _text("last-retry")  # By job.
 RETRIES = _text("retry:")  # For each run.
+
+# Events from outside, by id: see `runtime.outside_events`.
+EVENT_KEYS = _fields("event", EventKey)
+EVENT_DATA = _text("event-data")  # Sealed.
+EVENT_WAITERS = _fields("event-waiter:", EventWaiter)
 
 # Who did what, in order of time.
 AUDIT: RecordKind[reports.AuditEntry] = _json("audit")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import hashlib
+import hmac
 import os
 import tempfile
 import threading
@@ -43,12 +44,20 @@ class Vault:
 
     def seal(self, value: Json) -> str:
         """Encrypt a value as ASCII text. The key is on disk before this returns."""
-        if not self._durable:
-            self._settle_file()
+        self.prepare()
         key, nonce = self._load(), os.urandom(_NONCE)
         plain = to_stored(value).encode()
         sealed = key.cipher.encrypt(nonce, plain, key.prefix.encode())
         return key.prefix + base64.b64encode(nonce + sealed).decode()
+
+    def prepare(self) -> None:
+        """Make the key if there is none, and see that it is on disk."""
+        if not self._durable:
+            self._settle_file()
+
+    def sign(self, text: str) -> str:
+        """Hexadecimal digits that only this key gives for a text. Raises KeyUnavailable."""
+        return hmac.new(self._load().signing, text.encode(), "sha256").hexdigest()
 
     def unseal(self, token: str) -> Json:
         """The value that was sealed. Raises KeyUnavailable if it can't be had."""
@@ -115,6 +124,7 @@ class _Key:
         rounds = 1 if text.startswith(_GENERATED) and len(text) == len(_GENERATED) + 64 else _ROUNDS
         key = hashlib.pbkdf2_hmac("sha256", text.encode(errors="surrogateescape"), b"whyflow vault", rounds)
         self.cipher = AESGCM(key)
+        self.signing = hmac.digest(key, b"signing", "sha256")
         self.prefix = f"{_VERSION}.{hashlib.sha256(b'key id' + key).hexdigest()[:8]}."
 
 

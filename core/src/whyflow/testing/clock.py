@@ -14,6 +14,8 @@ class FakeClock(Clock):
     `ahead` is how many seconds it has gained.
     """
 
+    awaits_events = False
+
     def __init__(self) -> None:
         self.ahead = 0.0
 

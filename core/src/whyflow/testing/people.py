@@ -27,6 +27,7 @@ class Person:
     """Someone who approves whatever isn't in `rejects`, and answers from `answers`; both go by step.
 
     `checks(wait)` looks up what became of a write in doubt, or withheld. Without it, those fail the test.
+    `events` has, by step, the data of the event that it waits for. Without it, the run is given back waiting.
     `colleagues` step in where a request needs more people than one, or keeps this one out.
     """
 
@@ -34,17 +35,32 @@ class Person:
     colleagues: Sequence[str] = ()
     rejects: Collection[str] = ()
     answers: Mapping[str, Json] = attrs.Factory(dict)
+    events: Mapping[str, Json] = attrs.Factory(dict)
     checks: Callable[[reports.WaitReport], Reconciled] | None = None
 
     def see_through(self, engine: Engine, run: Run) -> Run:
-        """Decide until the run has ended."""
+        """Decide until the run has ended, or waits for an event that isn't in `events`."""
         while not run.ended:
             wait = next((each for each in run.waiting if each["needs_person"]), None)
-            if wait is None:
+            if wait is not None:
+                self._decide(engine, wait)
+            elif run.stall is None or run.stall.reason != "event":
                 raise AssertionError(f"The run is {run.status} and needs no decision: {run.summary['why']}")
-            self._decide(engine, wait)
+            elif not self._send_event(engine, engine.get(run.stall.run)):
+                break
             run = engine.follow(run.id)
         return run
+
+    def _send_event(self, engine: Engine, run: Run) -> bool:
+        for wait in run.waiting:
+            if wait["kind"] == "event" and (step := wait["step"] or "") in self.events:
+                sent = engine.emit(
+                    wait["event"] or "", self.events[step], project=run.summary["project"], by=self.name
+                )
+                if run.id not in sent["runs"]:
+                    raise AssertionError(f"The key is hidden, so send it with engine.emit: {wait['text']}")
+                return True
+        return False
 
     def _decide(self, engine: Engine, wait: reports.WaitReport) -> None:
         run, request, step = wait["run"], wait["request"], wait["step"] or ""

@@ -14,7 +14,7 @@ from whyflow.journal.events import Wait
 from whyflow.runtime.attempts.attempt import Suspend
 
 _OPERATIONS = frozenset(
-    {"remember", "write", "call_tool", "refuse_call", "sleep_until", "approve", "ask", "run_child"}
+    {"remember", "write", "call_tool", "refuse_call", "sleep_until", "approve", "ask", "receive", "run_child"}
 )
 
 

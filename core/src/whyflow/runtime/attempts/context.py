@@ -11,7 +11,7 @@ import attrs
 
 from whyflow.contracts.artifacts import FileSource, StepArtifact
 from whyflow.contracts.connectors import Call, Connection, Tool
-from whyflow.contracts.context import Decision
+from whyflow.contracts.context import EVENT_EXPIRY, Decision
 from whyflow.contracts.nodes import Reconciled
 from whyflow.contracts.processes import Process, Program
 from whyflow.journal import events as ev
@@ -150,6 +150,23 @@ class AttemptContext:
     ) -> Decision:
         asking = Asking("question", title, approvers, expires, notify, remind, schema=schema)
         return request(self._acting(), self._key(key), asking)
+
+    def receive(
+        self, key: str, event: str | None, *, schema: Json = None, expires: float = EVENT_EXPIRY
+    ) -> Json:
+        from whyflow.runtime.attempts.receiving import receive
+
+        return receive(self._acting(), self._key(key), event, schema, expires)
+
+    def callback(self, event: str) -> str:
+        from whyflow.runtime.attempts.receiving import callback
+
+        return callback(self._attempt, event)
+
+    def emit(self, event: str, data: Json = None) -> bool:
+        from whyflow.runtime.attempts.receiving import emit
+
+        return emit(self._acting(), event, data, self.idempotency_key)
 
     def run_child(self, key: str, inputs: Json, *, file: str | None = None, name: str | None = None) -> Json:
         return children.run_child(self._acting(), self._key(key), inputs, file, name)

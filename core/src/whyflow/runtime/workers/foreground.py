@@ -141,6 +141,8 @@ class Follower:
         if busy:
             return False, None
         stall = stalls.asking(rows) or stalls.behind(host, rows)
+        if stall is None and not host.clock.awaits_events:
+            stall = stalls.listening(rows)
         timers = self._timers(active) if stall or self._drives else []
         if stall and not any(moment <= now + _SOON for moment in timers):
             return True, stall

@@ -18,7 +18,7 @@ from whyflow.values import Json
 class Stall:
     """Why a run can't go on by itself. `run` is the one to look at."""
 
-    reason: Literal["needs_person", "held", "no_worker", "behind", "stopped"]
+    reason: Literal["needs_person", "held", "no_worker", "behind", "stopped", "event"]
     run: str
 
 
@@ -38,6 +38,11 @@ def asking(rows: list[RunRow]) -> Stall | None:
         if is_asking(row):
             return Stall("held" if row.progress.status == "held" else "needs_person", row.id)
     return None
+
+
+def listening(rows: list[RunRow]) -> Stall | None:
+    found = (row for row in rows if any(wait["kind"] == "event" for wait in _waits(row)))
+    return next((Stall("event", row.id) for row in found), None)
 
 
 def behind(host: Host, rows: list[RunRow]) -> Stall | None:
