@@ -39,6 +39,8 @@ class NodeType:
     starts_processes: it uses `Context.start_process`. After a crash, the engine ends what those left running.
     clean_up: given the `attempt_id` of an attempt whose worker died, ends whatever that left running.
     replay_version: raise it when the operations of `run` change; attempts begun before are then held.
+    verify: `verify(config, ctx)` looks for the step's write when that is in doubt. It only reads.
+    undo: `undo(config, output, ctx)` reverses the step's write, and is a write itself.
     doc: by default, the docstring of the config class.
     """
 
@@ -56,6 +58,8 @@ class NodeType:
     starts_processes: bool = attrs.field(default=False, kw_only=True)
     clean_up: Callable[[str], None] | None = attrs.field(default=None, kw_only=True)
     replay_version: int = attrs.field(default=1, kw_only=True)
+    verify: Callable[[Any, Context], Reconciled] | None = attrs.field(default=None, kw_only=True)
+    undo: Callable[[Any, Json, Context], Json] | None = attrs.field(default=None, kw_only=True)
     doc: str = attrs.field(default="", kw_only=True)
 
 
@@ -81,6 +85,7 @@ class LedgerEntry:
     """A write, as hooks see it. `input` never holds a secret; for `whyflow_log_effect` it is masked too.
 
     receipt: for a reconciler, what `Context.leave_receipt` was last given during this sending.
+    verify: for a reconciler, the write's own `verify`, when a look is due. It gives None unless it finds it.
     """
 
     run: str
@@ -93,6 +98,7 @@ class LedgerEntry:
     input: Json
     state: str
     receipt: Json = None
+    verify: Callable[[], Reconciled | None] | None = None
 
 
 @attrs.frozen

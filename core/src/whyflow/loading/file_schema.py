@@ -156,6 +156,9 @@ STEP = Record(
         ),
         "mask": Field(MASK, "What to hide of the output, or true for all of it."),
         "mock": Field(ANY, "The output in a test run."),
+        "verify": Field(ANY, "A read that finds out whether its write arrived, if that is in doubt."),
+        "undo": Field(ANY, "A node that reverses its write."),
+        "undo_on_failure": Field(BOOLEAN, "Undo a group's writes, or an item's, if it doesn't succeed."),
     },
     habits={
         **dict.fromkeys(TYPE_HABITS, "The node type is the key, with its config under it."),
@@ -167,6 +170,16 @@ STEP = Record(
         "else": "Write a second step with else_of: ID.",
     },
 )
+VERIFY = Record(
+    {
+        "happened": Field(TEXT, "True if the write has arrived. It reads output."),
+        "output": Field(ANY, "The write's output, if it has arrived. By default, that of the read."),
+        "look_for": Field(_DURATION, "How long to look before a person is asked.", default="30s"),
+        "resend_after": Field(_DEADLINE, "Send it once more if it hasn't arrived after this long."),
+        "timeout": Field(_DEADLINE, "The time that one read may take.", default="1m"),
+    }
+)
+UNDO = Record({key: STEP.fields[key] for key in ("retry", "timeout", "effect", "mask", "mock", "verify")})
 _RUN_ENDS = Choice("succeeded", "failed", "cancelled", "expired", "rejected")
 EXPECT = Record(
     {
@@ -224,6 +237,7 @@ WORKFLOW = Record(
         **SECTIONS,
         "output": Field(ANY, "The run's result: any value, with templates."),
         "timeout": Field(_DEADLINE, "The deadline of the whole run, waits included."),
+        "undo_on_failure": Field(BOOLEAN, "Undo the run's writes if it doesn't succeed.", default=False),
         "concurrency": Field(COUNT, "How many live runs may be under way at once."),
     },
     habits={

@@ -39,15 +39,26 @@ def workflow_schema(registry: Registry) -> Json:
         schema["properties"][key] = section | {"description": file_schema.SECTIONS[key].doc}
     schema["properties"]["$schema"] = {"type": "string"}
     step = file_schema.STEP.schema()
-    step["properties"] |= configs
+    step["properties"] |= configs | {key: {"$ref": f"#/definitions/{key}"} for key in ("verify", "undo")}
     step["oneOf"] = [{"required": [name]} for name in configs]
     step["dependencies"] = {
         "parallel": ["for_each"],
         "on_item_error": ["for_each"],
         "on_key_conflict": ["idempotency_key"],
     }
+    definitions = {"step": step, **_companions(configs)}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "whyflow workflow"}
-    return head | schema | {"patternProperties": {"^x-": {}}, "definitions": {"step": step}}
+    return head | schema | {"patternProperties": {"^x-": {}}, "definitions": definitions}
+
+
+def _companions(configs: dict[str, Json]) -> dict[str, Json]:
+    verify, undo = file_schema.VERIFY.schema(), file_schema.UNDO.schema()
+    nodes = {name: {"$ref": f"#/definitions/step/properties/{name}"} for name in configs}
+    verify["properties"] |= nodes
+    undo["properties"] |= nodes | {"verify": {"$ref": "#/definitions/verify"}}
+    undo["oneOf"] = [{"required": [name]} for name in configs]
+    both = {"verify": verify, "undo": undo}
+    return {key: each | {"description": file_schema.STEP.fields[key].doc} for key, each in both.items()}
 
 
 def _node_config(node_type: NodeType) -> Json:

@@ -8,6 +8,7 @@ from typing import Any
 
 from whyflow.contracts.nodes import NodeType
 from whyflow.loading import file_schema
+from whyflow.loading.companions import Companions
 from whyflow.loading.nodes import Nodes
 from whyflow.loading.references import Place, Reads
 from whyflow.loading.source import SourceNode, raise_limit
@@ -82,6 +83,8 @@ class Steps:
             return None
         config_node, config = nodes.config(node, node_type)
         self._references.templates(config_node, inner.also("secrets"), reads)
+        if "verify" in keys or "undo" in keys:
+            keys |= Companions(self._context, nodes, _fields).read(node, keys, node_type, inner, reads)
         if self._source.problems:
             return None
         return Step(
@@ -98,7 +101,15 @@ class Steps:
     def _keys(self, node: SourceNode) -> dict[str, Any]:
         """The step keys that were written and are right."""
         own = node.holding({key: each for key, each in node.value.items() if key in file_schema.STEP.fields})
-        for key in own.value.keys() - {"if", "for_each", "repeat", "idempotency_key", "mock"}:
+        for key in own.value.keys() - {
+            "if",
+            "for_each",
+            "repeat",
+            "idempotency_key",
+            "mock",
+            "verify",
+            "undo",
+        }:
             self._references.literal(own.value[key], key)
         return dict(self._source.read(own, file_schema.STEP, whole="This step"))
 

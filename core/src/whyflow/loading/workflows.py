@@ -166,6 +166,7 @@ def _workflow(context: LoadState, path: str) -> Workflow:
         connections=context.connections,
         output=keys.get("output"),
         timeout=keys.get("timeout"),
+        undo_on_failure=keys.get("undo_on_failure", False),
         concurrency=keys.get("concurrency"),
         triggers=triggers,
         alerts=alerts,

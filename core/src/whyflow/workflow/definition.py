@@ -49,6 +49,22 @@ class Mock:
 
 
 @attrs.frozen
+class Verify:
+    """How to look for a write in doubt. Without `type`, its node type or tool does the looking.
+
+    output: wraps the template of the write's result, if that isn't the read's own output.
+    """
+
+    type: str | None = None
+    config: Json = None
+    happened: str | None = None
+    output: Mock | None = None
+    look_for: float = 30.0
+    resend_after: float | None = None
+    timeout: float | None = None
+
+
+@attrs.frozen
 class Step:
     """Expressions are kept as written, and `config` with its defaults and main field filled in.
 
@@ -77,6 +93,9 @@ class Step:
     on_key_conflict: Literal["fail", "skip"] = "fail"
     mask: MaskRules | None = None
     mock: Mock | None = None
+    verify: Verify | None = None
+    undo: Step | None = None
+    undo_on_failure: bool = False
     gate: bool = False
     final: bool = False
     reads: tuple[str, ...] = ()
@@ -155,6 +174,7 @@ class Workflow:
     connections: dict[str, ConnectionDefinition] = attrs.Factory(dict)
     output: Json = None
     timeout: float | None = None
+    undo_on_failure: bool = False
     concurrency: int | None = None
     triggers: tuple[TriggerDefinition, ...] = ()
     alerts: tuple[AlertDefinition, ...] = ()

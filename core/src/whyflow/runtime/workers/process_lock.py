@@ -65,6 +65,14 @@ class ProcessLock:
         name = process_of(holder)
         return holder not in self._present if name == self._name else _unlocked(self._folder / name)
 
+    def is_near(self, holder: str) -> bool:
+        """Whether its process has this home folder, so that its death would show."""
+        return (self._folder / process_of(holder)).exists()
+
+    def has_died(self, holder: str) -> bool:
+        """Whether its whole process is known to be gone, with every thread."""
+        return _unlocked(self._folder / process_of(holder))
+
     def _lock_file(self) -> int:
         try:
             self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
