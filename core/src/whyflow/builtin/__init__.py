@@ -8,7 +8,7 @@ from whyflow.builtin.events import EVENT_NODE_TYPES
 from whyflow.builtin.nodes import NODE_TYPES
 from whyflow.contracts.context import Context
 from whyflow.contracts.hooks import hookimpl
-from whyflow.contracts.nodes import LedgerEntry, NodeType, Outcome
+from whyflow.contracts.nodes import LedgerEntry, NodeType, Outcome, Reconciled
 from whyflow.contracts.services import Service
 from whyflow.expressions import Condition
 from whyflow.failures import Failure
@@ -42,3 +42,9 @@ def whyflow_explain_condition(condition: Condition) -> list[str]:
 def whyflow_idempotency_key(entry: LedgerEntry) -> str:
     """The key that is made of the run and the write's slot."""
     return entry.key
+
+
+@hookimpl(trylast=True)
+def whyflow_reconcile_effect(entry: LedgerEntry) -> Reconciled | None:
+    """What the write's own `verify` finds. That it finds nothing is no answer: a request can arrive late."""
+    return entry.verify() if entry.verify else None

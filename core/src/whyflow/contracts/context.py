@@ -42,12 +42,22 @@ class Call:
 
 
 @attrs.frozen
+class Reconciled:
+    """What became of a write in doubt, with its result if it happened."""
+
+    happened: bool
+    output: Json = None
+
+
+@attrs.frozen
 class Tool:
     """Something that a `tool` step or an agent can call.
 
     `call(arguments, call, ctx)` gets arguments that fit `schema`, makes one attempt, and returns the
     result or raises `Failure`. The engine fills in `connection` and `destination`.
     `sends_key` says whether the call passes its idempotency key to the other side; None if that isn't known.
+    `verify(arguments, call, ctx)` looks for a call that is in doubt, and `undo(arguments, result, call, ctx)`
+    reverses one.
     """
 
     name: str
@@ -60,6 +70,8 @@ class Tool:
     connection: str = ""
     destination: str | None = None
     sends_key: bool | None = None
+    verify: Callable[[Json, Call, Context], Reconciled] | None = None
+    undo: Callable[[Json, Json, Call, Context], Json] | None = None
 
     @property
     def full_name(self) -> str:

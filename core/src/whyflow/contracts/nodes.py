@@ -9,6 +9,7 @@ import attrs
 
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import Context
+from whyflow.contracts.context import Reconciled as Reconciled
 from whyflow.failures import Failure
 from whyflow.values import Json
 from whyflow.workflow.definition import Effect, Retry
@@ -99,11 +100,3 @@ class LedgerEntry:
     state: str
     receipt: Json = None
     verify: Callable[[], Reconciled | None] | None = None
-
-
-@attrs.frozen
-class Reconciled:
-    """What became of a write in doubt, with its result if it happened."""
-
-    happened: bool
-    output: Json = None

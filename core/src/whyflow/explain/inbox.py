@@ -22,7 +22,8 @@ def pending(summary: reports.Summary) -> list[reports.PendingReport]:
     elif _awaits_resume(summary):
         wait = blank_wait("interrupted", run, workflow, summary["why"] or "", summary["actions"])
         found.append(wait | {"since": summary["updated_at"], "concerns": summary["concerns"]})
-    listed = {None, *(each["doubt"] for each in found)}
+    sought = [wait for wait in summary["waiting"] if wait["reason"] == "verify"]
+    listed = {None, *(each["doubt"] for each in (*found, *sought))}
     doubts = (each for each in summary["in_doubt"] if each["doubt"] not in listed)
     found += (
         cast("reports.WaitReport", {**blank_wait("in_doubt", run, workflow), **each}) for each in doubts

@@ -7,11 +7,12 @@ from whyflow.actions import next_steps, resolving
 from whyflow.explain import concerns, recorded
 from whyflow.explain.cards import brief_failure
 from whyflow.explain.recorded import Repeats
-from whyflow.explain.wording import by, gist, name, when
+from whyflow.explain.wording import by, gist, name, stop, when
 from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry
+from whyflow.words import count
 
 
 def effects(state: RunState) -> list[reports.EffectReport]:
@@ -77,7 +78,13 @@ def _failure(entry: Entry) -> FailureRecord | None:
 def doubt_cause(entry: Entry) -> str:
     """Why nobody knows whether it arrived."""
     failure = _failure(entry)
-    return gist(failure) if failure else "Its worker was lost while it was under way."
+    cause = gist(failure) if failure else "Its worker was lost while it was under way."
+    if not entry.looks:
+        return cause
+    last = entry.looks[-1]
+    found = f"The last look failed: {gist(last.failure)}" if last.failure else "It did not find it."
+    alive = "" if last.sender_gone else " Whatever sent it may still be at work."
+    return f"{stop(cause)} Its verify made {count(len(entry.looks), 'look')}. {stop(found)}{alive}"
 
 
 def entry_text(entry: Entry) -> str:

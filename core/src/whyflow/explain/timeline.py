@@ -351,6 +351,12 @@ def _effect_ended(story: _Story, event: ev.EffectEnded) -> _Told | None:
     return _Told(f"{write} was made") if event.state == "done" else None
 
 
+@_tells(ev.EffectSought)
+def _effect_sought(story: _Story, event: ev.EffectSought) -> _Told:
+    found = f"couldn't tell: {gist(event.failure)}" if event.failure else "did not find it"
+    return _Told(f"{story.name(event)} looked for its write, and {found}", level="warning")
+
+
 @_tells(ev.EffectResolved)
 def _effect_resolved(story: _Story, event: ev.EffectResolved) -> _Told:
     unit = story.state.entries[event.entry].unit

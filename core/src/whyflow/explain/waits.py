@@ -166,4 +166,7 @@ def _doubt_words(state: RunState, wait: ev.Wait) -> str:
         return f"waits for a person, since it may repeat a write of run {wait.run} and no plan said so."
     entry = state.entries.get(wait.entry or "")
     where = f" to {entry.started.connector}" if entry else ""
+    if wait.reason == "verify":
+        when = "" if wait.until is None else f" again at {clock(wait.until)}"
+        return f"doesn't know whether its write{where} arrived, and looks for it{when}."
     return f"waits for a person to say whether its write{where} arrived."

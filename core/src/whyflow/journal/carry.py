@@ -277,7 +277,9 @@ def _meaning(workflow: Workflow, created: ev.RunCreated, result: ev.ResultCarrie
 
 def _plain(step: Step) -> object:
     """A step without what has no bearing on its result."""
-    plain = attrs.evolve(step, name=None, retry=None, timeout=None, parallel=1, mock=None, reads=())
+    plain = attrs.evolve(
+        step, name=None, retry=None, timeout=None, parallel=1, mock=None, reads=(), verify=None, undo=None
+    )
     return attrs.evolve(plain, config=canonical(step.config), on_key_conflict="fail")
 
 

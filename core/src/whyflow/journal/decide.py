@@ -19,7 +19,7 @@ from whyflow.times import duration_text
 
 @attrs.define
 class Launch:
-    """Start or replay an attempt of this unit."""
+    """Start or replay an attempt of this unit, or look for its write in doubt."""
 
     unit: Unit
 
@@ -84,7 +84,7 @@ def _move(view: View, unit: Unit, now: float) -> Move:
         return settling.settle(view, unit, now)
     if unit.phase == "looping":
         return beginning.next_item(view, unit, now) or settling.end_loop(unit, now)
-    if unit.phase == "woken":
+    if unit.phase == "woken" or unit.owes_a_look:
         return Launch(unit)
     if unit.halt is not None:
         return events.StepEnded(now, unit.step.id, unit.item, "stopped")

@@ -51,7 +51,8 @@ class Wait:
     """What a step waits for.
 
     reason: for a timer `wait`, `retry`, `poll` or `hand_over`; for in_doubt `key` if the write is another
-        step's, which has the business key, or `repeat` if its own would repeat that of a related run.
+        step's, which has the business key, `verify` while it is looked for,
+        or `repeat` if its own would repeat that of a related run.
     until: when it wakes by itself. request, entry, run: the request, ledger entry or other run in question.
     unsettled: a write that it would repeat may yet turn out not to have been made. doubt: that of the
     write which has its business key.
@@ -68,6 +69,10 @@ class Wait:
     unsettled: bool = False
     doubt: str | None = None
     event: str | None = None  # The id of the event from outside.
+
+    @property
+    def look_is_due(self) -> bool:
+        return self.reason == "verify" and self.until is None
 
     @property
     def watches(self) -> bool:
@@ -518,6 +523,19 @@ class CallLogged(UnitEvent):
 # The ledger
 
 
+@attrs.frozen
+class Watch:
+    """How a write will be looked for if it ends in doubt.
+
+    sender: the lease holder that sends it. until: when that sender stops, if it keeps its deadline.
+    """
+
+    sender: str
+    until: float
+    look_for: float
+    resend_after: float | None = None
+
+
 @attrs.define(eq=False, repr=False, kw_only=True)
 class EffectStarted(UnitEvent):
     """A write is about to leave, perhaps not for the first time.
@@ -527,6 +545,7 @@ class EffectStarted(UnitEvent):
     repeatable: sending it again is safe. state: other than in flight if nothing is sent; a deduplicated
         one names the `run` that made it. repeats: for a withheld one, the writes that it would repeat.
     sends_key: whether the other side gets the key; None if that isn't known.
+    watch: set if it has a verify. undoable: its node type or tool brings an undo.
     """
 
     DATA = ("key",)
@@ -542,6 +561,8 @@ class EffectStarted(UnitEvent):
     run: str | None = None
     repeats: tuple[str, ...] = ()
     sends_key: bool | None = None
+    watch: Watch | None = None
+    undoable: bool = False
 
     def data_fields(self) -> tuple[str, ...]:
         return self.DATA if self.key_hash else ()
@@ -552,7 +573,7 @@ class EffectEnded(UnitEvent):
     """`output` is that of an operation, or what a reconciler found. reconciled: a plugin settled it.
 
     withdrawn: it never left, since at the same moment a related run entered the same write, or its own
-        was stopped.
+        was stopped. adrift: it has a verify, and its sender was not seen to stop.
     """
 
     DATA = ("output",)
@@ -563,6 +584,17 @@ class EffectEnded(UnitEvent):
     failure: FailureRecord | None = None
     reconciled: bool = False
     withdrawn: bool = False
+    adrift: bool = False
+
+
+@attrs.define(eq=False, repr=False)
+class EffectSought(UnitEvent):
+    """A look didn't find a write in doubt, or with a `failure` couldn't tell. The last has no `next_at`."""
+
+    operation: str
+    sender_gone: bool = False
+    failure: FailureRecord | None = None
+    next_at: float | None = None
 
 
 @attrs.define(eq=False, repr=False)

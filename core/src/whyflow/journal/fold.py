@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+import attrs
+
 from whyflow.journal import events as ev
-from whyflow.journal import lifecycle
+from whyflow.journal import lifecycle, verifying
 from whyflow.journal.artifact_values import as_list, by_name
 from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
@@ -184,7 +186,10 @@ def _parked(state: RunState, event: ev.StepParked) -> None:
 @_on(ev.StepWoke)
 def _woke(state: RunState, event: ev.StepWoke) -> None:
     unit = state.unit(event.step, event.item)
-    state.move(unit, "woken" if unit.phase == "waiting" else "due", event.at)
+    if unit.wait is not None and unit.wait.reason == "verify":
+        state.move(unit, unit.phase, event.at, attrs.evolve(unit.wait, until=None))
+    else:
+        state.move(unit, "woken" if unit.phase == "waiting" else "due", event.at)
 
 
 @_on(ev.RoundEnded)
@@ -249,7 +254,9 @@ def _attempt_waiting(state: RunState, event: ev.AttemptWaiting) -> None:
 
 @_on(ev.AttemptResumed)
 def _attempt_resumed(state: RunState, event: ev.AttemptResumed) -> None:
-    state.move(state.unit(event.step, event.item), "working", event.at)
+    unit = state.unit(event.step, event.item)
+    unit.attempts[-1].resumed = True
+    state.move(unit, "working", event.at)
 
 
 @_on(ev.AttemptEnded)
@@ -314,6 +321,7 @@ def _effect_started(state: RunState, event: ev.EffectStarted) -> None:
     entry.sendings += event.state == "in_flight"
     entry.unanswered = entry.state == "in_doubt" and entry.resolution is None
     entry.attempt, entry.started, entry.state, entry.resolution = unit.attempts[-1], event, event.state, None
+    entry.looks = ()
     entry.history.append(event)
 
 
@@ -327,7 +335,25 @@ def _effect_ended(state: RunState, event: ev.EffectEnded) -> None:
     if event.state == "done":
         state.crashes = 0
     if event.reconciled:
+        _stop_waiting_for(state, entry, event.at)
         _take_result(entry)
+
+
+@_on(ev.EffectSought)
+def _effect_sought(state: RunState, event: ev.EffectSought) -> None:
+    unit = state.unit(event.step, event.item)
+    entry = state.entries[unit.slot(event.operation)]
+    entry.looks += (event,)
+    state.crashes = 0
+    if event.next_at is None:
+        _stop_waiting_for(state, entry, event.at)
+    else:
+        state.move(unit, unit.phase, event.at, verifying.wait_for_look(entry, event.next_at))
+
+
+def _stop_waiting_for(state: RunState, entry: Entry, at: float) -> None:
+    if entry.awaited:
+        state.move(entry.unit, "woken" if entry.unit.phase == "waiting" else "settling", at)
 
 
 def _take_result(entry: Entry) -> None:
@@ -347,7 +373,7 @@ def _effect_resolved(state: RunState, event: ev.EffectResolved) -> None:
         entry.state = "done" if event.choice == "done" else "failed"
     state.review_doubt(entry)
     if entry.awaited:
-        state.move(entry.unit, "woken" if entry.unit.phase == "waiting" else "settling", event.at)
+        _stop_waiting_for(state, entry, event.at)
         _take_result(entry)
 
 

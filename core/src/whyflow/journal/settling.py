@@ -10,6 +10,7 @@ import attrs
 from whyflow.expressions import Unavailable
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
+from whyflow.journal import verifying
 from whyflow.journal.reading import Unreadable, read_condition, read_list, too_late_to_skip
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
@@ -30,12 +31,14 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
     if ended.status == "succeeded" or (entry and entry.state == "done" and unit.failure is None):
         repeat = step.repeat if unit.supplied_by is None else None
         return _end_round(view, unit, repeat, now) if repeat else _end(unit, now)
+    if entry and verifying.needs_first_look(entry):
+        return ev.StepParked(now, step.id, unit.item, verifying.wait_for_look(entry))
     choice = entry.resolution if entry and entry.state != "withheld" else None
     if choice is not None and choice.choice == "fail":
         return _end(unit, now, given_up(unit, choice))
     if ended.status == "stopped" or (unit.halt and (unit.failure is None or choice)):
         return ev.StepEnded(now, step.id, unit.item, "stopped")
-    if entry and ended.needs_settling and choice is None and not unit.halt:
+    if entry and entry.state == "in_doubt" and ended.needs_settling and choice is None and not unit.halt:
         return ev.StepParked(now, step.id, unit.item, wait_for_settling(entry))
     if unit.failure is None or choice is not None:
         return ev.StepWoke(now, step.id, unit.item)
@@ -43,6 +46,8 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
 
 
 def wait_for_settling(entry: Entry) -> ev.Wait:
+    if verifying.needs_first_look(entry):
+        return verifying.wait_for_look(entry)
     return ev.Wait("in_doubt", entry=entry.slot, needs_person=True)
 
 

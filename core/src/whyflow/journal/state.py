@@ -217,13 +217,15 @@ class RunState:
 def _has_a_move(unit: Unit) -> bool:
     if unit.wait is not None:
         # A halt ends a wait. A child is told to stop instead, and its step ends when it has.
-        return unit.halt is not None and unit.wait.kind != "child"
+        return unit.wait.look_is_due or (unit.halt is not None and unit.wait.kind != "child")
     if unit.phase == "looping" and unit.loop is not None:
         return not unit.loop.open or may_start_item(unit)
     return unit.phase in _NEEDS_A_MOVE
 
 
 def _starts_nothing(unit: Unit) -> bool:
+    if unit.owes_a_look:
+        return False
     if unit.phase == "looping":
         return not may_start_item(unit)
     return unit.phase == "settling" or (unit.halt is not None and unit.phase != "woken")

@@ -43,6 +43,7 @@ class AttemptState:
     cost: float | None = 0.0
     extras: list[ev.UnitEvent] = attrs.Factory(list)
     artifacts: Json = None
+    resumed: bool = False
 
 
 @attrs.define(eq=False)
@@ -63,6 +64,7 @@ class Entry:
     resolution: a person's choice that has been made since it was last sent.
     unanswered: an earlier sending of a repeatable write may have arrived, whatever later ones say.
     sendings: how often it has been admitted. consent: the earlier writes that a person let it repeat.
+    looks: those of its verify since it was last sent.
     """
 
     slot: str
@@ -76,6 +78,7 @@ class Entry:
     unanswered: bool = False
     sendings: int = 0
     consent: tuple[str, ...] = ()
+    looks: tuple[ev.EffectSought, ...] = ()
 
     @property
     def only_holds_key(self) -> bool:
@@ -112,9 +115,18 @@ class Entry:
 
     @property
     def awaited(self) -> bool:
-        """Whether its step waits for a person's word on it."""
+        """Whether its step waits for word of it, which a person may give while its verify still looks."""
         wait = self.unit.wait
-        return wait is not None and wait.entry == self.slot and wait.key_hash is None and wait.needs_person
+        if wait is None or wait.entry != self.slot or wait.key_hash is not None:
+            return False
+        return wait.needs_person or wait.reason == "verify"
+
+    @property
+    def is_sought(self) -> bool:
+        """Whether it is in doubt, and its verify has yet to give up."""
+        if self.state != "in_doubt" or self.started.watch is None or self.resolution is not None:
+            return False
+        return self.unit.phase != "ended" and (not self.looks or self.looks[-1].next_at is not None)
 
     @property
     def can_resolve(self) -> bool:
@@ -243,6 +255,11 @@ class Unit:
         if searched[0] is not self.output:
             searched = self._searched = self.output, first_undecodable(self.output) is not None
         return searched[1]
+
+    @property
+    def owes_a_look(self) -> bool:
+        """A halt lets a look that is due go ahead, since it may spare a person the question."""
+        return self.wait is not None and self.wait.look_is_due and self.halt != "kill"
 
     @property
     def reused(self) -> bool:

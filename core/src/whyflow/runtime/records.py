@@ -96,7 +96,7 @@ class KeyRecord:
     destination: a hash; `where` is the same for people, and `key` is redacted too.
     result: the data and seal of a batch that holds the output, once it is done.
     request: the stored fingerprint of its write. kept: those of others that a person let it stand for.
-    doubt: while it is in doubt, the id of that.
+    doubt: while it is in doubt, the id of that. sought: its verify still looks for it.
     """
 
     state: str
@@ -111,6 +111,11 @@ class KeyRecord:
     request: Json = None
     kept: list[Json] = attrs.Factory(list)
     doubt: str | None = None
+    sought: bool = False
+
+    @property
+    def needs_person(self) -> bool:
+        return self.state == "in_doubt" and not self.sought
 
 
 @attrs.frozen

@@ -64,6 +64,7 @@ class Attempt:
     reached: set[str] | None = None
     child_output: ev.Veiled | None = None
     past_checkpoint = False
+    returned = False  # Its node's `run` has, so nothing more of it can leave.
     is_new = True  # It is no replay of work that has begun.
 
     def __init__(self, writer: Writer, unit: Unit, node: NodeType, resources: Resources) -> None:

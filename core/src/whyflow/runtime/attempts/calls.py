@@ -152,7 +152,7 @@ def _write(attempt: Attempt, ctx: Context, key: str, tool: Tool, arguments: Json
         call = digest(to_stored([tool.full_name, arguments], spaces=True, sort_keys=True))[:12]
         operation = operations.stored_key(attempt, f"{group}/{call}")
     sent = {"tool": tool.full_name, "arguments": arguments}
-    return writes.Write(key, operation, send, tool.connection, sent, repeatable, tool.sends_key)
+    return writes.Write(key, operation, send, tool.connection, sent, repeatable, tool)
 
 
 @contextlib.contextmanager

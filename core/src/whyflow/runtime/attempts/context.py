@@ -236,17 +236,22 @@ class AttemptContext:
     def _key(self, key: str) -> str:
         return operations.stored_key(self._attempt, key)
 
-    def reconcile(self, entry: Entry) -> Reconciled | None:
+    def reconcile(
+        self, entry: Entry, verify: Callable[[], Reconciled | None] | None = None
+    ) -> Reconciled | None:
         """Ask the plugins what became of a write in doubt. Not part of the protocol."""
         registry, attempt = self._writer.host.registry, self._attempt
-        if not registry.implements("whyflow_reconcile_effect"):
+        if verify is None and not registry.implements("whyflow_reconcile_effect"):
             return None
         asking = Attempt(self._writer, attempt.unit, attempt.node, attempt.resources)
         asking.serves, asking.deadline = attempt, time.monotonic() + RECONCILE_SECONDS
         known = attrs.evolve(
-            ledger.ledger_entry(self._state, entry), state="in_doubt", receipt=receipts.of(entry)
+            ledger.ledger_entry(self._state, entry),
+            state="in_doubt",
+            receipt=receipts.of(entry),
+            verify=verify,
         )
-        ctx = _ReadingContext(asking)
+        ctx = ReadingContext(asking)
         try:
             found = registry.first("whyflow_reconcile_effect", entry=known, ctx=ctx)
             return Reconciled(bool(found.happened), as_json(found.output)) if found is not None else None
@@ -256,7 +261,7 @@ class AttemptContext:
             ctx.files.close()
 
 
-class _ReadingContext(AttemptContext):
+class ReadingContext(AttemptContext):
     """The context of a reconciler."""
 
     def _acting(self) -> Attempt:

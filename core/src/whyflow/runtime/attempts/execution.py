@@ -42,8 +42,10 @@ def execute(attempt: Attempt) -> Result:
     """Never raises. The lock is not held."""
     ctx = AttemptContext(attempt)
     try:
+        if attempt.is_new and attempt.writer.state.entries:
+            writes.check_in_time(attempt, _own_entry(attempt.writer, attempt.unit))
         hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
-        return Succeeded(_output(attempt, hook(node_type=attempt.node, config=attempt.config, ctx=ctx)))
+        return Succeeded(output_of(attempt, hook(node_type=attempt.node, config=attempt.config, ctx=ctx)))
     except Unwinding as unwinding:
         return unwinding
     except BaseException as error:
@@ -55,11 +57,12 @@ def execute(attempt: Attempt) -> Result:
         attempt.explain(failure)
         return Failed(failure, found)
     finally:
+        attempt.returned = True
         ctx.files.close()
         attempt.resources.close()
 
 
-def _output(attempt: Attempt, outcome: object) -> Json:
+def output_of(attempt: Attempt, outcome: object) -> Json:
     if not isinstance(outcome, Outcome):
         raise TypeError("whyflow_execute_node must return a whyflow.Outcome")
     if outcome.failure is not None:
@@ -97,10 +100,10 @@ def conclude(attempt: Attempt, result: Result) -> None:
     if attempt.over:
         return
     attempt.over = True
-    for event in _last_logs(attempt):
+    for event in last_logs(attempt):
         attempt.writer.record(event)
     for operation in attempt.in_flight:
-        attempt.record(ev.EffectEnded(*attempt.here, operation, "in_doubt"))
+        attempt.record(writes.ended_unseen(attempt, operation, "in_doubt"))
     if isinstance(result, Succeeded):
         _end(attempt, ev.AttemptEnded(*attempt.here, "succeeded", result.output), "done")
     elif isinstance(result, Failed):
@@ -113,7 +116,7 @@ def conclude(attempt: Attempt, result: Result) -> None:
         interrupt(attempt, None)
 
 
-def _last_logs(attempt: Attempt) -> list[ev.Logged]:
+def last_logs(attempt: Attempt) -> list[ev.Logged]:
     try:
         return attempt.log.take(attempt.writer.now(), last=True) if attempt.log else []
     except Failure as failure:
@@ -135,7 +138,7 @@ def _end(
     if entry is not None and found is not None:
         attempt.record(writes.reconciled(attempt, "", found))
     elif entry is not None:
-        attempt.record(ev.EffectEnded(*attempt.here, "", entry_state))
+        attempt.record(writes.ended_unseen(attempt, "", entry_state))
 
 
 def _end_failed(attempt: Attempt, result: Failed) -> None:
@@ -204,3 +207,5 @@ def close_own_entry(writer: Writer, unit: Unit) -> None:
     if (entry := _own_entry(writer, unit)) is not None:
         entry_state = _unfinished(entry.attempt.started.effect, unit)
         writer.record(ev.EffectEnded(writer.now(), unit.step.id, unit.item, "", entry_state))
+    elif unit.entries and unit.entries[-1].state == "in_doubt":
+        writer.note_key(unit.entries[-1])  # Its verify no longer looks for it.

@@ -27,7 +27,7 @@ from whyflow.runtime.attempts.rendering import (
 from whyflow.runtime.attempts.resources import Resources
 from whyflow.runtime.attempts.supplied import prepare_supplied
 from whyflow.runtime.attempts.test_mode import prepare_test
-from whyflow.runtime.effects import admission, business_keys, key_reservation, ledger
+from whyflow.runtime.effects import admission, business_keys, key_reservation, ledger, shipped
 from whyflow.runtime.errors import CannotContinue, without_key
 from whyflow.runtime.runs import explainers
 from whyflow.runtime.runs.errands import Errand
@@ -208,6 +208,7 @@ def _judge(
 ) -> tuple[ev.EffectStarted, admission.Verdict | ev.Wait]:
     write = ev.EffectStarted(*attempt.here, connector=target.connector, key="", sends_key=target.sends_key)
     write.repeatable = attempt.effect != "write"
+    shipped.declare(attempt, write)
     if isinstance(key, str):
         write.key = key
         return write, admission.judge(attempt, write, sent.value)

@@ -57,7 +57,9 @@ def update(host: Host, view: View, run_tree: RunTree, slot: str) -> list[Put]:
     if entry.state in ("failed", "withheld", "deduplicated"):
         return [records.BUSINESS_KEYS.put(key_hash, None)]
     doubt = entry.version(record.run) if entry.state == "in_doubt" else None
-    record = attrs.evolve(record, state=entry.state, at=entry.history[-1].at, doubt=doubt)
+    record = attrs.evolve(
+        record, state=entry.state, at=entry.history[-1].at, doubt=doubt, sought=entry.is_sought
+    )
     if entry.state != "done":
         return [records.BUSINESS_KEYS.put(key_hash, record)]
     output = ev.veil(entry.result, view.shown.entries[slot].result)
@@ -98,4 +100,5 @@ def has_changed(store: Store, wait: ev.Wait) -> bool:
     record = find(store, wait.key_hash or "")
     if record is None or (record.run, record.slot) != (wait.run, wait.entry) or is_abandoned(store, record):
         return True
-    return record.doubt != wait.doubt or record.state != ("in_doubt" if wait.needs_person else "in_flight")
+    is_open = record.state in ("in_flight", "in_doubt")
+    return not is_open or (record.doubt, record.needs_person) != (wait.doubt, wait.needs_person)

@@ -84,14 +84,13 @@ def _shown(attempt: Attempt, value: Json) -> Json:
 
 
 def _wait_for(record: KeyRecord, key_hash: str) -> ev.Wait:
-    asks = record.state == "in_doubt"
     return ev.Wait(
         "in_doubt",
         "key",
         entry=record.slot,
         run=record.run,
         key_hash=key_hash,
-        needs_person=asks,
+        needs_person=record.needs_person,
         doubt=record.doubt,
     )
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Literal
 
 import attrs
 
+from whyflow.contracts.connectors import Tool
 from whyflow.contracts.nodes import Reconciled
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
@@ -13,7 +15,7 @@ from whyflow.journal.settling import given_up, wait_for_settling
 from whyflow.journal.units import Entry
 from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Suspend, as_failure
-from whyflow.runtime.effects import admission, ledger
+from whyflow.runtime.effects import admission, ledger, shipped
 from whyflow.values import Json, as_json
 
 Reconcile = Callable[[Entry], Reconciled | None]
@@ -32,7 +34,7 @@ class Write:
     connector: str
     input: Json
     idempotent: bool
-    sends_key: bool | None = None
+    tool: Tool | None = None
 
 
 def make(attempt: Attempt, write: Write, reconcile: Reconcile) -> Json:
@@ -109,8 +111,9 @@ def _open(attempt: Attempt, write: Write, key: str | None) -> None:
         input=sent,
         repeatable=write.idempotent,
         state="in_flight" if writer.state.created.mode == "live" else "simulated",
-        sends_key=write.sends_key,
+        sends_key=write.tool.sends_key if write.tool else None,
     )
+    shipped.declare(attempt, started, write.tool)
     verdict = admission.judge(attempt, started, sent)
     if wait := admission.enter(attempt, started, verdict):
         raise Suspend(wait)
@@ -122,12 +125,27 @@ def _open(attempt: Attempt, write: Write, key: str | None) -> None:
 
 def _send(attempt: Attempt, write: Write, entry: Entry, reconcile: Reconcile) -> None:
     try:
+        check_in_time(attempt, entry)
         output = operations.checked(attempt, write.send(entry.started.key), "A write's result", done=True)
     except Exception as error:
         _failed(attempt, write, entry, unanswered(as_failure(error)), reconcile)
     else:
         with attempt.recording(commit=True):
             _close(attempt, ev.EffectEnded(*attempt.here, write.operation, "done", output))
+
+
+def check_in_time(attempt: Attempt, entry: Entry | None) -> None:
+    """A worker that wakes from a freeze must not send what another may have sent again since."""
+    if entry is not None and (watch := entry.started.watch) and attempt.writer.now() >= watch.until:
+        raise Failure("timeout", "Its worker was held up past its timeout, so it was not sent.", sent=False)
+
+
+def ended_unseen(
+    attempt: Attempt, operation: str, state: Literal["done", "failed", "in_doubt"]
+) -> ev.EffectEnded:
+    """The end of a write, recorded by a thread that may not be its sender."""
+    watched = attempt.writer.state.entries[attempt.unit.slot(operation)].started.watch is not None
+    return ev.EffectEnded(*attempt.here, operation, state, adrift=watched and not attempt.returned)
 
 
 def unanswered(failure: Failure) -> Failure:

@@ -353,7 +353,9 @@ class Driver:
             if move is None:
                 return
             if isinstance(move, Launch):
-                self._send(Preparation(writer, move.unit))
+                self._send(
+                    Preparation(writer, move.unit) if move.unit.wait is None else _look(writer, move.unit)
+                )
                 return
             if isinstance(move, ev.StepReused) and move.item is None:
                 move = _unless_undone(writer, move)
@@ -453,6 +455,12 @@ class Driver:
             with attempt.writer.lock:
                 for event in attempt.log.take(attempt.writer.now()) if attempt.log else ():
                     attempt.writer.record(event)
+
+
+def _look(writer: Writer, unit: Unit) -> Errand:
+    from whyflow.runtime.effects.looking import Look
+
+    return Look(writer, unit, writer.host.registry.node_types[unit.step.type])
 
 
 def _mover(step: Unit, item: int | None) -> Unit:

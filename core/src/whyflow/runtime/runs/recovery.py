@@ -146,7 +146,7 @@ class Recovery(Errand):
             elif found is not None:
                 attempt.record(writes.reconciled(attempt, entry.started.operation, found))
             else:
-                attempt.record(ev.EffectEnded(*attempt.here, entry.started.operation, "in_doubt"))
+                attempt.record(writes.ended_unseen(attempt, entry.started.operation, "in_doubt"))
         execution.interrupt(attempt, own)
 
 

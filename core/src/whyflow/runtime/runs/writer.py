@@ -24,7 +24,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.codec import dumps
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Request
+from whyflow.journal.units import Entry, Request
 from whyflow.masking import MaskRules
 from whyflow.runtime import records
 from whyflow.runtime.effects import business_keys
@@ -101,10 +101,18 @@ class Writer:
 
     def _note_entry(self, each: Split) -> None:
         entry = entry_changed_by(self.view.shown, each.shown)
-        if entry.started.key_hash and entry.sendings:
-            self._keyed[entry.slot] = None
+        self.note_key(entry)
         if self.host.observers.of_entries:
             self._entries.append(ledger_entry(self.view.shown, entry))
+
+    def _note_look(self, each: Split) -> None:
+        if isinstance(each.shown, ev.EffectSought) and each.shown.next_at is None:
+            self.note_key(self.state.unit(each.shown.step, each.shown.item).entries[-1])
+
+    def note_key(self, entry: Entry) -> None:
+        """Have the next commit bring the record of its business key up to date."""
+        if entry.started.key_hash and entry.sendings:
+            self._keyed[entry.slot] = None
 
     def _index_call(self, each: Split) -> None:
         call = each.shown
@@ -211,6 +219,7 @@ _FOLLOW_UPS = {
     ev.EffectStarted: Writer._note_entry,
     ev.EffectEnded: Writer._note_entry,
     ev.EffectResolved: Writer._note_entry,
+    ev.EffectSought: Writer._note_look,
     ev.CallLogged: Writer._index_call,
     ev.RunEnded: Writer._tell_parent,
 }

@@ -73,7 +73,11 @@ def _will_move(host: Host, row: RunRow, followed_tree: str) -> bool:
 
 def timers(state: RunState) -> list[float]:
     waits = [unit.wait for unit in list(state.waits)]
-    return [wait.until for wait in waits if wait and wait.kind == "timer" and wait.until is not None]
+    return [
+        wait.until
+        for wait in waits
+        if wait and (wait.kind == "timer" or wait.reason == "verify") and wait.until is not None
+    ]
 
 
 def _waits(row: RunRow) -> list[Json]:
