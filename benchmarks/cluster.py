@@ -1,16 +1,18 @@
 """Workers finish runs on PostgreSQL while they are killed at random and the database is restarted.
 
-    python -m benchmarks.cluster [--runs 2000] [--workers 4] [--kills 20] [--restarts 2] [--seed 1]
+    python -m benchmarks.cluster [--runs 2000] [--workers 4] [--kills 20] [--restarts 2] [--seed 1] [--verify]
 
 Each run makes two plain POSTs, which nothing may repeat. A server in this process counts what arrives, and
-writes in doubt are settled from that count, as a person would. It exits with 1 unless every run succeeded
-and every write arrived exactly once.
+writes in doubt are settled from that count, as a person would. With --verify the steps look for them
+instead, and no person may be asked. It exits with 1 unless every run succeeded and every write arrived
+exactly once.
 """
 
 import argparse
 import contextlib
 import json
 import random
+import re
 import secrets
 import subprocess
 import sys
@@ -37,6 +39,12 @@ steps:
 """
 # A request that a killed worker had sent may still lie in a socket. After this long it has been counted.
 EVIDENCE_SECONDS = 3.0
+VERIFY = r"""\g<0>
+    timeout: 10s
+    verify:
+      http: {url: "URL${{ inputs.number }}/\1"}
+      happened: output.body.arrived
+      resend_after: 3s"""
 
 
 class Counting(BaseHTTPRequestHandler):
@@ -48,6 +56,15 @@ class Counting(BaseHTTPRequestHandler):
             time.sleep(0.02)
             self.send_response(204)
             self.end_headers()
+
+    def do_GET(self):
+        _, number, step = self.path.split("/")
+        body = json.dumps({"arrived": (int(number), step) in self.server.arrived}).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -165,6 +182,14 @@ class Trial:
                     "writes in doubt that had arrived" if arrived else "writes in doubt that had not"
                 ] += 1
 
+    def _verified(self, runs):
+        entries = [entry for run in runs for entry in self.engine.effects(run)]
+        deciders = [each["resolution"]["by"] for each in entries if each["resolution"]]
+        return {
+            "writes that verify found": sum(each["reconciled"] for each in entries),
+            "writes that verify sent again": deciders.count("verify"),
+        }
+
     def results(self):
         arrived, runs = Counter(self.world.arrived), self.engine.runs(limit=len(self.numbers) + 1)
         succeeded = {run["id"] for run in runs if run["status"] == "succeeded"}
@@ -174,18 +199,21 @@ class Trial:
             "statuses": dict(Counter(run["status"] for run in runs)),
             "runs taken over": sum(bool(run["restarts"]) for run in runs),
             **dict(sorted(self.counts.items())),
+            **self._verified([run["id"] for run in runs if run["restarts"]]),
+            "people asked": len(self._doubts),
             "runs lost": len(self.numbers.keys() - succeeded),
             "writes missing": sum(write not in arrived for write in wanted),
             "writes made twice": sum(times > 1 for times in arrived.values()),
         }
 
 
-def trial(server, *, runs, workers, kills, restarts, seed, lease=10, seconds=900):
+def trial(server, *, runs, workers, kills, restarts, seed, lease=10, seconds=900, verify=False):
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(scratch()))
         world, url = stack.enter_context(World()), server.new_database()
         engine = stack.enter_context(whyflow.Engine(folder / "home", database=url))
-        (folder / "order.yaml").write_text(WORKFLOW.replace("URL", world.url))
+        text = re.sub(r"(\w+)\]\}", VERIFY, WORKFLOW) if verify else WORKFLOW
+        (folder / "order.yaml").write_text(text.replace("URL", world.url))
         workflow = engine.load(folder / "order.yaml")
         numbers = {engine.run(workflow, {"number": each}, detach=True).id: each for each in range(runs)}
         variables = {"WHYFLOW_DATABASE": url, "WHYFLOW_KEY": secrets.token_hex(32)}
@@ -203,12 +231,14 @@ def main():
     defaults = {"runs": 2000, "workers": 4, "kills": 20, "restarts": 2, "seed": 1, "seconds": 900}
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--verify", action="store_true")
     options = vars(parser.parse_args())
     with PostgresServer(fsync=True) as server:
         results = trial(server, **options)
     print_table(["The trial", "Count"], results.items())
     print_machine()
-    return int(any(results[name] for name in ("runs lost", "writes missing", "writes made twice")))
+    faults = ["runs lost", "writes missing", "writes made twice", *["people asked"] * options["verify"]]
+    return int(any(results[name] for name in faults))
 
 
 if __name__ == "__main__":
