@@ -25,7 +25,10 @@ _COMMANDS = {
         "commands.calls": "calls call conversation",
         "commands.artifacts": "artifacts",
     },
-    "Decide": {"commands.deciding": "pending approve reject answer resolve forget"},
+    "Decide": {
+        "commands.deciding": "pending approve reject answer resolve forget",
+        "commands.events": "emit",
+    },
     "Operate": {
         "commands.managing": "publish workflows versions diff delete prune",
         "commands.auditing": "audit",

@@ -413,6 +413,18 @@ export interface EffectPage {
   total: number;
 }
 
+export interface EmitReport {
+  actions: Array<Action>;
+  commands: Array<string>;
+  key: string | null;
+  project: string | null;
+  first: boolean;
+  at: string;
+  by: string | null;
+  kept_until: string;
+  runs: Array<string>;
+}
+
 export interface EventReport {
   index: number;
   at: string;
@@ -732,6 +744,10 @@ export interface ReadReport {
   name: string | null;
   step: string | null;
   value: Json;
+}
+
+export interface Receipt {
+  first: boolean;
 }
 
 export interface RestartReport {

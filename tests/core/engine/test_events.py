@@ -230,7 +230,9 @@ def test_an_emit_step_passes_data_on_and_what_was_hidden_stays_so(bench, monkeyp
     steps:
       - {id: pin, set: 4711, mask: true}
       - id: tell
-        emit: {key: "paid:1", data: {pin: "${{ steps.pin.output }}", phrase: "${{ secrets.PASSPHRASE }}", n: 1}}
+        emit:
+          key: paid:1
+          data: {pin: "${{ steps.pin.output }}", phrase: "${{ secrets.PASSPHRASE }}", n: 1}
     output: ${{ steps.tell.output }}
     """
     assert [bench.run(sender, name="sender").output for _ in range(2)] == [{"first": True}, {"first": False}]

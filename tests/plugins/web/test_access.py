@@ -47,6 +47,7 @@ ROUTES = [
     ("POST runs/{run}/reject", "operator", 409, {}),
     ("POST runs/{run}/answer", "operator", 409, {"value": 1}),
     ("POST runs/{run}/resolve", "operator", 409, {"choice": "done"}),
+    ("POST events", "operator", 200, {"key": "paid:1"}),
     ("POST runs/{run}/cancel", "operator", 409, None),
     ("POST runs/{run}/kill", "operator", 409, None),
     ("POST runs/{run}/resume", "operator", 200, None),
@@ -114,6 +115,7 @@ def test_the_table_has_every_route(world):
     # These take or give files, and have tests of their own.
     apart = {
         "POST /hooks/{name}",
+        "POST /callbacks/{token}",
         "POST workflows/{name}/runs/form",
         "GET runs/{run}/artifacts/{step}/{name}",
     }

@@ -116,7 +116,10 @@ def request(wait: reports.WaitReport, run: str, most_lines: int | None = None) -
         yield line(Span(wait["title"], "bold yellow"), lead="    ")
     shown = facts(
         ("details", None if wait["details"] is None else value(wait["details"], most_lines)),
-        ("answer", None if wait["schema"] is None else brief(wait["schema"], 400)),
+        (
+            "data" if wait["kind"] == "event" else "answer",
+            None if wait["schema"] is None else brief(wait["schema"], 400),
+        ),
         ("deciders", ", ".join(wait["approvers"] or ())),
         ("not by", ", ".join(wait["starters"] or ())),
         ("approvals", _approvals(wait)),

@@ -20,6 +20,7 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
     "read_conversation": ("admin", None),
     "read_audit": ("admin", None),
     "decide": ("operator", "Deciding"),
+    "emit": ("operator", "Sending an event"),
     "cancel": ("operator", "Cancelling"),
     "kill": ("operator", "Killing"),
     "resume": ("operator", "Resuming"),

@@ -56,6 +56,15 @@ class Access:
         self.caller.must_be_allowed(deed)
         return version
 
+    def event_project(self, named: str | None) -> str | None:
+        """The project in which the caller sends an event: by default its only one."""
+        self.caller.must_be_allowed("emit")
+        own = self.caller.projects or ()
+        project = own[0] if named is None and len(own) == 1 else named
+        if not self.caller.sees(project):
+            raise Refused("An event must be for one of your projects.", "Name it.", code="not_allowed")
+        return project
+
     def pending(self) -> list[reports.PendingReport]:
         """For an approver, only the requests that are addressed to it."""
         if self.caller.holds("viewer"):

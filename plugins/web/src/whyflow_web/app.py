@@ -18,6 +18,7 @@ from whyflow_web.routes import (
     audit,
     calls,
     causes,
+    events,
     health,
     hooks,
     links,
@@ -58,6 +59,7 @@ def make_app(engine: whyflow.Engine) -> FastAPI:
     app.include_router(plugins.make_router(engine))
     for router in (pages.make_router(), _api(), hooks.router, links.router, sessions.router, health.router):
         app.include_router(router)
+    app.include_router(events.callbacks)
     app.add_middleware(Guard, engine)
     return app
 
@@ -78,7 +80,7 @@ def _api() -> APIRouter:
         responses={"4XX": {"model": Error, "description": "Refused. Nothing was changed."}},
     )
     api.add_api_route("/me", get_me, tags=["access"])
-    for module in (runs, artifacts, actions, causes, calls, audit, workflows):
+    for module in (runs, artifacts, actions, causes, calls, events, audit, workflows):
         api.include_router(module.router)
     return api
 
