@@ -36,6 +36,7 @@ class Failure(Exception):
     stopped: the work was ended on the engine's word. A write then fails, rather than waiting for a
         person, and its ledger entry stays in doubt.
     done: the write itself was made, and only its result can't be used. It is never tried again.
+    too_fast: the other side turned the call away for its rate limit, so all who use the connection slow down.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Failure(Exception):
         marks: Sequence[Mark] = (),
         stopped: bool = False,
         done: bool = False,
+        too_fast: bool = False,
     ) -> None:
         super().__init__(message)
         self.code = code
@@ -65,6 +67,7 @@ class Failure(Exception):
         self.marks = tuple(marks)
         self.stopped = stopped
         self.done = done
+        self.too_fast = too_fast
 
 
 @attrs.frozen

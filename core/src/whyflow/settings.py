@@ -39,6 +39,7 @@ class Settings:
     public_url: str | None = None
     heartbeat_url: str | None = attrs.field(default=None, repr=False)
     retention: float | None = None
+    labels: tuple[str, ...] = ()
     runs_at_once: int = 32
     steps_at_once: int = 256
     lease: float = 30.0

@@ -305,6 +305,8 @@ export interface DefinitionReport {
   file: string | null;
   timeout: number | null;
   concurrency: number | null;
+  concurrency_key: string | null;
+  runs_on: Array<string>;
   inputs: Array<InputDefinition>;
   steps: Array<StepDefinition>;
   edges: Array<EdgeReport>;

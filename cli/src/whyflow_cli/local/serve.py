@@ -20,9 +20,17 @@ log = logging.getLogger("whyflow")
 @click.option("--only", multiple=True, metavar="SERVICE", help="Start only this one; may be repeated.")
 @click.option("--host", metavar="HOST", help="The address for the web pages to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Their port.")
-def serve(only: tuple[str, ...], host: str | None, port: int | None) -> None:
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="LABEL",
+    help="Also take runs whose runs_on has it; repeatable.",
+)
+def serve(only: tuple[str, ...], host: str | None, port: int | None, labels: tuple[str, ...]) -> None:
     """Run the worker, the scheduler and the web pages, as installed."""
-    settings = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
+    given = {"host": host, "port": port, "labels": labels or None}
+    settings = {name: value for name, value in given.items() if value is not None}
     with (
         logging_to_stderr(daemon=True),
         whyflow.Engine(plugins=[shipped], settings=settings) as engine,

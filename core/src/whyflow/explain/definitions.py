@@ -18,7 +18,7 @@ from whyflow.workflow.graph import graph_of
 
 _KEYS = (
     "name", "description", "project", "inputs", "connections", "output", "timeout", "concurrency", "triggers",
-    "tests",
+    "tests", "concurrency_key", "runs_on",
 )  # fmt: skip
 _DERIVED = frozenset({"id", "config", "per_item", "gate", "reads", "reads_status", "places"})
 _AS_WRITTEN = {"condition": "if", "final": "finally"}
@@ -32,6 +32,8 @@ def describe_workflow(workflow: Workflow) -> reports.DefinitionReport:
         "file": workflow.path,
         "timeout": workflow.timeout,
         "concurrency": workflow.concurrency,
+        "concurrency_key": workflow.concurrency_key,
+        "runs_on": list(workflow.runs_on),
         "inputs": [_input(name, declared) for name, declared in workflow.inputs.items()],
         "steps": [_step(workflow, step) for step in workflow.steps],
         "edges": edges(workflow),

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from whyflow.configs.records import Field
 from whyflow.configs.shapes import ANY, TEXT, UNKNOWN, MapOf
+from whyflow.contracts.connectors import Connector
 from whyflow.loading import file_schema
-from whyflow.loading.plugins import ConfigCheck
+from whyflow.loading.plugins import ConfigCheck, config_shape
 from whyflow.loading.references import Place
 from whyflow.loading.source import SourceNode
 from whyflow.loading.state import LoadState, check_name, mask_rules
@@ -47,6 +51,8 @@ def _connection(context: LoadState, name: str, node: SourceNode, place: Place) -
         context.references.literal(named, "person")
         read = context.source.read(named, file_schema.PERSON, "connections", name, "person")
         config, person = config.without("person"), None if read is UNKNOWN else read
+    limits = _limits(context, name, node, connector)
+    config = config.without(*limits)
     context.references.templates(config, place)
     mask = None
     if rules := node.entries.get("mask"):
@@ -56,4 +62,20 @@ def _connection(context: LoadState, name: str, node: SourceNode, place: Place) -
     if connector:
         check = ConfigCheck(context, config, ("connections", name), is_connection=True)
         written, context.tools[name] = check.run(connector.config, connector.check)
-    return ConnectionDefinition(kind, written, mask, person)
+    return ConnectionDefinition(kind, written, mask, person, **limits)
+
+
+def limit_keys(connector: Connector | None) -> dict[str, Field]:
+    """The keys that limit a connection, less any that its type gives a meaning of its own."""
+    own = getattr(config_shape(connector.config), "fields", ()) if connector else ()
+    return {key: field for key, field in file_schema.CONNECTION_LIMITS.items() if key not in own}
+
+
+def _limits(context: LoadState, name: str, node: SourceNode, connector: Connector | None) -> dict[str, Any]:
+    limits = {}
+    for key, field in limit_keys(connector).items():
+        if written := node.entries.get(key):
+            context.references.literal(written, key)
+            read = context.source.read(written, field.shape, "connections", name, key)
+            limits[key] = None if read is UNKNOWN else read
+    return limits

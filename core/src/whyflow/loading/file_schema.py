@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any, get_args
 
@@ -23,10 +24,14 @@ from whyflow.configs.shapes import (
 )
 from whyflow.masking import PRESETS
 from whyflow.secrets.patterns import SYNTAX, Pattern, PatternError
+from whyflow.times import parse_duration
 from whyflow.values import Json, Keys, to_text
-from whyflow.workflow.definition import Effect
+from whyflow.workflow.definition import Effect, Rate
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(B|[kKMG]i?B)")
+
+_RATE = re.compile(r"([1-9][0-9]{0,8}) ?/ ?([0-9a-z.]{1,20})")
+_MOST_LABELS = 20
 
 
 class Name(Textual):
@@ -92,6 +97,27 @@ class _Size(Shape):
         return found.add(path, f"{found.name(path)} must be between 1KiB and {self._most_gib}GiB.")
 
 
+class _Rate(Textual):
+    words = "a rate"
+    example = "5/s, 100/m, 5000/h or 30/10s"
+
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        if match := _RATE.fullmatch(to_text(value)):
+            span = match[2] if match[2][0].isdigit() else f"1{match[2]}"
+            with contextlib.suppress(ValueError):
+                if seconds := parse_duration(span):
+                    return Rate(int(match[1]), seconds)
+        message = f"{found.name(path)} must be a whole number of calls, a slash and a span of time."
+        return found.add(path, message, f"Write it like {self.example}.")
+
+
+class _Labels(ListOf):
+    def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
+        if len(value) > _MOST_LABELS:
+            return found.add(path, f"{found.name(path)} can have at most {_MOST_LABELS} labels.")
+        return super()._inspect(value, path, found)
+
+
 WORKFLOW_NAME = Name(
     "[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", "up to 100 letters, digits, _, - and ., with no - or . first", "-"
 )
@@ -103,6 +129,17 @@ COUNT = Number(whole=True, least=1, most=1_000_000_000)
 _DURATION = DurationShape()
 _DEADLINE = DurationShape(positive=True)
 _TEXTS = ListOf(TEXT, tuple)
+LABEL = Name("[A-Za-z0-9_][A-Za-z0-9_.=-]{0,59}", "up to 60 letters, digits, _, -, . and =", "-")
+CONCURRENCY = Record(
+    {
+        "limit": Field(COUNT, "How many live runs with one key may be under way at once.", required=True),
+        "key": Field(TEXT, "An expression on inputs and run, such as inputs.customer."),
+    }
+)
+CONNECTION_LIMITS = {
+    "rate": Field(_Rate(), "How many calls all runs together may make in a span of time, such as 5/s."),
+    "at_once": Field(COUNT, "How many calls all runs together may have under way."),
+}
 
 MASK = Either(
     Record(
@@ -238,12 +275,14 @@ WORKFLOW = Record(
         "output": Field(ANY, "The run's result: any value, with templates."),
         "timeout": Field(_DEADLINE, "The deadline of the whole run, waits included."),
         "undo_on_failure": Field(BOOLEAN, "Undo the run's writes if it doesn't succeed.", default=False),
-        "concurrency": Field(COUNT, "How many live runs may be under way at once."),
+        "concurrency": Field(Either(COUNT, CONCURRENCY), "How many live runs may be under way at once."),
+        "runs_on": Field(_Labels(LABEL, tuple), "The labels that a worker must have to take its runs."),
     },
     habits={
         **dict.fromkeys(("on", "schedule"), "What starts a workflow goes under triggers."),
         **dict.fromkeys(("jobs", "tasks"), "A workflow has one list, steps."),
         **dict.fromkeys(("params", "parameters", "vars"), "Did you mean inputs?"),
+        **dict.fromkeys(("runs-on", "labels"), "Did you mean runs_on?"),
         "secrets": "Secrets aren't declared: read one as ${{ secrets.NAME }}.",
         "version": "Versions are numbered for you. Start a key of your own with x-.",
     },
@@ -272,6 +311,7 @@ SETTINGS = Record(
         "public_url": Field(_Address()),
         "heartbeat_url": Field(TEXT),
         "retention": Field(Either(_DEADLINE, NULL)),
+        "labels": Field(ListOf(LABEL, tuple)),
         "runs_at_once": Field(COUNT),
         "steps_at_once": Field(COUNT),
         "lease": Field(_DEADLINE),

@@ -12,6 +12,7 @@ from whyflow.contracts.connectors import Connector
 from whyflow.contracts.nodes import NodeType
 from whyflow.contracts.services import Trigger
 from whyflow.loading import file_schema
+from whyflow.loading.connections import limit_keys
 from whyflow.loading.inputs import KEYWORDS, TYPES
 from whyflow.loading.plugins import config_shape
 from whyflow.registry import Registry
@@ -95,6 +96,7 @@ def _mapping(shape: object) -> Json:
 def _connection(connector: Connector) -> Json:
     schema = _mapping(config_shape(connector.config))
     schema["properties"] |= {"type": {"const": connector.type}, "mask": file_schema.MASK.schema()}
+    schema["properties"] |= Record(limit_keys(connector)).schema()["properties"]
     if connector.notifies:
         schema["properties"]["person"] = file_schema.PERSON.schema()
     return schema | {"required": ["type", *schema.get("required", ())]}

@@ -135,6 +135,15 @@ def _choices(declared: Input) -> dict[str, None]:
     return {each: None for each in options if isinstance(each, str)} if isinstance(options, list) else {}
 
 
+def _concurrency(context: LoadState, top: SourceNode, read: Any) -> dict[str, Any]:
+    if not isinstance(read, dict):
+        return {"limit": read}
+    if isinstance(key := read.get("key"), str):
+        check = context.references.templates if "${{" in key else context.references.expression
+        check(top.value["concurrency"].value["key"], Place(frozenset({"inputs", "run"})))
+    return read
+
+
 def _workflow(context: LoadState, path: str) -> Workflow:
     source, references = context.source, context.references
     root = _root(source, context.settings).without("$schema")
@@ -154,6 +163,7 @@ def _workflow(context: LoadState, path: str) -> Workflow:
     triggers = read_triggers(context, section["triggers"].elements, inputs)
     alerts = read_alerts(context, section["alerts"].elements, shared=False)
     tests = read_cases(context, section["tests"].elements, inputs, reader.scopes)
+    concurrency = _concurrency(context, top, keys.get("concurrency"))
     source.finish()
     return Workflow(
         name=keys["name"],
@@ -167,7 +177,9 @@ def _workflow(context: LoadState, path: str) -> Workflow:
         output=keys.get("output"),
         timeout=keys.get("timeout"),
         undo_on_failure=keys.get("undo_on_failure", False),
-        concurrency=keys.get("concurrency"),
+        concurrency=concurrency.get("limit"),
+        concurrency_key=concurrency.get("key"),
+        runs_on=keys.get("runs_on", ()),
         triggers=triggers,
         alerts=alerts,
         tests=tests,

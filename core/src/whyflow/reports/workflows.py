@@ -59,6 +59,8 @@ class DefinitionReport(TypedDict):
     file: Value[str]
     timeout: Open[float | None]
     concurrency: Open[int | None]
+    concurrency_key: Value[str | None]
+    runs_on: Open[list[str]]
     inputs: Open[list[InputDefinition]]
     steps: Open[list[StepDefinition]]
     edges: Open[list[EdgeReport]]

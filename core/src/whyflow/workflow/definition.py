@@ -111,13 +111,23 @@ class Input:
 
 
 @attrs.frozen
+class Rate:
+    """At most so many calls within any span of so many seconds."""
+
+    calls: int
+    seconds: float
+
+
+@attrs.frozen
 class ConnectionDefinition:
-    """`config` is every key but `type`, `mask` and a notifier's `person`."""
+    """`config` is every key but `type`, `mask`, `rate`, `at_once` and a notifier's `person`."""
 
     type: str
     config: Json
     mask: MaskRules | None = None
     person: str | None = None
+    rate: Rate | None = None
+    at_once: int | None = None
 
 
 @attrs.frozen
@@ -176,6 +186,8 @@ class Workflow:
     timeout: float | None = None
     undo_on_failure: bool = False
     concurrency: int | None = None
+    concurrency_key: str | None = None
+    runs_on: tuple[str, ...] = ()
     triggers: tuple[TriggerDefinition, ...] = ()
     alerts: tuple[AlertDefinition, ...] = ()
     tests: tuple[Case, ...] = ()
