@@ -69,6 +69,8 @@ def _features(scenario, trace):
     shown = [entry["shown"] for entry in trace if "shown" in entry]
     reached = {entry["step"] for entry in (*shown, *trace) if "step" in entry}
     paths = " ".join(entry["inputs"]["path"] for entry in trace if entry["type"] == "born")
+    yield from {entry["type"] for entry in trace} & {"opened", "invited", "alerted"}
+    yield from {"by_link" for entry in trace if entry.get("link")}
     yield from {f"{each['kind']}:{each['reason']}" for each in shown if each["reason"]}
     for name, workflow in scenario["workflows"].items():
         steps = [step for step in workflow["steps"] if step["id"] in reached or step["id"] in paths]

@@ -25,6 +25,7 @@ POINTS = {
     "hang": ("send",),
     "stuck_script": ("clean_up",),
     "model_error": ("model",),
+    "notifier_error": ("notify",),
 }
 
 

@@ -10,6 +10,7 @@ _INPUTS = {
 }
 _AS_THEY_ARE = ("needs", "else_of", "on_error", "parallel", "on_item_error", "on_key_conflict")
 _CONNECTIONS = {"shop": {"type": "shop"}}
+_MAIL = {name: {"type": "mail", "person": name} for name in ("ada", "bob")}
 _MODEL = {"model": {"type": "openai", "api_key": "unused", "model": "scripted"}}
 
 
@@ -23,15 +24,18 @@ def write(folder, name, workflow, edition=0):
 def document(name, workflow, edition=0):
     steps = workflow["steps"]
     has_agent = any(step["kind"] == "agent" for step in steps)
+    has_mail = "alerts" in workflow or any("links" in step for step in steps)
     made = {
         "name": name,
         "inputs": _INPUTS,
-        "connections": _CONNECTIONS | (_MODEL if has_agent else {}),
+        "connections": _CONNECTIONS | (_MODEL if has_agent else {}) | (_MAIL if has_mail else {}),
         "steps": [_step(step, edition if step is steps[-1] else 0) for step in steps],
     }
     if workflow.get("undo"):
         undo = _step({"id": f"undo_{name}", "kind": "pay"}, 0)
         made["finally"] = [undo | {"if": "run.status != 'succeeded'"}]
+    if "alerts" in workflow:
+        made["alerts"] = [{"connection": "ada"}]
     if "concurrency" in workflow:
         made["concurrency"] = workflow["concurrency"]
     if "timeout" in workflow:
@@ -82,6 +86,8 @@ def _data(step, edition):
         data["read"] = f"${{{{ steps.{step['reads']}.output }}}}"
     if "logs" in step:
         data["logged"] = f"${{{{ steps.{step['logs']}.status }}}}"
+    if "keeps" in step:
+        data["keeps"] = True
     if "repeat" in step:
         data["round"] = "${{ not_null(previous.round, `0`) }}"
     return data
@@ -92,8 +98,17 @@ def _inputs(step, suffix=""):
 
 
 def _gate(step, data):
-    expiry = {"expires": f"{step['expires']}s"} if "expires" in step else {}
-    return {"approval": {"title": "Go on?", "details": data} | expiry}
+    config = {"title": "Go on?", "details": data}
+    if "expires" in step:
+        config["expires"] = f"{step['expires']}s"
+    if "quorum" in step:
+        config["quorum"] = step["quorum"]
+    if "others_only" in step:
+        config["self_approval"] = False
+    if "links" in step:
+        item = "${{ index }}" if "items" in step or "loops_over" in step else "-"
+        config |= {"notify": list(_MAIL), "title": f"${{{{ run.id }}}} {step['id']} {item}"}
+    return {"approval": config}
 
 
 def _child(step, _):
@@ -118,6 +133,7 @@ _NODES = {
     "pay": lambda _, data: {"tool": {"name": "shop.pay", "args": data}, "mock": {"round": 2}},
     "put": lambda _, data: {"tool": {"name": "shop.put", "args": data}, "mock": {"round": 2}},
     "script": lambda _, data: {"script": data, "mock": {"round": 2}},
+    "commit": lambda _, data: {"commit": data, "mock": {"round": 2}},
     "set": lambda _, data: {"set": data},
     "wait": lambda *_: {"wait": "500ms"},
     "gate": _gate,

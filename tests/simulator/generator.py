@@ -2,6 +2,7 @@
 
 import random
 
+from tests.simulator.additions import ADDITIONS, FIRST_SEED
 from tests.simulator.faults import POINTS
 
 WORKFLOWS = ("main", "child", "grandchild")
@@ -63,7 +64,7 @@ def generate(seed):
     depth = chance.choice([1, 1, 2, 2, 2, 3])
     # Each scenario leaves some features out altogether, so that the others meet more often.
     kinds, acts = _some_of(chance, KINDS, keep="pay"), _some_of(chance, ACTS, keep="attend")
-    usual = {kind: 1 for kind in POINTS if kind not in SHORTAGES}
+    usual = {kind: 1 for kind in POINTS if kind not in (*SHORTAGES, "notifier_error")}
     faults = _some_of(chance, usual | FAULTS, keep="refused")
     workflows = {WORKFLOWS[level]: _workflow(chance, kinds, level, depth) for level in range(depth)}
     roughness = chance.choice([1, 3, 6, 10])
@@ -72,7 +73,7 @@ def generate(seed):
     for _ in range(chance.randint(8, 24)):
         moves += [_fault(chance, faults) for _ in range(chance.randint(0, roughness))]
         moves.append(_act(chance, acts))
-    return {
+    scenario = {
         "seed": seed,
         "workers": chance.choice([1, 2, 2, 3]),
         "patience": chance.choice([0.3, 0.8, 0.97]),
@@ -80,6 +81,10 @@ def generate(seed):
         "workflows": workflows,
         "moves": _with_shortages(seed, moves),
     }
+    for add in ADDITIONS if seed >= FIRST_SEED else ():
+        if (own := random.Random(f"{add.__name__} {seed}")).random() < 0.3:
+            add(scenario, own)
+    return scenario
 
 
 def _with_shortages(seed, moves):

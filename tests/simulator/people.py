@@ -3,6 +3,8 @@
 import whyflow
 from tests.simulator import files
 
+NAMES = ("ada", "bob", "cy", "di", "eve")
+
 _SHOWN = ("kind", "reason", "run", "step", "item", "entry", "key", "doubt", "request", "other_run", "details")
 _PLANNED = ("kind", "run", "mode", "reused", "runs", "writes", "failed_writes", "undoing", "consent", "lines")
 
@@ -26,7 +28,7 @@ class Person:
         self._engine = engine
         self._move = move
         self._choice = move.get("choice", 0)
-        self._manner = {"by": "someone", "detach": not move.get("follow")}
+        self._manner = {"by": move.get("by", "someone"), "detach": not move.get("follow")}
 
     def _pick(self, options):
         return options[self._move.get("pick", 0) % len(options)] if options else None
@@ -43,6 +45,7 @@ class Person:
         self._scheduler.wait(seconds=self._move.get("linger", 0))
         simulation, task = self._simulation, self._scheduler.current
         mid_write = any(process.writing for process in simulation.processes if process.alive)
+        facts = {"by": self._manner["by"]} | facts
         task.act = simulation.note("act", kind=kind, mid_write=mid_write, **facts)
         try:
             result = call()
@@ -92,6 +95,27 @@ class Person:
         elif row["reason"] != "key":
             self._memory.doubts.append(row)
             self._resolve(row, self._choose("done", "resend", "fail", "resend", "done"))
+
+    def follow_link(self):
+        """Decide by a link that came lately, or long ago."""
+        if not (link := self._pick(self._simulation.mail.links[::-1])):
+            self.attend()
+            return
+        token, name, place = link
+        kind, verdict = self._choose(*[("approve", "approved")] * 3, ("reject", "rejected"))
+        shown = place | {"kind": "approval", "reason": None, "details": None}
+        self._do(kind, lambda: self._engine.decide_by_link(token, verdict), shown=shown, by=name, link=True)
+
+    def cancel_and_approve(self):
+        """Cancel a run that waits, approve it from a page that is still open, and then retry it."""
+        if not (row := self._pick([each for each in self.pending() if each["kind"] == "approval"])):
+            self.cancel()
+            return
+        run, manner = row["run"], self._manner | {"detach": True}
+        self._do("cancel", lambda: self._engine.cancel(run, **manner), run=run)
+        self._do("approve", lambda: self._engine.approve(run, request=row["request"], **manner), shown=row)
+        self._scheduler.wait(seconds=1)
+        self._repair("retry", self._engine.get(run).summary, {})
 
     def _resolve(self, row, choice):
         which = {"entry": row["entry"]} | ({"doubt": row["doubt"]} if row["doubt"] else {})
@@ -151,6 +175,35 @@ class Person:
             steps = self._simulation.scenario["workflows"][run["workflow"]]["steps"]
             self._repair("retry", run, {"from_step": self._choose(*steps)["id"]})
 
+    def retry_output(self):
+        """Supply the output of the step that failed, also if that is an approval."""
+        run = self._some_run(
+            lambda run: run["status"] == "rejected" and not run["parent"] and run["failure"],
+            lambda run: run["ended_at"] and not run["parent"] and run["failure"],
+        )
+        steps = run and self._simulation.scenario["workflows"][run["workflow"]]["steps"]
+        kinds = {step["id"]: step["kind"] for step in steps or ()}
+        if not run or kinds.get(step := run["failure"]["step"]) in (None, "child", "agent"):
+            self.retry()
+            return
+        item = run["failure"]["item"]
+        self._repair("retry", run, {"outputs": {step if item is None else f"{step}[{item}]": {"round": 2}}})
+
+    def retry_cause(self):
+        if not (group := self._pick(self._engine.runs_by_cause(workflow="main"))):
+            self.retry()
+            return
+        whole = self._engine.retry_cause_plan(group["id"])
+        plans = {run: self._plan("retry", run, {}) for run in whole["runs"]}
+        if self._engine.retry_cause_plan(group["id"])["consent"] != whole["consent"]:
+            return
+        consent, given = self._consent(whole)
+
+        def call():
+            return self._engine.retry_cause(group["id"], consent=given, **self._manner)
+
+        self._do("retry_cause", call, plans=plans, consent=consent)
+
     def rerun(self):
         if run := self._some_run(lambda run: run["ended_at"] or self._choice % 7 == 0):
             self._repair("rerun", run, {"test": False, "inputs": self._choose({}, {}, {}, {"amount": 900})})
@@ -167,20 +220,27 @@ class Person:
         options = options | {
             "version": "live" if self._memory.editions and self._choice % 2 else run["version"]
         }
-        since = len(self._simulation.trace)
-        whole = getattr(self._engine, f"{kind}_plan")(run["id"], **options)
-        plan = {key: whole.get(key) for key in _PLANNED} | {
-            "since": since,
-            "seen": len(self._simulation.trace),
-        }
+        plan = self._plan(kind, run["id"], options)
         self._memory.plans.append((plan, options))
         self._carry_out(plan, options)
 
+    def _plan(self, kind, run, options):
+        since = len(self._simulation.trace)
+        whole = getattr(self._engine, f"{kind}_plan")(run, **options)
+        return {key: whole.get(key) for key in _PLANNED} | {
+            "since": since,
+            "seen": len(self._simulation.trace),
+        }
+
+    def _consent(self, plan):
+        way = self._choose("shown", "shown", "shown", "shown", "none", "shown", "blind")
+        return way, {"shown": plan["consent"] or False, "none": False, "blind": True}[way]
+
     def _carry_out(self, plan, options):
-        consent = self._choose("shown", "shown", "shown", "shown", "none", "shown", "blind")
-        given = {"shown": plan["consent"] or False, "none": False, "blind": True}[consent]
+        consent, given = self._consent(plan)
         start = getattr(self._engine, plan["kind"])
         kind = plan["kind"] + "_from" * ("from_step" in options) + "_test" * bool(options.get("test"))
+        kind += "_output" * ("outputs" in options)
 
         def call():
             return start(plan["run"], **options, consent=given, **self._manner)

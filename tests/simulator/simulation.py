@@ -13,9 +13,12 @@ from pathlib import Path
 import whyflow
 from tests.simulator import adapter, files
 from tests.simulator.faults import INJECTED, Faults
-from tests.simulator.people import Memory, Person
+from tests.simulator.mail import Mail
+from tests.simulator.parcels import Parcels
+from tests.simulator.people import NAMES, Memory, Person
 from tests.simulator.scheduler import START, Process, Scheduler
 from tests.simulator.stores import Database, ProcessStore
+from tests.simulator.transactions import Transactions
 from tests.simulator.world import World
 
 _MEMORY_FOLDER = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
@@ -24,6 +27,7 @@ _CALM_SECONDS = 0.25
 _STILL_SECONDS = 9.0
 _MOST_ROUNDS = 200
 _CHOICES = 4
+_KEY = "whyflow-key-" + "0" * 64
 
 
 class EngineProcess(Process):
@@ -74,6 +78,9 @@ class Simulation(logging.Handler):
         self.scheduler = Scheduler(scenario["seed"], scenario["patience"], self._raised)
         self.faults = Faults(self)
         self.world = World(self)
+        self.parcels = Parcels(self)
+        self.mail = Mail(self)
+        self.plugins = [self.world, self.parcels, self.mail, Transactions(self)]
         self.memory = Memory()
         self.full_until = 0.0
         self._desk = None
@@ -126,12 +133,15 @@ class Simulation(logging.Handler):
     def _start(self, name, machine=0, spared=False):
         """Those on one machine learn of each other's death at once. Others wait for the lease."""
         process = EngineProcess(f"{name}.{len(self.processes)}", spared)
+        home = self.folder / f"machine{machine}"
+        home.mkdir(exist_ok=True)
+        (home / "key").write_text(_KEY)
         process.engine = whyflow.Engine(
-            self.folder / f"machine{machine}",
+            home,
             database=ProcessStore(self, process),
-            plugins=[*adapter.shipped_plugins(self.world.model), self.world],
+            plugins=[*adapter.shipped_plugins(self.world.model), *self.plugins],
             installed_plugins=False,
-            settings={"lease": self.lease, "grace": 1.0},
+            settings={"lease": self.lease, "grace": 1.0, "public_url": "https://flows.example.com"},
         )
         self.processes.append(process)
         return process
@@ -212,6 +222,8 @@ class Simulation(logging.Handler):
             # Each round makes other choices, and some doubts don't allow every one.
             if idle_rounds > (_CHOICES if attended else 0):
                 break
+        if "alerts" in self.scenario["workflows"]["main"]:
+            self.scheduler.run(_STILL_SECONDS, lambda: False)
         self._inspect(partial(self._note_standing, final=True))
 
     def _come_to_rest(self):
@@ -233,7 +245,8 @@ class Simulation(logging.Handler):
     def _attend(self, engine, number):
         rows = [row for row in Person(self, engine, {}).pending() if row["reason"] != "key"]
         for offset, row in enumerate(rows):
-            Person(self, engine, {"choice": number + offset}).decide(row)
+            by = NAMES[number % len(NAMES)]
+            Person(self, engine, {"choice": number + offset, "by": by}).decide(row)
         return bool(rows)
 
     def _note_standing(self, engine, final=False):

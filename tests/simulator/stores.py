@@ -100,8 +100,9 @@ class ProcessStore:
         database, append, note = self._database, change.append, self._simulation.note
         act = self._scheduler.current.act
         for new in change.create:
-            row, inputs = new.row, json.loads(new.batch.data)[0]["inputs"]
-            facts = {"workflow": row.workflow, "parent": row.parent, "mode": row.mode, "inputs": inputs}
+            row, created = new.row, json.loads(new.batch.data)[0]
+            facts = {"workflow": row.workflow, "parent": row.parent, "mode": row.mode}
+            facts |= {"inputs": created["inputs"], "origin": created.get("origin", {}).get("run")}
             note("born", run=row.id, act=None if row.parent else act, **facts)
             if new.holder:
                 database.leased(row.id, new.holder, self._process)

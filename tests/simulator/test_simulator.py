@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.postgres_server import find_binaries
+from tests.simulator.additions import FIRST_SEED
 from tests.simulator.faults import POINTS
 from tests.simulator.generator import KINDS, generate
 from tests.simulator.mutations import MUTATIONS
@@ -18,14 +19,15 @@ from tests.simulator.shrinker import shrink
 
 ROOT = Path(__file__).parents[2]
 # The last few have what is too rare to come up in the rest.
-SEEDS = [*range(70), 81, 144, 182, 261, 374]
-POSTGRES_SEEDS = range(100, 108)
+SEEDS = [*range(50), *range(FIRST_SEED, FIRST_SEED + 40), 81, 144, 182, 261, 374]
+POSTGRES_SEEDS = range(FIRST_SEED + 100, FIRST_SEED + 108)
 
 ACTS = """run approve reject resolve_done resolve_resend resolve_fail keep cancel cancel_stopped kill resume
-    retry retry_from rerun rerun_test forget prune delete publish"""
+    retry retry_from rerun rerun_test forget prune delete publish retry_output retry_cause"""
 FEATURES = """needs when else_of reads if_reads loops_over handles logs on_error items parallel on_item_error
     repeat retry timeout key on_key_conflict expires by_name asks undo workflow:child workflow:grandchild
-    workflow:concurrency workflow:timeout in_doubt:repeat"""
+    workflow:concurrency workflow:timeout in_doubt:repeat
+    keeps opened commit quorum others_only invited by_link alerted"""
 REFUSALS = "already_decided needs_consent plan_changed key_conflict run_needed"
 
 

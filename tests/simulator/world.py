@@ -56,7 +56,7 @@ class World:
         self._simulation.note("reconciled", run=entry.run, key=entry.key, happened=output is not None)
         return whyflow.Reconciled(output is not None, output)
 
-    def send(self, data, key, ctx):
+    def send(self, data, key, ctx, arrive=lambda: None):
         simulation, at = self._simulation, self._simulation.faults.at
         self._scheduler.pause()
         at("before_send")
@@ -64,6 +64,7 @@ class World:
         output = {"round": data.get("round", 0) + 1}
         arrived = fault not in ("refused", "lost_request")
         if arrived:
+            arrive()
             self._arrived[key] = output
         place = {"run": ctx.run_id, "step": ctx.step, "item": ctx.item}
         process = self._scheduler.current.process.name
@@ -87,8 +88,11 @@ class World:
         """A script outlives a worker that crashes, until somebody ends it."""
         self._scheduler.check_alive()
         self._scripts[ctx.attempt_id] = ctx.run_id
+        parcels = self._simulation.parcels
         try:
-            return self.send(data, ctx.idempotency_key, ctx)
+            parcels.open_all(data.get("read"), ctx)
+            output = self.send(data, ctx.idempotency_key, ctx)
+            return output | ({"file": parcels.keep(data, ctx)} if "keeps" in data else {})
         finally:
             if self._scheduler.current.process.alive:
                 self._end_script(ctx.attempt_id)

@@ -10,6 +10,7 @@ import pytest
 
 import whyflow
 from tests.simulator import adapter, files, simulation
+from tests.simulator.additions import FIRST_SEED
 from tests.simulator.generator import generate
 from tests.simulator.world import Shop, ShopConfig
 from whyflow.testing import FakeClock
@@ -38,7 +39,7 @@ class Backtested(simulation.Simulation):
         with whyflow.Engine(
             self.folder / "machine0",
             database=adapter.open_store(self.folder, None),
-            plugins=[*adapter.shipped_plugins(None), self.world],
+            plugins=[*adapter.shipped_plugins(None), *self.plugins],
             installed_plugins=False,
         ) as engine:
             runs = [each for each in engine.runs(limit=1000) if each["mode"] == "live"]
@@ -49,7 +50,7 @@ class Backtested(simulation.Simulation):
                 Backtested.played += len(own)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS or 6))
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + (SEEDS or 6)))
 def test_an_unchanged_workflow_is_the_same_whatever_befell_its_runs(seed, monkeypatch):
     monkeypatch.setattr(simulation, "Simulation", Backtested)
     before = Backtested.played

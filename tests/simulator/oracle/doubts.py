@@ -9,6 +9,16 @@ def unknown_is_not_failed(history):
                 yield "wrong_verdict", f"{write} was told {write.answer}, and is recorded as {state}."
 
 
+def receipts_are_true(history):
+    """A reconciler that goes by the receipt is never wrong, unless the engine gave it the wrong one."""
+    for at, entry in enumerate(history.trace):
+        if entry["type"] == "reconciled" and entry.get("sure"):
+            same = (entry["run"], entry["key"])
+            write = [each for each in history.writes if (each.run.id, each.key) == same and each.at < at][-1]
+            if write.arrived != entry["happened"]:
+                yield "wrong_verdict", f"By its receipt, {write} was settled as happened={entry['happened']}."
+
+
 def _in_doubt(history, write, moment):
     if write.at > moment or write.said("done", "resend", "fail", before=moment):
         return False
@@ -79,4 +89,10 @@ def _shared_slot(history, one, other):
     return None
 
 
-CHECKS = (unknown_is_not_failed, doubts_are_pending, settled_writes_count_as_done, stuck_work_keeps_its_slot)
+CHECKS = (
+    unknown_is_not_failed,
+    receipts_are_true,
+    doubts_are_pending,
+    settled_writes_count_as_done,
+    stuck_work_keeps_its_slot,
+)

@@ -1,5 +1,9 @@
 """A gate opens only when it is approved, or waived on purpose."""
 
+from collections import defaultdict
+
+from tests.simulator.oracle.history import NEVER
+
 
 class Outline:
     """What can be told of a workflow's steps from the scenario alone."""
@@ -71,10 +75,21 @@ def _decisions(history, kind, run, name, moment):
     for act in history.landed(kind, before=moment):
         shown = act.facts["shown"]
         other = history.runs[shown["run"]]
-        reusable = kind == "approve" and (retried or other.top is run.top)
+        in_time = act.landed < history.stopped.get(other.id, NEVER)
+        reusable = kind == "approve" and in_time and (retried or other.top is run.top)
         same_place = (other.job, other.path) == (run.job, run.path)
         if shown["step"] == name and (other is run or (reusable and same_place)):
-            yield shown
+            yield shown | {"by": act.facts["by"]}
+
+
+def _approved_items(history, run, gate, moment):
+    """A retry counts afresh, so the votes for an item must all have been given in one run."""
+    voters = defaultdict(set)
+    for vote in _decisions(history, "approve", run, gate["id"], moment):
+        is_starter = vote["by"] == history.runs[vote["run"]].top.act.facts["by"]
+        if not (is_starter and "others_only" in gate):
+            voters[vote["run"], vote["item"]].add(vote["by"])
+    return {item for (_, item), names in voters.items() if len(names) >= gate.get("quorum", 1)}
 
 
 def _is_open(history, outline, run, gate, step, moment):
@@ -82,8 +97,7 @@ def _is_open(history, outline, run, gate, step, moment):
         return True
     if any(_decisions(history, "reject", run, gate["id"], moment)):
         return False
-    approved = {shown["item"] for shown in _decisions(history, "approve", run, gate["id"], moment)}
-    if len(approved) >= gate.get("items", 1):
+    if len(_approved_items(history, run, gate, moment)) >= gate.get("items", 1):
         return True
     return outline.may_be_waived(gate) or outline.may_go_around(gate, step)
 

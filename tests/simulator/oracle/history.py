@@ -157,6 +157,16 @@ class History:
         if act.kind.startswith("resolve_") and shown["reason"] != "repeat":
             # A person answers the doubt that they saw, and not one that has arisen since.
             self._settle(at, shown["run"], shown["key"], act.kind.removeprefix("resolve_"), shown["seen"])
+        if act.kind == "retry_output":
+            self._vouch(at, act)
+
+    def _vouch(self, at, act):
+        """To supply the output of a write in doubt is to say that it was made."""
+        run, [place] = self.runs[act.facts["plan"]["run"]], act.facts["options"]["outputs"]
+        for write in self.writes:
+            unsure = all(state == "in_doubt" for _, state in write.recorded)
+            if unsure and (write.run.job, write.place) == (run.job, f"/{place}"):
+                self._settle(at, write.run.id, write.key, "done", at)
 
     def _reconciled(self, at, entry):
         self._settle(at, entry["run"], entry["key"], "done" if entry["happened"] else "fail", at)
@@ -176,6 +186,8 @@ class History:
 
     def _born(self, at, entry):
         parent, act = self.runs.get(entry["parent"]), self.acts.get(entry["act"])
+        if act is not None and "plans" in act.facts:
+            act = _one_of_many(act, entry["origin"])
         relative = parent or self.runs.get(act.facts.get("plan", {}).get("run"))
         job = relative.job if relative else entry["run"]
         facts = entry["workflow"], entry["mode"], entry["inputs"]
@@ -205,6 +217,20 @@ class History:
             if (write.run.id, write.step["id"], write.item, write.operation) == place:
                 write.recorded.append((at, entry["state"]))
                 return
+
+
+def _one_of_many(act, origin):
+    """A group's retry, as the retry of one run. Of a run that joined the group later, nothing was shown."""
+    unshown = {
+        "kind": "retry",
+        "run": origin,
+        "since": 0,
+        "seen": 0,
+        "reused": [],
+        "writes": [],
+        "undoing": [],
+    }
+    return Act(act.at, "retry", act.facts | {"plan": act.facts["plans"].get(origin, unshown)})
 
 
 def _pick(entry, keys):

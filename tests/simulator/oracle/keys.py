@@ -1,5 +1,7 @@
 """A business key lets one write through, and never swallows a different request."""
 
+from tests.simulator.oracle.writes import was_supplied
+
 
 def _forgotten(history, key, after, before):
     return any(
@@ -25,7 +27,7 @@ def keys_swallow_nothing(history):
             if "key" not in step or "on_key_conflict" in step:
                 continue
             for item in standing["steps"][step["id"]]["succeeded"]:
-                if not _was_made(history, run, step, item):
+                if not (_was_made(history, run, step, item) or was_supplied(history, run, step, item)):
                     amount = run.inputs["amount"]
                     yield (
                         "request_swallowed",

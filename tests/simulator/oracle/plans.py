@@ -1,5 +1,7 @@
 """A plan foretells what is sent."""
 
+import itertools
+
 from tests.simulator.oracle.writes import released
 
 _PROMISE = "No write is sent again."
@@ -65,4 +67,24 @@ def consent_is_asked(history):
             yield "consent_skipped", f"Run {run.id} started without the consent that its plan asked for."
 
 
-CHECKS = (repeats_are_named, reused_steps_rest, consent_is_asked)
+def supplied_steps_rest(history):
+    for write in _planned(history):
+        if write.place.removeprefix("/") in write.run.top.act.facts.get("options", {}).get("outputs", ()):
+            yield "reused_step_ran", f"{write} was sent, though its output was supplied."
+
+
+def a_group_retries_each_run_once(history):
+    """Also when two people retry the group at the same time."""
+    made = [run for run in history.runs.values() if not run.parent and "plans" in run.act.facts]
+    for first, second in itertools.combinations(made, 2):
+        if first.plan["run"] == second.plan["run"] and second.act.at < first.at and first.id in history.last:
+            yield "retried_twice", f"Runs {first.id} and {second.id} both retry {first.plan['run']}."
+
+
+CHECKS = (
+    repeats_are_named,
+    reused_steps_rest,
+    consent_is_asked,
+    supplied_steps_rest,
+    a_group_retries_each_run_once,
+)

@@ -28,6 +28,15 @@ def released(history, write, earlier):
     return False
 
 
+def was_supplied(history, run, step, item):
+    """Whether a person gave its output to a retry of the run's job."""
+    place = step["id"] if item is None else f"{step['id']}[{item}]"
+    tries = (each for each in history.runs.values() if each.job == run.job and not each.parent)
+    return not run.parent and any(
+        place in each.act.facts.get("options", {}).get("outputs", ()) for each in tries
+    )
+
+
 def nothing_is_sent_twice(history):
     for write in history.sent:
         standing = [each for each in history.earlier(write) if each.stands(write.at)]
@@ -64,13 +73,14 @@ def successes_are_true(history):
     for name, standing in history.last.items():
         run = history.runs[name]
         for step in history.workflows[run.workflow]["steps"] if run.mode == "live" else ():
-            if step["kind"] not in ("pay", "script", "put") or "key" in step:
+            if step["kind"] not in ("pay", "script", "put", "commit") or "key" in step:
                 continue
             for item in standing["steps"][step["id"]]["succeeded"]:
                 alike = [each for each in history.writes if (each.step, each.item) == (step, item)]
                 alike = [each for each in alike if (each.run.job, each.run.path) == (run.job, run.path)]
                 taken = [act.facts["shown"] for act in history.landed("resolve_done")]
                 vouched = any((each["run"], each["step"]) == (name, step["id"]) for each in taken)
+                vouched = vouched or was_supplied(history, run, step, item)
                 if not (vouched or any(each.arrived or each.said("done") for each in alike)):
                     yield "false_success", f"{step['id']} of run {name} succeeded, and nothing arrived."
 

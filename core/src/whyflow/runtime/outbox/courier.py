@@ -159,7 +159,8 @@ class Courier:
 
     def _try(self, sender: Sender, letter: Letter) -> tuple[Letter, str | None]:
         """The plugin works on a thread of its own, so that the claim is renewed meanwhile."""
-        outcome, deadline = SimpleQueue[str | None](), time.monotonic() + _LONGEST_TRY
+        outcome: SimpleQueue[str | None] = SimpleQueue()
+        deadline = time.monotonic() + _LONGEST_TRY
         threading.Thread(target=lambda: outcome.put(sender.send(letter)), daemon=True).start()
         while time.monotonic() < deadline:
             try:

@@ -1,0 +1,91 @@
+"""Features that are laid over a scenario. Each has its own random stream, so a new one moves no other."""
+
+from tests.simulator.people import NAMES
+
+# The seeds below it stay as they are, so that those of the mutations hold.
+FIRST_SEED = 1000
+
+
+def _steps(scenario, *kinds):
+    return [
+        step for each in scenario["workflows"].values() for step in each["steps"] if step["kind"] in kinds
+    ]
+
+
+def _acts(scenario):
+    return [move for move in scenario["moves"] if "act" in move][1:]
+
+
+def _swap(scenario, chance, old, new, odds):
+    for move in _acts(scenario):
+        if move["act"] in old and chance.random() < odds:
+            move["act"] = new
+
+
+def _begin_with_gate(scenario):
+    steps = scenario["workflows"]["main"]["steps"]
+    if steps[0]["id"] != "gate_first":
+        steps.insert(0, {"id": "gate_first", "kind": "gate"})
+
+
+def files(scenario, chance):
+    """Scripts keep files, and later scripts open them. Runs are deleted more often."""
+    for workflow in scenario["workflows"].values():
+        maker = None
+        for step in workflow["steps"]:
+            if step["kind"] == "pay" and chance.random() < 0.6:
+                step["kind"] = "script"
+            if step["kind"] == "script":
+                step |= {"keeps": True} | ({"reads": maker} if maker and "else_of" not in step else {})
+                maker = step["id"]
+    _swap(scenario, chance, ("publish", "resume", "rerun_test"), chance.choice(["delete", "prune"]), 0.8)
+
+
+def transactions(scenario, chance):
+    for step in _steps(scenario, "pay", "script"):
+        if chance.random() < 0.6 and "keeps" not in step:
+            step["kind"] = "commit"
+
+
+def votes(scenario, chance):
+    """People have names, and approvals count them, keep starters out and send links."""
+    if not _steps(scenario, "gate"):
+        _begin_with_gate(scenario)
+    for step in _steps(scenario, "gate"):
+        step |= {name: True for name in ("others_only", "links") if chance.random() < 0.5}
+        step |= {"quorum": 2} if chance.random() < 0.6 else {}
+    for move in scenario["moves"]:
+        move |= {"by": chance.choice(NAMES)} if "act" in move else {}
+    _swap(scenario, chance, ("attend",), "follow_link", 0.3)
+    _notifier_faults(scenario, chance)
+
+
+def alerts(scenario, chance):
+    scenario["workflows"]["main"]["alerts"] = True
+    _notifier_faults(scenario, chance)
+
+
+def _notifier_faults(scenario, chance):
+    if not any(move.get("at") == "notify" for move in scenario["moves"]):
+        for kind in chance.sample(["notifier_error", "crash"], chance.randint(0, 2)):
+            scenario["moves"].insert(0, {"fault": kind, "at": "notify", "skip": chance.randint(0, 1)})
+
+
+def repairs(scenario, chance):
+    _swap(scenario, chance, ("retry",), "retry_output", 0.35)
+    _swap(scenario, chance, ("retry", "retry_from", "use_old_plan"), "retry_cause", 0.5)
+    _swap(scenario, chance, ("resume", "forget", "rerun_test"), "run", 0.6)
+    for move in _acts(scenario):
+        move |= {"twice": True} if move["act"] == "retry_cause" and chance.random() < 0.5 else {}
+    if chance.random() < 0.3:
+        _begin_with_gate(scenario)
+
+
+def late_approvals(scenario, chance):
+    if chance.random() < 0.5:
+        _begin_with_gate(scenario)
+        _acts(scenario)[0] |= {"act": "cancel_and_approve", "after": "calm", "linger": 0}
+    _swap(scenario, chance, ("cancel", "kill"), "cancel_and_approve", 0.7)
+
+
+ADDITIONS = (files, transactions, votes, alerts, repairs, late_approvals)
