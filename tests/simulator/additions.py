@@ -4,6 +4,7 @@ from tests.simulator.people import NAMES
 
 # The seeds below it stay as they are, so that those of the mutations hold.
 FIRST_SEED = 1000
+_REJECT = 3
 
 
 def _steps(scenario, *kinds):
@@ -74,11 +75,17 @@ def _notifier_faults(scenario, chance):
 def repairs(scenario, chance):
     _swap(scenario, chance, ("retry",), "retry_output", 0.35)
     _swap(scenario, chance, ("retry", "retry_from", "use_old_plan"), "retry_cause", 0.5)
-    _swap(scenario, chance, ("resume", "forget", "rerun_test"), "run", 0.6)
-    for move in _acts(scenario):
-        move |= {"twice": True} if move["act"] == "retry_cause" and chance.random() < 0.5 else {}
-    if chance.random() < 0.3:
+    first, second, *_ = _acts(scenario)
+    repair = {"act": chance.choice(["retry_output", "retry_cause"]), "twice": chance.random() < 0.5}
+    if repair["act"] == "retry_output" and chance.random() < 0.5:
         _begin_with_gate(scenario)
+        first |= {"act": "attend", "choice": _REJECT, "after": "calm"}
+    else:
+        scenario["moves"][:0] = [
+            {"fault": chance.choice(["refused", "lost_answer"]), "at": "send", "skip": 0}
+        ]
+        first |= {"act": "run"}
+    second |= repair | {"after": "calm"}
 
 
 def late_approvals(scenario, chance):

@@ -112,7 +112,7 @@ MUTATIONS = {
         "whyflow.journal.events.RequestOpened.objection_to", _always(None), "gate_passed", 1
     ),
     "a_stop_withdraws_a_request": Mutation(
-        "whyflow.engine.decisions.standing.Standing.is_withdrawn", _never, "gate_passed", 1
+        "whyflow.engine.decisions.standing.Standing.is_withdrawn", _never, "gate_passed", 1049
     ),
     "links_are_posted": Mutation("whyflow.runtime.invitations.post", _always([]), "link_lost", 1),
     "messages_are_retried": Mutation(
