@@ -15,6 +15,7 @@ import whyflow
 from whyflow_cli.display.screen import Screen, prepare_streams
 from whyflow_cli.logs import logging_to_stderr
 from whyflow_cli.options import Exit, looks_like_file
+from whyflow_cli.where import add_options, refuse_remote
 
 # By heading of the help, then by module. A command is the module's attribute of the same name.
 _COMMANDS = {
@@ -33,6 +34,7 @@ _COMMANDS = {
         "commands.managing": "publish workflows versions diff delete prune",
         "commands.auditing": "audit",
         "local.serve": "serve",
+        "remote.trusting": "trust",
         "commands.serving": "status triggers enable disable",
     },
     "Extend": {
@@ -68,13 +70,15 @@ class Root(click.Group):
             return self._added(ctx).get(cmd_name)
         module = importlib.import_module(f"whyflow_cli.{_MODULES[cmd_name]}")
         found: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        return found
+        return add_options(found)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (ctx.resilient_parsing or args[0] in _MODULES or args[0] in self._added(ctx)):
             ctx.fail(f"There is no command {args[0]}. {self._meant(ctx, args[0])}".strip())
+        if args[0] not in _MODULES and not ctx.resilient_parsing and "--help" not in args:
+            refuse_remote(args[0])
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -174,5 +178,9 @@ def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
 def main() -> None:
     """Run workflows that explain themselves, and do nothing twice by accident.
 
-    RUN is a run's id, a unique prefix of one, `last` or `last:NAME`.
+    RUN is a run's id, a unique prefix of one, `last` or `last:NAME`. --server and --target may also follow
+    the command.
     """
+
+
+add_options(main)

@@ -1,30 +1,51 @@
-"""All that commands may ask of an engine, so that a client of a remote one can stand in for it.
+"""All that commands may ask of an engine, so that the client of a server can stand in for it.
 
 Each method means what it does on `whyflow.Engine`, and has only the parameters that a command uses.
+A new one needs a function of the same name in the web plugin's `cli_calls`, and seldom anything in `remote`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import whyflow
 from whyflow import Json, Problem, Run, Workflow, reports
 from whyflow_cli import shipped
+from whyflow_cli.where import named_server
+
+if TYPE_CHECKING:
+    from whyflow.access import Caller
 
 Resolution: TypeAlias = Literal["done", "resend", "fail", "keep"]
 OnStart: TypeAlias = Callable[[str], None]
 
 
 def connect() -> AbstractContextManager[Client]:
-    """The client for a command. This is where mypy proves that the engine is one."""
+    """The client for a command: that of the server which it names, or else this machine's engine."""
+    if (named := named_server()) is None:
+        return open_engine()
+    from whyflow_cli.remote.addresses import choose_server
+    from whyflow_cli.remote.client import RemoteClient
+
+    # Chosen late, since a command may turn out to need no server.
+    return RemoteClient(lambda: choose_server(*named))
+
+
+def open_engine() -> AbstractContextManager[Client]:
+    """This is where mypy proves that the engine is a client."""
     return whyflow.Engine(plugins=[shipped])
+
+
+def caller_of(client: Client) -> Caller | None:
+    """Whose token a server's client has. Whoever has the engine itself may do anything."""
+    return getattr(client, "caller", None)
 
 
 class Settings(Protocol):
     @property
-    def grace(self) -> float: ...
+    def grace(self) -> float | None: ...
 
 
 class Watch(Protocol):

@@ -11,15 +11,15 @@ from typing import NoReturn, TypeAlias
 import click
 
 from whyflow import Json, Run, to_text
-from whyflow_cli.client import Client, OnStart
+from whyflow_cli.client import Client, OnStart, caller_of
 from whyflow_cli.display.lines import BLANK, View, command, dim, line
 from whyflow_cli.display.screen import Screen
-from whyflow_cli.options import Exit
+from whyflow_cli.options import Exit, present
 from whyflow_cli.progress import Progress
 from whyflow_cli.prompts import can_ask
 from whyflow_cli.signals import stopping_on_signals
 from whyflow_cli.views import cards
-from whyflow_cli.views.words import next_steps, offers
+from whyflow_cli.views.words import done, next_steps, offers
 
 Start: TypeAlias = Callable[[OnStart | None], Run]
 
@@ -42,6 +42,10 @@ def follow(
 
     With `to_stop`, the command has done its job once the run has ended, in whatever way.
     """
+    if (caller := caller_of(client)) and not caller.holds("viewer"):
+        # An approver may decide, but not see the run.
+        present({"id": act().id}, lambda _: done("Your decision is recorded."), as_json)
+        _exit(Exit.DONE)
     if detach:
         _leave(client, act(), as_json)
     _see_through(client, _continued(client, run, act), as_json, to_stop)

@@ -7,7 +7,7 @@ import contextlib
 import whyflow
 from whyflow import Json, Run, reports
 from whyflow.access import current_user
-from whyflow_cli.client import Client, Resolution
+from whyflow_cli.client import Client, Resolution, caller_of
 from whyflow_cli.display.lines import BLANK, bold, dim, line
 from whyflow_cli.display.screen import Screen
 from whyflow_cli.options import parse_json
@@ -37,7 +37,7 @@ def decide_in_place(client: Client, run: Run) -> bool:
         screen.show([line(run.summary["why"], lead="  ")])
         return False
     screen.show([*cards.request(wait, run.id), BLANK])
-    if _is_for_others(wait):
+    if _is_for_others(client, wait):
         screen.show([line("It waits for someone else.", lead="  ")])
         return False
     ask = {"approval": _approval, "question": _question, "in_doubt": _doubt}[wait["kind"]]
@@ -55,8 +55,10 @@ def decide_in_place(client: Client, run: Run) -> bool:
         return True
 
 
-def _is_for_others(wait: reports.WaitReport) -> bool:
+def _is_for_others(client: Client, wait: reports.WaitReport) -> bool:
     out = [*(wait["starters"] or ()), *(vote["by"] for vote in wait["votes"] or ())]
+    if caller := caller_of(client):
+        return caller.name in out or not caller.holds("operator")
     return bool(out) and current_user() in out
 
 

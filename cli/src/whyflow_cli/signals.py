@@ -14,8 +14,7 @@ from whyflow_cli.client import Client
 @contextlib.contextmanager
 def stopping_on_signals(client: Client, tell: Callable[[str], None]) -> Iterator[None]:
     """The first signal lets steps finish, and the second doesn't. `tell` must be safe in a handler."""
-    grace = whyflow.duration_text(client.settings.grace)
-    notices = iter([f"Stopping: steps under way have {grace} to finish. Press Ctrl-C again to stop at once."])
+    notices = iter([_first_notice(client.settings.grace)])
 
     def stop(*_: object) -> None:
         client.stop()
@@ -28,3 +27,10 @@ def stopping_on_signals(client: Client, tell: Callable[[str], None]) -> Iterator
             for number in (signal.SIGINT, signal.SIGTERM, *hangup):
                 stack.callback(signal.signal, number, signal.signal(number, stop))
         yield
+
+
+def _first_notice(grace: float | None) -> str:
+    if grace is None:
+        return "Leaving. The server goes on."
+    seconds = whyflow.duration_text(grace)
+    return f"Stopping: steps under way have {seconds} to finish. Press Ctrl-C again to stop at once."

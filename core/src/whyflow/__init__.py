@@ -17,6 +17,7 @@ from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreError
 from whyflow.contracts.words import FailureCode, Hint
 from whyflow.engine import Engine, Run, Watch
+from whyflow.engine.face import default_home
 from whyflow.explain.shortening import shorten
 from whyflow.expressions import Condition, Text, require_decoded
 from whyflow.failures import Failure, FailureRecord, Invalid, NotFound, Problem, Refused
@@ -92,6 +93,7 @@ __all__ = [
     "command_text",
     "decimal_of",
     "decode_text",
+    "default_home",
     "duration_text",
     "field",
     "hookimpl",

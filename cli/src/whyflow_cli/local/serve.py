@@ -12,6 +12,7 @@ import whyflow
 from whyflow_cli import shipped
 from whyflow_cli.logs import logging_to_stderr
 from whyflow_cli.signals import stopping_on_signals
+from whyflow_cli.where import refuse_remote
 
 log = logging.getLogger("whyflow")
 
@@ -30,6 +31,7 @@ log = logging.getLogger("whyflow")
 def serve(only: tuple[str, ...], host: str | None, port: int | None, labels: tuple[str, ...]) -> None:
     """Run the worker, the scheduler and the web pages, as installed."""
     given = {"host": host, "port": port, "labels": labels or None}
+    refuse_remote("serve", by_variable=False)
     settings = {name: value for name, value in given.items() if value is not None}
     with (
         logging_to_stderr(daemon=True),

@@ -7,6 +7,7 @@ refused. `import whyflow` doesn't load it.
 from whyflow.access.callers import ROLES, Caller
 from whyflow.access.checks import Access
 from whyflow.access.lens import Lens
+from whyflow.engine import wire
 from whyflow.engine.users import current_user
 from whyflow.reports.rules import Admin, Open, ReportField, Role, Rule, RunId, Time, Value, fields_of
 
@@ -25,4 +26,5 @@ __all__ = [
     "Value",
     "current_user",
     "fields_of",
+    "wire",
 ]

@@ -35,6 +35,13 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
     "enable": ("publisher", "Enabling triggers"),
     "disable": ("publisher", "Disabling triggers"),
     "delete": ("admin", "Deleting"),
+    "evaluate": ("operator", "Trying an expression"),
+    "read_key": ("operator", "Looking a business key up"),
+    "forget": ("admin", "Releasing a business key"),
+    "reveal": ("admin", "Revealing masked values"),
+    "write_test": ("admin", "Writing a test from a run"),
+    "list_tools": ("admin", "Listing a workflow's tools"),
+    "upload": ("admin", "Uploading code"),
 }
 
 
@@ -52,10 +59,12 @@ class Caller:
     def sees(self, project: str | None) -> bool:
         return self.projects is None or project in self.projects
 
-    def must_be_allowed(self, deed: str) -> None:
+    def must_be_allowed(self, deed: str, unnamed: str | None = None) -> None:
+        """`unnamed` is what to call a deed that has no name, so that its refusal says why."""
         if deed not in DEEDS:
             raise Refused(f"No role may {deed}.", code="not_allowed")
-        self.must_act_as(*DEEDS[deed])
+        role, doing = DEEDS[deed]
+        self.must_act_as(role, doing or unnamed)
 
     def must_act_as(self, role: Role, doing: str | None) -> None:
         """For a plugin's deed, whose role it declares itself."""

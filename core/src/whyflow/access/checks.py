@@ -11,6 +11,7 @@ from whyflow.access.lens import Lens
 from whyflow.engine import Engine
 from whyflow.failures import NotFound, Refused
 from whyflow.runtime.ids import is_id
+from whyflow.workflow.definition import Workflow
 
 
 class Access:
@@ -33,6 +34,26 @@ class Access:
             raise NotFound(f"There is no run {id}.")
         self.caller.must_be_allowed(deed)
         return summary
+
+    def find(self, run: str, deed: str = "read") -> str:
+        """The id for a prefix, `last` or `last:NAME` too, as if there were only the caller's projects."""
+        if run.startswith("last:") and self.caller.projects is not None:
+            self.workflow(run.removeprefix("last:"))
+        id = self.engine.get(run, whole=False, projects=self.caller.projects).id
+        self.caller.must_be_allowed(deed, "Seeing that")
+        return id
+
+    def uploaded(self, workflow: Workflow) -> Workflow:
+        """For a workflow that the caller has sent. Neither it nor a child may take another project's name."""
+        self.caller.must_be_allowed("upload")
+        namesakes = self.engine.workflows(deleted=True, name=workflow.name)
+        if not self.caller.sees(workflow.project):
+            raise Refused(f"{workflow.name} is not in one of your projects.", code="not_allowed")
+        if not all(self.caller.sees(each["project"]) for each in namesakes):
+            raise Refused(f"The name {workflow.name} is taken outside your projects.", code="not_allowed")
+        for child in workflow.children.values():
+            self.uploaded(child)
+        return workflow
 
     def whole_tree(self, id: str, deed: str) -> None:
         """For a deed that reaches all of a run's descendants."""

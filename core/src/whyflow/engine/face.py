@@ -99,6 +99,12 @@ def _by(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Engine
     return call
 
 
+def default_home() -> Path:
+    """`WHYFLOW_HOME`, or else the user's data folder."""
+    folder = os.environ.get("WHYFLOW_HOME") or platformdirs.user_data_dir("whyflow")
+    return Path(folder).expanduser().absolute()
+
+
 class Engine:
     """Runs workflows and answers questions about them. Threads may share one.
 
@@ -122,9 +128,8 @@ class Engine:
         database: an address or a store; by default `WHYFLOW_DATABASE`, or else SQLite in the home folder.
         settings: values that overrule `settings.yaml`, with durations in seconds.
         """
-        folder = home or os.environ.get("WHYFLOW_HOME") or platformdirs.user_data_dir("whyflow")
         database = os.environ.get("WHYFLOW_DATABASE") if database is None else database
-        self.home = Path(folder).expanduser().absolute()
+        self.home = Path(home).expanduser().absolute() if home else default_home()
         self._host = Host(
             self.home, database, plugins, installed_plugins, clock or Clock(), dict(settings or {})
         )
@@ -169,6 +174,7 @@ class Engine:
     uploads = _by(Starter.uploads)
 
     follow = _by(Following.follow)
+    glance = _by(Following.glance)
 
     resume = _by(Stops.resume)
     cancel = _by(Stops.cancel)

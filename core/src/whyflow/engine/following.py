@@ -30,6 +30,15 @@ class Following:
         """Until it ends or needs a person. A run that belongs to the command line is driven here."""
         return self.follow_row(self._lookup.row(run))
 
+    def glance(self, run: str) -> Run:
+        """One look of a follower that drives nothing. It is the last if the run has `ended` or a `stall`."""
+        row = self._lookup.row(run)
+        with Worker(self._host) as worker:
+            stall = None if row.progress.ended_at is not None else Follower(worker, row).glance()
+        if stall is None and not (found := self._lookup.get(row.id, whole=False)).ended:
+            return found
+        return self._lookup.after(row, stall)
+
     def go_on(self, row: RunRow, follow: bool) -> Run:
         return self.follow_row(self._lookup.row(row.id)) if follow else self._lookup.after(row, None)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -68,9 +69,9 @@ class Lookup:
         self._store = host.store
         self._last_reveal: tuple[tuple[str, str], float] | None = None
 
-    def get(self, run: str, *, whole: bool = True) -> Run:
+    def get(self, run: str, *, whole: bool = True, projects: Sequence[str] | None = None) -> Run:
         """Unless `whole`, large inputs and outputs are left out, and the journal is never read."""
-        row = self.row(run)
+        row = self.row(run, projects)
         summary = self.summary(row, whole=whole)
         return self.run_of(row, summary) if whole else Run(row.id, summary["status"], summary)
 
@@ -86,26 +87,28 @@ class Lookup:
             return True
         return bool(ended.true.output != ended.shown.output)
 
-    def row(self, run: str) -> RunRow:
+    def row(self, run: str, projects: Sequence[str] | None = None) -> RunRow:
         if run == "last" or run.startswith("last:"):
-            return self._last(run.partition(":")[2] or None)
+            return self._last(run.partition(":")[2] or None, projects)
         prefix = run.strip().lower()
-        rows = self._store.runs(RunQuery(prefix=prefix), 6) if could_be_id(prefix) else []
+        rows = self._store.runs(RunQuery(prefix=prefix, projects=projects), 6) if could_be_id(prefix) else []
         if len(rows) > 1:
             ids = [row.id for row in rows[:5]] + ["more"] * (len(rows) > 5)
             message = f"{run} could be the run {listing(ids, 'or')}."
             raise Refused(message, "Type more of the id.", code="ambiguous")
         if not rows:
-            named = self._host.versions.find_head(run) is not None
-            if named:
+            head = self._host.versions.find_head(run)
+            if head is not None and (projects is None or head.project in projects):
                 raise NotFound(f"There is no run {run}.", f"For that workflow's last run, write last:{run}.")
             raise NotFound.advising(f"There is no run {run}.", "`{}` lists them.", {"kind": "runs"})
         return rows[0]
 
-    def _last(self, name: str | None) -> RunRow:
+    def _last(self, name: str | None, projects: Sequence[str] | None) -> RunRow:
         if name is not None:
             self._host.versions.head(name)
-        rows = self._store.runs(RunQuery(workflow=name, triggers=None if name else _BY_HAND), 1)
+        rows = self._store.runs(
+            RunQuery(workflow=name, triggers=None if name else _BY_HAND, projects=projects), 1
+        )
         if not rows:
             message = f"{name} has no runs." if name else "No run has been started by hand."
             raise NotFound(message, "Start one with `whyflow run FILE`.", actions=[{"kind": "run"}])

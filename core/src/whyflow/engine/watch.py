@@ -61,8 +61,10 @@ class Watch:
         """The entries whose `index` is `start` or more."""
         return explain.timeline(self._reader.state, start)
 
-    def logs(self, step: str | None = None, item: int | None = None) -> list[reports.LogReport]:
-        return explain.logs(self._whole(), step, item)
+    def logs(
+        self, step: str | None = None, item: int | None = None, start: int = 0
+    ) -> list[reports.LogReport]:
+        return explain.logs(self._whole(), step, item, start)
 
     def _look(self) -> tuple[RunState, explain.Facts]:
         """In this order, so that the status never runs ahead of the steps, nor lags behind their end."""

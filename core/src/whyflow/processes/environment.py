@@ -24,6 +24,7 @@ def step_environment(program: Program) -> dict[bytes, bytes]:
     env = dict(getattr(os.environb, "_data", os.environb))
     env.pop(b"WHYFLOW_KEY", None)
     env.pop(b"WHYFLOW_DATABASE", None)
+    env.pop(b"WHYFLOW_TOKEN", None)
     for name, value in program.env.items():
         data = _variable(name, value)
         env[name.encode()] = data

@@ -67,11 +67,15 @@ class Retried(TypedDict):
 
 
 class CauseOutcome(TypedDict):
-    """What a retry of a whole group did. `stopped` says why the runs in `untried` were not retried."""
+    """What a retry of a whole group did. `stopped` says why the runs in `untried` were not retried.
+
+    `consent` is their part of what was agreed to, which goes back with `trial`.
+    """
 
     cause: Open[str]
     trial: RunId[str | None]
     retries: Open[list[Retried]]
     left_out: Open[list[LeftOut]]
     untried: RunId[list[str]]
+    consent: Open[str | None]
     stopped: Open[CauseStop | None]

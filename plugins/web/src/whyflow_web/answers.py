@@ -53,8 +53,11 @@ def refusal(refused: whyflow.Refused) -> Response:
     sentences = [f"{each.message} {each.hint}".strip() for each in problems]
     options = next((each["options"] for each in refused.actions if each["kind"] == "amend"), None)
     hint = _sending_again(options) if options else refused.hint
-    status = _STATUSES.get(refused.code, 409)
-    return error(status, refused.code, refused.message, hint, sentences, actions=refused.actions)
+    return error(status_of(refused), refused.code, refused.message, hint, sentences, actions=refused.actions)
+
+
+def status_of(refused: whyflow.Refused) -> int:
+    return _STATUSES.get(refused.code, 409)
 
 
 def _sending_again(options: dict[str, list[Json]]) -> str:

@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 import whyflow
+from whyflow_web import cli_calls
 from whyflow_web.answers import error, refusal
 from whyflow_web.guard import Guard
 from whyflow_web.openapi import describe_answers
@@ -57,6 +58,7 @@ def make_app(engine: whyflow.Engine) -> FastAPI:
     )
     app.state.engine, app.state.watches = engine, Watches(engine)
     app.include_router(plugins.make_router(engine))
+    app.include_router(cli_calls.router)
     for router in (pages.make_router(), _api(), hooks.router, links.router, sessions.router, health.router):
         app.include_router(router)
     app.include_router(events.callbacks)

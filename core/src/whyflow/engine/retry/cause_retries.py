@@ -77,6 +77,7 @@ class CauseRetries:
             "retries": [],
             "left_out": left_out,
             "untried": [],
+            "consent": None,
             "stopped": self._verdict(self._given_trial(trial, group), group) if trial else None,
         }
         # A retry that an interruption left behind goes first, as the trial.
@@ -95,6 +96,8 @@ class CauseRetries:
                 on_retry(outcome["retries"][-1])
             if outcome["trial"] is None:
                 outcome["trial"], outcome["stopped"] = run.id, self._verdict(run, group)
+        if rest := [each for each in plans if each["run"] in outcome["untried"]]:
+            outcome["consent"] = combine(group, rest, [])["consent"]
         return outcome
 
     def _plans(

@@ -27,6 +27,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.carry import Carry, carry
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
+from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.effects.relatives import Relatives
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
@@ -187,15 +188,16 @@ class Retries:
         trigger: str = "manual",
         on_behalf_of: str | None = None,
         on_start: OnStart | None = None,
+        uploads: Uploads | None = None,
     ) -> Run:
         """Start a run like this one, with consent as for `retry`. A `test` of None keeps its mode.
 
         `inputs` overlay its own. A hidden value that is given back as it is shown keeps its true value.
-        `on_behalf_of` is by default the same as well.
+        `on_behalf_of` is by default the same as well, and `uploads` is as for `run`.
         """
         draft = self._draft_rerun(self._lookup.row(run), inputs or {}, test, version)
         spec = self._order(draft, consent, by, detach, trigger)
-        spec = attrs.evolve(spec, on_behalf_of=checked_name(on_behalf_of))
+        spec = attrs.evolve(spec, on_behalf_of=checked_name(on_behalf_of), uploads=uploads)
         return self._starter.start(spec, follow=follow and not detach, on_start=on_start)
 
     def workflow_of(self, run: str, version: int | str | None = None) -> Workflow:

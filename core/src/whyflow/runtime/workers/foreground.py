@@ -54,6 +54,13 @@ class Follower:
         self._host.observers.wait_until_told(self._row.tree)
         return stall
 
+    def glance(self) -> Stall | None:
+        """Why the run can't go on by itself, if so. Nothing is claimed."""
+        rows = self._host.store.runs(RunQuery(tree=self._row.tree, ended=False))
+        if any(row.driver == "command" for row in rows) and not any(is_driven(self._host, r) for r in rows):
+            return stalls.asking(rows) or Stall("stopped", self._row.id)
+        return self._assess(rows)[1]
+
     def _follow(self) -> Stall | None:
         woken, answered_at = not self._worker.drivers, time.monotonic()
         while not self._worker.stopping:

@@ -1,0 +1,1 @@
+"""The client of a server. It is imported only when a command names one."""
