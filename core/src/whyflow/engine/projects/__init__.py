@@ -1,0 +1,1 @@
+"""Publishing projects, and deleting the files that their versions no longer need."""

@@ -1,0 +1,130 @@
+"""From a bundle to checked workflows that hold its files."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+from whyflow import loading
+from whyflow.contracts.store import Change, Conflict, Put
+from whyflow.failures import Invalid, Problem, Refused
+from whyflow.loading.project_file import NAME, read_project
+from whyflow.loading.projects import Project
+from whyflow.projects import listing
+from whyflow.projects.bundle import ProjectBundle, malformed, remove, unpack
+from whyflow.runtime.held_files import TreeSite, digest_of
+from whyflow.runtime.host import Host
+from whyflow.workflow.definition import Workflow
+
+_OF_A_PLUGIN = frozenset({"unknown_node_type", "unknown_connection_type", "unknown_trigger"})
+
+
+class Staged:
+    """A bundle, unpacked and checked. Until `store` is called, nothing of it is in the database.
+
+    blocked: by path, the problems of files that lack nothing but plugins. absent: what they lack.
+    """
+
+    def __init__(self, host: Host, bundle: ProjectBundle, folder: Path) -> None:
+        self._host = host
+        self._bundle = bundle
+        self._folder = folder
+        self.outline = outline = bundle.outline
+        self.files = host.versions.held_files(outline["project"])
+        self.tree = digest_of(outline["files"])
+        self.workflows: list[Workflow] = []
+        self.blocked: dict[str, list[Problem]] = {}
+        self.absent: set[str] = set()
+        self._stored = self.files.hashes()
+        try:
+            unpack(outline["files"], self._read, folder)
+        except OSError as error:
+            raise Refused(f"The project's files can't be unpacked: {error.strerror}.") from None
+        self._load()
+
+    def _read(self, hash: str) -> bytes:
+        if hash in self._bundle.contents:
+            return self._bundle.contents[hash]
+        if hash not in self._stored:
+            raise malformed(f"It lacks the bytes with the hash {hash}.")
+        return self.files.read(hash)
+
+    def _load(self) -> None:
+        file, paths = read_project(self._folder, self.outline["target"], NAME), self.outline["workflows"]
+        if file.name != self.outline["project"]:
+            raise malformed(f"Its {NAME} is that of the project {file.name}.")
+        if paths is None:
+            paths = [each.relative_to(self._folder).as_posix() for each in listing.of_project(file)]
+        registry, settings = self._host.registry, self._host.fresh_settings()
+        with self._noting(NAME):
+            project = Project(file, registry, settings, self._is_held, self.absent)
+            for path in dict.fromkeys(paths):
+                with self._noting(path):
+                    found = loading.load_held(path, project, registry, settings, self._is_held)
+                    self.workflows.append(self._holding(found, {}))
+        problems = [*self.problems(), *_name_clashes(self.workflows)]
+        if any(each.code not in _OF_A_PLUGIN for each in problems):
+            raise Invalid(problems)
+        for workflow in self.workflows:
+            workflow.place(TreeSite(self.files, self.tree, self._folder))
+
+    def problems(self) -> list[Problem]:
+        return list(dict.fromkeys(problem for each in self.blocked.values() for problem in each))
+
+    @contextlib.contextmanager
+    def _noting(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as invalid:
+            self.blocked[path] = list(invalid.problems)
+
+    def _is_held(self, path: Path) -> bool:
+        return path.is_relative_to(self._folder)
+
+    def _holding(self, workflow: Workflow, done: dict[str, Workflow]) -> Workflow:
+        """Without a trace of the folder that it was loaded in, so that equal files give an equal version."""
+        if workflow.path not in done:
+            assert workflow.within is not None
+            done[workflow.path] = attrs.evolve(
+                workflow,
+                path=Path(workflow.path).relative_to(self._folder).as_posix(),
+                within=attrs.evolve(workflow.within, root="", tree=self.tree),
+                children={path: self._holding(each, done) for path, each in workflow.children.items()},
+            )
+        return done[workflow.path]
+
+    def keeping(self) -> list[Put]:
+        return self.files.keeping(self.outline["files"], self._read)
+
+    def store(self) -> None:
+        """Store the files. From here on the workflows use the copy that runs do."""
+        while True:
+            with contextlib.suppress(Conflict):
+                self._host.store.commit(Change(puts=[self.files.stamp(), *self.keeping()]))
+                break
+        for workflow in self.workflows:
+            workflow.place(TreeSite(self.files, self.tree))
+
+
+@contextlib.contextmanager
+def staged(host: Host, bundle: ProjectBundle) -> Iterator[Staged]:
+    """The outline has been checked."""
+    folder = Path(tempfile.mkdtemp(prefix="whyflow-project-")).resolve()
+    try:
+        # The outer folder stays private when the inner one's permissions are set.
+        (folder / "files").mkdir()
+        yield Staged(host, bundle, folder / "files")
+    finally:
+        remove(folder)
+
+
+def _name_clashes(workflows: list[Workflow]) -> Iterator[Problem]:
+    paths: dict[str, str] = {}
+    for each in workflows:
+        if (first := paths.setdefault(each.name, each.path)) != each.path:
+            message = f"{first} is also named {each.name}."
+            yield Problem("duplicate_name", message, "Give each workflow its own name.", each.path)
