@@ -70,6 +70,9 @@ class HeldFiles:
         found: Tree = loads(self.read(digest).decode())
         return found
 
+    def site(self, digest: str, staged: Path | None = None) -> TreeSite:
+        return TreeSite(self, digest, staged)
+
     def copy(self, digest: str) -> Path:
         """Each process compares a copy with its tree once, since a loss of power may have emptied files."""
         folder = self.own / "copies" / digest

@@ -41,12 +41,12 @@ def check_name(host: Host, workflow: Workflow, projects: Sequence[str] | None) -
         raise Refused(f"The name {workflow.name} belongs to a workflow {owner}.", hint, code="name_taken")
 
 
-def check_version(host: Host, workflow: Workflow, number: int) -> None:
-    """For a stored version that is to go live again."""
+def check_version(host: Host, workflow: Workflow) -> None:
+    """For a version that is to go live by itself."""
     if workflow.within is None or workflow.project is None:
         return
     if workflow.within.tree is None:
-        message = f"{workflow.name} v{number} ran in place, and holds none of its project's files."
+        message = f"That version of {workflow.name} ran in place, and holds none of its project's files."
         raise Refused(message, "Publish the project, or name a version that was published.", code="not_held")
     check_target(host, workflow.project, workflow.within.target)
     if not (files := host.versions.held_files(workflow.project)).has(workflow.within.tree):

@@ -13,7 +13,7 @@ from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 
 if TYPE_CHECKING:
-    from whyflow.projects.bundle import ProjectBundle
+    from whyflow.projects.bundle import Outline, ProjectBundle
 
 
 class Projects:
@@ -53,6 +53,10 @@ class Projects:
             report = publishing.plan(self._backtests if backtest else None)
             return report if plan else publishing.carry_out(report, self._cases)
 
-    def held_hashes(self, project: str) -> list[str]:
-        """The hashes of the project's stored files, whose bytes a bundle may leave out."""
-        return sorted(self._host.versions.held_files(project).hashes()) if project.isprintable() else []
+    def missing_files(self, outline: Outline) -> list[str]:
+        """The hashes whose bytes a bundle with this outline must bring, since they aren't stored."""
+        from whyflow.projects.bundle import check_outline
+
+        check_outline(outline, self._host.fresh_settings().limits)
+        stored = self._host.versions.held_files(outline["project"]).hashes()
+        return sorted({each["hash"] for each in outline["files"].values()} - stored)

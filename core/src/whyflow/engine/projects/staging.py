@@ -11,12 +11,14 @@ import attrs
 
 from whyflow import loading
 from whyflow.contracts.store import Change, Conflict, Put
+from whyflow.engine.projects import admission
 from whyflow.failures import Invalid, Problem, Refused
 from whyflow.loading.project_file import NAME, read_project
 from whyflow.loading.projects import Project
 from whyflow.projects import listing
-from whyflow.projects.bundle import ProjectBundle, malformed, remove, unpack
-from whyflow.runtime.held_files import TreeSite, digest_of
+from whyflow.projects.bundle import ProjectBundle, check_outline, malformed, remove, unpack
+from whyflow.projects.gathering import gather_project
+from whyflow.runtime.held_files import digest_of
 from whyflow.runtime.host import Host
 from whyflow.workflow.definition import Workflow
 
@@ -50,7 +52,8 @@ class Staged:
         if hash in self._bundle.contents:
             return self._bundle.contents[hash]
         if hash not in self._stored:
-            raise malformed(f"It lacks the bytes with the hash {hash}.")
+            message = "The bundle leaves out files that this server doesn't have."
+            raise Refused(message, "Publish again.", code="files_missing")
         return self.files.read(hash)
 
     def _load(self) -> None:
@@ -70,7 +73,7 @@ class Staged:
         if any(each.code not in _OF_A_PLUGIN for each in problems):
             raise Invalid(problems)
         for workflow in self.workflows:
-            workflow.place(TreeSite(self.files, self.tree, self._folder))
+            workflow.place(self.files.site(self.tree, self._folder))
 
     def problems(self) -> list[Problem]:
         return list(dict.fromkeys(problem for each in self.blocked.values() for problem in each))
@@ -107,7 +110,7 @@ class Staged:
                 self._host.store.commit(Change(puts=[self.files.stamp(), *self.keeping()]))
                 break
         for workflow in self.workflows:
-            workflow.place(TreeSite(self.files, self.tree))
+            workflow.place(self.files.site(self.tree))
 
 
 @contextlib.contextmanager
@@ -120,6 +123,23 @@ def staged(host: Host, bundle: ProjectBundle) -> Iterator[Staged]:
         yield Staged(host, bundle, folder / "files")
     finally:
         remove(folder)
+
+
+def with_files(host: Host, workflow: Workflow) -> Workflow:
+    """A workflow that was loaded in its project's folder, as a version that holds the files there."""
+    bundle = gather_project([workflow.path], workflow.within and workflow.within.target)
+    check_outline(bundle.outline, host.fresh_settings().limits)
+    with staged(host, bundle) as checked:
+        if checked.blocked:
+            raise Invalid(checked.problems())
+        [held] = checked.workflows
+        if held.text != workflow.text:
+            message = f"{workflow.path} doesn't have the text that was loaded."
+            raise Refused(message, "A project is published from its files. Save it, and load it again.")
+        admission.check_target(host, bundle.outline["project"], bundle.outline["target"])
+        admission.check_name(host, held, None)
+        checked.store()
+    return held
 
 
 def _name_clashes(workflows: list[Workflow]) -> Iterator[Problem]:
