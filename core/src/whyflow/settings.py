@@ -24,6 +24,8 @@ class Limits:
     artifact_size: int = 2048 * _MIB
     artifacts: int = 1000
     run_size: int = 200 * _MIB
+    project_size: int = 50 * _MIB
+    project_files: int = 10_000
 
 
 @attrs.frozen
@@ -38,6 +40,7 @@ class Settings:
     alerts: tuple[AlertDefinition, ...] = ()
     public_url: str | None = None
     heartbeat_url: str | None = attrs.field(default=None, repr=False)
+    data_folder: str | None = None
     retention: float | None = None
     labels: tuple[str, ...] = ()
     runs_at_once: int = 32

@@ -37,7 +37,7 @@ def path_name(keys: Keys) -> str:
             lead = "output" if isinstance(rest[2], int) else ""
             return f"{lead}{path_text(rest[2:])} of {rest[0]}"
         return f"the {path_text(rest[1:])} of {rest[0]}"
-    if root in ("inputs", "secrets", "steps") and rest:
+    if root in ("inputs", "secrets", "steps", "vars") and rest:
         return f"the {str(root).removesuffix('s')} {path_text(rest)}"
     if root == "run" and rest:
         return f"the run's {path_text(rest)}"

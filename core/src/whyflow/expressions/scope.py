@@ -10,7 +10,7 @@ import attrs
 from whyflow.numbers import Number
 from whyflow.values import Json
 
-ROOTS = ("inputs", "steps", "item", "index", "output", "previous", "event", "run", "secrets")
+ROOTS = ("inputs", "steps", "item", "index", "output", "previous", "event", "run", "secrets", "vars")
 STEP_KEYS = ("output", "status", "failure", "failed_items", "artifacts")
 # What only a step that succeeded has.
 RESULT_KEYS = ("output", "artifacts")

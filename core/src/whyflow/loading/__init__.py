@@ -2,15 +2,17 @@
 
 from whyflow.loading.input_values import check_inputs, read_inputs_file, read_typed
 from whyflow.loading.inputs import inputs_schema
-from whyflow.loading.json_schema import workflow_schema
+from whyflow.loading.json_schema import project_schema, workflow_schema
 from whyflow.loading.settings import load_settings
-from whyflow.loading.workflows import load_workflow
+from whyflow.loading.workflows import load_held, load_workflow
 
 __all__ = [
     "check_inputs",
     "inputs_schema",
+    "load_held",
     "load_settings",
     "load_workflow",
+    "project_schema",
     "read_inputs_file",
     "read_typed",
     "workflow_schema",

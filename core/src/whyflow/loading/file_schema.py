@@ -281,11 +281,28 @@ WORKFLOW = Record(
     habits={
         **dict.fromkeys(("on", "schedule"), "What starts a workflow goes under triggers."),
         **dict.fromkeys(("jobs", "tasks"), "A workflow has one list, steps."),
-        **dict.fromkeys(("params", "parameters", "vars"), "Did you mean inputs?"),
+        **dict.fromkeys(("params", "parameters"), "Did you mean inputs?"),
+        "vars": "Did you mean inputs? A project's vars go in whyflow.yaml.",
         **dict.fromkeys(("runs-on", "labels"), "Did you mean runs_on?"),
         "secrets": "Secrets aren't declared: read one as ${{ secrets.NAME }}.",
         "version": "Versions are numbered for you. Start a key of your own with x-.",
     },
+)
+_PATHS = ListOf(TEXT, tuple, "[flows/]")
+OF_PROJECT = {
+    "vars": Field(MapOf(ANY, "{stage: dev}"), "Plain values, which workflows read as vars.NAME."),
+    **{key: SECTIONS[key] for key in ("connections", "defaults", "alerts")},
+}
+TARGET = Record({"server": Field(_Address(), "The server that commands work against."), **OF_PROJECT})
+PROJECT = Record(
+    {
+        "project": Field(WORKFLOW_NAME, "The project's name.", required=True),
+        "workflows": Field(_PATHS, "The files and folders of its workflows. By default, the whole folder."),
+        "include": Field(_PATHS, "The files that a version holds. By default, what git tracks or would add."),
+        **OF_PROJECT,
+        "targets": Field(MapOf(TARGET, "{prod: {vars: {stage: prod}}}"), "What --target lays over the rest."),
+    },
+    habits={"name": "Did you mean project?", "secrets": "Secrets aren't declared: put them in .env."},
 )
 SETTINGS = Record(
     {
@@ -303,6 +320,8 @@ SETTINGS = Record(
                     "artifact_size": Field(_Size(most_gib=1024)),
                     "artifacts": Field(COUNT),
                     "run_size": Field(_Size()),
+                    "project_size": Field(_Size()),
+                    "project_files": Field(Number(whole=True, least=1, most=100_000)),
                 }
             )
         ),
@@ -310,6 +329,7 @@ SETTINGS = Record(
         "alerts": SECTIONS["alerts"],
         "public_url": Field(_Address()),
         "heartbeat_url": Field(TEXT),
+        "data_folder": Field(TEXT),
         "retention": Field(Either(_DEADLINE, NULL)),
         "labels": Field(ListOf(LABEL, tuple)),
         "runs_at_once": Field(COUNT),

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import attrs
 
@@ -36,7 +37,7 @@ _LONGEST_QUOTE = 60
 def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits) -> dict[str, Json]:
     """A run's input, with the defaults filled in. Raises Invalid with every problem.
 
-    A `format: path` value that is still relative leads from the workflow's folder. A text that this
+    A `format: path` value that is still relative leads from the workflow's data folder. A text that this
     gives for a `format: file` input is the path of a local file that is yet to be stored.
     """
     if not isinstance(given, Mapping):
@@ -49,7 +50,7 @@ def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits
     defaults = {
         name: each["default"] for name in files if "default" in (each := workflow.inputs[name].schema)
     }
-    given = {**as_paths(workflow, defaults, workflow.folder), **given}
+    given = {**as_paths(workflow, defaults, workflow.folder), **given} if defaults else given
     for name, declared in workflow.inputs.items():
         if name in given and name in files:
             problems += take_files(name, declared, given[name], limits, values)
@@ -61,7 +62,7 @@ def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits
             problems.append(_missing(name, declared))
     if problems:
         raise Invalid(problems)
-    return _with_absolute_paths(workflow, values, os.path.dirname(workflow.path))
+    return _with_absolute_paths(workflow, values, workflow.data_folder)
 
 
 def _undeclared(workflow: Workflow, name: str) -> Problem:
@@ -127,6 +128,7 @@ def read_typed(workflow: Workflow, pairs: Sequence[tuple[str, str]]) -> dict[str
     """
     inputs = workflow.inputs
     values = {name: _typed(inputs[name].schema, text) if name in inputs else text for name, text in pairs}
+    values = _as_typed_here(workflow, values)
     for name in values.keys() & file_inputs(workflow):
         texts = [text for each, text in pairs if each == name]
         files = texts[-1] if takes_file(inputs[name].schema) else texts
@@ -137,7 +139,7 @@ def read_typed(workflow: Workflow, pairs: Sequence[tuple[str, str]]) -> dict[str
 def _typed(schema: Json, text: str) -> Json:
     types = declared_types(schema) or _types_by_example(schema)
     if schema.get("format") == "path" and text:
-        return _absolute(text)
+        return text
     for value in _readings(text.strip(), types):
         if not types or any(not schemas.faults({"type": name}, value) for name in types - {"string"}):
             return value
@@ -165,7 +167,7 @@ def _readings(text: str, types: set[str]) -> Iterator[Json]:
         yield _BOOLEANS[text.lower()]
 
 
-def _absolute(path: str, folder: str = "") -> str:
+def _absolute(path: str, folder: str | Path) -> str:
     if os.path.isabs(path):
         return path
     whole = os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
@@ -173,7 +175,12 @@ def _absolute(path: str, folder: str = "") -> str:
     return os.path.join(whole, "") if path.endswith("/") else whole
 
 
-def _with_absolute_paths(workflow: Workflow, values: dict[str, Json], folder: str = "") -> dict[str, Json]:
+def _as_typed_here(workflow: Workflow, values: dict[str, Json]) -> dict[str, Json]:
+    """A path leads from the current folder, unless it is for a published project, which may run elsewhere."""
+    return values if workflow.holds_files else _with_absolute_paths(workflow, values, "")
+
+
+def _with_absolute_paths(workflow: Workflow, values: dict[str, Json], folder: str | Path) -> dict[str, Json]:
     for key, declared in workflow.inputs.items():
         if declared.schema.get("format") == "path" and isinstance(values.get(key), str) and values[key]:
             values[key] = _absolute(values[key], folder)
@@ -195,7 +202,7 @@ def read_inputs_file(workflow: Workflow, path: str | os.PathLike[str], limits: L
     except Invalid as error:
         has_secrets = any(each.secret for each in workflow.inputs.values())
         raise Invalid([_discreet(each) if has_secrets else each for each in error.problems]) from None
-    return as_paths(workflow, _with_absolute_paths(workflow, root.json(given_shape(workflow.inputs)) or {}))
+    return as_paths(workflow, _as_typed_here(workflow, root.json(given_shape(workflow.inputs)) or {}))
 
 
 def _mapping(source: Source, limits: Limits) -> SourceNode:

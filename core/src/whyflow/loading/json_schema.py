@@ -52,6 +52,17 @@ def workflow_schema(registry: Registry) -> Json:
     return head | schema | {"patternProperties": {"^x-": {}}, "definitions": definitions}
 
 
+def project_schema(registry: Registry) -> Json:
+    """The schema of `whyflow.yaml`. A target may give only a part of a connection."""
+    schema, known = file_schema.PROJECT.schema(), workflow_schema(registry)["properties"]
+    schema["properties"] |= {key: known[key] for key in ("connections", "defaults", "$schema")}
+    schema["properties"]["alerts"] = _list_of(file_schema.SHARED_ALERT.schema())
+    target = file_schema.TARGET.schema() | {"type": ["object", "null"]}
+    schema["properties"]["targets"] = _by_name(target)
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "whyflow project"}
+    return head | schema | {"patternProperties": {"^x-": {}}}
+
+
 def _companions(configs: dict[str, Json]) -> dict[str, Json]:
     verify, undo = file_schema.VERIFY.schema(), file_schema.UNDO.schema()
     nodes = {name: {"$ref": f"#/definitions/step/properties/{name}"} for name in configs}

@@ -49,8 +49,11 @@ class Nodes:
         name = node_type.name
         node = _filled(step.value[name], node_type)
         if name in self._defaults:
-            self._count(name)
+            self._count(name, self._written[name], self._written[name].label)
             node = _merged(self._defaults[name], node)
+        if (shared := self._context.project_defaults.get(name)) is not None:
+            self._count(name, shared, step.value[name].label)
+            node = _merged(_moved(shared, step.value[name].label), node)
         return node, ConfigCheck(self._context, node, (name,)).run(node_type.config, node_type.check)[0]
 
     def check_unused_defaults(self, place: Place) -> None:
@@ -60,18 +63,23 @@ class Nodes:
                 ConfigCheck(self._context, node, (name,)).run_partial(self._types[name].config)
                 self._context.references.templates(node, place)
 
-    def _count(self, name: str) -> None:
+    def checked_alone(self) -> dict[str, SourceNode]:
+        """A project's defaults. What their templates read is checked with each step that starts from them."""
+        for name, node in self._defaults.items():
+            ConfigCheck(self._context, node, ("defaults", name)).run_partial(self._types[name].config)
+            node.size, node.length = self._written[name].size, self._written[name].length
+        return self._defaults
+
+    def _count(self, name: str, node: SourceNode, at: SourceNode) -> None:
         """Each step gets a copy of its defaults, so they count as an alias does."""
         self._used.add(name)
-        node, limits = self._written[name], self._context.settings.limits
+        limits = self._context.settings.limits
         self._inherited += node.size
         self._inherited_text += node.length
         if self._inherited > limits.nodes or self._inherited_text > limits.value_size:
             limit = "nodes" if self._inherited > limits.nodes else "value_size"
             message = "These defaults are too large to be copied into so many steps."
-            self._source.report_at(
-                node.label.start, node.label.end, "limit_exceeded", message, raise_limit(limit)
-            )
+            self._source.report_at(at.start, at.end, "limit_exceeded", message, raise_limit(limit))
             self._source.finish()
 
     def _stray(self, step: SourceNode, key: str, node_type: NodeType | None) -> bool:
@@ -102,6 +110,16 @@ def _filled(node: SourceNode, node_type: NodeType) -> SourceNode:
     if main and (node.is_scalar or (node.elements and shape.member({}, main).takes([]))):
         return node.holding({main: node})
     return node
+
+
+def _moved(node: SourceNode, to: SourceNode) -> SourceNode:
+    """A node of another file, at a place in this one."""
+    value = node.value
+    if isinstance(value, dict):
+        value = {key: _moved(each, to) for key, each in value.items()}
+    elif isinstance(value, list):
+        value = [_moved(each, to) for each in value]
+    return SourceNode(value, to.start, to.end, node.spelling)
 
 
 def _merged(base: SourceNode, own: SourceNode) -> SourceNode:

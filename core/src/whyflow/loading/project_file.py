@@ -136,6 +136,8 @@ def _section(top: SourceNode, over: SourceNode | None, key: str) -> SourceNode:
         return base
     if key == "connections":
         # The keys of one type of connection would mean nothing to another.
-        types = {name: each.value["type"].value for name, each in over.entries.items() if "type" in each.entries}
+        types = {
+            name: each.value["type"].value for name, each in over.entries.items() if "type" in each.entries
+        }
         base = base.without(*(name for name in types if base.at((name, "type")).value != types[name]))
     return _laid_over(base, over)

@@ -18,7 +18,8 @@ from whyflow.expressions import (
     locate_bare,
 )
 from whyflow.loading.source import Source, SourceNode
-from whyflow.values import Keys, path_text
+from whyflow.loading.variables import fill
+from whyflow.values import Json, Keys, path_text
 from whyflow.words import listing, nearest, suggestion
 
 RUN_KEYS = (
@@ -40,7 +41,7 @@ _WHERE = {
     "event": "in a trigger's if, key and inputs",
     "secrets": "in a node type's fields, in connections and in a trigger's own settings",
 }
-_ALMOST_TEMPLATE = re.compile(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets|run)\.(\w+)|item\b)")
+_ALMOST_TEMPLATE = re.compile(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets|run|vars)\.(\w+)|item\b)")
 _BARE_NAME = re.compile(r"\{\{ *(\w+) *\}\}")
 _Finding = tuple[str, str, str, int]
 
@@ -72,7 +73,7 @@ class Reads:
 class References:
     """`positions` has each step's place in the file; those from `body` on stand under `finally`.
 
-    `choices` has the `enum` of each input that has one.
+    `choices` has the `enum` of each input that has one. `vars` is None outside a project.
     """
 
     def __init__(self, source: Source) -> None:
@@ -82,6 +83,7 @@ class References:
         self.positions: Mapping[str, int] = {}
         self.body = 0
         self.secrets: dict[str, None] = {}
+        self.vars: dict[str, Json] | None = None
 
     def templates(self, node: SourceNode, place: Place, reads: Reads | None = None) -> None:
         """Check every template in a value."""
@@ -106,7 +108,8 @@ class References:
             self._check(node, *found, place, reads or Reads())
 
     def literal(self, node: SourceNode, what: str) -> None:
-        """Refuse templates in a value that is never rendered."""
+        """Refuse templates in a value that is never rendered, but for those that `vars` can fill now."""
+        fill(node, self.vars or {})
         for text in node.texts():
             if (start := text.value.find("${{")) >= 0:
                 hint = "Write the value itself."
@@ -144,7 +147,12 @@ class References:
         message = "This is not a template, so it would stay as it is written."
         for match in _ALMOST_TEMPLATE.finditer(node.value, start, end):
             root, name = match.groups()
-            names = {"inputs": self.inputs, "steps": self.positions, "run": RUN_KEYS}.get(root, (name,))
+            names = {
+                "inputs": self.inputs,
+                "steps": self.positions,
+                "run": RUN_KEYS,
+                "vars": self.vars or (),
+            }.get(root, (name,))
             if name in names and (root or "item" in place.roots) and match[0] != "${item":
                 hint = "A template has a dollar sign and two braces: ${{ ... }}."
                 self.source.report(node, "dollar_missing", message, hint, match.span())
@@ -197,6 +205,8 @@ class References:
             return "unknown_root", "A path must start with a root.", _roots_hint(place), 0
         if root not in ROOTS:
             return "unknown_root", f"There is no root {root}.", self._root_hint(root, place), 0
+        if root == "vars":
+            return self._var(name)
         reads.roots.add(root)
         if root not in place.roots:
             where = f"It exists only {_WHERE[root]}. " if root in _WHERE else ""
@@ -212,11 +222,22 @@ class References:
             return "unknown_input", f"There is no input {name}.", self.input_hint(str(name)), 1
         return _run_key(str(name), place) if root == "run" and name is not None else None
 
+    def _var(self, name: str | int | None) -> _Finding | None:
+        if self.vars is None:
+            hint = "It comes from a whyflow.yaml in the workflow's folder or above: whyflow init --project"
+            return "root_unavailable", "vars can be read only in a project's workflows.", hint, 0
+        if name is None or name in self.vars:
+            return None
+        hint = suggestion(str(name)[:100], itertools.islice(self.vars, _MOST_COMPARED))
+        return "unknown_var", f"There is no var {name}.", hint or "Add it under vars in whyflow.yaml.", 1
+
     def _root_hint(self, root: str, place: Place) -> str:
         if root in self.positions:
             return f"Did you mean steps.{root}.output?"
         if root in self.inputs:
             return f"Did you mean inputs.{root}?"
+        if root in (self.vars or ()):
+            return f"Did you mean vars.{root}?"
         if root == "env":
             return "Read an environment variable as secrets.NAME, or pass it as an input."
         if root.lower() in ("true", "false", "null", "none", "yes", "no"):

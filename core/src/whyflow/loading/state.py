@@ -24,6 +24,7 @@ class LoadState:
 
     load_child: checks the workflow at a path, reporting at a node if it can't.
     may_read: for a text that isn't trusted, whether it may name the file at a real path.
+    project_defaults: by node type, from the project's file. absent: what it names and no plugin brings.
     tools: the names of each connection's tools, or None where only the other side knows them.
     """
 
@@ -47,6 +48,8 @@ class LoadState:
         self.tools: dict[str, Sequence[str] | None] = {}
         self.files: dict[str, str] = {}
         self.children: dict[str, Workflow] = {}
+        self.project_defaults: dict[str, SourceNode] = {}
+        self.absent: set[str] = set()
 
     def connection(self, name: str) -> ConnectionDefinition | None:
         return self.connections.get(name) or self.settings.connections.get(name)
@@ -87,6 +90,7 @@ class LoadState:
             )
             hint += "" if hint.endswith("?") else " If a plugin brings it, install that plugin."
             hint += f" These plugins failed to load: {listing(list(broken))}." if broken else ""
+        self.absent.add(told.plugin if told and told.plugin else f"{noun} {name[:100]}")
         code = "unknown_" + noun.replace(" ", "_")
         self.source.report(node, code, message, hint.strip())
 

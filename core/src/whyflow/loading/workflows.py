@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from whyflow.configs.records import Record
 from whyflow.failures import Invalid
@@ -15,6 +15,7 @@ from whyflow.loading.cases import read_cases
 from whyflow.loading.connections import read_connections
 from whyflow.loading.documents import open_source, parse_document
 from whyflow.loading.inputs import read_inputs
+from whyflow.loading.project_file import ProjectFile, find_project, read_project, root_above
 from whyflow.loading.references import Place
 from whyflow.loading.source import Source, SourceNode, UnreadableFile, raise_limit
 from whyflow.loading.state import LoadState
@@ -24,6 +25,9 @@ from whyflow.registry import Registry
 from whyflow.settings import Settings
 from whyflow.workflow.definition import Input, Workflow
 
+if TYPE_CHECKING:
+    from whyflow.loading.projects import Project
+
 
 def load_workflow(
     path: str | os.PathLike[str],
@@ -31,32 +35,64 @@ def load_workflow(
     settings: Settings,
     text: str | None = None,
     may_read: Callable[[Path], bool] | None = None,
+    target: str | None = None,
 ) -> Workflow:
     """Read and check a workflow file, or a text in its place. Raises Invalid with every problem."""
     name = os.fspath(path)
     source = open_source(name, name, settings.limits, text)
-    return _Family(registry, settings, may_read).load(source, os.path.realpath(name))
+    family = _Family(registry, settings, may_read)
+    if target is not None and (file := find_project(name, target)):
+        family.add(file)
+    return family.load(source, os.path.realpath(name))
+
+
+def load_held(
+    path: str, project: Project, registry: Registry, settings: Settings, may_read: Callable[[Path], bool]
+) -> Workflow:
+    """The same for a file of an unpacked bundle, all of which belongs to one project."""
+    full = str(project.file.root / path)
+    family = _Family(registry, settings, may_read, project)
+    return family.load(open_source(full, path, settings.limits), full)
 
 
 class _Family:
     """Loads a file and its descendants, each of them once."""
 
     def __init__(
-        self, registry: Registry, settings: Settings, may_read: Callable[[Path], bool] | None
+        self,
+        registry: Registry,
+        settings: Settings,
+        may_read: Callable[[Path], bool] | None,
+        only: Project | None = None,
     ) -> None:
         self._registry = registry
         self._settings = settings
         self._may_read = may_read
         self._ancestors: dict[str, str] = {}
         self._loaded: dict[str, Workflow | Invalid] = {}
+        self._only = only
+        self._projects: dict[Path, Project] = {}
+
+    def add(self, file: ProjectFile) -> Project:
+        from whyflow.loading.projects import Project
+
+        self._projects[file.root] = project = Project(file, self._registry, self._settings)
+        return project
+
+    def _project_of(self, path: str) -> Project | None:
+        if self._only or (root := root_above(os.path.dirname(path))) is None:
+            return self._only
+        return self._projects.get(root) or self.add(read_project(root, None))
 
     def load(self, source: Source, path: str) -> Workflow:
         context = LoadState(
             source, os.path.dirname(path), self._registry, self._settings, self._child, self._may_read
         )
+        project = self._project_of(path)
         self._ancestors[path] = source.name
         try:
-            return _workflow(context, path)
+            workflow = _workflow(context, path, project)
+            return project.joined(workflow) if project else workflow
         finally:
             del self._ancestors[path]
 
@@ -144,9 +180,11 @@ def _concurrency(context: LoadState, top: SourceNode, read: Any) -> dict[str, An
     return read
 
 
-def _workflow(context: LoadState, path: str) -> Workflow:
+def _workflow(context: LoadState, path: str, project: Project | None) -> Workflow:
     source, references = context.source, context.references
     root = _root(source, context.settings).without("$schema")
+    if project:
+        project.give(context, root)
     habits = {each.name: each.text for each in context.registry.hints.values() if each.kind == "workflow key"}
     record = Record(file_schema.WORKFLOW.fields, {**file_schema.WORKFLOW.habits, **habits})
     top, keys = read_top(source, root, record, "A workflow")

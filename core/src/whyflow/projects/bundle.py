@@ -102,8 +102,12 @@ def check_size(sizes: Mapping[str, int], limits: Limits) -> None:
         message = f"The project has {len(sizes):,} files, and the limit is {limits.project_files:,}."
         raise Refused(message, f"{advice} {raise_limit('project_files')}", code="limit_exceeded")
     if (total := sum(sizes.values())) > limits.project_size:
-        largest = [f"{path} ({size_text(sizes[path])})" for path in sorted(sizes, key=lambda p: -sizes[p])[:3]]
-        message = f"The project's files take {size_text(total)}, and the limit is {size_text(limits.project_size)}."
+        largest = [
+            f"{path} ({size_text(sizes[path])})" for path in sorted(sizes, key=lambda p: -sizes[p])[:3]
+        ]
+        message = (
+            f"The project's files take {size_text(total)}, and the limit is {size_text(limits.project_size)}."
+        )
         hint = f"The largest: {listing(largest)}. {advice} {raise_limit('project_size')}"
         raise Refused(message, hint, code="limit_exceeded")
 

@@ -96,7 +96,9 @@ def _sources(project: ProjectFile, listed: Iterable[str]) -> Iterator[tuple[str,
         elif real.is_dir():
             inner = (each for each in paths if each.startswith(f"{own}/") and (root / each).is_file())
             yield from (
-                (path + each.removeprefix(own), root / each) for each in inner if not (root / each).is_symlink()
+                (path + each.removeprefix(own), root / each)
+                for each in inner
+                if not (root / each).is_symlink()
             )
 
 

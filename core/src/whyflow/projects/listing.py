@@ -24,7 +24,9 @@ def workflow_files(paths: Sequence[str | os.PathLike[str]] = ()) -> list[str]:
         real, project = Path(os.path.realpath(folder)), find_project(folder)
         inside = [each for each in (of_project(project) if project else ()) if each.is_relative_to(real)]
         if not (inside := inside or list(_under(real, "steps"))):
-            raise Refused(f"There is no workflow in {folder}.", "To write one: whyflow init", code="no_workflows")
+            raise Refused(
+                f"There is no workflow in {folder}.", "To write one: whyflow init", code="no_workflows"
+            )
         found += [os.path.relpath(each) for each in inside]
     return list(dict.fromkeys(found))
 
@@ -32,7 +34,9 @@ def workflow_files(paths: Sequence[str | os.PathLike[str]] = ()) -> list[str]:
 def project_here(target: str | None, path: str = ".") -> ProjectFile:
     if (project := find_project(path, target)) is None:
         message = f"There is no {NAME} at or above {os.path.abspath(path)}."
-        raise Refused(message, "Name a workflow file, or start a project: whyflow init --project", code="no_project")
+        raise Refused(
+            message, "Name a workflow file, or start a project: whyflow init --project", code="no_project"
+        )
     return project
 
 
@@ -63,13 +67,15 @@ def _under(folder: Path, *keys: str) -> Iterator[Path]:
     for inner, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not _is_foreign(Path(inner, name)))
         for name in sorted(names):
-            if name.endswith(_ENDINGS) and not name.startswith(".") and not name.endswith(".schema.json"):
-                # Many JSON files have a name, and few workflows are JSON.
-                if has_top_key(Path(inner, name), *(keys[:1] if name.endswith(".json") else keys)):
-                    yield Path(inner, name)
+            may_be = name.endswith(_ENDINGS) and not name.startswith(".") and not name.endswith(".schema.json")
+            # Many JSON files have a name, and few workflows are JSON.
+            if may_be and has_top_key(Path(inner, name), *(keys[:1] if name.endswith(".json") else keys)):
+                yield Path(inner, name)
 
 
 def _is_foreign(folder: Path) -> bool:
     """A hidden folder, installed packages, or a project of its own."""
     name = folder.name
-    return name.startswith(".") or name == "node_modules" or (folder / "pyvenv.cfg").exists() or is_root(folder)
+    return (
+        name.startswith(".") or name == "node_modules" or (folder / "pyvenv.cfg").exists() or is_root(folder)
+    )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from whyflow.reports.links import *  # noqa: F403
     from whyflow.reports.operating import *  # noqa: F403
     from whyflow.reports.parts import *  # noqa: F403
+    from whyflow.reports.projects import *  # noqa: F403
     from whyflow.reports.runs import *  # noqa: F403
     from whyflow.reports.sources import *  # noqa: F403
     from whyflow.reports.steps import *  # noqa: F403
@@ -31,6 +32,7 @@ else:
             "operating",
             "troubles",
             "backtests",
+            "projects",
             "causes",
             "audit",
             "sources",

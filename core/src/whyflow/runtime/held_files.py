@@ -90,7 +90,7 @@ class HeldFiles:
         return folder
 
     def delete_all_but(self, needed: Callable[[], Set[str]]) -> None:
-        """Delete the trees that aren't needed, and the files that only they list. A publish meanwhile wins."""
+        """Delete the trees that aren't needed, and the files that only they list. A publish wins."""
         stamp, trees = self.stamp(), {digest for digest, _ in self._trees.items(self._store)}
         if not (doomed := trees - needed()):
             return

@@ -75,7 +75,7 @@ class Host:
         self.steadiness = Steadiness(self.settings.lease)
         self.store = cast("Store", RetryingStore(store, self.patience))
         self.vault = Vault(home / "key", os.environ)
-        self.versions = Versions(self.store)
+        self.versions = Versions(self.store, home, self._data_folder)
         self.artifacts = Library(self.store, store, self.vault, lambda: self._artifact_store(store))
         self.scratch = Scratch(home / "scratch")
         self.run_trees = RunTrees(self.store, self.vault)
@@ -120,10 +120,16 @@ class Host:
             self._settings_stamp = stamp
         return self.settings
 
-    def find_secret(self, name: str, folder: Path) -> str | None:
-        of_plugins = (each.find for each in self.registry.secret_providers.values())
-        finders = (from_environment, from_dotenv, *of_plugins)
-        return next((value for find in finders if (value := find(name, folder))), None)
+    def _data_folder(self, project: str) -> Path:
+        if chosen := self.settings.data_folder:
+            return self.home / Path(chosen).expanduser() / project
+        return self.home / "projects" / project / "data"
+
+    def find_secret(self, name: str, *folders: Path) -> str | None:
+        """Each `.env` comes before any provider, which is asked once."""
+        places = [(find, folder) for find in (from_environment, from_dotenv) for folder in folders]
+        places += [(each.find, folders[0]) for each in self.registry.secret_providers.values()]
+        return next((value for find, folder in places if (value := find(name, folder))), None)
 
     def stop(self) -> None:
         """Safe in a signal handler: it takes no lock."""

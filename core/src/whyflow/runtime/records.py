@@ -78,7 +78,10 @@ class Head:
 
 @attrs.frozen
 class Version:
-    """One version of a workflow. `digest` names its definition, which equal versions share."""
+    """One version of a workflow. `digest` names its definition, which equal versions share.
+
+    tree: its held files, if it has any. commit: the one that it was published from. dirty: with edits.
+    """
 
     name: str
     number: int
@@ -87,6 +90,9 @@ class Version:
     at: float
     author: str | None = None
     note: str = ""
+    tree: str | None = None
+    commit: str | None = None
+    dirty: bool = False
 
 
 @attrs.frozen
@@ -237,6 +243,12 @@ DEFINITIONS = RecordKind(
 )
 PUBLICATIONS: _Object = _json("published:")
 ENABLED_AT: RecordKind[float] = _json("enabled")
+
+# The files that a project's versions hold, by hash: see `runtime.held_files`.
+PROJECT_STAMPS = _text("project")
+HELD_TREES = _text("held-tree:")
+HELD_SIZES: RecordKind[int] = _json("held-size:")
+HELD_CONTENTS = _text("held-content:")
 
 # Triggers, for each workflow: how far each has got, its firings, and the runs that it has been told of.
 CURSORS = _json("cursor:")

@@ -18,7 +18,29 @@ from typing import NamedTuple
 from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
 
-_ENDINGS = tuple(f".{each}" for each in "sh zsh py js mjs cjs ts rb pl php lua r R jl sql awk jq mk".split())
+_SCRIPT_NAME = re.compile(r"\.((ba|z)?sh|py|[mc]?js|ts|rb|pl|php|lua|[rR]|jl|sql|awk|jq|mk)$")
+    f".{each}"
+    for each in [
+        "sh",
+        "zsh",
+        "py",
+        "js",
+        "mjs",
+        "cjs",
+        "ts",
+        "rb",
+        "pl",
+        "php",
+        "lua",
+        "r",
+        "R",
+        "jl",
+        "sql",
+        "awk",
+        "jq",
+        "mk",
+    ]
+)
 _WORD = re.compile(r"[\w./@+-]+")
 _QUOTED = re.compile(r"""["']([\w./@+-]+(?: [\w./@+-]+)+)["']""")
 _IMPORT = re.compile(r"\b(?:from +([\w.]+) +import +\(?([\w,\s]{0,500})|(?:import|-m) +([\w., ]{1,500}))")
@@ -83,7 +105,9 @@ def _paths_in(text: str) -> tuple[str, ...]:
     for module in _modules(text):
         up, parts = "../" * (len(module) - len(module.lstrip(".")) - 1), module.strip(".").split(".")
         for end in range(1, len(parts) + 1):
-            found += [up + "/".join(parts[:end]) + ending for ending in (".py", "/__init__.py", "/__main__.py")]
+            found += [
+                up + "/".join(parts[:end]) + ending for ending in (".py", "/__init__.py", "/__main__.py")
+            ]
     return tuple(dict.fromkeys(each for each in found[: 10 * _MOST] if each))
 
 
@@ -102,7 +126,9 @@ def _look_at(path: str, *, is_held: bool) -> _File | None:
     try:
         status = os.stat(path)
         may_count = is_held or status.st_mode & stat.S_IXUSR or _has_script_name(path)
-        if not (may_count and stat.S_ISREG(status.st_mode)) or (status.st_size > _LARGEST_FILE and not is_held):
+        if not (may_count and stat.S_ISREG(status.st_mode)) or (
+            status.st_size > _LARGEST_FILE and not is_held
+        ):
             return None
         return _read(path, is_held, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     except (OSError, ValueError):
@@ -110,7 +136,7 @@ def _look_at(path: str, *, is_held: bool) -> _File | None:
 
 
 def _has_script_name(path: str) -> bool:
-    return path.endswith(_ENDINGS) or os.path.basename(path) in _RECIPES.values()
+    return bool(_SCRIPT_NAME.search(path)) or os.path.basename(path) in _RECIPES.values()
 
 
 @functools.lru_cache(maxsize=4096)

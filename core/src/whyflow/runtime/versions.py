@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import attrs
@@ -16,13 +18,18 @@ from whyflow.runtime.records import Head, Version
 from whyflow.words import suggestion
 from whyflow.workflow.definition import Workflow
 
+if TYPE_CHECKING:
+    from whyflow.runtime.held_files import HeldFiles
+
 _CACHED = 64
 
 
 class Versions:
-    """The stored versions and heads of all workflows."""
+    """The stored versions and heads of all workflows. `data_of` gives a project's lasting folder."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, home: Path, data_of: Callable[[str], Path]) -> None:
+        self._home, self._data_of = home, data_of
+        self._held: dict[str, HeldFiles] = {}
         self._store = store
         self._digests: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
         self._definitions: dict[str, Workflow] = {}
@@ -33,7 +40,7 @@ class Versions:
 
         With `any_match` an older version will do, so that an old parent's child makes no new version.
         """
-        digest = self._digest(workflow)
+        digest = self.digest(workflow)
         self._cache(digest, workflow)
         while True:
             stored = records.HEADS.read(self._store, workflow.name)
@@ -42,7 +49,15 @@ class Versions:
                 return head.latest
             if any_match and (same := [each for each in self.all(workflow.name) if each.digest == digest]):
                 return same[-1].number
-            version = Version(workflow.name, head.latest + 1, digest, workflow.path, at, author)
+            version = Version(
+                workflow.name,
+                head.latest + 1,
+                digest,
+                workflow.path,
+                at,
+                author,
+                tree=workflow.within and workflow.within.tree,
+            )
             # Once a version is live, only a publish moves the workflow to another project.
             project = workflow.project if head.live is None else head.project
             head = attrs.evolve(head, latest=version.number, digest=digest, project=project, deleted_at=None)
@@ -52,7 +67,7 @@ class Versions:
     def number_of(self, workflow: Workflow) -> int | None:
         """The latest version's number, if saving this content would give it."""
         head = self.find_head(workflow.name)
-        return head.latest if head and head.digest == self._digest(workflow) else None
+        return head.latest if head and head.digest == self.digest(workflow) else None
 
     def update(
         self, name: str, change: Callable[[Head], Head], version: Version | None = None, *others: Put
@@ -97,11 +112,21 @@ class Versions:
         if (workflow := self._definitions.get(digest)) is None:
             if (workflow := records.DEFINITIONS.get(self._store, digest)) is None:
                 raise NotFound(f"The definition of {name} v{number} is missing from the database.")
+            if workflow.within and workflow.within.tree:
+                workflow.place(self.held_files(workflow.project or "").site(workflow.within.tree))
             self._digests[workflow] = digest
             self._cache(digest, workflow)
         return workflow
 
-    def _digest(self, workflow: Workflow) -> str:
+    def held_files(self, project: str) -> HeldFiles:
+        from whyflow.runtime.held_files import HeldFiles
+
+        own = self._home / "projects" / project
+        return self._held.setdefault(
+            project, HeldFiles(self._store, project, own, lambda: self._data_of(project))
+        )
+
+    def digest(self, workflow: Workflow) -> str:
         if (digest := self._digests.get(workflow)) is None:
             text = records.DEFINITIONS.dump(workflow)
             digest = self._digests[workflow] = hashlib.sha256(text.encode()).hexdigest()

@@ -14,6 +14,7 @@ import attrs
 
 from whyflow.masking import MaskRules
 from whyflow.values import Json
+from whyflow.workflow.within import Site, Within
 
 Effect: TypeAlias = Literal["none", "read", "idempotent", "write", "managed"]
 
@@ -168,7 +169,9 @@ class Case:
 class Workflow:
     """A checked workflow, with everything that defines it.
 
-    path: the absolute path of its file. steps: the body, then the steps of `finally`.
+    path: the absolute path of its file, or if it holds its project's files the path among them.
+    within: what it has from its project's file, if there is one.
+    steps: the body, then the steps of `finally`.
     files, children: held documents and child workflows, by the path as it was written.
     secrets: every name that follows `secrets.` in the file.
     places: where fields outside steps stand: `output.total`, `timeout`, `inputs.limit`.
@@ -195,9 +198,59 @@ class Workflow:
     files: dict[str, str] = attrs.Factory(dict)
     children: dict[str, Workflow] = attrs.Factory(dict)
     places: Places = attrs.Factory(dict)
+    within: Within | None = None
+
+    @property
+    def holds_files(self) -> bool:
+        """Whether it was published from a project, and so runs in a read-only copy."""
+        return self.within is not None and self.within.tree is not None
+
+    @property
+    def folder(self) -> Path:
+        """The folder of its file. Asking may unpack the copy."""
+        return site.copy / self._parent if (site := self._site) else self._parent
+
+    @property
+    def root(self) -> Path:
+        """The top folder of its project, or else that of its file. Asking may unpack the copy."""
+        if site := self._site:
+            return site.copy
+        return Path(self.within.root) if self.within else self._parent
+
+    @property
+    def data_folder(self) -> Path:
+        """The lasting folder from which the relative paths of inputs and triggers lead."""
+        return site.data if (site := self._site) else self._parent
+
+    @property
+    def secret_folders(self) -> tuple[Path, ...]:
+        """Where a `.env` is looked for, in order."""
+        if site := self._site:
+            return (site.own,)
+        return tuple(dict.fromkeys([self._parent, self.root])) if self.within else (self._parent,)
+
+    @property
+    def vars(self) -> dict[str, Json]:
+        return self.within.vars if self.within else {}
 
     @cached_property
-    def folder(self) -> Path:
+    def fixed_roots(self) -> dict[str, Json]:
+        """What any of its expressions may read."""
+        return {"vars": self.vars} if self.within else {}
+
+    def place(self, site: Site) -> None:
+        """Give this machine's folders to a version that holds files, and to its children."""
+        if self.within and getattr(self.within, "site", None) is not site:
+            self.within.place(site)
+            for child in self.children.values():
+                child.place(site)
+
+    @property
+    def _site(self) -> Site | None:
+        return self.within.site if self.within and self.within.tree else None
+
+    @cached_property
+    def _parent(self) -> Path:
         return Path(self.path).parent
 
     @cached_property

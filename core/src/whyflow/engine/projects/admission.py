@@ -12,9 +12,8 @@ from whyflow.workflow.definition import Workflow
 def live_workflows(host: Host, project: str) -> Iterator[tuple[Workflow, int]]:
     """The live versions that were published from the project's folder, each with its number."""
     for head in host.versions.heads():
-        if head.project == project and head.live is not None:
-            if (workflow := host.versions.workflow(head.name, head.live)).holds_files:
-                yield workflow, head.live
+        if head.project == project and head.live and host.versions.version(head.name, head.live).tree:
+            yield host.versions.workflow(head.name, head.live), head.live
 
 
 def check_target(host: Host, project: str, target: str | None) -> None:

@@ -45,6 +45,8 @@ def clear_copies(host: Host) -> None:
     for copies in host.home.glob("projects/*/copies"):
         project = copies.parent.name
         in_use = _versions_run(host, RunQuery(projects=[project], ended=False))
-        in_use |= {(each.name, each.live) for each in host.versions.heads() if each.live and each.project == project}
+        in_use |= {
+            (each.name, each.live) for each in host.versions.heads() if each.live and each.project == project
+        }
         trees = {host.versions.version(*each).tree or "" for each in in_use}
         host.versions.held_files(project).clear_copies(trees)

@@ -81,7 +81,10 @@ class Publishing:
         self._check_still_true(report)
         puts = [put for pair in self._changing(report) for put in self._going_live(*pair, now)]
         puts += [
-            put for each in report["workflows"] if each["change"] == "deleted" for put in self._deleting(each, now)
+            put
+            for each in report["workflows"]
+            if each["change"] == "deleted"
+            for put in self._deleting(each, now)
         ]
         with contextlib.suppress(Conflict):
             if puts:
@@ -113,7 +116,13 @@ class Publishing:
             return  # The same was published meanwhile, or only the reply to this commit was lost.
         origin = {"commit": outline["commit"], "dirty": outline["dirty"]}
         version = attrs.evolve(version, note=version.note or self.note, **origin)  # type: ignore[arg-type]
-        told = {"version": number, "previous": previous, "at": time_text(now), "by": self.by, "note": self.note}
+        told = {
+            "version": number,
+            "previous": previous,
+            "at": time_text(now),
+            "by": self.by,
+            "note": self.note,
+        }
         deed = publication(workflow, number, previous, self.note, self.by)
         yield stored.replace(with_live(stored.value, number, workflow.project, now))
         yield records.VERSIONS.of(name).put(f"{number:09}", version)
@@ -127,4 +136,6 @@ class Publishing:
         if stored.value is not None and stored.value.deleted_at is None:
             text = f"Deleted the workflow {name}, which the project {project} no longer has."
             yield stored.replace(attrs.evolve(stored.value, deleted_at=now, live=None, published_at=None))
-            yield audit.entry(self.host, Deed("delete_workflow", text, workflow=name, project=project, by=self.by))
+            yield audit.entry(
+                self.host, Deed("delete_workflow", text, workflow=name, project=project, by=self.by)
+            )

@@ -6,13 +6,15 @@ import re
 
 from whyflow.failures import Failure
 
-_REFUSAL = re.compile(r"read-only file system|permission denied|readonly database|EROFS|EACCES", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"read-only file system|permission denied|readonly database|EROFS|EACCES", re.IGNORECASE
+)
 # Not the name of the program that a line starts with, nor the part of a URL.
 _ABSOLUTE = re.compile(r"""(?<=[\s'"‘`])/[^\s'"’`:]*""")
 _ADVICE = (
     "A published project runs in a read-only copy of its files, and it seems that this step wrote there. "
-    "Write a result into $WHYFLOW_ARTIFACTS, where it is kept as an artifact. For files that should last, set "
-    "cwd to a folder of their own, or write into $WHYFLOW_DATA."
+    "Write a result into $WHYFLOW_ARTIFACTS, where it is kept as an artifact. For files that should last, "
+    "set cwd to a folder of their own, or write into $WHYFLOW_DATA."
 )
 
 
