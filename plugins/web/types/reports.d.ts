@@ -1073,6 +1073,8 @@ export interface VersionReport {
   published_at: string | null;
   publications: Array<Publication>;
   path: string | null;
+  commit: string | null;
+  dirty: boolean;
   project: string | null;
   text: string | null;
   files: Record<string, string> | null;
@@ -1090,6 +1092,8 @@ export interface VersionEntry {
   published_at: string | null;
   publications: Array<Publication>;
   path: string | null;
+  commit: string | null;
+  dirty: boolean;
   project: string | null;
 }
 

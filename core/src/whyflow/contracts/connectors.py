@@ -21,12 +21,14 @@ class Surroundings:
 
     folder: of the file that declares it. files: the texts that its check held, by the path as written.
     max_size: the limit on one value, in bytes.
+    data_folder: if `folder` is a project's read-only copy, the lasting one for whatever is written.
     """
 
     name: str
     folder: Path
     files: Mapping[str, str]
     max_size: int
+    data_folder: Path | None = None
 
 
 @attrs.frozen

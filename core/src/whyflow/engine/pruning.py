@@ -13,6 +13,7 @@ from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Put, RunQuery, RunRow
 from whyflow.engine import audit
 from whyflow.engine.lookup import Lookup
+from whyflow.engine.projects.pruning import clear_copies, prune_files
 from whyflow.failures import Refused
 from whyflow.journal.codec import loads
 from whyflow.runtime import records
@@ -88,6 +89,7 @@ class Pruner:
             deeds = _prunings(doomed, older_than, by)
             deleted += len(doomed) if dry_run else self._delete(doomed, deeds, _spent_keys(doomed))
         if not dry_run:
+            prune_files(self._host, cutoff)
             self.clear_away()
         return {"deleted": deleted, "kept": dict(kept)}
 
@@ -95,6 +97,7 @@ class Pruner:
         """Delete the artifacts that nobody holds, and the files that crashes have left."""
         sweep(self._host.artifacts)
         self._host.scratch.sweep()
+        clear_copies(self._host)
 
     def _pages(self, query: RunQuery) -> Iterator[list[RunRow]]:
         while not self._host.stops and (rows := self._store.runs(query, _BATCH)):

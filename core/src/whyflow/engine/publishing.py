@@ -13,6 +13,8 @@ from whyflow.contracts.store import RunQuery
 from whyflow.engine import audit
 from whyflow.engine.backtest.service import Backtests
 from whyflow.engine.lookup import Lookup
+from whyflow.engine.projects import admission
+from whyflow.engine.projects.changes import held_changes
 from whyflow.engine.test_cases import TestCases
 from whyflow.engine.users import current_user
 from whyflow.engine.workflows import Workflows
@@ -51,7 +53,7 @@ class Publisher:
         versions, by = self._host.versions, by or current_user()
         definition, number = self._to_publish(workflow, by)
         name, results = definition.name, self._cases.test(f"{definition.name}@{number}", by=by)
-        _refuse_failures(f"{name} v{number}", results)
+        refuse_failures(f"{name} v{number}", results)
         is_new = versions.head(name).live != number
         played = self._backtests.backtest(definition) if backtest and is_new else None
         previous, version, now = (
@@ -63,10 +65,10 @@ class Publisher:
             entry = {"version": number, "previous": previous, "at": time_text(now), "by": by, "note": note}
             versions.update(
                 name,
-                lambda head: _with_live(head, number, definition.project, now),
+                lambda head: with_live(head, number, definition.project, now),
                 attrs.evolve(version, note=version.note or note),
                 records.PUBLICATIONS.of(name).put(records.in_time(now), entry),
-                audit.entry(self._host, _publication(definition, number, previous, note, by)),
+                audit.entry(self._host, publication(definition, number, previous, note, by)),
             )
         return {
             "workflow": name,
@@ -80,6 +82,11 @@ class Publisher:
     def _to_publish(self, workflow: Workflow | str, by: str) -> tuple[Workflow, int]:
         if isinstance(workflow, Workflow):
             self._workflows.check_installed(workflow)
+            if workflow.within and not workflow.holds_files:
+                from whyflow.engine.projects.staging import with_files
+
+                workflow = with_files(self._host, workflow)
+            admission.check_version(self._host, workflow)
             return workflow, self._host.versions.save(workflow, self._host.clock.now(), by)
         if "@" not in workflow:
             latest = self._host.versions.head(workflow).latest
@@ -88,6 +95,7 @@ class Publisher:
             )
         definition, number = self._workflows.stored(workflow)
         self._workflows.check_installed(definition)
+        admission.check_version(self._host, definition)
         return definition, number
 
     def workflows(
@@ -159,6 +167,8 @@ class Publisher:
             "published_at": publications[-1]["at"] if publications else None,
             "publications": publications,
             "path": version.path,
+            "commit": version.commit,
+            "dirty": version.dirty,
             # Each version has its own project, since a workflow can move.
             "project": self._host.versions.workflow(head.name, version.number).project,
         }
@@ -172,7 +182,11 @@ class Publisher:
     def diff(self, name: str, n: int, m: int) -> reports.DiffReport:
         """What version `m` changes in `n`."""
         old, new = (self._host.versions.workflow(name, number) for number in (n, m))
-        return {"workflow": name, "versions": [n, m], **explain.version_changes(old, new)}
+        return {
+            "workflow": name,
+            "versions": [n, m],
+            **explain.version_changes(old, new, held_changes(self._host, old, new)),
+        }
 
     def delete_workflow(self, name: str, *, by: str | None = None) -> reports.DeletionReport:
         """Stop its triggers and starts by name.
@@ -196,7 +210,7 @@ class Publisher:
         return {"workflow": name, "deleted_at": time_text(now), "runs": runs, "unfinished": unfinished}
 
 
-def _publication(workflow: Workflow, number: int, previous: int | None, note: str, by: str) -> Deed:
+def publication(workflow: Workflow, number: int, previous: int | None, note: str, by: str) -> Deed:
     name = workflow.name
     if previous is not None and number < previous:
         action, text = "go_back", f"Went back from {name} v{previous} to v{number}."
@@ -207,7 +221,7 @@ def _publication(workflow: Workflow, number: int, previous: int | None, note: st
     return Deed(action, text, workflow=name, project=workflow.project, detail=detail, by=by)
 
 
-def _refuse_failures(what: str, results: list[reports.CaseReport]) -> None:
+def refuse_failures(what: str, results: list[reports.CaseReport]) -> None:
     if failed := [each for each in results if not each["passed"]]:
         lines = [f"{each['name']}: {text}" for each in failed for text in each["mismatches"]]
         run = next((each["run"] for each in failed if each["run"]), None)
@@ -219,7 +233,7 @@ def _refuse_failures(what: str, results: list[reports.CaseReport]) -> None:
         raise refused
 
 
-def _with_live(head: Head, number: int, project: str | None, now: float) -> Head:
+def with_live(head: Head, number: int, project: str | None, now: float) -> Head:
     """The time stays if nothing changes, since schedules count from it."""
     if head.live == number:
         return head

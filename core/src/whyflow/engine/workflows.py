@@ -26,13 +26,15 @@ class Workflows:
         text: str | None = None,
         *,
         may_read: Callable[[Path], bool] | None = None,
+        target: str | None = None,
     ) -> Workflow:
         """Read and check a workflow file, or a `text` as if it stood there. Raises `Invalid`.
 
         may_read: for a text that isn't trusted, whether it may name the file at this real path.
+        target: the one to lay over the file's project.
         """
         return loading.load_workflow(
-            Path(path), self._host.registry, self._host.fresh_settings(), text, may_read
+            Path(path), self._host.registry, self._host.fresh_settings(), text, may_read, target
         )
 
     def check(
@@ -41,9 +43,10 @@ class Workflows:
         text: str | None = None,
         *,
         may_read: Callable[[Path], bool] | None = None,
+        target: str | None = None,
     ) -> list[Problem]:
         try:
-            self.load(path, text, may_read=may_read)
+            self.load(path, text, may_read=may_read, target=target)
         except Invalid as invalid:
             return list(invalid.problems)
         return []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 
 import attrs
 
@@ -113,8 +114,10 @@ def _edge_kind(workflow: Workflow, step: Step, other: str) -> str:
     return "needs" if other in (step.needs or ()) else "after"
 
 
-def version_changes(a: Workflow, b: Workflow) -> reports.ChangesReport:
-    """What `b` changes in `a`."""
+def version_changes(
+    a: Workflow, b: Workflow, held: list[reports.ChangedText] | None = None
+) -> reports.ChangesReport:
+    """What `b` changes in `a`. `held` are the changes in their project's files, if those were looked up."""
     old, new = workflow_to_json(a), workflow_to_json(b)
     old_steps, new_steps = ({step["id"]: step for step in each["steps"]} for each in (old, new))
     kept = [step for step in new_steps if step in old_steps]
@@ -128,14 +131,28 @@ def version_changes(a: Workflow, b: Workflow) -> reports.ChangesReport:
         "keys": [key for key in _KEYS if not same(old.get(key), new.get(key))],
         "files": _changed_texts(dict(_files(a)), dict(_files(b))),
         "children": _changed_texts(dict(_children(a)), dict(_children(b))),
-        "diff": _diff(a.text, b.text, f"{a.name}.yaml"),
+        "diff": text_diff(a.text, b.text, f"{a.name}.yaml"),
         "sentences": [],
     }
-    moved = a.folder != b.folder
-    sentences = list(_sentences(changes)) + [f"It moved from {a.folder} to {b.folder}."] * moved
+    if held is not None:
+        changes |= {"files": held, "children": []}
+    sentences = [*_sentences(changes), *_surroundings(a, b, files_are_told=held is not None)]
     if changes["diff"] and not sentences:
         sentences = ["Only comments or layout changed."]
     return changes | {"same": not sentences, "sentences": sentences}
+
+
+def _surroundings(a: Workflow, b: Workflow, files_are_told: bool) -> Iterator[str]:
+    if names := [name for name in a.vars | b.vars if not same(a.vars.get(name), b.vars.get(name))]:
+        yield f"The {'var' if len(names) == 1 else 'vars'} {listing(names, most=6)} changed."
+    old, new = (PurePath(each.path).parent for each in (a, b))
+    if a.holds_files != b.holds_files:
+        yield "It now holds its project's files." if b.holds_files else "It now runs in place."
+    elif old != new:
+        yield f"It moved from {old} to {new}."
+    trees = {each.within.tree for each in (a, b) if each.within and each.within.tree}
+    if len(trees) > 1 and not files_are_told:
+        yield "The project's files changed."
 
 
 def _changed_fields(a: dict[str, Json], b: dict[str, Json]) -> list[str]:
@@ -155,6 +172,7 @@ def _children(workflow: Workflow, under: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _files(workflow: Workflow, under: str = "") -> Iterator[tuple[str, str]]:
+    yield from workflow.within.files.items() if workflow.within and not under else ()
     yield from ((under + path, text) for path, text in workflow.files.items())
     for path, child in workflow.children.items():
         yield from _files(child, f"{under}{path} › ")
@@ -165,14 +183,14 @@ def _changed_texts(a: Mapping[str, str], b: Mapping[str, str]) -> list[reports.C
         {
             "path": path,
             "change": "added" if path not in a else "removed" if path not in b else "changed",
-            "diff": _diff(a.get(path, ""), b.get(path, ""), path),
+            "diff": text_diff(a.get(path, ""), b.get(path, ""), path),
         }
         for path in {**a, **b}
         if a.get(path) != b.get(path)
     ]
 
 
-def _diff(a: str, b: str, name: str) -> str:
+def text_diff(a: str, b: str, name: str) -> str:
     old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (a, b))
     lines = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm="")
     return "".join(f"{line}\n" for line in lines)

@@ -61,7 +61,7 @@ def _fit_for_gate(scope: Scope, state: RunState, gate: Unit) -> None:
 
 
 def _roots(state: RunState, step: str | None, item: int | None, with_output: bool) -> dict[str, Json]:
-    roots = {"inputs": state.created.inputs, "run": run_value(state)}
+    roots = {"inputs": state.created.inputs, "run": run_value(state), **state.workflow.fixed_roots}
     if step is None:
         return roots
     unit: Unit | None = state.steps[step]

@@ -67,7 +67,9 @@ def _under(folder: Path, *keys: str) -> Iterator[Path]:
     for inner, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not _is_foreign(Path(inner, name)))
         for name in sorted(names):
-            may_be = name.endswith(_ENDINGS) and not name.startswith(".") and not name.endswith(".schema.json")
+            may_be = (
+                name.endswith(_ENDINGS) and not name.startswith(".") and not name.endswith(".schema.json")
+            )
             # Many JSON files have a name, and few workflows are JSON.
             if may_be and has_top_key(Path(inner, name), *(keys[:1] if name.endswith(".json") else keys)):
                 yield Path(inner, name)

@@ -135,7 +135,10 @@ class Publication(TypedDict):
 
 
 class VersionEntry(TypedDict):
-    """A version in a list. `publications` are the times that it was made live, oldest first."""
+    """A version in a list. `publications` are the times that it was made live, oldest first.
+
+    `commit` is the one that a project was published from, and `dirty` says that it had edits.
+    """
 
     workflow: Open[str]
     version: Open[int]
@@ -146,6 +149,8 @@ class VersionEntry(TypedDict):
     published_at: Open[Time | None]
     publications: Open[list[Publication]]
     path: Value[str]
+    commit: Open[str | None]
+    dirty: Open[bool]
     project: Project
 
 

@@ -19,27 +19,6 @@ from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
 
 _SCRIPT_NAME = re.compile(r"\.((ba|z)?sh|py|[mc]?js|ts|rb|pl|php|lua|[rR]|jl|sql|awk|jq|mk)$")
-    f".{each}"
-    for each in [
-        "sh",
-        "zsh",
-        "py",
-        "js",
-        "mjs",
-        "cjs",
-        "ts",
-        "rb",
-        "pl",
-        "php",
-        "lua",
-        "r",
-        "R",
-        "jl",
-        "sql",
-        "awk",
-        "jq",
-        "mk",
-    ]
 )
 _WORD = re.compile(r"[\w./@+-]+")
 _QUOTED = re.compile(r"""["']([\w./@+-]+(?: [\w./@+-]+)+)["']""")

@@ -96,7 +96,7 @@ def reconcile(entry: whyflow.LedgerEntry, ctx: whyflow.Context) -> whyflow.Recon
 CONNECTOR = whyflow.Connector(
     "sql",
     SqlSettings,
-    lambda settings, surroundings: SqlConnection(settings, surroundings.folder),
+    lambda settings, surroundings: SqlConnection(settings, surroundings.data_folder or surroundings.folder),
     lambda written, checker: ["query", "execute"],
     code_arguments=("statement",),
 )

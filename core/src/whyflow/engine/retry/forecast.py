@@ -227,7 +227,7 @@ class _Forecast:
 
     def _is_in(self, secret: str, value: Json) -> bool:
         """A secret that has been rotated gives the child other input, so that it starts from the top."""
-        text = self._host.find_secret(secret, self._run.target.folder)
+        text = self._host.find_secret(secret, *self._run.target.secret_folders)
         return bool(text) and str(text) in to_text(value)
 
     def _carry(self, step: Step, child: RunState, target: Workflow) -> Carry:

@@ -23,6 +23,7 @@ from whyflow.runtime.host import Host
 from whyflow.runtime.records import Head
 from whyflow.secrets import Redactor
 from whyflow.times import parse_time
+from whyflow.values import Json
 from whyflow.workflow.definition import TriggerDefinition, Workflow
 
 _PUBLICATIONS_READ = 100
@@ -81,7 +82,7 @@ class Bindings:
                 head.project,
                 id,
                 trigger.kind,
-                *self._config(trigger, live.folder),
+                *self._config(trigger, live.secret_folders, live.roots),
                 folder=live.folder,
                 enabled=head.enabled,
                 since=max(live.since[id], enabled_at),
@@ -92,11 +93,14 @@ class Bindings:
     def live(self, head: Head) -> _Live:
         stamp = head.live, head.published_at
         if head.live is None:
-            return _Live(stamp, self._host.home, {}, {})
+            return _Live(stamp, self._host.home, (), {}, {}, {})
         if (live := self._lives.get(head.name)) is None or live.stamp != stamp:
             workflow = self._host.versions.workflow(head.name, head.live)
             triggers = by_identity(workflow)
-            live = _Live(stamp, workflow.folder, triggers, self._live_since(head, set(triggers)))
+            since = self._live_since(head, set(triggers))
+            live = _Live(
+                stamp, workflow.data_folder, workflow.secret_folders, workflow.fixed_roots, triggers, since
+            )
             self._lives[head.name] = live
         return live
 
@@ -116,20 +120,22 @@ class Bindings:
             unbroken &= by_identity(self._host.versions.workflow(head.name, entry["previous"])).keys()
         return since
 
-    def _config(self, trigger: TriggerDefinition, folder: Path) -> tuple[Any, str | None]:
+    def _config(
+        self, trigger: TriggerDefinition, folders: tuple[Path, ...], roots: dict[str, Json]
+    ) -> tuple[Any, str | None]:
         if (kind := self._host.registry.triggers.get(trigger.kind)) is None:
             return None, f"No installed plugin has the trigger {trigger.kind}."
         redactor = Redactor()
 
         def secret(name: str) -> str:
-            if not (value := self._host.find_secret(name, folder)):
-                fix = f"Set it in the daemon's environment, or in {folder / '.env'}."
+            if not (value := self._host.find_secret(name, *folders)):
+                fix = f"Set it in the daemon's environment, or in {folders[-1] / '.env'}."
                 raise Failure("secret_missing", f"The secret {name} is unset or empty.", fix=fix)
             redactor.add_secret(value)
             return value
 
         try:
-            rendered = render(compile_template(trigger.config), Scope(secret=secret))
+            rendered = render(compile_template(trigger.config), Scope(roots, secret=secret))
             return structure(kind.config, rendered.value, _NoLinks()), None
         except Failure as failure:
             return None, redactor.text(f"{failure.message} {failure.fix}".strip())
@@ -144,6 +150,8 @@ class _Live:
 
     stamp: tuple[int | None, float | None]
     folder: Path
+    secret_folders: tuple[Path, ...]
+    roots: dict[str, Json]
     triggers: dict[str, TriggerDefinition]
     since: dict[str, float]
 

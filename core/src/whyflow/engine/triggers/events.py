@@ -57,14 +57,19 @@ def accept(
 
     shown: the event as people see it, if it comes with hidden parts.
     """
-    foreseen, rules = _foreseen_inputs(trigger, event), input_rules(workflow)
+    foreseen, rules = (
+        _foreseen_inputs(trigger, {"event": event, **workflow.fixed_roots}),
+        input_rules(workflow),
+    )
     load_secrets(host, run_tree, workflow, foreseen)
     try:
         if rules is not None:
             run_tree.redactor.value(foreseen, rules)
         shown = run_tree.redactor.value(event if shown is None else shown, rules)
-        twin = None if shown is event else Scope({"event": shown})
-        scope = Scope({"event": event}, shown=twin, max_size=host.settings.limits.value_size)
+        twin = None if shown is event else Scope({"event": shown, **workflow.fixed_roots})
+        scope = Scope(
+            {"event": event, **workflow.fixed_roots}, shown=twin, max_size=host.settings.limits.value_size
+        )
         _check_condition(trigger, scope)
         given = render(compile_template({} if trigger.inputs is None else trigger.inputs), scope)
         inputs = _checked(host, workflow, given)
@@ -78,13 +83,13 @@ def accept(
         raise Declined(declined.reason, run_tree.redactor.text(declined.text)) from None
 
 
-def _foreseen_inputs(trigger: TriggerDefinition, event: Json) -> dict[str, object]:
+def _foreseen_inputs(trigger: TriggerDefinition, roots: dict[str, Json]) -> dict[str, object]:
     """What would become a secret input must be hidden in the words of a false condition too."""
     found: dict[str, object] = {}
     written = trigger.inputs
     for part in [{name: each} for name, each in written.items()] if isinstance(written, dict) else [written]:
         with contextlib.suppress(Failure):
-            value = render(compile_template(part), Scope({"event": event})).value
+            value = render(compile_template(part), Scope(roots)).value
             found |= value if isinstance(value, dict) else {}
     return found
 

@@ -42,20 +42,20 @@ class Resources:
         self.pretended = False
 
     def secret(self, name: str) -> str:
-        return self._secret(name, self._state.workflow.folder)
+        return self._secret(name, self._state.workflow.secret_folders)
 
     def _shared_secret(self, name: str) -> str:
-        return self._secret(name, self._state.workflow.folder, self._host.home)
+        return self._secret(name, self._state.workflow.secret_folders, (self._host.home,))
 
-    def _secret(self, name: str, *folders: Path) -> str:
+    def _secret(self, name: str, *places: tuple[Path, ...]) -> str:
         if self._pretend:
             self.pretended = True
             return f"stand-in-for-{name}"
-        for folder in folders:
-            if value := self._host.find_secret(name, folder):
+        for folders in places:
+            if value := self._host.find_secret(name, *folders):
                 self._run_tree.add_secret(value)
                 return value
-        fix = f"Set {name} in the environment, or in {folders[-1] / '.env'}."
+        fix = f"Set {name} in the environment, or in {places[-1][-1] / '.env'}."
         message = f"The secret {name} is unset or empty."
         raise Failure("secret_missing", message, fix=fix, sent=False, retry="never")
 
@@ -82,7 +82,7 @@ class Resources:
     def _find(self, name: str) -> tuple[ConnectionDefinition, Surroundings]:
         workflow, limit = self._state.workflow, self._host.settings.limits.value_size
         if name in workflow.connections:
-            return workflow.connections[name], Surroundings(name, workflow.folder, workflow.files, limit)
+            return workflow.connections[name], surroundings_of(workflow, name, limit)
         try:
             settings = self._host.fresh_settings()
         except Invalid as invalid:
@@ -104,7 +104,14 @@ class Resources:
             self._run_tree.redactor.check(definition.mask)
             self.rules = definition.mask.merged(self.rules)
         secret = self.secret if name in self._state.workflow.connections else self._shared_secret
-        scope = Scope({"inputs": self._state.created.inputs, "run": run_value(self._state)}, secret=secret)
+        scope = Scope(
+            {
+                "inputs": self._state.created.inputs,
+                "run": run_value(self._state),
+                **self._state.workflow.fixed_roots,
+            },
+            secret=secret,
+        )
         with _blaming(name):
             config = render(compile_template(definition.config), scope, in_parts(connector.config))
             for value in config.from_secrets:
@@ -129,6 +136,14 @@ class Resources:
             self._host.connections.release(opened)
 
 
+def surroundings_of(workflow: Workflow, name: str, limit: int) -> Surroundings:
+    """Those of a connection that the workflow or its project declares."""
+    data = workflow.data_folder if workflow.holds_files else None
+    if workflow.within and name in workflow.within.connections:
+        return Surroundings(name, workflow.root, workflow.within.files, limit, data)
+    return Surroundings(name, workflow.folder, workflow.files, limit, data)
+
+
 @contextlib.contextmanager
 def _blaming(connection: str) -> Iterator[None]:
     """A fault here lies in the connection, so it must not point at the step's own fields."""
@@ -149,11 +164,15 @@ def _unknown_tool(message: str, fix: str = "") -> Failure:
 
 def load_secrets(host: Host, run_tree: RunTree, workflow: Workflow, inputs: dict[str, object]) -> None:
     """Know every secret that a version names, so that one which turns up unasked is hidden too."""
-    shared = [(name, folder) for name in host.settings.secrets for folder in (workflow.folder, host.home)]
-    for name, folder in (*_named_secrets(workflow), *shared):
+    shared = [
+        (name, folders)
+        for name in host.settings.secrets
+        for folders in (workflow.secret_folders, (host.home,))
+    ]
+    for name, folders in (*_named_secrets(workflow), *shared):
         # A provider's fault is reported by the step that needs the secret.
         with contextlib.suppress(Exception):
-            if value := host.find_secret(name, folder):
+            if value := host.find_secret(name, *folders):
                 run_tree.add_secret(value)
     for name, declared in workflow.inputs.items():
         given = inputs.get(name)
@@ -161,7 +180,7 @@ def load_secrets(host: Host, run_tree: RunTree, workflow: Workflow, inputs: dict
             run_tree.add_secret(to_text(given))
 
 
-def _named_secrets(workflow: Workflow) -> Iterator[tuple[str, Path]]:
-    yield from ((name, workflow.folder) for name in workflow.secrets)
+def _named_secrets(workflow: Workflow) -> Iterator[tuple[str, tuple[Path, ...]]]:
+    yield from ((name, workflow.secret_folders) for name in workflow.secrets)
     for child in workflow.children.values():
         yield from _named_secrets(child)
