@@ -1,5 +1,8 @@
 """A durable workflow engine whose runs explain themselves. Every public name is here."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from whyflow import reports
 from whyflow.actions import command_text
 from whyflow.contracts.artifacts import Artifact, StepArtifact
@@ -22,6 +25,7 @@ from whyflow.explain.shortening import shorten
 from whyflow.expressions import Condition, Text, require_decoded
 from whyflow.failures import Failure, FailureRecord, Invalid, NotFound, Problem, Refused
 from whyflow.jsontext import json_text, parse_json
+from whyflow.loading.project_file import ProjectFile, find_project
 from whyflow.numbers import decimal_of
 from whyflow.registry import HookAnswer, call_each
 from whyflow.runtime.artifacts.uploads import Uploads
@@ -33,6 +37,20 @@ from whyflow.undecodable import Undecodable, decode_text
 from whyflow.values import HIDDEN, Json, to_text
 from whyflow.words import listing, size_text, suggestion
 from whyflow.workflow.definition import Effect, Retry, Workflow
+
+if TYPE_CHECKING:
+    from whyflow.projects.bundle import ProjectBundle
+    from whyflow.projects.gathering import gather_project
+    from whyflow.projects.listing import workflow_files
+else:
+
+    def __getattr__(name):
+        """What only the commands for projects need is imported on first use."""
+        modules = {"ProjectBundle": "bundle", "gather_project": "gathering", "workflow_files": "listing"}
+        if name not in modules:
+            raise AttributeError(f"module 'whyflow' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"whyflow.projects.{modules[name]}"), name)
+
 
 __all__ = [
     "HIDDEN",
@@ -70,6 +88,8 @@ __all__ = [
     "Problem",
     "Process",
     "Program",
+    "ProjectBundle",
+    "ProjectFile",
     "Reconciled",
     "Refused",
     "Retry",
@@ -96,6 +116,8 @@ __all__ = [
     "default_home",
     "duration_text",
     "field",
+    "find_project",
+    "gather_project",
     "hookimpl",
     "hookspec",
     "json_text",
@@ -112,4 +134,5 @@ __all__ = [
     "suggestion",
     "time_text",
     "to_text",
+    "workflow_files",
 ]

@@ -27,6 +27,7 @@ from whyflow.engine.following import Following
 from whyflow.engine.housekeeping import Housekeeping
 from whyflow.engine.lookup import Lookup
 from whyflow.engine.once import Once
+from whyflow.engine.projects.service import Projects
 from whyflow.engine.pruning import Pruner
 from whyflow.engine.publishing import Publisher
 from whyflow.engine.reading import Reports
@@ -72,6 +73,7 @@ def _services(host: Host) -> dict[str, Any]:
         cases := TestCases(host, lookup, workflows, starter),
         backtests := Backtests(host, workflows),
         Publisher(host, lookup, workflows, cases, backtests),
+        Projects(host, cases, backtests),
         pruner := Pruner(host, lookup),
         bindings := Bindings(host),
         firings := Firings(host, lookup, workflows, bindings),
@@ -238,6 +240,9 @@ class Engine:
     version = _by(Publisher.version)
     diff = _by(Publisher.diff)
     delete_workflow = _by(Publisher.delete_workflow)
+
+    publish_project = _by(Projects.publish_project)
+    missing_files = _by(Projects.missing_files)
 
     delete_run = _by(Pruner.delete_run)
     prune = _by(Pruner.prune)

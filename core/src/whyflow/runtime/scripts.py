@@ -19,7 +19,6 @@ from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
 
 _SCRIPT_NAME = re.compile(r"\.((ba|z)?sh|py|[mc]?js|ts|rb|pl|php|lua|[rR]|jl|sql|awk|jq|mk)$")
-)
 _WORD = re.compile(r"[\w./@+-]+")
 _QUOTED = re.compile(r"""["']([\w./@+-]+(?: [\w./@+-]+)+)["']""")
 _IMPORT = re.compile(r"\b(?:from +([\w.]+) +import +\(?([\w,\s]{0,500})|(?:import|-m) +([\w., ]{1,500}))")

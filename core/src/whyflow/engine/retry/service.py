@@ -346,7 +346,7 @@ class Retries:
 
     def _target(self, row: RunRow, version: int | str | None) -> tuple[Workflow, int | None]:
         name = row.workflow
-        if version == "live":
+        if version == "live" or (version == "latest" and self._host.versions.version(name, row.version).tree):
             return self._workflows.stored(name)
         if version == "latest":
             workflow = self._read_again(row)
@@ -358,12 +358,16 @@ class Retries:
         )
 
     def _read_again(self, row: RunRow) -> Workflow:
-        path = self._workflows.stored(f"{row.workflow}@{row.version}")[0].path
+        before = self._workflows.stored(f"{row.workflow}@{row.version}")[0]
+        if before.holds_files:
+            # It has no file here: the project as it is now is what was published last.
+            return self._workflows.stored(row.workflow)[0]
+        path = before.path
         hint = f"Name a stored version with --version N: `whyflow versions {row.workflow}` lists them."
         actions = [amending(version=[row.version])]
         if not Path(path).is_file():
             raise NotFound(f"The file {path} is gone, so it can't be read again.", hint, actions=actions)
-        workflow = self._workflows.load(path)
+        workflow = self._workflows.load(path, target=before.within and before.within.target)
         if workflow.name != row.workflow:
             raise Refused(
                 f"{path} now holds the workflow {workflow.name}, not {row.workflow}.", hint, actions=actions
@@ -430,6 +434,8 @@ def _check_has_work(origin: RunState, target: Workflow, carried: Carry) -> None:
 
 def _same_text(one: Workflow, other: Workflow) -> bool:
     """Whether the file and all that it holds read the same. A child that several include is compared once."""
+    if one.within != other.within:
+        return False
     pending, seen = [(one, other)], {one.path}
     for new, old in pending:
         if (new.text, new.files, new.children.keys()) != (old.text, old.files, old.children.keys()):
