@@ -90,6 +90,7 @@ export interface BriefFailure {
   line: number | null;
   title: string;
   cause: string | null;
+  gist?: string | null;
   fix: string | null;
   detail: string | null;
   concerns: Array<string> | null;
@@ -153,6 +154,7 @@ export interface CauseOutcome {
   retries: Array<Retried>;
   left_out: Array<LeftOut>;
   untried: Array<string>;
+  consent: string | null;
   stopped: "trial_failed" | "trial_unfinished" | "interrupted" | null;
 }
 
@@ -214,6 +216,7 @@ export interface ComparedEffect {
   a: string | null;
   b: string | null;
   same_input: boolean;
+  hidden: boolean;
 }
 
 export interface ComparedOutcome {
@@ -230,6 +233,7 @@ export interface ComparedStep {
   a: string | null;
   b: string | null;
   same_data: boolean;
+  hidden: boolean;
   differences: Array<DifferenceReport>;
 }
 
@@ -247,6 +251,9 @@ export interface ComparisonReport {
   steps: Array<ComparedStep>;
   edges: Array<EdgeReport>;
   more: boolean;
+  unfinished: boolean;
+  hidden: Array<string>;
+  headline: string;
   sentences: Array<string>;
   concerns: Array<string> | null;
 }
@@ -458,6 +465,7 @@ export interface FailureReport {
   line: number | null;
   title: string;
   cause: string | null;
+  gist?: string | null;
   fix: string | null;
   detail: string | null;
   concerns: Array<string> | null;

@@ -1,4 +1,8 @@
+import pytest
+
 from whyflow import explain
+from whyflow.explain.wording import gist
+from whyflow.failures import FailureRecord
 
 FLOW = """\
     inputs: {amount: {default: 250}}
@@ -44,6 +48,87 @@ def test_runs_part_at_a_failure(bench):
         "failure",
         f"In {a}, get failed: x went wrong. In {b}, get succeeded.",
     )
+
+
+def test_they_part_at_the_step_that_failed_and_not_at_one_that_it_held_up(bench):
+    flow = """\
+        inputs: {bad: {default: false}}
+        steps:
+          - {id: build, needs: [], wait: 1h}
+          - {id: package, needs: [build], set: 1}
+          - {id: lint, needs: [], set: "${{ inputs.bad && inputs.bad.style }}"}
+    """
+    good, bad = bench.run(flow, test=True).id, bench.run(flow, {"bad": True}).id
+    found = bench.engine.compare(good, bad)
+    assert found["headline"] == "parted at lint"
+    assert bench.engine.get(bad).summary["failure"]["gist"] in found["diverged_at"]["why"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "headline", "told"),
+    [
+        ("[{id: a, set: 1}]\noutput: ${{ inputs.x.deep }}", "parted at output", ["the output failed"]),
+        ("[{id: a, fail: 'No ${{ to_string(inputs.x) }}'}]", "parted at a", ['No {"deep"', "No 2"]),
+        (
+            "[{id: a, for_each: '[{deep: 1}, inputs.x]', on_item_error: continue, set: '${{ item.deep }}'}]",
+            "parted at a",
+            ["a[1] failed"],
+        ),
+        ("[{id: a, fail: Always}]", "failed alike", ["a failed: Always"]),
+    ],
+)
+def test_each_runs_failure_is_told(bench, steps, headline, told):
+    flow = f"inputs: {{x: {{}}}}\nsteps: {steps}"
+    found = bench.engine.compare(bench.run(flow, {"x": {"deep": 1}}).id, bench.run(flow, {"x": 2}).id)
+    assert found["headline"] == headline
+    assert [each for each in told if each not in " ".join(found["sentences"])] == []
+
+
+def test_a_harmless_new_step_is_not_taken_for_the_cause(bench):
+    a = bench.run("- {id: work, set: 1}").id
+    b = bench.run("- {id: hello, set: 1}\n- {id: work, fail: Broken}").id
+    assert bench.engine.compare(a, b)["diverged_at"]["why"].endswith("work failed: Broken.")
+
+
+def test_a_failure_that_the_other_run_was_turned_away_from_leads_to_the_condition(bench):
+    flow = """\
+        inputs: {go: {default: false}}
+        steps:
+          - {id: gate, if: inputs.go, set: 1}
+          - {id: work, needs: [gate], fail: Broken}
+    """
+    a, b = bench.run(flow).id, bench.run(flow, {"go": True}).id
+    found = bench.engine.compare(a, b)
+    assert (found["headline"], found["diverged_at"]["kind"]) == ("parted at gate", "condition")
+    assert f"In {b}: work failed: Broken." in found["sentences"]
+
+
+def test_hidden_values_are_never_called_the_same(bench):
+    flow = "inputs: {pin: {type: string, secret: true}}\nsteps: [{id: a, set: '${{ inputs.pin }}'}]"
+    found = bench.engine.compare(*(bench.run(flow, {"pin": pin}).id for pin in ("4711-4711", "0815-0815")))
+    assert found["hidden"] == ["inputs.pin", "steps.a"]
+    assert "What is hidden in pin was not compared." in found["sentences"]
+    assert "Their inputs are the same." not in found["sentences"]
+    assert not found["steps"][0]["same_data"]
+
+
+def test_a_run_that_has_not_ended_has_not_parted(bench):
+    flow = "- {id: a, set: 1}\n- {id: gate, approval: Go?}"
+    found = bench.engine.compare(bench.engine.approve(bench.run(flow).id).id, bench.run(flow).id)
+    assert (found["diverged_at"], found["unfinished"]) == (None, True)
+    assert "not yet known" in found["headline"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "first"),
+    [
+        ("stderr:\nloading\nline 214 has 9 columns", "line 214 has 9 columns."),
+        ("stdout:\nFAILED test_pay\n3 passed\nThe end of stderr:\nwarning: old", "FAILED test_pay."),
+    ],
+)
+def test_a_failure_on_one_line_leads_with_its_error(printed, first):
+    failure = FailureRecord("script_failed", cause=f"The script exited with code 1. The end of {printed}")
+    assert gist(failure) == f"{first} The script exited with code 1."
 
 
 def test_steps_that_one_version_lacks_keep_their_place(bench):

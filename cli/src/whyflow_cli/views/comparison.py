@@ -13,8 +13,7 @@ _DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), 
 def runs(found: reports.ComparisonReport) -> View:
     a, b = found["runs"]
     parted = found["diverged_at"]
-    how = "went the same way" if not parted or parted["kind"] == "data" else f"parted at {parted['step']}"
-    yield line(bold(f"{a} and {b} {how}"))
+    yield line(bold(f"{a} and {b} {found['headline']}"))
     for sentence in found["sentences"]:
         yield line(sentence, lead="  ")
     rows = [_step(each, parted["step"] if parted else None) for each in found["steps"]]
@@ -29,9 +28,8 @@ def runs(found: reports.ComparisonReport) -> View:
 def _step(step: reports.ComparedStep, parted: str | None) -> list[Part]:
     statuses = [status_of(each) if each else dim("  not in its version") for each in (step["a"], step["b"])]
     other_data = step["a"] == step["b"] == "succeeded" and not step["same_data"]
-    remark = (
-        Span("← first difference", "bold yellow") if step["id"] == parted else dim("other data" * other_data)
-    )
+    data = "other data" if step["differences"] or not step["hidden"] else "hidden, so not compared"
+    remark = Span("← parted here", "bold yellow") if step["id"] == parted else dim(data * other_data)
     return [step["id"], *statuses, remark]
 
 

@@ -123,7 +123,7 @@ def _writes(entries: list[reports.EffectReport]) -> View:
 
 
 def _gist(failure: reports.BriefFailure) -> Part:
-    return [Span(failure["code"], "red"), "  ", " ".join(failure["cause"].split())[:300]]
+    return [Span(failure["code"], "red"), "  ", failure.get("gist", failure["title"])]
 
 
 def _attempt(attempt: reports.AttemptReport) -> list[Part]:

@@ -10,7 +10,7 @@ from whyflow.explain import concerns, excerpts
 from whyflow.explain.failure_catalog import explain_failure
 from whyflow.explain.lookup import failed_unit
 from whyflow.explain.source_reports import source_of_missing
-from whyflow.explain.wording import stop
+from whyflow.explain.wording import gist, stop
 from whyflow.expressions import parse
 from whyflow.failures import FailureRecord
 from whyflow.journal.state import RunState
@@ -40,6 +40,7 @@ def _brief(state: RunState, failure: FailureRecord) -> reports.BriefFailure:
         "line": excerpts.line_of(state.workflow, failure),
         "title": failure.title,
         "cause": failure.cause,
+        "gist": gist(failure),
         "fix": failure.fix,
         "detail": failure.detail,
         "concerns": concerns.of_failure(state, failure),

@@ -4,33 +4,38 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from whyflow import reports
 from whyflow.explain import concerns, recorded
 from whyflow.explain.cards import brief_failure
 from whyflow.explain.definitions import edges, version_changes
 from whyflow.explain.differences import differences
-from whyflow.explain.reasons import Reasons
+from whyflow.explain.parting import find_parting, parted_at
 from whyflow.explain.summaries import summary
-from whyflow.explain.wording import condition_clause, condition_document, name, status_verb, stop
+from whyflow.explain.wording import gist, status_verb
 from whyflow.expressions import value_text
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
-from whyflow.values import Json, same
+from whyflow.values import HIDDEN, Json
 from whyflow.words import count, listing
 
 _TOLD = 5
 _PER_STEP = 20
 
+# By the id of a value: the value, and whether it hides anything. Many items may send one large value.
+_Known: TypeAlias = dict[int, tuple[Json, bool]]
+
 
 def compare(a: RunState, b: RunState) -> reports.ComparisonReport:
-    """Hidden values compare as equal, since only what people see is looked at."""
+    """Only what people see is looked at, so of hidden values it says that they were not compared."""
     inputs, more_inputs = _differences(a.created.inputs, b.created.inputs)
     outputs, more_outputs = _differences(a.ended and a.ended.output, b.ended and b.ended.output)
     steps = [_row(step, a.steps.get(step), b.steps.get(step)) for step in _merged_order(a, b)]
     one_version = (a.created.workflow, a.created.version) == (b.created.workflow, b.created.version)
     both_edges = {(edge["from"], edge["to"]): edge for run in (a, b) for edge in edges(run.workflow)}
-    parted = _divergence(a, b, steps)
+    parted, outcomes = _divergence(a, b, steps), [_outcome(a), _outcome(b)]
+    known: _Known = {}
     document: reports.ComparisonReport = {
         "runs": [a.id, b.id],
         "workflows": [a.created.workflow, b.created.workflow],
@@ -39,19 +44,47 @@ def compare(a: RunState, b: RunState) -> reports.ComparisonReport:
         "version_changes": None if one_version else version_changes(a.workflow, b.workflow),
         "inputs": inputs,
         "diverged_at": parted,
-        "outcomes": [_outcome(a), _outcome(b)],
+        "outcomes": outcomes,
         "outputs": outputs,
-        "effects": [_effect(a, b, slot) for slot in a.entries | b.entries],
+        "effects": [_effect(a, b, slot, known) for slot in a.entries | b.entries],
         "steps": steps,
         "edges": list(both_edges.values()),
         "more": more_inputs or more_outputs,
+        "unfinished": a.ended is None or b.ended is None,
+        "hidden": list(_hidden(a, b, steps)),
+        "headline": "",
         "sentences": [],
-        "concerns": parted["concerns"] if parted else [],
+        "concerns": concerns.joined(
+            parted["concerns"] if parted else [], *(each["concerns"] for each in outcomes if each["failure"])
+        ),
     }
     lead = list(_sentences(a, b, document))
     if parted:
         parted["sentence"] = len(lead) - 1
-    return document | {"sentences": [*lead, *_endings(a, b, document)]}
+    sentences = [*lead, *_endings(a, b, document)]
+    return document | {"headline": _headline(a, b, document), "sentences": sentences}
+
+
+def _hides(value: Json, known: _Known | None = None) -> bool:
+    if not isinstance(value, list | dict):
+        return isinstance(value, str) and HIDDEN in value
+    known = {} if known is None else known
+    if id(value) not in known:
+        parts = value.values() if isinstance(value, dict) else value
+        known[id(value)] = value, any(_hides(each, known) for each in parts)
+    return known[id(value)][1]
+
+
+def _hidden(a: RunState, b: RunState, steps: list[reports.ComparedStep]) -> Iterator[str]:
+    inputs = a.created.inputs, b.created.inputs
+    yield from (
+        f"inputs.{name}"
+        for name in inputs[0]
+        if name in inputs[1] and all(_hides(each[name]) for each in inputs)
+    )
+    yield from (f"steps.{row['id']}" for row in steps if row["hidden"])
+    if all(run.ended and _hides(run.ended.output) for run in (a, b)):
+        yield "output"
 
 
 def _differences(a: Json, b: Json, most: int = 200) -> tuple[list[reports.DifferenceReport], bool]:
@@ -76,12 +109,15 @@ def _result(unit: Unit) -> Json:
 
 
 def _row(step: str, a: Unit | None, b: Unit | None) -> reports.ComparedStep:
-    found = _differences(_result(a), _result(b), _PER_STEP)[0] if a and b else []
+    results = [_result(unit) for unit in (a, b) if unit and unit.phase == "ended"]
+    found = _differences(results[0], results[1], _PER_STEP)[0] if len(results) == 2 else []
+    hidden = len(results) == 2 and all(map(_hides, results))
     return {
         "id": step,
         "a": a.status if a else None,
         "b": b.status if b else None,
-        "same_data": a is not None and b is not None and not found,
+        "same_data": len(results) == 2 and not found and not hidden,
+        "hidden": hidden,
         "differences": found,
     }
 
@@ -98,9 +134,13 @@ def _outcome(state: RunState) -> reports.ComparedOutcome:
     }
 
 
-def _effect(a: RunState, b: RunState, slot: str) -> reports.ComparedEffect:
+def _effect(a: RunState, b: RunState, slot: str, known: _Known) -> reports.ComparedEffect:
     first, second = a.entries.get(slot), b.entries.get(slot)
     entry: Entry = first or b.entries[slot]
+    sent = [recorded.sent(run, each, recorded.Repeats()) for run, each in ((a, first), (b, second)) if each]
+    # Python's own comparison is enough here, and fast where many items send one large value.
+    alike = len(sent) == 2 and bool(sent[0] == sent[1])
+    hidden = alike and _hides(sent[0], known)
     return {
         "entry": slot,
         "step": entry.unit.step.id,
@@ -108,14 +148,9 @@ def _effect(a: RunState, b: RunState, slot: str) -> reports.ComparedEffect:
         "connector": entry.started.connector,
         "a": first.state if first else None,
         "b": second.state if second else None,
-        "same_input": first is not None and second is not None and _same_input(a, first, b, second),
+        "same_input": alike and not hidden,
+        "hidden": hidden,
     }
-
-
-def _same_input(a: RunState, first: Entry, b: RunState, second: Entry) -> bool:
-    everything = recorded.Repeats()
-    # Python's own comparison is enough here, and fast where many items send one large value.
-    return bool(recorded.sent(a, first, everything) == recorded.sent(b, second, everything))
 
 
 # Where they parted
@@ -123,54 +158,36 @@ def _same_input(a: RunState, first: Entry, b: RunState, second: Entry) -> bool:
 
 def _divergence(a: RunState, b: RunState, steps: list[reports.ComparedStep]) -> reports.Parting | None:
     """Another path tells more than other data, which often differs only in a time or an id."""
-    partings = (_parting(a, b, a.steps.get(row["id"]), b.steps.get(row["id"])) for row in steps)
-    if parting := next(filter(None, partings), None):
+    if parting := find_parting(a, b, [row["id"] for row in steps]):
         return parting
     row = next((row for row in steps if row["differences"]), None)
     if row is None:
         return None
     told = "; ".join(_difference_text(a, b, each, "the output") for each in row["differences"][:3])
-    return _parted(row["id"], "data", f"{row['id']} returned other data: {told}.")
-
-
-def _parted(step: str, kind: str, why: str) -> reports.Parting:
-    return {"step": step, "kind": kind, "why": why, "concerns": [], "conditions": None, "sentence": 0}
-
-
-def _parting(a: RunState, b: RunState, first: Unit | None, second: Unit | None) -> reports.Parting | None:
-    if first is None or second is None:
-        run, unit = (a, first) if first else (b, second)
-        if unit is None or unit.status in ("skipped", "not_run", "pending"):
-            return None
-        version = f"{run.created.workflow} v{run.created.version}"
-        return _parted(
-            unit.step.id, "version", f"{unit.step.id} exists only in {version}, which {run.id} ran."
-        )
-    step, yes, no = first.step.id, first.condition, second.condition
-    if yes and no and yes.result != no.result:
-        why = f"In {a.id}, {stop(condition_clause(yes, f'the condition of {name(first)}'))}"
-        why += f" In {b.id}, {stop(condition_clause(no, 'it'))}"
-        return _parted(step, "condition", why) | {
-            "conditions": [condition_document(yes), condition_document(no)]
-        }
-    codes = [
-        unit.failure.code if unit.failure and unit.ending == "failed" else None for unit in (first, second)
-    ]
-    if first.status != second.status or codes[0] != codes[1]:
-        why = f"In {a.id}, {_fate(a, first)} In {b.id}, {_fate(b, second)}"
-        told = concerns.joined(Reasons(a).concerns(first), Reasons(b).concerns(second))
-        return _parted(step, "failure" if any(codes) else "status", why) | {"concerns": told}
-    if first.loop and second.loop and same(first.loop.items, second.loop.items):
-        items = zip(first.loop.units, second.loop.units, strict=False)
-        return next(filter(None, (_parting(a, b, *pair) for pair in items)), None)
-    return None
-
-
-def _fate(state: RunState, unit: Unit) -> str:
-    return f"{name(unit)} succeeded." if unit.ending == "succeeded" else Reasons(state).why(unit)
+    return parted_at(row["id"], "data", f"{row['id']} returned other data: {told}.")
 
 
 # In words
+
+
+def _headline(a: RunState, b: RunState, document: reports.ComparisonReport) -> str:
+    """What follows the two runs' names."""
+    parted = document["diverged_at"]
+    if parted and parted["kind"] != "data":
+        return f"parted at {parted['step']}"
+    if document["unfinished"]:
+        return "have not parted so far, and the rest is not yet known"
+    if a.status != b.status:
+        return "ended differently"
+    if a.failure:
+        return "failed alike"
+    if parted:
+        return f"took the same path, with other data from {parted['step']}"
+    return (
+        "took the same path, and hidden values were not compared"
+        if document["hidden"]
+        else "went the same way"
+    )
 
 
 def _difference_text(a: RunState, b: RunState, difference: reports.DifferenceReport, whole: str) -> str:
@@ -190,10 +207,17 @@ def _sentences(a: RunState, b: RunState, document: reports.ComparisonReport) -> 
     if a.created.mode != b.created.mode:
         yield f"{a.id} is a {a.created.mode} run, and {b.id} a {b.created.mode} run."
     inputs = [f"The input {_difference_text(a, b, each, 'as a whole')}." for each in document["inputs"]]
-    yield from _first(inputs, "difference") or ["Their inputs are the same."]
+    hidden = [each.removeprefix("inputs.") for each in document["hidden"] if each.startswith("inputs.")]
+    yield from _first(inputs, "difference") or [f"Their {'other ' * bool(hidden)}inputs are the same."]
+    if hidden:
+        yield f"What is hidden in {listing(hidden, most=_TOLD)} was not compared."
     if parted := document["diverged_at"]:
         lead = "They took the same path." if parted["kind"] == "data" else f"They parted at {parted['step']}."
         yield f"{lead} {parted['why']}"
+    elif document["unfinished"]:
+        yield "The steps that have ended in both ended alike."
+    elif unseen := [row["id"] for row in document["steps"] if row["hidden"]]:
+        yield f"Their steps ended alike. What is hidden in {listing(unseen, most=_TOLD)} was not compared."
     else:
         yield "Their steps ended alike, with the same data."
 
@@ -208,16 +232,33 @@ def _endings(a: RunState, b: RunState, document: reports.ComparisonReport) -> It
         yield f"Both {status_verb(a.status, plural=True)}."
     else:
         yield f"{a.id} {status_verb(a.status)}, and {b.id} {status_verb(b.status)}."
+    yield from _failures(a, b, document)
     if a.status == b.status == "succeeded":
         outputs = [
             f"In the output, {_difference_text(a, b, each, 'the value')}." for each in document["outputs"]
         ]
-        yield from _first(outputs, "difference") or ["Their outputs are the same."]
+        yield from _first(outputs, "difference") or [
+            "What is hidden in their outputs was not compared."
+            if "output" in document["hidden"]
+            else "Their outputs are the same."
+        ]
     effects = document["effects"]
     if any(each["a"] != each["b"] for each in effects):
         yield f"{a.id} has {_writes(a)}, and {b.id} has {_writes(b)}."
-    if other := [each["entry"] for each in effects if each["a"] and each["b"] and not each["same_input"]]:
+    if other := [
+        each["entry"]
+        for each in effects
+        if each["a"] and each["b"] and not (each["same_input"] or each["hidden"])
+    ]:
         yield f"They sent other data in {listing(other, most=_TOLD)}."
+
+
+def _failures(a: RunState, b: RunState, document: reports.ComparisonReport) -> Iterator[str]:
+    """Each run's own, unless the sentence on where they parted has told it."""
+    told = document["diverged_at"]["why"] if document["diverged_at"] else ""
+    for run, outcome in zip((a, b), document["outcomes"], strict=True):
+        if run.failure and gist(run.failure) not in told:
+            yield f"In {run.id}: {outcome['why']}"
 
 
 def _writes(state: RunState) -> str:

@@ -96,6 +96,7 @@ class BriefFailure(TypedDict):
     line: Open[int | None]
     title: Open[str]
     cause: Words[str]
+    gist: NotRequired[Words[str]]
     fix: Annotated[str, Rule("operator", about=("concerns", "actions"))]
     detail: Words[str]
     concerns: Concerns

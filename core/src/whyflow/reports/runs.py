@@ -202,6 +202,7 @@ class ComparedStep(TypedDict):
     a: Open[str | None]
     b: Open[str | None]
     same_data: Open[bool]
+    hidden: Open[bool]
     differences: Value[list[DifferenceReport]]
 
 
@@ -213,6 +214,7 @@ class ComparedEffect(TypedDict):
     a: Open[str | None]
     b: Open[str | None]
     same_input: Open[bool]
+    hidden: Open[bool]
 
 
 class ComparedOutcome(TypedDict):
@@ -251,6 +253,9 @@ class ComparisonReport(TypedDict):
     steps: Open[list[ComparedStep]]
     edges: Open[list[EdgeReport]]
     more: Open[bool]
+    unfinished: Open[bool]
+    hidden: Open[list[str]]
+    headline: Open[str]
     sentences: Words[list[str]]
     concerns: Concerns
 
