@@ -6,7 +6,7 @@ import enum
 import functools
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import click
@@ -58,9 +58,26 @@ def looks_like_file(word: str) -> bool:
     return os.path.isfile(word) or "/" in word or word.endswith(_ENDINGS)
 
 
+def chosen_target() -> str | None:
+    """The project's target that `--target` or `WHYFLOW_TARGET` names."""
+    return click.get_current_context().meta.get("target") or os.environ.get("WHYFLOW_TARGET") or None
+
+
+def workflows_named(words: Sequence[str]) -> list[str]:
+    """Files and the names of stored versions, with each folder's files. With no word, the project's."""
+    if not words:
+        return whyflow.workflow_files()
+    found = (whyflow.workflow_files([word]) if is_path(word) else [word] for word in words)
+    return list(dict.fromkeys(each for some in found for each in some))
+
+
+def is_path(word: str) -> bool:
+    return looks_like_file(word) or os.path.isdir(word)
+
+
 def workflow_named(client: Client, target: str) -> whyflow.Workflow | str:
     """A loaded file, or else the name of a stored version. What looks like a path is a file."""
-    return client.load(target) if looks_like_file(target) else target
+    return client.load(target, target=chosen_target()) if looks_like_file(target) else target
 
 
 def definition_of(client: Client, workflow: whyflow.Workflow | str) -> whyflow.Workflow:
@@ -156,6 +173,9 @@ FILE = click.Path(readable=False)
 run_argument = click.argument("run", shell_complete=completing("runs"))
 step_argument = click.argument("step", required=False, shell_complete=completing("steps"))
 target_argument = click.argument("target", metavar="FILE|NAME[@N]", shell_complete=completing("targets"))
+targets_argument = click.argument(
+    "targets", metavar="[FILE|FOLDER|NAME[@N]]...", nargs=-1, shell_complete=completing("targets")
+)
 name_argument = click.argument("name", shell_complete=completing("workflows"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")

@@ -15,7 +15,7 @@ import whyflow
 from whyflow_cli.client import Client
 from whyflow_cli.display.lines import BLANK, View, dim, line
 from whyflow_cli.display.screen import Screen
-from whyflow_cli.options import FILE, Exit, json_option, pass_client, present
+from whyflow_cli.options import FILE, Exit, chosen_target, json_option, pass_client, present
 from whyflow_cli.views import problems
 from whyflow_cli.views.words import TICK, to_type
 
@@ -23,14 +23,19 @@ _SCHEMA = "whyflow.schema.json"
 
 
 @click.command()
-@click.argument("file", type=FILE, default="hello.yaml")
+@click.argument("file", type=FILE, required=False)
+@click.option("--project", is_flag=True, help="Start a project, in this folder or the one that FILE names.")
 @json_option
 @pass_client
-def init(client: Client, file: str, as_json: bool) -> None:
+def init(client: Client, file: str | None, project: bool, as_json: bool) -> None:
     """Write a starter workflow, and the schema for editors.
 
     FILE is hello.yaml by default. Nothing is overwritten.
     """
+    if project:
+        _init_project(client, Path(file or "."), as_json)
+        return
+    file = file or "hello.yaml"
     path = Path(file, "hello.yaml") if os.path.isdir(file) or file.endswith("/") else Path(file)
     path = path if path.suffix in (".yaml", ".yml") else path.with_name(f"{path.name}.yaml")
     name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-0123456789")[:60] or "hello"
@@ -47,6 +52,18 @@ def init(client: Client, file: str, as_json: bool) -> None:
         lambda _: _started(written),
         as_json,
     )
+
+
+def _init_project(client: Client, folder: Path, as_json: bool) -> None:
+    from whyflow_cli.new_project import starter_files
+
+    (own, text), *others = starter_files(client, folder).items()
+    if not _create(own, text):
+        raise whyflow.Refused(f"{own} already exists.", "Name another folder.", code="exists")
+    written = [str(own), *(str(path) for path, text in others if _create(path, text))]
+    lines = [line(f"Wrote {path}", lead=TICK) for path in written]
+    commands = [f"whyflow run {shlex.quote(str(others[0][0]))}"]
+    present({"project": str(own), "written": written}, lambda _: [*lines, *to_type(commands)], as_json)
 
 
 def _create(path: Path, text: str) -> bool:
@@ -66,12 +83,15 @@ def _started(written: list[str]) -> View:
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", type=FILE, nargs=-1, required=True)
+@click.argument("files", metavar="[FILE|FOLDER]...", type=FILE, nargs=-1)
 @json_option
 @pass_client
 def check(client: Client, files: tuple[str, ...], as_json: bool) -> None:
-    """Report every problem in workflow files."""
-    by_file = {file: client.check(file) for file in files}
+    """Report every problem in workflow files.
+
+    With no file, it checks the whole project.
+    """
+    by_file = _problems(client, files)
     # A child workflow's problems also come with each file that uses it.
     found = list(dict.fromkeys(problem for each in by_file.values() for problem in each))
     sound = [line(file, dim(" has no problems."), lead=TICK) for file, each in by_file.items() if not each]
@@ -80,3 +100,18 @@ def check(client: Client, files: tuple[str, ...], as_json: bool) -> None:
     else:
         Screen.out().show([*sound, *([BLANK] if sound and found else []), *problems.problems(found)])
     click.get_current_context().exit(Exit.REFUSED if found else Exit.DONE)
+
+
+def _problems(client: Client, paths: tuple[str, ...]) -> dict[str, list[whyflow.Problem]]:
+    try:
+        files = whyflow.workflow_files(paths)
+    except whyflow.Invalid as invalid:
+        return {"": list(invalid.problems)}
+    found = {file: client.check(file, target=chosen_target()) for file in files}
+    firsts: dict[tuple[Path, str], str] = {}
+    for file in [each for each in files if len(files) > 1 and not found[each] and whyflow.find_project(each)]:
+        workflow = client.load(file, target=chosen_target())
+        if not os.path.samefile(first := firsts.setdefault((workflow.root, workflow.name), file), file):
+            message, hint = f"{first} is also named {workflow.name}.", "Give each workflow its own name."
+            found[file].append(whyflow.Problem("duplicate_name", message, hint, file))
+    return found

@@ -9,36 +9,67 @@ import click
 
 import whyflow
 from whyflow_cli.client import Client
+from whyflow_cli.display.screen import Screen
 from whyflow_cli.options import (
     DURATION,
+    Exit,
+    chosen_target,
+    is_path,
     json_option,
     name_argument,
     pass_client,
     present,
     run_argument,
-    target_argument,
+    targets_argument,
     workflow_named,
+    workflows_named,
     yes_option,
 )
 from whyflow_cli.prompts import confirm
-from whyflow_cli.views import comparison
+from whyflow_cli.views import comparison, projects
 from whyflow_cli.views import workflows as views
 from whyflow_cli.views.words import count, done
 
 
 @click.command()
-@target_argument
+@targets_argument
 @click.option("-m", "--note", default="", metavar="NOTE", help="What this version changes.")
+@click.option("--plan", is_flag=True, help="Only show what publishing the project would change.")
+@click.option("--delete-missing", is_flag=True, help="Delete live workflows that the project no longer has.")
 @json_option
 @pass_client
-def publish(client: Client, target: str, note: str, as_json: bool) -> None:
-    """Test a version and make it the live one.
+def publish(
+    client: Client, targets: tuple[str, ...], note: str, plan: bool, delete_missing: bool, as_json: bool
+) -> None:
+    """Test versions and make them the live ones.
 
     Triggers and starts by name use the live version. NAME@N goes back to an earlier one.
+    With nothing named, it publishes the whole project, all or nothing.
     """
-    with contextlib.redirect_stdout(sys.stderr):
-        published = client.publish(workflow_named(client, target), note, backtest=True)
-    present(published, views.published, as_json)
+    in_projects = [each for each in targets if is_path(each) and whyflow.find_project(each)]
+    if in_projects or not targets:
+        bundle = whyflow.gather_project(list(dict.fromkeys([*in_projects, *targets])), chosen_target())
+        with contextlib.redirect_stdout(sys.stderr):
+            report = client.publish_project(
+                bundle, note, plan=plan, delete_missing=delete_missing, backtest=True
+            )
+        present(report, projects.plan, as_json)
+        click.get_current_context().exit(Exit.REFUSED if report["lacks"]["plugins"] else Exit.DONE)
+    if plan or delete_missing:
+        raise click.UsageError("--plan and --delete-missing are for the files of a project.")
+    _publish_each(client, targets, note, as_json)
+
+
+def _publish_each(client: Client, targets: tuple[str, ...], note: str, as_json: bool) -> None:
+    """All are loaded first, and each is shown as it goes live, since a later one's tests may fail."""
+    named, results = workflows_named(targets), []
+    for workflow in [workflow_named(client, each) for each in named]:
+        with contextlib.redirect_stdout(sys.stderr):
+            results.append(client.publish(workflow, note, backtest=True))
+        if not as_json:
+            present(results[-1], views.published, as_json)
+    if as_json:
+        Screen.out().json(results[0] if len(named) == 1 and named == list(targets) else results)
 
 
 @click.command()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from typing import NoReturn
 
 import click
 
@@ -16,13 +17,15 @@ from whyflow_cli.options import (
     pass_client,
     present,
     target_argument,
+    targets_argument,
     workflow_named,
+    workflows_named,
 )
 from whyflow_cli.views import backtests, repairs
 
 
 @click.command()
-@target_argument
+@targets_argument
 @click.option(
     "--from-run",
     metavar="RUN",
@@ -31,9 +34,17 @@ from whyflow_cli.views import backtests, repairs
 )
 @json_option
 @pass_client
-def test(client: Client, target: str, from_run: str | None, as_json: bool) -> None:
-    """Run a workflow's tests, with mocks."""
-    workflow = workflow_named(client, target)
+def test(client: Client, targets: tuple[str, ...], from_run: str | None, as_json: bool) -> None:
+    """Run the tests of workflows, with mocks.
+
+    With none named, it tests the whole project.
+    """
+    named = workflows_named(targets)
+    if named != list(targets) or len(named) > 1:
+        if from_run is not None:
+            raise click.UsageError("--from-run takes one workflow. Name it.")
+        _test_several(client, named, as_json)
+    workflow = workflow_named(client, target := named[0])
     if from_run is not None:
         text = client.case_from_run(workflow, from_run)
         Screen.out().text(json_text({"yaml": text}) + "\n" if as_json else text)
@@ -47,6 +58,19 @@ def test(client: Client, target: str, from_run: str | None, as_json: bool) -> No
         f"{target} has no tests. To write one from a run, add `--from-run last`.",
     )
     click.get_current_context().exit(Exit.DONE if all(each["passed"] for each in results) else Exit.FAILED)
+
+
+def _test_several(client: Client, named: list[str], as_json: bool) -> NoReturn:
+    workflows = {each: workflow_named(client, each) for each in named}
+    with contextlib.redirect_stdout(sys.stderr):
+        results = {each: client.test(workflow) for each, workflow in workflows.items()}
+    every = [
+        {"workflow": getattr(workflows[each], "name", each), **case}
+        for each, cases in results.items()
+        for case in cases
+    ]
+    present(every, lambda _: repairs.tests_of_several(results), as_json, "None of these workflows has tests.")
+    click.get_current_context().exit(Exit.DONE if all(each["passed"] for each in every) else Exit.FAILED)
 
 
 @click.command()

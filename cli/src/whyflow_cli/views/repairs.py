@@ -29,6 +29,18 @@ def _untaken(results: list[reports.CaseReport]) -> View:
 
 
 def tests(results: list[reports.CaseReport]) -> View:
+    yield from _cases(results)
+    yield from _tally(results)
+
+
+def tests_of_several(by_file: dict[str, list[reports.CaseReport]]) -> View:
+    for file, results in by_file.items():
+        yield line(Span(file, "bold"), dim(" has no tests." * (not results)))
+        yield from _cases(results) if results else ()
+    yield from _tally([each for results in by_file.values() for each in results])
+
+
+def _cases(results: list[reports.CaseReport]) -> View:
     for each in results:
         yield line(
             each["name"],
@@ -40,6 +52,9 @@ def tests(results: list[reports.CaseReport]) -> View:
         if each["run"] and not each["passed"]:
             yield line(command("show", each["run"]), lead=dim("    See: "))
     yield from _untaken(results)
+
+
+def _tally(results: list[reports.CaseReport]) -> View:
     failed = sum(not each["passed"] for each in results)
     passed = len(results) - failed
     yield BLANK

@@ -6,6 +6,7 @@ from whyflow import reports
 from whyflow_cli.display.lines import Part, Span, View, bold, dim, joined, line
 from whyflow_cli.display.tables import table
 from whyflow_cli.views import backtests
+from whyflow_cli.views.projects import origin
 from whyflow_cli.views.words import TICK, ago, count, date, done, status_of
 
 
@@ -40,7 +41,7 @@ def versions(found: list[reports.VersionEntry]) -> View:
             dim(date(each["created_at"])),
             each["author"],
             dim(ago(each["published_at"])),
-            each["note"],
+            joined([each["note"], dim(origin(each["commit"], each["dirty"]) if each["commit"] else "")]),
         ]
         for each in found
     )

@@ -41,9 +41,9 @@ class Catalog:
             if isinstance(each, NodeType) and name in (None, each.name)
         ]
 
-    def schema(self) -> Json:
-        """The JSON Schema of a workflow file, with the installed plugins."""
-        return loading.workflow_schema(self._host.registry)
+    def schema(self, *, project: bool = False) -> Json:
+        """The JSON Schema of a workflow file, or of a project's, with the installed plugins."""
+        return (loading.project_schema if project else loading.workflow_schema)(self._host.registry)
 
     def tools(self, workflow: Workflow) -> list[reports.ToolReport]:
         """The tools of a workflow's connections and of the shared ones.
