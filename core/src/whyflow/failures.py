@@ -9,6 +9,7 @@ import attrs
 
 from whyflow import reports
 from whyflow.actions import command_text
+from whyflow.items import Item
 from whyflow.values import Keys
 
 Retryable: TypeAlias = Literal["yes", "if_set", "never", "free"]
@@ -85,7 +86,7 @@ class FailureRecord:
     fix: str = ""
     detail: str = ""
     step: str | None = None
-    item: int | None = None
+    item: Item = None
     field: Keys = ()
     marks: tuple[Mark, ...] = ()
     retry: Retryable = "never"
@@ -101,7 +102,7 @@ class FailureRecord:
         return words | {name: true for name, (shown, true) in known if words[name] == shown}
 
     @classmethod
-    def of(cls, failure: Failure, step: str | None, item: int | None, under: Keys = ()) -> FailureRecord:
+    def of(cls, failure: Failure, step: str | None, item: Item, under: Keys = ()) -> FailureRecord:
         """Record a raised failure whose fields lead from `under`."""
         marks = tuple(attrs.evolve(mark, field=under + mark.field) for mark in failure.marks)
         return cls(

@@ -84,7 +84,10 @@ class Workflows:
         return stored | loading.read_typed(workflow, typed)
 
     def check_installed(self, workflow: Workflow) -> None:
-        if missing := sorted({step.type for step in workflow.steps} - self._host.registry.node_types.keys()):
+        if missing := sorted(
+            {step.type for step in workflow.steps if not step.is_group}
+            - self._host.registry.node_types.keys()
+        ):
             raise Refused.advising(
                 f"No installed plugin has the node type {listing(missing)}.",
                 "`{}` lists them.",

@@ -39,8 +39,8 @@ def find_unit(state: RunState, step: str, item: int | None = None) -> Unit:
     if item < len(unit.loop.units):
         return unit.loop.units[item]
     if unit.phase != "ended":
-        return Unit(unit.step, item)
-    return Unit(unit.step, item, "ended", "not_run", halt=unit.halt or "failure")
+        return Unit(unit.step, unit.frame, item, item)
+    return Unit(unit.step, unit.frame, item, item, "ended", "not_run", halt=unit.halt or "failure")
 
 
 def failed_unit(state: RunState, failure: FailureRecord) -> Unit | None:

@@ -12,6 +12,8 @@ from whyflow.values import Json
 
 ROOTS = ("inputs", "steps", "item", "index", "output", "previous", "event", "run", "secrets", "vars")
 STEP_KEYS = ("output", "status", "failure", "failed_items", "artifacts")
+# What the steps within a group read of it.
+GROUP_KEYS = ("item", "index", "previous")
 # What only a step that succeeded has.
 RESULT_KEYS = ("output", "artifacts")
 MAX_SIZE = 16 << 20
@@ -49,6 +51,10 @@ def _no_step(_id: str) -> StepView | None:
     return None
 
 
+def _no_group(_id: str) -> Mapping[str, Json]:
+    return {}
+
+
 @attrs.define(eq=False)
 class Scope:
     """The roots of an evaluation. Only what is read is looked up.
@@ -61,6 +67,7 @@ class Scope:
     max_size: the most characters that a computed value may take.
     stand_in: in a template, gives the text for an expression that reads a step without output, or None.
     spell: in a key, writes each number that becomes text.
+    group: gives those of `GROUP_KEYS` that a group around this place has.
     """
 
     roots: Mapping[str, Json] = attrs.field(factory=dict)
@@ -71,6 +78,7 @@ class Scope:
     max_size: int = MAX_SIZE
     stand_in: Callable[[str], str | None] | None = None
     spell: Callable[[Number], str] | None = None
+    group: Callable[[str], Mapping[str, Json]] = _no_group
 
 
 class Unavailable(Exception):

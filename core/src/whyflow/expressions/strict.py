@@ -68,6 +68,7 @@ class StrictEvaluator(KeyCheckingEvaluator):
         if not self.wary and keys not in self.reads:
             step = self.scope.step(str(keys[1])) if keys[0] == "steps" else None
             may_hold = step.undecodable if step else keys[0] in ("output", "previous", "event")
+            may_hold |= step is not None and keys[2:3] == ("previous",)
             self.wary = may_hold and first_undecodable(value) is not None
         if type(value) is Undecodable:
             self.wary = True
@@ -132,6 +133,8 @@ class StrictEvaluator(KeyCheckingEvaluator):
     def _read_step(self, node: Node) -> Json:
         keys = node.value
         if len(keys) > 2 and keys[2] not in STEP_KEYS:
+            if keys[2] in (around := self.scope.group(str(keys[1]))):
+                return self.descend(node, 3, around[keys[2]])
             raise missing.missing_step_key(node)
         step = self.scope.step(str(keys[1]))
         if step is not None:

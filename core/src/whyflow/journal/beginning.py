@@ -4,47 +4,48 @@ from __future__ import annotations
 
 from whyflow.expressions import Unavailable
 from whyflow.failures import Failure
+from whyflow.items import Item, within
 from whyflow.journal import events as ev
 from whyflow.journal import gates
 from whyflow.journal.reading import LARGE, Unreadable, read_condition, read_list, skip_after
 from whyflow.journal.scope import View
-from whyflow.journal.state import RunState, may_start_item
+from whyflow.journal.state import may_start_item
 from whyflow.journal.units import Unit
 from whyflow.values import fits
-from whyflow.workflow.definition import Step
 
 
 def begin_step(view: View, unit: Unit, now: float) -> ev.Event:
-    state, step = view.state, unit.step
-    carried = state.carried.get((step.id, None))
+    state, step, item = view.state, unit.step, unit.item
+    carried = state.carried.get((step.id, item))
     if carried is not None and carried.status is not None:
-        return ev.StepReused(now, step.id, None)
-    if skip := _held_back(state, step) or _alternative(state, step):
-        return ev.StepSkipped(now, step.id, None, skip)
+        return ev.StepReused(now, step.id, item)
+    if skip := _held_back(unit) or _alternative(unit):
+        return ev.StepSkipped(now, step.id, item, skip)
     if carried is not None:
-        return ev.StepReused(now, step.id, None)
-    return _begin(view, step, None, None if step.per_item else step.condition, now)
+        return ev.StepReused(now, step.id, item)
+    return _begin(view, unit, item, None if step.per_item else step.condition, now)
 
 
 def next_item(view: View, unit: Unit, now: float) -> ev.Event | None:
     if not may_start_item(unit):
         return None
     assert unit.loop is not None
-    step, index = unit.step, len(unit.loop.units)
-    if (step.id, index) in view.state.carried:
-        return ev.StepReused(now, step.id, index)
-    return _begin(view, step, index, step.condition if step.per_item else None, now)
+    step, item = unit.step, within(unit.item, len(unit.loop.units))
+    if (step.id, item) in view.state.carried:
+        return ev.StepReused(now, step.id, item)
+    return _begin(view, unit, item, step.condition if step.per_item else None, now)
 
 
-def _begin(view: View, step: Step, item: int | None, source: str | None, now: float) -> ev.Event:
+def _begin(view: View, unit: Unit, item: Item, source: str | None, now: float) -> ev.Event:
+    step = unit.step
     if source is None:
         return ev.StepStarted(now, step.id, item)
     try:
         condition, reads = read_condition(source, view.scope(step.id, item), ("if",))
     except Unreadable as unreadable:
-        if missing := _asks_without(view.state, step, unreadable):
+        if missing := _asks_without(unit, unreadable):
             return ev.StepStarted(now, step.id, item, unavailable=missing)
-        return unreadable.event(view.state, step.id, item, now)
+        return unreadable.event(unit, item, now)
     if condition.result:
         return ev.StepStarted(now, step.id, item, condition, reads)
     return ev.StepSkipped(now, step.id, item, ev.Skip("condition_false"), condition, reads)
@@ -54,16 +55,16 @@ def begin_loop(view: View, unit: Unit, now: float) -> ev.Event:
     step = unit.step
     assert step.for_each is not None
     try:
-        items = read_list(step.for_each, view.scope(step.id), ("for_each",))
+        items = read_list(step.for_each, view.scope(step.id, unit.item), ("for_each",))
         _check_length(len(items.value), view.limits.items)
     except Unreadable as unreadable:
-        if missing := _asks_without(view.state, step, unreadable):
-            element = gates.stand_in(view.state, step, missing)
-            return ev.LoopStarted(now, step.id, None, [element], unavailable=missing)
-        return unreadable.event(view.state, step.id, None, now)
+        if missing := _asks_without(unit, unreadable):
+            element = gates.stand_in(unit, missing)
+            return ev.LoopStarted(now, step.id, unit.item, [element], unavailable=missing)
+        return unreadable.event(unit, unit.item, now)
     link = dict(items.links).get(())
     started = ev.LoopStarted(
-        now, step.id, None, reads=items.reads, near_misses=list(items.near_misses) or None
+        now, step.id, unit.item, reads=items.reads, near_misses=list(items.near_misses) or None
     )
     if link is not None and not fits(items.value, LARGE):
         started.link = link
@@ -79,31 +80,29 @@ def _check_length(length: int, limit: int) -> None:
         raise Unreadable(Failure("limit_exceeded", message, fix=fix, retry="never"), ("for_each",))
 
 
-def _asks_without(state: RunState, step: Step, unreadable: Unreadable) -> str | None:
+def _asks_without(unit: Unit, unreadable: Unreadable) -> str | None:
     """The step whose output a gate lacks, if it is to ask all the same."""
     cause = unreadable.cause
-    return cause.step if isinstance(cause, Unavailable) and gates.stand_in(state, step, cause.step) else None
+    return cause.step if isinstance(cause, Unavailable) and gates.stand_in(unit, cause.step) else None
 
 
-def _held_back(state: RunState, step: Step) -> ev.Skip | None:
-    closed = gates.skip_for(state, step) if state.closed_gates else None
-    return closed if closed and closed.by_failure else _unmet_need(state, step) or closed
+def _held_back(unit: Unit) -> ev.Skip | None:
+    closed = gates.skip_for(unit) if unit.frame.closed_gates else None
+    return closed if closed and closed.by_failure else _unmet_need(unit) or closed
 
 
-def _unmet_need(state: RunState, step: Step) -> ev.Skip | None:
-    if not step.needs:
+def _unmet_need(unit: Unit) -> ev.Skip | None:
+    if not unit.step.needs:
         return None
-    skips = [
-        skip_after(state.steps[other]) for other in step.needs if state.steps[other].ending != "succeeded"
-    ]
+    skips = [skip_after(other) for other in map(unit.beside, unit.step.needs) if other.ending != "succeeded"]
     # A failure counts before a branch not taken, so that a gate which needs both stays closed.
     return max(skips, key=lambda skip: skip.by_failure, default=None)
 
 
-def _alternative(state: RunState, step: Step) -> ev.Skip | None:
-    if step.else_of is None:
+def _alternative(unit: Unit) -> ev.Skip | None:
+    if unit.step.else_of is None:
         return None
-    other = state.steps[step.else_of]
+    other = unit.beside(unit.step.else_of)
     if other.skip is None:
         undecided = other.ending != "succeeded" and other.condition is None and not other.step.per_item
         return skip_after(other) if undecided else ev.Skip("alternative_ran", other.step.id)

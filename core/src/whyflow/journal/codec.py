@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 import cattrs
 
+from whyflow.items import Item
 from whyflow.journal import events
 from whyflow.jsontext import from_stored, to_stored
 from whyflow.values import Json, Keys
@@ -20,9 +21,10 @@ loads = from_stored
 
 _converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
 # JSON takes these as they are, so they need no copy.
-_AS_THEY_ARE = (Any, Keys, tuple[Keys, ...], tuple[str, ...], Places)
+_AS_THEY_ARE = (Any, Item, Keys, tuple[Keys, ...], tuple[str, ...], Places)
 _converter.register_unstructure_hook_func(lambda kind: kind in _AS_THEY_ARE, cattrs.fns.identity)
 _converter.register_structure_hook_func(lambda kind: kind == Keys, lambda value, _: tuple(value))
+_converter.register_structure_hook_func(lambda kind: kind == Item, lambda value, _: value)
 
 
 @_converter.register_unstructure_hook_factory(attrs.has)

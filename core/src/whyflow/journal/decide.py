@@ -9,7 +9,7 @@ import attrs
 
 from whyflow.expressions import render
 from whyflow.failures import Failure, FailureRecord
-from whyflow.journal import beginning, events, settling
+from whyflow.journal import beginning, events, groups, settling
 from whyflow.journal.reading import over_limit, template_of
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
@@ -46,6 +46,8 @@ def decide(
         return events.StopRequested(now, "expire")
     if state.started_at is None:
         return _start(state, now, may_start)
+    if (limit := state.next_limit) and limit[0] <= due and limit[1] not in state.closing:
+        return groups.time_out(limit[1], now)
     timer = state.next_timer if may_start else None
     if timer and not timer[1].halt and (timer[0] <= due or set_ahead(timer[1], now)):
         return events.StepWoke(now, timer[1].step.id, timer[1].item)
@@ -80,6 +82,8 @@ def _start(state: RunState, now: float, may_start: bool) -> Move | None:
 def _move(view: View, unit: Unit, now: float) -> Move:
     if unit.phase == "ready":
         return beginning.begin_step(view, unit, now)
+    if unit.inner is not None and unit.phase in ("grouping", "settling"):
+        return groups.settle_group(view, unit, now)
     if unit.phase == "settling":
         return settling.settle(view, unit, now)
     if unit.phase == "looping":
@@ -88,7 +92,7 @@ def _move(view: View, unit: Unit, now: float) -> Move:
         return Launch(unit)
     if unit.halt is not None:
         return events.StepEnded(now, unit.step.id, unit.item, "stopped")
-    if unit.step.for_each is not None and unit.item is None:
+    if unit.step.for_each is not None and unit.index is None:
         return beginning.begin_loop(view, unit, now)
     return Launch(unit)
 

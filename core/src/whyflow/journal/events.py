@@ -14,6 +14,7 @@ import attrs
 
 from whyflow.expressions import Condition
 from whyflow.failures import FailureRecord
+from whyflow.items import Item
 from whyflow.times import date_text
 from whyflow.values import Json, Keys
 from whyflow.workflow.definition import Effect, Retry
@@ -91,7 +92,7 @@ class Origin:
 class Parent:
     run: str
     step: str
-    item: int | None = None
+    item: Item = None
 
 
 @attrs.define(eq=False, repr=False)
@@ -121,7 +122,7 @@ class UnitEvent(Event):
     """An event of a step, or of one of its items."""
 
     step: str
-    item: int | None
+    item: Item
 
 
 # The run
@@ -254,7 +255,8 @@ class ResultCarried(UnitEvent):
     """The result of a step or item, made in the run `run`, to be used when its turn comes.
 
     A loop's items are carried one by one, and the loop itself with its `items`. With a `status` of None
-    the loop is unfinished, and goes on with the items that weren't carried.
+    the loop is unfinished, and goes on with the items that weren't carried. So it is with a group and its
+    steps. of_steps: the output is made of theirs, and isn't stored again.
     """
 
     DATA = ("output", "items", "artifacts")
@@ -270,6 +272,7 @@ class ResultCarried(UnitEvent):
     simulated: bool = False
     artifacts: Json = None
     supplied_by: str | None = None
+    of_steps: bool = False
 
 
 @attrs.define(eq=False, repr=False)
@@ -386,6 +389,25 @@ class RoundEnded(UnitEvent):
     # Of all that this round and those before it have collected.
     size: int = 0
     near_misses: Json = None
+
+
+@attrs.define(eq=False, repr=False)
+class OutputMade(UnitEvent):
+    """A group's steps are over, and this is what its own `output` gave."""
+
+    DATA = ("output",)
+    SHOWN = ("near_misses",)
+
+    output: Json = None
+    reads: tuple[Keys, ...] = ()
+    near_misses: Json = None
+
+
+@attrs.define(eq=False, repr=False)
+class GroupTimedOut(UnitEvent):
+    """Its steps are stopped, and then it fails."""
+
+    failure: FailureRecord
 
 
 @attrs.define(eq=False, repr=False)

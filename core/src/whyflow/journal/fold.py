@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import attrs
 
+from whyflow.items import in_round, within
 from whyflow.journal import events as ev
 from whyflow.journal import lifecycle, verifying
 from whyflow.journal.artifact_values import as_list, by_name
@@ -151,13 +153,32 @@ def _reused(state: RunState, event: ev.StepReused) -> None:
     if carried.items is not None:
         unit.loop = Loop(carried.items)
     if carried.status is None:
-        state.move(unit, "looping", event.at)
+        if unit.loop is None:
+            lifecycle.make_due(state, unit, event.at)
+        else:
+            state.move(unit, "looping", event.at)
         return
-    while unit.loop is not None and (event.step, len(unit.loop.units)) in state.carried:
-        _reused(state, ev.StepReused(event.at, event.step, len(unit.loop.units)))
-    if unit.loop is not None and carried.status == "succeeded":
-        unit.output = _output(unit)
+    if unit.loop is not None:
+        while (event.step, item := within(unit.item, len(unit.loop.units))) in state.carried:
+            _reused(state, ev.StepReused(event.at, event.step, item))
+        unit.output = _output(unit) if carried.status == "succeeded" else unit.output
+    elif unit.step.is_group:
+        _restore_passes(state, unit, event.at)
+        unit.output = unit.output if carried.of_steps else carried.output
     lifecycle.end(state, unit, carried.status, event.at)
+
+
+def _restore_passes(state: RunState, group: Unit, at: float) -> None:
+    """Put back the steps of a group that had finished, in each of its rounds."""
+    steps = state.workflow.inside[group.step.id]
+    for number in itertools.count(1) if group.step.repeat else [0]:
+        item = in_round(group.item, number) if number else group.item
+        if not (kept := [step.id for step in steps if (step.id, item) in state.carried]):
+            return
+        frame = lifecycle.open_frame(state, group, at)
+        for step in kept:
+            _reused(state, ev.StepReused(at, step, item))
+        lifecycle.close_frame(state, frame, at)
 
 
 @_on(ev.StepStarted)
@@ -166,12 +187,12 @@ def _step_started(state: RunState, event: ev.StepStarted) -> None:
     unit.condition, unit.reads, unit.unavailable = event.condition, event.reads, event.unavailable
     if state.supplied and (supplied := state.supplied.get((event.step, event.item))):
         unit.supplied_by = supplied.by
-    state.move(unit, "due", event.at)
+    lifecycle.make_due(state, unit, event.at)
 
 
 @_on(ev.LoopStarted)
 def _loop_started(state: RunState, event: ev.LoopStarted) -> None:
-    unit = state.steps[event.step]
+    unit = state.unit(event.step, event.item)
     unit.loop = Loop(event.items if event.link is None else look_up(state, unit, event.link))
     unit.loop.unavailable, unit.loop.near_misses = event.unavailable, event.near_misses
     unit.reads += event.reads
@@ -188,19 +209,22 @@ def _woke(state: RunState, event: ev.StepWoke) -> None:
     unit = state.unit(event.step, event.item)
     if unit.wait is not None and unit.wait.reason == "verify":
         state.move(unit, unit.phase, event.at, attrs.evolve(unit.wait, until=None))
+    elif unit.phase == "waiting":
+        state.move(unit, "woken", event.at)
     else:
-        state.move(unit, "woken" if unit.phase == "waiting" else "due", event.at)
+        lifecycle.make_due(state, unit, event.at)
 
 
 @_on(ev.RoundEnded)
 def _round_ended(state: RunState, event: ev.RoundEnded) -> None:
     unit = state.unit(event.step, event.item)
-    unit.rounds.append(Round(event, _first_of_round(unit).started.at, unit.output, unit.failure))
+    began = unit.inner.started_at if unit.inner else _first_of_round(unit).started.at
+    unit.rounds.append(Round(event, began, unit.output, unit.failure))
     unit.failures, unit.operations = 0, {}
     if event.next_at is None:
         state.move(unit, "settling", event.at)
     elif event.next_at <= event.at:
-        state.move(unit, "due", event.at)
+        lifecycle.make_due(state, unit, event.at)
     else:
         state.move(unit, "parked", event.at, ev.Wait("timer", "poll", event.next_at))
 
@@ -210,6 +234,18 @@ def _first_of_round(unit: Unit) -> AttemptState:
     while first and unit.attempts[first - 1].round == unit.attempts[-1].round:
         first -= 1
     return unit.attempts[first]
+
+
+@_on(ev.OutputMade)
+def _output_made(state: RunState, event: ev.OutputMade) -> None:
+    unit = state.unit(event.step, event.item)
+    assert unit.inner is not None
+    unit.inner.made, unit.output = event, event.output
+
+
+@_on(ev.GroupTimedOut)
+def _group_timed_out(state: RunState, event: ev.GroupTimedOut) -> None:
+    lifecycle.time_out(state, state.unit(event.step, event.item), event.failure, event.at)
 
 
 @_on(ev.StepEnded)
@@ -246,7 +282,7 @@ def _attempt_waiting(state: RunState, event: ev.AttemptWaiting) -> None:
     unit = state.unit(event.step, event.item)
     state.crashes = 0
     state.move(unit, "waiting", event.at, event.wait)
-    lifecycle.spare_people(state, unit)
+    lifecycle.spare_people(state, unit, event.at)
     if event.wait.event and (reception := state.receptions[event.wait.event][unit]).announced:
         reception.announced = False
         state.move(unit, "woken", event.at)
@@ -303,7 +339,8 @@ def _extra(state: RunState, event: ev.UnitEvent) -> None:
 
 
 def _charge(state: RunState, unit: Unit, cost: float | None) -> None:
-    payers: set[AttemptState | Unit | RunState] = {unit.attempts[-1], unit, state.steps[unit.step.id], state}
+    payers: set[AttemptState | Unit | RunState] = {unit.attempts[-1], unit, unit.whole, state}
+    payers.update(each for group in unit.enclosing() for each in (group, group.whole))
     for payer in payers:
         payer.cost = add_costs(payer.cost, cost)
 

@@ -7,6 +7,7 @@ import sys
 import attrs
 
 from whyflow.failures import Failure
+from whyflow.items import Item
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
@@ -30,14 +31,14 @@ class Footprint:
     def __init__(self) -> None:
         self.size = 0
         # By unit: the events of the last round that has ended, and of the present one.
-        self._rounds: dict[tuple[str, int | None], tuple[list[ev.Event], list[ev.Event]]] = {}
+        self._rounds: dict[tuple[str, Item], tuple[list[ev.Event], list[ev.Event]]] = {}
 
     def add(self, state: RunState, event: ev.Event) -> list[ev.Event]:
         """Count an event that has been folded. Returns those of a round that it puts out of reach."""
         self.size += _size(event, _OF_A_ROUND.get(type(event)) or event.DATA + event.SHOWN)
-        if not isinstance(event, ev.UnitEvent) or (unit := state.steps.get(event.step)) is None:
+        if not isinstance(event, ev.UnitEvent) or (step := state.workflow.by_id.get(event.step)) is None:
             return []
-        if unit.step.repeat is None:
+        if step.repeat is None:
             return []
         key = event.step, event.item
         last, present = self._rounds.pop(key, ([], []))

@@ -13,11 +13,13 @@ import bisect
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from whyflow.items import Item
+
 _EVERYWHERE = "*"
 _PAST_ALL = "~"
 
 
-def child_job(job: str, step: str, item: int | None, round: int, key: str) -> str:
+def child_job(job: str, step: str, item: Item, round: int, key: str) -> str:
     place = f"{step} {item} {round} {key}".encode(errors="replace")
     return f"{job}/{hashlib.blake2s(place, digest_size=8).hexdigest()}"
 

@@ -18,8 +18,8 @@ from whyflow.expressions import (
     parse_bare,
 )
 from whyflow.failures import Failure, FailureRecord
+from whyflow.items import Item
 from whyflow.journal import events as ev
-from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.values import Json, Keys, fits, kind_of
 from whyflow.words import size_text
@@ -38,10 +38,11 @@ class Unreadable(Exception):
         self.cause = cause
         self.field = field
 
-    def event(self, state: RunState, step: str, item: int | None, now: float) -> ev.Event:
-        """For a step or item that has done nothing which a skip would deny."""
+    def event(self, unit: Unit, item: Item, now: float) -> ev.Event:
+        """For a step, or an item of it, that has done nothing which a skip would deny."""
+        step = unit.step.id
         if isinstance(self.cause, Unavailable):
-            return ev.StepSkipped(now, step, item, skip_after(state.steps[self.cause.step]))
+            return ev.StepSkipped(now, step, item, skip_after(unit.beside(self.cause.step)))
         return ev.StepEnded(now, step, item, "failed", FailureRecord.of(self.cause, step, item, self.field))
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from whyflow.expressions import Scope, Unavailable
+from whyflow.expressions import GROUP_KEYS, Scope, Unavailable
+from whyflow.items import Item, in_round
 from whyflow.journal import gates
 from whyflow.journal.footprint import Footprint
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Unit, failure_value
+from whyflow.journal.units import Frame, Unit, failure_value
 from whyflow.settings import Limits
 from whyflow.times import time_text
 from whyflow.values import HIDDEN, Json, Keys, dig
@@ -36,43 +37,50 @@ class View:
     def scope(
         self,
         step: str | None,
-        item: int | None = None,
+        item: Item = None,
         *,
         with_output: bool = False,
         secret: Callable[[str], str] | None = None,
     ) -> Scope:
         """The scope of a step or item, or without a step that of the workflow's `output`."""
-        state, shown, size = self.state, self.shown, self.limits.value_size
-        lenient, twin = step is None or state.steps[step].step.final, None
-        if shown is not state:
-            twin = Scope(_roots(shown, step, item, with_output), shown.steps.get, secret, lenient, None, size)
-        scope = Scope(_roots(state, step, item, with_output), state.steps.get, secret, lenient, twin, size)
-        if step is not None and state.steps[step].step.gate:
-            for each in filter(None, (scope, twin)):
-                _fit_for_gate(each, state, state.steps[step])
+        scope, unit = _scope(self.state, step, item, with_output)
+        scope.secret, scope.max_size = secret, self.limits.value_size
+        if self.shown is not self.state:
+            twin = scope.shown = _scope(self.shown, step, item, with_output)[0]
+            twin.secret, twin.max_size = secret, scope.max_size
+        if unit is not None and unit.step.gate:
+            for each in filter(None, (scope, scope.shown)):
+                _fit_for_gate(each, unit)
         return scope
 
 
-def _fit_for_gate(scope: Scope, state: RunState, gate: Unit) -> None:
-    """A missing output never reads as null here, not even under `finally`: that could waive the gate."""
-    scope.lenient, scope.stand_in = False, partial(gates.stand_in, state, gate.step)
-    if gate.loop is not None and gate.loop.unavailable is not None:
-        scope.roots = {**scope.roots, "item": Unavailable(gate.loop.unavailable)}
-
-
-def _roots(state: RunState, step: str | None, item: int | None, with_output: bool) -> dict[str, Json]:
+def _scope(state: RunState, step: str | None, item: Item, with_output: bool) -> tuple[Scope, Unit | None]:
+    """With the whole step. `with_output` is for the end of a round, where a group reads its own steps."""
     roots = {"inputs": state.created.inputs, "run": run_value(state), **state.workflow.fixed_roots}
     if step is None:
-        return roots
-    unit: Unit | None = state.steps[step]
-    if item is not None and unit is not None and (loop := unit.loop) is not None:
-        roots["item"], roots["index"] = dig(loop.items, (item,)), item
-        unit = loop.units[item] if item < len(loop.units) else None
-    if state.steps[step].step.repeat is not None:
+        return Scope(roots, state.steps.get, None, True), None
+    whole, index = state.locate(step, item)
+    unit: Unit | None = whole
+    frame, lenient = whole.frame, whole.step.final
+    if frame.owner is not None:
+        roots |= frame.roots()
+    if index is not None and (loop := whole.loop) is not None:
+        roots["item"], roots["index"] = dig(loop.items, (index,)), index
+        unit = loop.units[index] if index < len(loop.units) else None
+    if whole.step.repeat is not None:
         roots["previous"] = unit and unit.previous
     if with_output:
         roots["output"] = unit and unit.output
-    return roots
+        if unit is not None and unit.inner is not None:
+            frame, lenient = unit.inner, True
+    return Scope(roots, frame.find, None, lenient, group=frame.roots), whole
+
+
+def _fit_for_gate(scope: Scope, gate: Unit) -> None:
+    """A missing output never reads as null here, not even under `finally`: that could waive the gate."""
+    scope.lenient, scope.stand_in = False, partial(gates.stand_in, gate)
+    if gate.loop is not None and gate.loop.unavailable is not None:
+        scope.roots = {**scope.roots, "item": Unavailable(gate.loop.unavailable)}
 
 
 def run_value(state: RunState) -> Json:
@@ -102,11 +110,24 @@ def look_up(state: RunState, unit: Unit | None, path: Keys, round: int = 1) -> J
     if root == "secrets":
         return HIDDEN
     if root == "steps":
-        step = state.steps[str(rest[0])]
+        frame = frame_of(state, unit, round)
+        if len(rest) > 1 and rest[1] in GROUP_KEYS:
+            return dig(frame.roots(str(rest[0])), rest[1:])
+        if (step := frame.find(str(rest[0]))) is None:
+            return None
         fields = {"output": step.output, "status": step.status, "failure": step.failure_value}
         return dig(fields | {"failed_items": step.failed_items, "artifacts": step.artifacts}, rest[1:])
-    if unit is not None and root in ("previous", "output"):
+    if unit is not None and unit.step.repeat is not None and root in ("previous", "output"):
         index = round - (2 if root == "previous" else 1)
         return dig(unit.rounds[index].output, rest) if 0 <= index < len(unit.rounds) else None
     step_id, item = (None, None) if unit is None else (unit.step.id, unit.item)
-    return dig(_roots(state, step_id, item, False), path)
+    return dig(_scope(state, step_id, item, False)[0].roots, path)
+
+
+def frame_of(state: RunState, unit: Unit | None, round: int = 1) -> Frame:
+    """The steps nearest to a unit. For a group these are its own, in that round."""
+    if unit is None:
+        return state.top
+    if unit.inner is None or unit.step.repeat is None:
+        return unit.inner or unit.frame
+    return state.frames[unit.step.id].get(in_round(unit.item, round), unit.inner)

@@ -9,6 +9,7 @@ import attrs
 
 from whyflow.expressions import Unavailable
 from whyflow.failures import Failure, FailureRecord
+from whyflow.items import in_round
 from whyflow.journal import events as ev
 from whyflow.journal import verifying
 from whyflow.journal.reading import Unreadable, read_condition, read_list, too_late_to_skip
@@ -25,12 +26,12 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
     ended = attempt.ended
     assert ended is not None
     if step.repeat is not None and len(unit.rounds) == attempt.round:
-        return _end_rounds(unit, now)
+        return end_rounds(unit, now)
     entry = state.entries.get(unit.slot())
     entry = entry if entry is not None and entry.attempt is attempt else None
     if ended.status == "succeeded" or (entry and entry.state == "done" and unit.failure is None):
         repeat = step.repeat if unit.supplied_by is None else None
-        return _end_round(view, unit, repeat, now) if repeat else _end(unit, now)
+        return end_round(view, unit, repeat, now) if repeat else _end(unit, now)
     if entry and verifying.needs_first_look(entry):
         return ev.StepParked(now, step.id, unit.item, verifying.wait_for_look(entry))
     choice = entry.resolution if entry and entry.state != "withheld" else None
@@ -94,7 +95,7 @@ def _delay(state: RunState, unit: Unit, policy: Retry, asked: float | None) -> f
     return min(policy.delay * growth * (1 + jitter), policy.max_delay)
 
 
-def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
+def end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
     step, item = unit.step.id, unit.item
     scope = view.scope(step, item, with_output=True)
     try:
@@ -104,7 +105,7 @@ def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
     except Unreadable as unreadable:
         if isinstance(unreadable.cause, Unavailable):
             unreadable.cause = too_late_to_skip(unit, unreadable.cause) or unreadable.cause
-        return unreadable.event(view.state, step, item, now)
+        return unreadable.event(unit, item, now)
     next_at = None if condition.result else _next_round(view.state, unit, repeat, now)
     collected = found and ev.veil(found.value, found.shown)
     reads += found.reads if found else ()
@@ -118,6 +119,8 @@ def _end_round(view: View, unit: Unit, repeat: Repeat, now: float) -> ev.Event:
 
 def _repeats_last_round(unit: Unit, reads: tuple[Keys, ...]) -> bool:
     """Whether this round asked the same as the one before it, and got the same answer."""
+    if unit.step.is_group:
+        return bool(unit.rounds) and same(unit.previous, unit.output)
     this = unit.attempts[-1]
     last = next((each for each in reversed(unit.attempts) if each.round != this.round), None)
     if last is None or not same(last.started.received, this.started.received):
@@ -153,10 +156,18 @@ def _size_with(unit: Unit, page: Json, limit: int) -> int:
 def _next_round(state: RunState, unit: Unit, repeat: Repeat, now: float) -> float | None:
     if len(unit.rounds) + 1 >= repeat.max:
         return None
+    if unit.carried is not None and _has_kept_round(state, unit, len(unit.rounds) + 2):
+        return now
     return now if state.created.mode == "test" else now + repeat.every
 
 
-def _end_rounds(unit: Unit, now: float) -> ev.StepEnded:
+def _has_kept_round(state: RunState, group: Unit, number: int) -> bool:
+    """A retry goes through the rounds that it kept without waiting between them again."""
+    item = in_round(group.item, number)
+    return any((step.id, item) in state.carried for step in state.workflow.inside.get(group.step.id, ()))
+
+
+def end_rounds(unit: Unit, now: float) -> ev.StepEnded:
     last = unit.rounds[-1]
     condition = last.ended.condition
     goes_on = unit.step.repeat is not None and unit.step.repeat.on_max == "continue"
@@ -181,10 +192,10 @@ def end_loop(unit: Unit, now: float) -> ev.Event:
     if loop.failed and (step.on_item_error != "continue" or all_failed or unit.halt == "kill"):
         return _end(unit, now, _first_failure(loop.failed, len(loop.items), unit.halt == "kill"))
     if cut_short:
-        return ev.StepEnded(now, step.id, None, "stopped")
+        return ev.StepEnded(now, step.id, unit.item, "stopped")
     upstream = [item.skip for item in loop.units if item.skip and item.skip.reason != "condition_false"]
     if upstream and not tried:
-        return ev.StepSkipped(now, step.id, None, upstream[0])
+        return ev.StepSkipped(now, step.id, unit.item, upstream[0])
     return _end(unit, now)
 
 

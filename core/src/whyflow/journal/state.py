@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections import OrderedDict
+from collections.abc import Iterator
 
 from whyflow.failures import FailureRecord
+from whyflow.items import Item, last_index
 from whyflow.journal import events as ev
 from whyflow.journal import jobs
-from whyflow.journal.units import Child, Entry, Halt, Phase, Reception, Request, Unit
+from whyflow.journal.units import Child, Entry, Frame, Halt, Phase, Reception, Request, Unit
 from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
 from whyflow.workflow.graph import graph_of
@@ -21,8 +24,9 @@ class RunState:
     """What a journal says, with indexes that keep the cost of each event constant.
 
     agenda: the units that `decide` has a move for, oldest first. closing: those whose move starts nothing.
-    open: the steps that have begun and not ended. waits, working: the units in those phases.
-    blockers: per step, how many it still waits for.
+    open: the steps that have begun and not ended, in groups too. waits, working: the units in those phases.
+    steps: those at the top of the file, whose frame is `top`. frames: by group and item, every other frame.
+    halts: rises when a group's halt reaches a unit that may have children.
     """
 
     def __init__(self, workflow: Workflow, created: ev.RunCreated) -> None:
@@ -45,10 +49,12 @@ class RunState:
         self.halt: Halt | None = None
         self.stops: list[ev.StopRequested] = []
         self.failure: FailureRecord | None = None
-        self.handled: dict[str, None] = {}
+        self.halts = 0
 
-        self.steps = {step.id: Unit(step) for step in workflow.steps}
-        self.blockers = {step: len(above) for step, above in self.graph.waits_for.items()}
+        self.frames: dict[str | None, dict[Item, Frame]] = {group: {} for group in workflow.inside}
+        self.top = self.new_frame(None, None, created.at)
+        self.steps = self.top.steps
+        self.handled = self.top.handled
         self.agenda: OrderedDict[Unit, None] = OrderedDict()
         self.closing: OrderedDict[Unit, None] = OrderedDict()
         self.open: dict[Unit, None] = {}
@@ -57,9 +63,9 @@ class RunState:
         self.asking = 0  # How many of the waits are for a person.
         self.blocked: dict[Unit, None] = {}  # The waits for another run's write.
         self.working: dict[Unit, None] = {}
-        self.closed_gates: dict[Unit, set[str]] = {}
         self._timers: list[tuple[float, int, Unit, ev.Wait]] = []
         self._expiries: list[tuple[float, int, Unit, ev.Wait]] = []  # Those of requests and events.
+        self._limits: list[tuple[float, int, Unit]] = []  # When groups time out.
         self._timer_order = itertools.count()
 
         self.entries: dict[str, Entry] = {}
@@ -71,8 +77,8 @@ class RunState:
         self.children: dict[str, Child] = {}
         self.calls: list[ev.CallLogged] = []
         self.call_groups: dict[str, int] = {}
-        self.carried: dict[tuple[str, int | None], ev.ResultCarried] = {}
-        self.supplied: dict[tuple[str, int | None], ev.OutputSupplied] = {}
+        self.carried: dict[tuple[str, Item], ev.ResultCarried] = {}
+        self.supplied: dict[tuple[str, Item], ev.OutputSupplied] = {}
         self.carried_keys: dict[str, str] = {}
         self.earlier_children: dict[str, str] = {}
         self.checkpoints: dict[str, ev.CheckpointCarried] = {}
@@ -113,6 +119,10 @@ class RunState:
         return (self._expiries[0][0], self._expiries[0][2]) if self._expiries else None
 
     @property
+    def next_limit(self) -> tuple[float, Unit] | None:
+        return (self._limits[0][0], self._limits[0][2]) if self._limits else None
+
+    @property
     def awaits_resume(self) -> bool:
         return self.handed_over == "unattended" and self.ended is None
 
@@ -127,14 +137,63 @@ class RunState:
     def wake_at(self) -> float | None:
         """When time alone next gives it something to do."""
         timer, deadline = self._timers[0][0] if self._timers else None, self.deadline
+        if self._limits:
+            timer = min(self._limits[0][0], timer or math.inf)
         return timer if deadline is None else min(deadline, timer or deadline)
 
-    def unit(self, step: str, item: int | None) -> Unit:
-        unit = self.steps[step]
-        if item is None:
+    def unit(self, step: str, item: Item) -> Unit:
+        unit = self.steps.get(step)
+        if unit is not None and item is None:
+            return unit
+        unit, index = self.locate(step, item)
+        if index is None:
             return unit
         assert unit.loop is not None
-        return unit.loop.units[item]
+        return unit.loop.units[index]
+
+    def locate(self, step: str, item: Item) -> tuple[Unit, int | None]:
+        """The whole step at an address, and the index of its own item if the address has one."""
+        frames = self.frames[self.workflow.by_id[step].group]
+        if (frame := frames.get(item)) is not None:
+            return frame.steps[step], None
+        if item is None:
+            raise KeyError(step)
+        outer, index = last_index(item)
+        return frames[outer].steps[step], index
+
+    def find(self, step: str | None, item: Item) -> Unit | None:
+        """The unit at an address that may be another run's, or whose turn may not have come."""
+        try:
+            unit, index = self.locate(step or "", item)
+        except (KeyError, ValueError):
+            return None
+        if index is None:
+            return unit
+        return unit.loop.units[index] if unit.loop and 0 <= index < len(unit.loop.units) else None
+
+    def units_of(self, step: str) -> list[Unit]:
+        """A step as a whole, in each pass through its group."""
+        return [frame.steps[step] for frame in self.frames[self.workflow.by_id[step].group].values()]
+
+    def all_units(self) -> Iterator[Unit]:
+        return (unit for step in self.steps.values() for unit in step.walk())
+
+    def new_frame(self, owner: Unit | None, item: Item, at: float) -> Frame:
+        group, waits_for = owner and owner.step.id, self.graph.waits_for
+        steps = self.workflow.inside[group]
+        frame = Frame(owner, item, at, {step.id: len(waits_for[step.id]) for step in steps})
+        frame.steps = {step.id: Unit(step, frame, item) for step in steps}
+        self.frames[group][item] = frame
+        return frame
+
+    def set_limit(self, group: Unit, at: float) -> None:
+        heapq.heappush(self._limits, (at, next(self._timer_order), group))
+
+    def drop_limits(self) -> None:
+        """Forget the timeouts of groups that have ended, or have had theirs."""
+        limits = self._limits
+        while limits and (limits[0][2].phase == "ended" or limits[0][2].timed_out):
+            heapq.heappop(limits)
 
     def child_job(self, unit: Unit, key: str) -> str:
         return jobs.child_job(self.job, unit.step.id, unit.item, len(unit.rounds) + 1, key)
@@ -220,6 +279,8 @@ def _has_a_move(unit: Unit) -> bool:
         return unit.wait.look_is_due or (unit.halt is not None and unit.wait.kind != "child")
     if unit.phase == "looping" and unit.loop is not None:
         return not unit.loop.open or may_start_item(unit)
+    if unit.phase == "grouping" and unit.inner is not None:
+        return not unit.inner.open
     return unit.phase in _NEEDS_A_MOVE
 
 
@@ -228,7 +289,7 @@ def _starts_nothing(unit: Unit) -> bool:
         return False
     if unit.phase == "looping":
         return not may_start_item(unit)
-    return unit.phase == "settling" or (unit.halt is not None and unit.phase != "woken")
+    return unit.phase in ("settling", "grouping") or (unit.halt is not None and unit.phase != "woken")
 
 
 def may_start_item(unit: Unit) -> bool:

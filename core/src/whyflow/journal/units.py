@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 import attrs
 
 from whyflow.expressions import Condition, first_undecodable
 from whyflow.failures import FailureRecord
+from whyflow.items import Item, index_of
 from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import as_list
 from whyflow.values import Json, Keys, dig
@@ -18,11 +20,23 @@ from whyflow.workflow.definition import Step
 # due: it needs an attempt.                    working: an attempt is under way.
 # waiting: its attempt waits.                  woken: that wait is over, and the attempt needs replaying.
 # settling: an attempt or round has ended.     parked: it waits between attempts.
-# looping: its items do the work.              ended: `ending` says how.
+# looping: its items do the work.              grouping: its steps do the work.
+# ended: `ending` says how.
 Phase: TypeAlias = Literal[
-    "pending", "ready", "due", "working", "waiting", "woken", "settling", "parked", "looping", "ended"
+    "pending",
+    "ready",
+    "due",
+    "working",
+    "waiting",
+    "woken",
+    "settling",
+    "parked",
+    "looping",
+    "grouping",
+    "ended",
 ]
-Halt: TypeAlias = Literal["failure", "cancel", "expire", "kill"]
+# timeout: that of a group which it stands in.
+Halt: TypeAlias = Literal["failure", "cancel", "expire", "kill", "timeout"]
 
 
 def add_costs(total: float | None, cost: float | None) -> float | None:
@@ -197,9 +211,54 @@ class Loop:
 
 
 @attrs.define(eq=False)
-class Unit:
-    """A step, or one item of a loop.
+class Frame:
+    """One pass through a list of steps: the file's own, or a group's for one item and round.
 
+    owner: the group, or its item. item: that of its steps. before, previous: the last round, and its output.
+    blockers: per step, how many it still waits for. open: the steps that are ready or under way.
+    closed_gates: with the steps that each keeps from running. handled: by step, the first failure that it or
+    a group within it went on after. cut_short: a step was stopped, or kept from starting.
+    """
+
+    owner: Unit | None
+    item: Item
+    started_at: float
+    blockers: dict[str, int]
+    steps: dict[str, Unit] = attrs.Factory(dict)
+    open: dict[Unit, None] = attrs.Factory(dict)
+    closed_gates: dict[Unit, set[str]] = attrs.Factory(dict)
+    handled: dict[str, Unit] = attrs.Factory(dict)
+    round: int = 1
+    before: Frame | None = None
+    previous: Json = None
+    failure: FailureRecord | None = None
+    cut_short: bool = False
+    made: ev.OutputMade | None = None
+
+    def find(self, step: str) -> Unit | None:
+        """What `steps.ID` means here: one of these steps, or of those around them."""
+        found = self.steps.get(step)
+        return self.owner.frame.find(step) if found is None and self.owner is not None else found
+
+    def roots(self, group: str | None = None) -> dict[str, Json]:
+        """`item`, `index` and `previous`, from the innermost groups that have them, or from the named one."""
+        if (owner := self.owner) is None:
+            return {}
+        if group is not None and group != owner.step.id:
+            return owner.frame.roots(group)
+        roots = {} if group else owner.frame.roots()
+        if owner.index is not None:
+            roots["item"], roots["index"] = owner.element, owner.index
+        if owner.step.repeat is not None:
+            roots["previous"] = self.previous
+        return roots
+
+
+@attrs.define(eq=False)
+class Unit:
+    """A step, or one item of a loop. A step within a group is a unit for each pass through that.
+
+    index: its place in its own loop, if it is an item. inner: a group's present or last pass.
     failures: failed attempts of this round that count against its retries.
     operations: by key, what the context has done in this round. halt: why it must start nothing new.
     carried: the result that it took from the run's origin. entries, children: of all its rounds.
@@ -207,7 +266,9 @@ class Unit:
     """
 
     step: Step
-    item: int | None = None
+    frame: Frame
+    item: Item = None
+    index: int | None = None
     phase: Phase = "pending"
     ending: str = ""
     started_at: float | None = None
@@ -225,6 +286,7 @@ class Unit:
     waiting_since: float | None = None
     halt: Halt | None = None
     loop: Loop | None = None
+    inner: Frame | None = None
     carried: ev.ResultCarried | None = None
     cost: float | None = 0.0
     simulated: bool = False
@@ -236,6 +298,7 @@ class Unit:
     kept: ev.ConflictKept | None = None
     own_artifacts: Json = None
     supplied_by: str | None = None
+    timed_out: bool = False
     _searched: tuple[Json, bool] = attrs.field(default=(None, False), init=False)
 
     @property
@@ -244,9 +307,68 @@ class Unit:
             return self.ending
         if self.phase in ("pending", "ready"):
             return "pending"
-        if self.loop is not None and self.loop.open:
-            return "waiting" if all(unit.wait is not None for unit in self.loop.open) else "running"
+        if parts := self.open_parts:
+            return "waiting" if all(unit.status == "waiting" for unit in parts) else "running"
         return "running" if self.wait is None else "waiting"
+
+    @property
+    def whole(self) -> Unit:
+        """The step of which it is an item, or else itself."""
+        return self if self.index is None else self.frame.steps[self.step.id]
+
+    @property
+    def element(self) -> Json:
+        """What an item reads as `item`."""
+        loop = self.whole.loop
+        assert loop is not None and self.index is not None
+        return dig(loop.items, (self.index,))
+
+    @property
+    def frames(self) -> list[Frame]:
+        """A group's passes, one for each round."""
+        frames, frame = [], self.inner
+        while frame is not None:
+            frames.append(frame)
+            frame = frame.before
+        return frames[::-1]
+
+    @property
+    def parts(self) -> list[Unit]:
+        """Its items that have had their turn, or its steps in every round."""
+        if self.loop is not None:
+            return self.loop.units
+        return [unit for frame in self.frames for unit in frame.steps.values()]
+
+    @property
+    def open_parts(self) -> dict[Unit, None]:
+        holder = self.loop or self.inner
+        return {} if holder is None else holder.open
+
+    def walk(self) -> Iterator[Unit]:
+        """Itself, and all that is within it at any depth."""
+        yield self
+        if self.loop is not None or self.inner is not None:
+            for part in self.parts:
+                yield from part.walk()
+
+    def walk_open(self) -> Iterator[Unit]:
+        """What is under way within it, innermost first, and itself."""
+        for part in self.open_parts:
+            yield from part.walk_open()
+        yield self
+
+    def beside(self, step: str) -> Unit:
+        """The unit that `steps.ID` means to this one."""
+        found = (self.inner or self.frame).find(step)
+        assert found is not None
+        return found
+
+    def enclosing(self) -> Iterator[Unit]:
+        """The groups, or items of groups, that it stands in, innermost first."""
+        unit = self.frame.owner
+        while unit is not None:
+            yield unit
+            unit = unit.frame.owner
 
     @property
     def undecodable(self) -> bool:
@@ -271,7 +393,9 @@ class Unit:
 
     @property
     def artifacts(self) -> Json:
-        """By name. A loop has a list, with those of each item."""
+        """By name. A loop has a list, with those of each item, and a group has those of each step by id."""
+        if self.inner is not None:
+            return {step: unit.artifacts for step, unit in self.inner.steps.items()}
         if self.loop is None:
             return self.own_artifacts or {}
         if self.own_artifacts is None and self.phase == "ended":
@@ -288,14 +412,9 @@ class Unit:
         if loop is None:
             return []
         if loop.failed_items is None or len(loop.failed_items) != len(loop.failed):
-            failed = sorted(loop.failed, key=lambda unit: unit.item or 0)
+            failed = sorted(loop.failed, key=lambda unit: unit.index or 0)
             loop.failed_items = [
-                {
-                    "index": unit.item,
-                    "item": dig(loop.items, (unit.item or 0,)),
-                    "failure": unit.failure_value,
-                }
-                for unit in failed
+                {"index": unit.index, "item": unit.element, "failure": unit.failure_value} for unit in failed
             ]
         return loop.failed_items
 
@@ -310,4 +429,4 @@ def failure_value(failure: FailureRecord | None) -> Json:
     """A failure as expressions read it."""
     if failure is None:
         return None
-    return {"code": failure.code, **failure.words(), "step": failure.step, "item": failure.item}
+    return {"code": failure.code, **failure.words(), "step": failure.step, "item": index_of(failure.item)}

@@ -40,6 +40,11 @@ def _check_steps(context: LoadState, case: SourceNode, scopes: Mapping[str, Plac
             context.source.report(
                 node, "unknown_step", f"There is no step {name}.", references.step_hint(name)
             )
+    of_work = [each.label for key in ("mocks", "failures") for each in _part(case, key).entries.values()]
+    for node in (*of_work, *_part(_part(case, "expect"), "effects").elements):
+        if isinstance(name := node.spelling or node.value, str) and name in references.group_keys:
+            message = f"{name} is a group, which does no work of its own."
+            context.source.report(node, "key_misplaced", message, "Name the steps within it.")
     for name, mock in _part(case, "mocks").entries.items():
         if name in scopes:
             references.templates(mock, scopes[name])

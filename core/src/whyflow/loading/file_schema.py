@@ -163,7 +163,7 @@ RETRY = Record(
 REPEAT = Record(
     {
         "until": Field(TEXT, "The condition that ends the rounds. It reads output.", required=True),
-        "every": Field(_DURATION, "The wait between rounds: 10s, or 0s with collect."),
+        "every": Field(_DURATION, "The wait between rounds: 10s, or 0s with collect and in a group."),
         "max": Field(COUNT, "The most rounds: 30, or 1,000 with collect."),
         "collect": Field(TEXT, "An expression for the list to keep from each round's output."),
         "on_max": Field(Choice("fail", "continue"), "After the last round: fail, or go on with its output."),
@@ -206,6 +206,19 @@ STEP = Record(
         "description": "A step's label is its name.",
         "else": "Write a second step with else_of: ID.",
     },
+)
+_OF_BOTH = (
+    "id", "name", "needs", "if", "else_of", "for_each", "parallel", "on_item_error", "repeat", "on_error",
+    "undo_on_failure",
+)  # fmt: skip
+GROUP = Record(
+    {
+        **{key: STEP.fields[key] for key in _OF_BOTH},
+        "steps": Field(ListOf(ANY, example="[{id: hello, set: hi}]"), "The group's steps.", required=True),
+        "timeout": Field(_DEADLINE, "The deadline of the group, or of each item, waits and rounds included."),
+        "output": Field(ANY, "What the group gives, in place of its steps' outputs by id."),
+    },
+    habits=STEP.habits,
 )
 VERIFY = Record(
     {

@@ -24,7 +24,8 @@ _NULL = {"type": "null"}
 def workflow_schema(registry: Registry) -> Json:
     """The schema of a file that uses what this registry has."""
     configs = {name: _node_config(node_type) for name, node_type in registry.node_types.items()}
-    steps = {"type": "array", "items": {"$ref": "#/definitions/step"}}
+    step_or_group = {"anyOf": [{"$ref": f"#/definitions/{kind}"} for kind in ("step", "group")]}
+    steps = {"type": "array", "items": step_or_group}
     sections = {
         "inputs": _by_name(_input()),
         "connections": _by_name(_any_of([_connection(each) for each in registry.connectors.values()])),
@@ -47,7 +48,7 @@ def workflow_schema(registry: Registry) -> Json:
         "on_item_error": ["for_each"],
         "on_key_conflict": ["idempotency_key"],
     }
-    definitions = {"step": step, **_companions(configs)}
+    definitions = {"step": step, "group": _group(steps), **_companions(configs)}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "whyflow workflow"}
     return head | schema | {"patternProperties": {"^x-": {}}, "definitions": definitions}
 
@@ -61,6 +62,12 @@ def project_schema(registry: Registry) -> Json:
     schema["properties"]["targets"] = _by_name(target)
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "whyflow project"}
     return head | schema | {"patternProperties": {"^x-": {}}}
+
+
+def _group(steps: Json) -> Json:
+    group = file_schema.GROUP.schema()
+    group["properties"]["steps"] |= steps | {"minItems": 1}
+    return group | {"dependencies": {"parallel": ["for_each"], "on_item_error": ["for_each"]}}
 
 
 def _companions(configs: dict[str, Json]) -> dict[str, Json]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 import attrs
 
 from whyflow.expressions import (
+    GROUP_KEYS,
     ROOTS,
     STEP_KEYS,
     Expression,
@@ -34,9 +35,9 @@ _RUN_CHOICES = {
 _STEP_ENDINGS = ("succeeded", "failed", "skipped", "stopped", "not_run")
 _MOST_COMPARED = 200
 _WHERE = {
-    "item": "in a step with for_each, outside for_each itself",
-    "index": "in a step with for_each, outside for_each itself",
-    "previous": "in a step with repeat, outside its if and for_each",
+    "item": "in a step or group with for_each, outside for_each itself",
+    "index": "in a step or group with for_each, outside for_each itself",
+    "previous": "in a step or group with repeat, outside its if and for_each",
     "output": "in until and collect, under repeat",
     "event": "in a trigger's if, key and inputs",
     "secrets": "in a node type's fields, in connections and in a trigger's own settings",
@@ -51,23 +52,26 @@ class Place:
     """What an expression may read.
 
     steps: it reads the steps whose position is lower. own: the id of the step that it stands in.
+    groups: those that it stands in, outermost first.
     """
 
     roots: frozenset[str]
     steps: int = 0
     own: str | None = None
     final: bool = False
+    groups: tuple[str, ...] = ()
 
     def also(self, *roots: str) -> Place:
-        return Place(self.roots.union(roots), self.steps, self.own, self.final)
+        return Place(self.roots.union(roots), self.steps, self.own, self.final, self.groups)
 
 
 @attrs.define
 class Reads:
-    """What a group of expressions read."""
+    """What some expressions read. `groups` are those around them whose item or round they read."""
 
     steps: dict[str, None] = attrs.Factory(dict)
     roots: set[str] = attrs.Factory(set)
+    groups: set[str] = attrs.Factory(set)
 
 
 class References:
@@ -82,6 +86,8 @@ class References:
         self.choices: Mapping[str, Collection[str]] = {}
         self.positions: Mapping[str, int] = {}
         self.body = 0
+        self.group_of: dict[str, str] = {}  # For each step that is in one.
+        self.group_keys: dict[str, tuple[str, ...]] = {}  # What each group's steps may read of it.
         self.secrets: dict[str, None] = {}
         self.vars: dict[str, Json] | None = None
 
@@ -214,6 +220,8 @@ class References:
         if root in ("steps", "secrets") and not isinstance(name, str):
             example = "steps.ID.output" if root == "steps" else "secrets.NAME"
             return "name_missing", f"{root} can't be read as a whole.", f"Name one: {example}.", 0
+        if root == "steps" and name in place.groups:
+            return self._own_group(str(name), key, reads)
         if root == "steps":
             return self._step(str(name), place) or _step_key(reference, str(name), key, reads)
         if root == "secrets":
@@ -246,11 +254,34 @@ class References:
             return f"Did you mean {meant}?"
         return f"For text, use single quotes: '{root}'. {_roots_hint(place)}"
 
+    def closed_to(self, name: str, place: Place) -> str | None:
+        """The outermost group that a step stands in and the place doesn't."""
+        outside = None
+        while (group := self.group_of.get(name)) is not None and group not in place.groups:
+            name = outside = group
+        return outside
+
+    def _own_group(self, name: str, key: str | int | None, reads: Reads) -> _Finding | None:
+        known = self.group_keys[name]
+        if key in known:
+            reads.groups.add(name)
+            return None
+        hint = f"Here it can be followed by {listing(known, 'or')}." if known else "Name one of its steps."
+        if key in GROUP_KEYS:
+            lacks = "repeat" if key == "previous" else "for_each"
+            return "root_unavailable", f"{name} has no {key}, since it has no {lacks}.", hint, 2
+        return "step_below", f"{name} is the group around this, and has not ended yet.", hint, 1
+
     def _step(self, name: str, place: Place) -> _Finding | None:
         position = self.positions.get(name)
         if position is None:
             hint = self.step_hint(name, itertools.islice(self.positions, place.steps))
             return "unknown_step", f"There is no step {name}.", hint or "No step stands above this one.", 1
+        if outside := self.closed_to(name, place):
+            hint = f"Read it as part of the output of {outside}."
+            if self.group_of[name] == outside and not self.group_keys[outside]:
+                hint = f"Did you mean steps.{outside}.output.{name}?"
+            return "step_inside", f"{name} stands inside the group {outside}, and this does not.", hint, 1
         if name == place.own:
             hint = "Under repeat, this round's output is output and the last one's is previous."
             return "step_below", f"{name} can't read itself.", hint, 1

@@ -71,6 +71,7 @@ class Step:
 
     reads: the steps that any of its expressions name.
     per_item: the condition reads `item` or `index`. final: it stands under `finally`.
+    group: the id of the group that it stands in. output: a group's own, if it has one.
     places: where its fields stand, leading from the step: `NODE_TYPE.env.NAME`, `if`.
     """
 
@@ -100,7 +101,15 @@ class Step:
     gate: bool = False
     final: bool = False
     reads: tuple[str, ...] = ()
+    is_group: bool = False
+    group: str | None = None
+    output: Json = None
     places: Places = attrs.field(factory=dict, eq=False)
+
+    @property
+    def handles_failure(self) -> bool:
+        """Whether what follows it goes on when it, or one of its items, has failed."""
+        return "continue" in (self.on_error, self.on_item_error)
 
 
 @attrs.frozen
@@ -171,7 +180,7 @@ class Workflow:
 
     path: the absolute path of its file, or if it holds its project's files the path among them.
     within: what it has from its project's file, if there is one.
-    steps: the body, then the steps of `finally`.
+    steps: the body, then `finally`; a group's follow it.
     files, children: held documents and child workflows, by the path as it was written.
     secrets: every name that follows `secrets.` in the file.
     places: where fields outside steps stand: `output.total`, `timeout`, `inputs.limit`.
@@ -256,3 +265,23 @@ class Workflow:
     @cached_property
     def by_id(self) -> dict[str, Step]:
         return {step.id: step for step in self.steps}
+
+    @cached_property
+    def inside(self) -> dict[str | None, list[Step]]:
+        """By group, the steps that stand directly in it. None is the top of the file."""
+        inside: dict[str | None, list[Step]] = {None: []}
+        for step in self.steps:
+            inside.setdefault(step.group, []).append(step)
+        return inside
+
+    def lineage(self, step: str) -> list[Step]:
+        """The groups around a step, outermost first, and the step."""
+        found = self.by_id[step]
+        return [found] if found.group is None else [*self.lineage(found.group), found]
+
+    def family(self, step: str) -> list[Step]:
+        """A step, and those within it at any depth."""
+        return [
+            self.by_id[step],
+            *(each for inner in self.inside.get(step, ()) for each in self.family(inner.id)),
+        ]

@@ -156,7 +156,7 @@ class Attempt:
 
     def due_stop(self, now: float) -> Stop | None:
         """Why it must stop by now, which is by the monotonic clock."""
-        if self.is_overdue(now):
+        if self.is_overdue(now) or self.unit.halt == "timeout":
             return "timeout"
         if self.unit.halt == "kill":
             return "kill"
@@ -196,6 +196,8 @@ class Attempt:
     def stop_failure(self, *, done: bool = False) -> Failure:
         if self.stop == "timeout":
             message = f"It did not end within its timeout of {duration_text(self.timeout)}."
+            if group := next((each for each in self.unit.enclosing() if each.timed_out), None):
+                message = f"It was still at work when {group.step.id} timed out."
             return Failure("timeout", message, stopped=True, done=done)
         return Failure("killed", self._why_killed(), stopped=True, retry="never", done=done)
 

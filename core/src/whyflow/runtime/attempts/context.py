@@ -14,6 +14,7 @@ from whyflow.contracts.connectors import Call, Connection, Tool
 from whyflow.contracts.context import EVENT_EXPIRY, Decision
 from whyflow.contracts.nodes import Reconciled
 from whyflow.contracts.processes import Process, Program
+from whyflow.items import index_of, path_of
 from whyflow.journal import events as ev
 from whyflow.journal.units import Entry, Unit
 from whyflow.runtime.attempts import calls, children, operations
@@ -41,10 +42,14 @@ class AttemptContext:
         self._state = state = attempt.writer.state
         self.run_id = state.id
         self.step = attempt.unit.step.id
-        self.item = attempt.unit.item
+        self.item = index_of(attempt.unit.item)
         self.attempt = len(attempt.unit.attempts)
         self.test = state.created.mode == "test"
         self.files = Files(attempt)
+
+    @property
+    def item_path(self) -> list[int]:
+        return path_of(self._attempt.unit.item)
 
     @property
     def attempt_id(self) -> str:

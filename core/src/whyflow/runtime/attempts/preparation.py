@@ -138,7 +138,7 @@ def _admit(attempt: Attempt, start: Callable[[], bool]) -> Attempt | Errand | No
 def _skip(attempt: Attempt, missing: Unavailable) -> Errand | None:
     if failure := too_late_to_skip(attempt.unit, missing):
         return _fail(attempt, attempt.failure_record(failure))
-    attempt.record(ev.StepSkipped(*attempt.here, skip_after(attempt.writer.state.steps[missing.step])))
+    attempt.record(ev.StepSkipped(*attempt.here, skip_after(attempt.unit.beside(missing.step))))
     return None
 
 

@@ -15,6 +15,7 @@ import attrs
 
 from whyflow.contracts.nodes import Target
 from whyflow.explain.wording import one_line
+from whyflow.expressions import GROUP_KEYS
 from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
 from whyflow.runtime.attempts.attempt import Attempt
@@ -93,7 +94,7 @@ def _secret_inputs(state: RunState, request: Json) -> Iterator[Part]:
 
 def _read(attempt: Attempt, path: Keys) -> tuple[list[Part], bool]:
     view, unit = attempt.writer.view, attempt.unit
-    known = _known.setdefault(view.state, {}) if path[0] in ("inputs", "steps") else {}
+    known = _known.setdefault(view.state, {}) if _is_same_for_all_items(view.state, path) else {}
     if path not in known:
         true, shown = (
             look_up(each, each.unit(unit.step.id, unit.item), path, len(unit.rounds) + 1)
@@ -103,9 +104,17 @@ def _read(attempt: Attempt, path: Keys) -> tuple[list[Part], bool]:
     return known[path]
 
 
+def _is_same_for_all_items(state: RunState, path: Keys) -> bool:
+    if path[0] != "steps":
+        return path[0] == "inputs"
+    return path[1] in state.steps and not any(key in GROUP_KEYS for key in path[2:3])
+
+
 def _without_credentials(state: RunState, path: Keys, value: Json) -> Json:
     """An access token that an earlier step fetched is a secret that rotates with every run."""
-    if path[0] != "steps" or state.steps[str(path[1])].step.type == "set":
+    if path[0] != "steps" or any(key in GROUP_KEYS for key in path[2:3]):
+        return value
+    if state.workflow.by_id[str(path[1])].type == "set":
         return value
 
     def replace(found: Json) -> str:

@@ -9,11 +9,12 @@ import attrs
 from whyflow.contracts.store import RunQuery
 from whyflow.journal import jobs as names
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Child, Entry, Loop, Unit
+from whyflow.journal.units import Child, Entry, Frame, Loop, Unit
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs import job_members
 from whyflow.runtime.runs.replay import Reader
 from whyflow.values import HIDDEN, compact, dig
+from whyflow.workflow.definition import Step
 
 
 @attrs.frozen
@@ -110,21 +111,37 @@ class Relatives:
 
     def _counterparts(self, own: RunState, unit: Unit, state: RunState) -> Iterator[Unit]:
         """The same step, or else those that may be it under another name; of a loop, the same items."""
-        step = unit.step
-        if step.id in state.steps:
-            steps = [state.steps[step.id]]
+        step, known = unit.step, state.workflow.by_id
+        if step.id in known:
+            steps = [step.id]
         else:
-            gone = (each for each in state.steps.values() if each.step.id not in own.steps)
-            steps = [each for each in gone if each.step.type == step.type]
-        mine = own.steps[step.id].loop
-        for theirs in steps:
-            if theirs.loop is None:
-                yield theirs
-            elif mine is None or unit.item is None:
-                yield from theirs.loop.units
-            else:
-                places = {unit.item, *self._moved_from(mine, unit.item, theirs.loop)}
-                yield from (theirs.loop.units[each] for each in places if each < len(theirs.loop.units))
+            gone = (each for each in known.values() if each.id not in own.workflow.by_id)
+            steps = [each.id for each in gone if each.type == step.type]
+        mine = [each for each in (unit, *unit.enclosing()) if each.index is not None][::-1]
+        for other in steps:
+            lineage = state.workflow.lineage(other)
+            # Where the loops around it have changed, any of its items may be the same work.
+            alike = len(mine) == sum(each.for_each is not None for each in lineage)
+            repeats = any(each.repeat for each in lineage[:-1])
+            for theirs in self._at_same_items(state.top, lineage, mine if alike else []):
+                # An earlier round that this run has kept is work that it goes on from.
+                kept = own.carried.get((other, theirs.item)) if repeats else None
+                if kept is None or kept.status is None:
+                    yield theirs
+
+    def _at_same_items(self, frame: Frame, lineage: list[Step], mine: list[Unit]) -> Iterator[Unit]:
+        """The units of the last step of `lineage`, in every round. `mine` has an item per loop, or none."""
+        units = [whole := frame.steps[lineage[0].id]]
+        if (loop := whole.loop) is not None:
+            units = loop.units
+            if mine and (own := mine[0].whole.loop) is not None and (index := mine[0].index) is not None:
+                places = {index, *self._moved_from(own, index, loop)}
+                units, mine = [units[each] for each in places if each < len(units)], mine[1:]
+        for unit in units:
+            if len(lineage) == 1:
+                yield unit
+            for inner in unit.frames if len(lineage) > 1 else ():
+                yield from self._at_same_items(inner, lineage[1:], mine)
 
     def _moved_from(self, mine: Loop, item: int, theirs: Loop) -> list[int]:
         """Where an item's element stood in another run's list, if that was another list."""
@@ -168,7 +185,7 @@ class Relatives:
 
     def _of_finally(self, state: RunState) -> list[EarlierWrite]:
         steps = [unit for unit in state.steps.values() if unit.step.final]
-        units = [each for step in steps for each in (step, *(step.loop.units if step.loop else ()))]
+        units = [each for step in steps for each in step.walk()]
         found = [EarlierWrite(state.id, state.job, each) for unit in units for each in unit.entries]
         found += self._below(child for unit in units for child in unit.children)
         # One that failed may have done half of its work.

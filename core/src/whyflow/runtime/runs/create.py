@@ -219,7 +219,7 @@ def _expressions(workflow: Workflow) -> Iterator[Expression]:
     templates = [workflow.output, *(each.config for each in workflow.connections.values())]
     templates += [case.mocks for case in workflow.tests]
     for step in workflow.steps:
-        templates += [step.config, step.idempotency_key, step.mock and step.mock.value]
+        templates += [step.config, step.output, step.idempotency_key, step.mock and step.mock.value]
         repeat = (step.repeat.until, step.repeat.collect) if step.repeat else ()
         yield from map(parse_bare, filter(None, (step.condition, step.for_each, *repeat)))
     while templates:

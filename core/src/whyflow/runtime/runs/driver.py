@@ -17,8 +17,10 @@ from typing import Literal, TypeAlias
 
 from whyflow.contracts.store import Claimed, Holder, RunQuery, RunRow
 from whyflow.failures import Failure, FailureRecord
+from whyflow.items import Item
 from whyflow.journal import events as ev
 from whyflow.journal.decide import Launch, decide, set_ahead
+from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt, Stop
@@ -94,7 +96,7 @@ class Driver:
         self._unsent: deque[Errand] = deque()  # The errands that no thread has begun.
         self._uncommitted: list[Attempt] = []  # The attempts that begin after the next commit.
         self._wordings: dict[Unit | None, Wording] = {}
-        self._halts_passed_on: object = (None, 0)
+        self._halts_passed_on: object = (None, 0, 0)
         self._chores_due = time.monotonic() + _CHORE_SECONDS
 
     @property
@@ -367,7 +369,7 @@ class Driver:
     def _record_worded(self, writer: Writer, event: ev.Event) -> None:
         """Or ask the explainers first. The run may change meanwhile, so the move is then decided anew."""
         step, registry = getattr(event, "step", None), self.host.registry
-        unit = _mover(writer.state.steps[step], getattr(event, "item", None)) if step else None
+        unit = _mover(writer.state, step, getattr(event, "item", None)) if step else None
         if (wording := self._wordings.pop(unit, None)) is not None and wording.is_about(event):
             _record(writer, explainers.worded(event, registry, wording.words))
         else:
@@ -375,7 +377,7 @@ class Driver:
 
     def _pass_on_halts(self, writer: Writer) -> None:
         state = writer.state
-        if (halts := (state.halt, len(state.stops))) == self._halts_passed_on:
+        if (halts := (state.halt, len(state.stops), state.halts)) == self._halts_passed_on:
             return
         self._halts_passed_on = halts
         recovery.stop_children(writer, state.stops[-1] if state.stops else None)
@@ -463,14 +465,14 @@ def _look(writer: Writer, unit: Unit) -> Errand:
     return Look(writer, unit, writer.host.registry.node_types[unit.step.type])
 
 
-def _mover(step: Unit, item: int | None) -> Unit:
+def _mover(state: RunState, step: str, item: Item) -> Unit:
     """The unit whose move an event is. An item's first event is its loop's."""
-    return step.loop.units[item] if step.loop and item is not None and item < len(step.loop.units) else step
+    return state.find(step, item) or state.locate(step, item)[0]
 
 
 def _record(writer: Writer, event: ev.Event) -> None:
     step = getattr(event, "step", None)
-    writer.record(event, writer.state.steps[step].step.mask if step else None)
+    writer.record(event, writer.state.workflow.by_id[step].mask if step else None)
     if isinstance(event, ev.StepEnded) and writer.state.entries:
         execution.close_own_entry(writer, writer.state.unit(event.step, event.item))
 
@@ -479,7 +481,9 @@ def _unless_undone(writer: Writer, reuse: ev.StepReused) -> ev.Event:
     if not writer.state.keeps_work:
         return reuse
     try:
-        admission.check_reuse(writer, writer.state.steps[reuse.step], writer.other_members(recheck=False))
+        admission.check_reuse(
+            writer, writer.state.unit(reuse.step, None), writer.other_members(recheck=False)
+        )
     except Failure as failure:
         return ev.StepEnded(reuse.at, reuse.step, None, "failed", FailureRecord.of(failure, reuse.step, None))
     return reuse

@@ -60,11 +60,12 @@ def _caught_up(host: Host, row: RunRow, known: Writer) -> tuple[View, int]:
 
 def _check_node_types(host: Host, state: RunState) -> None:
     installed = host.registry.node_types
-    needed = {unit.step.type for unit in state.steps.values() if unit.phase != "ended"}
+    unended = (step for step, unit in state.steps.items() if unit.phase != "ended")
+    needed = {each.type for step in unended for each in state.workflow.family(step) if not each.is_group}
     if missing := sorted(needed - installed.keys()):
         reason = f"No installed plugin has the node type {listing(missing)}."
         raise CannotContinue(reason, "Install it, then resume.")
-    for step in state.open:
+    for step in (each for each in state.open if not each.step.is_group):
         for unit in (step, *(step.loop.open if step.loop else ())):
             _check_replay(unit, installed[unit.step.type])
 
@@ -227,5 +228,5 @@ def stop_children(writer: Writer, stop: ev.StopRequested | None = None) -> None:
     by = stop.by if stop else None
     for run, child in writer.state.children.items():
         if child.ended is None and (halt := child.unit.halt) is not None:
-            kind: ev.StopKind = "cancel" if halt == "failure" else halt
+            kind: ev.StopKind = "cancel" if halt in ("failure", "timeout") else halt
             writer.signal(run, f"parent:{kind}", ev.StopRequested(writer.now(), kind, by))

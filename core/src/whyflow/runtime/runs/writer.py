@@ -267,8 +267,8 @@ def is_pressing(state: RunState) -> bool:
 def _urgent_at(state: RunState, now: float) -> float | None:
     if is_pressing(state):
         return PRESSING
-    expiry = state.next_expiry
-    times = [state.deadline, expiry and expiry[0], now + KEY_POLL_SECONDS if state.blocked else None]
+    times = [state.deadline, now + KEY_POLL_SECONDS if state.blocked else None]
+    times += [each[0] for each in (state.next_expiry, state.next_limit) if each]
     return min((moment for moment in times if moment is not None), default=None)
 
 
