@@ -101,25 +101,25 @@ MUTATIONS = {
     "run_keys_compare_inputs": Mutation(
         "whyflow.engine.starting.Starter._check_same_inputs", _always(None), "run_swallowed", 8
     ),
-    "a_retry_holds_its_files": Mutation("whyflow.runtime.artifacts.loans.take", _always([]), "file_lost", 1),
+    "a_retry_holds_its_files": Mutation("whyflow.runtime.artifacts.loans.take", _always([]), "file_lost", 1167),
     "receipts_are_kept": Mutation(
-        "whyflow.runtime.effects.receipts.leave", _always(None), "wrong_verdict", 1
+        "whyflow.runtime.effects.receipts.leave", _always(None), "wrong_verdict", 1089
     ),
     "a_person_votes_once": Mutation(
-        "whyflow.engine.decisions.standing.Standing.has_approved", _always(False), "gate_passed", 1
+        "whyflow.engine.decisions.standing.Standing.has_approved", _always(False), "gate_passed", 1146
     ),
     "starters_are_kept_out": Mutation(
-        "whyflow.journal.events.RequestOpened.objection_to", _always(None), "gate_passed", 1
+        "whyflow.journal.events.RequestOpened.objection_to", _always(None), "gate_passed", 1005
     ),
     "a_stop_withdraws_a_request": Mutation(
         "whyflow.engine.decisions.standing.Standing.is_withdrawn", _never, "gate_passed", 1049
     ),
-    "links_are_posted": Mutation("whyflow.runtime.invitations.post", _always([]), "link_lost", 1),
+    "links_are_posted": Mutation("whyflow.runtime.invitations.post", _always([]), "link_lost", 1006),
     "messages_are_retried": Mutation(
-        "whyflow.runtime.outbox.courier.Courier._failed", _always(None), "alert_lost", 1
+        "whyflow.runtime.outbox.courier.Courier._failed", _always(None), "alert_lost", 1046
     ),
     "no_output_stands_in_for_people": Mutation(
-        "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1
+        "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1155
     ),
     "a_group_is_retried_once": Mutation(
         "whyflow.engine.retry.causes.Causes.tries", _always([]), "retried_twice", 1
