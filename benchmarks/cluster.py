@@ -1,6 +1,9 @@
-"""Workers finish runs on PostgreSQL while they are killed at random and the database is restarted.
+"""Workers finish runs on PostgreSQL while they are killed at random and the database restarts or fails over.
 
-    python -m benchmarks.cluster [--runs 2000] [--workers 4] [--kills 20] [--restarts 2] [--seed 1] [--verify]
+    python -m benchmarks.cluster [--runs 2000] [--workers 4] [--kills 20] [--restarts 2] [--failovers 1] [--verify]
+
+With failovers, the database has a synchronous standby. The primary crashes, the standby is promoted, and a
+new standby is made from it.
 
 Each run makes two plain POSTs, which nothing may repeat. A server in this process counts what arrives, and
 writes in doubt are settled from that count, as a person would. With --verify the steps look for them
@@ -25,6 +28,7 @@ from pathlib import Path
 import whyflow
 from benchmarks.support import WHYFLOW, environment, print_machine, print_table, scratch
 from tests.postgres_server import PostgresServer
+from tests.postgres_teams import Pair
 
 STEPS = ("charge", "ship")
 WORKFLOW = """
@@ -123,15 +127,15 @@ class Trial:
         self.counts = Counter()
         self._doubts = {}
 
-    def run(self, kills, restarts, seconds):
+    def run(self, kills, restarts, failovers, seconds):
         """Blows fall by progress, not by time, so that a slow machine sees the same trial."""
         writes, give_up = len(self.numbers) * len(STEPS), time.monotonic() + seconds
-        kinds = ["kill"] * kills + ["restart"] * restarts
+        kinds = ["kill"] * kills + ["restart"] * restarts + ["fail_over"] * failovers
         blows = sorted((self.chance.uniform(0.02, 0.9) * writes, kind) for kind in kinds)
         check_at = 0.0
         while time.monotonic() < give_up:
             if blows and len(self.world.arrived) >= blows[0][0]:
-                self._kill() if blows.pop(0)[1] == "kill" else self._restart()
+                getattr(self, f"_{blows.pop(0)[1]}")()
             elif time.monotonic() >= check_at:
                 check_at = time.monotonic() + 0.5
                 with contextlib.suppress(whyflow.StoreError):
@@ -161,10 +165,18 @@ class Trial:
         self.chance.choice(self._at_work() or self.workers).replace()
         self.counts["workers killed"] += 1
 
-    def _restart(self):
+    def _expect_outage(self):
         at_work = self._at_work()
         for worker in self.workers:
             worker.started_in_outage = worker not in at_work
+
+    def _fail_over(self):
+        self._expect_outage()
+        self.server.add_standby(self.server.fail_over())
+        self.counts["failovers"] += 1
+
+    def _restart(self):
+        self._expect_outage()
         self.server.restart("fast" if self.counts["database restarts"] % 2 else "immediate")
         self.counts["database restarts"] += 1
 
@@ -207,7 +219,7 @@ class Trial:
         }
 
 
-def trial(server, *, runs, workers, kills, restarts, seed, lease=10, seconds=900, verify=False):
+def trial(server, *, runs, workers, kills, restarts, seed, failovers=0, lease=10, seconds=900, verify=False):
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(scratch()))
         world, url = stack.enter_context(World()), server.new_database()
@@ -222,18 +234,26 @@ def trial(server, *, runs, workers, kills, restarts, seed, lease=10, seconds=900
             for each in range(workers)
         ]
         began, current = time.monotonic(), Trial(engine, server, world, daemons, numbers, seed)
-        current.run(kills, restarts, seconds)
+        current.run(kills, restarts, failovers, seconds)
         return current.results() | {"seconds": round(time.monotonic() - began, 1)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    defaults = {"runs": 2000, "workers": 4, "kills": 20, "restarts": 2, "seed": 1, "seconds": 900}
+    defaults = {
+        "runs": 2000,
+        "workers": 4,
+        "kills": 20,
+        "restarts": 2,
+        "failovers": 1,
+        "seed": 1,
+        "seconds": 900,
+    }
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--verify", action="store_true")
     options = vars(parser.parse_args())
-    with PostgresServer(fsync=True) as server:
+    with (Pair if options["failovers"] else PostgresServer)(fsync=True) as server:
         results = trial(server, **options)
     print_table(["The trial", "Count"], results.items())
     print_machine()

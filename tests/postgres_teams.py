@@ -58,10 +58,9 @@ class Pair:
         self.standby = self._stack.enter_context(Standby(self.primary, port))
         self.primary.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
         self.primary.execute("SELECT pg_reload_conf()")
-        self.wait_for_standby()
-
-    def wait_for_standby(self):
         until(lambda: ask(self.primary.url(), "SELECT sync_state FROM pg_stat_replication") == [("sync",)])
+        # Once this has returned, the standby also has what was committed while there was none.
+        self.primary.execute("SELECT pg_logical_emit_message(true, 'caught up', '')")
 
     def new_database(self):
         name = self.primary.new_database().rpartition("/")[2]
@@ -72,7 +71,7 @@ class Pair:
         self.primary.restart(mode)
 
     def fail_over(self):
-        """The primary crashes and the standby is promoted. It has no standby yet; the result is a free port."""
+        """The primary crashes and the standby is promoted. Returns the port that is free now."""
         self.primary.stop("immediate")
         self.standby.start()
         self.standby.execute("ALTER SYSTEM RESET synchronous_standby_names")
