@@ -12,6 +12,7 @@ from functools import partial
 
 from tests.postgres_server import PostgresServer
 from tests.simulator import campaign, telling
+from tests.simulator.additions import FIRST_MIXED
 from tests.simulator.faults import POINTS
 from tests.simulator.generator import generate
 from tests.simulator.mutations import MUTATIONS
@@ -40,7 +41,7 @@ def _arguments():
     soak = commands.add_parser("soak", help="play seeds until enough has struck, and print the counts")
     soak.add_argument("--struck", type=int, default=100_000, help="faults and actions in all")
     soak.add_argument("--mid-write", type=int, default=10_000, help="faults between admission and record")
-    soak.add_argument("--first", type=int, default=0, help="the first seed")
+    soak.add_argument("--first", type=int, default=FIRST_MIXED, help="the first seed")
     soak.add_argument("--processes", type=int, default=os.cpu_count())
     soak.set_defaults(command=_soak, postgres=True)
     arguments = parser.parse_args()

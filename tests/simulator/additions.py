@@ -1,10 +1,22 @@
 """Features that are laid over a scenario. Each has its own random stream, so a new one moves no other."""
 
+import random
+
 from tests.simulator.people import NAMES
 
-# The seeds below it stay as they are, so that those of the mutations hold.
-FIRST_SEED = 1000
+# Seeds from 1,000 on have one addition, a hundred for each, so a new one leaves the mutations' seeds alone.
+_FIRST_SINGLE = 1000
+FIRST_MIXED = 5000
 _REJECT = 3
+
+
+def lay_over(scenario):
+    seed = scenario["seed"]
+    for number, add in enumerate(ADDITIONS):
+        chance = random.Random(f"{add.__name__} {seed}")
+        if chance.random() < 0.3 if seed >= FIRST_MIXED else (seed - _FIRST_SINGLE) // 100 == number:
+            add(scenario, chance)
+    return scenario
 
 
 def _steps(scenario, *kinds):

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.simulator.additions import ADDITIONS, FIRST_SEED
+from tests.simulator.additions import lay_over
 from tests.simulator.faults import POINTS
 
 WORKFLOWS = ("main", "child", "grandchild")
@@ -81,10 +81,7 @@ def generate(seed):
         "workflows": workflows,
         "moves": _with_shortages(seed, moves),
     }
-    for add in ADDITIONS if seed >= FIRST_SEED else ():
-        if (own := random.Random(f"{add.__name__} {seed}")).random() < 0.3:
-            add(scenario, own)
-    return scenario
+    return lay_over(scenario)
 
 
 def _with_shortages(seed, moves):

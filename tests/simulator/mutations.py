@@ -54,6 +54,10 @@ def _all_are_wanted(_):
     return lambda driver, writer, launched: launched
 
 
+def _always_untouched(retry_if):
+    return lambda self, _, *arguments, **options: retry_if(self, lambda: True, *arguments, **options)
+
+
 def _never(_):
     return property(lambda _: False)
 
@@ -101,7 +105,9 @@ MUTATIONS = {
     "run_keys_compare_inputs": Mutation(
         "whyflow.engine.starting.Starter._check_same_inputs", _always(None), "run_swallowed", 8
     ),
-    "a_retry_holds_its_files": Mutation("whyflow.runtime.artifacts.loans.take", _always([]), "file_lost", 1167),
+    "a_retry_holds_its_files": Mutation(
+        "whyflow.runtime.artifacts.loans.take", _always([]), "file_lost", 1167
+    ),
     "receipts_are_kept": Mutation(
         "whyflow.runtime.effects.receipts.leave", _always(None), "wrong_verdict", 1089
     ),
@@ -122,6 +128,6 @@ MUTATIONS = {
         "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1155
     ),
     "a_group_is_retried_once": Mutation(
-        "whyflow.engine.retry.causes.Causes.tries", _always([]), "retried_twice", 1
+        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 1
     ),
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.postgres_server import find_binaries
-from tests.simulator.additions import FIRST_SEED
+from tests.simulator.additions import FIRST_MIXED
 from tests.simulator.faults import POINTS
 from tests.simulator.generator import KINDS, generate
 from tests.simulator.mutations import MUTATIONS
@@ -19,8 +19,8 @@ from tests.simulator.shrinker import shrink
 
 ROOT = Path(__file__).parents[2]
 # The last few have what is too rare to come up in the rest.
-SEEDS = [*range(50), *range(FIRST_SEED, FIRST_SEED + 40), 81, 144, 182, 261, 374]
-POSTGRES_SEEDS = range(FIRST_SEED + 100, FIRST_SEED + 108)
+SEEDS = [*range(50), *range(FIRST_MIXED, FIRST_MIXED + 40), 81, 144, 182, 261, 374]
+POSTGRES_SEEDS = range(FIRST_MIXED + 100, FIRST_MIXED + 108)
 
 ACTS = """run approve reject resolve_done resolve_resend resolve_fail keep cancel cancel_stopped kill resume
     retry retry_from rerun rerun_test forget prune delete publish retry_output retry_cause"""

@@ -10,7 +10,7 @@ import pytest
 
 import whyflow
 from tests.simulator import adapter, files, simulation
-from tests.simulator.additions import FIRST_SEED
+from tests.simulator.additions import FIRST_MIXED
 from tests.simulator.generator import generate
 from tests.simulator.world import Shop, ShopConfig
 from whyflow.testing import FakeClock
@@ -50,7 +50,7 @@ class Backtested(simulation.Simulation):
                 Backtested.played += len(own)
 
 
-@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + (SEEDS or 6)))
+@pytest.mark.parametrize("seed", range(FIRST_MIXED, FIRST_MIXED + (SEEDS or 6)))
 def test_an_unchanged_workflow_is_the_same_whatever_befell_its_runs(seed, monkeypatch):
     monkeypatch.setattr(simulation, "Simulation", Backtested)
     before = Backtested.played
