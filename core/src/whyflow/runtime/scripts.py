@@ -61,7 +61,8 @@ def changed(workflow: Workflow, recorded: dict[str, str]) -> str | None:
     """The first of these files that is no longer as it was."""
     for path, digest in recorded.items():
         file = _look_at(os.path.normpath(os.path.join(workflow.folder, path)), is_held=True)
-        if file is None or file.digest != digest:
+        # One that lay elsewhere and is gone was most likely in a folder that the run made for itself.
+        if file.digest != digest if file else not os.path.isabs(path):
             return path
     return None
 
