@@ -156,7 +156,11 @@ class Context(Protocol):
 
     @property
     def folder(self) -> Path:
-        """The folder of the workflow's file."""
+        """The folder of the workflow's file. For a published project it lies in a read-only copy."""
+
+    @property
+    def data_folder(self) -> Path:
+        """The folder for files that should last: `folder`, or for a published project one of its own."""
 
     @property
     def max_size(self) -> int:

@@ -33,6 +33,7 @@ _WORDS = {
         "The folder to run in is missing",
         "Create it in an earlier step, or correct cwd. It counts from the workflow file's folder.",
     ),
+    "copy_unprotected": ("The project's copy can't be kept read-only", "Run the worker as an ordinary user."),
     "env_invalid": ("A value can't be passed through env", "Pass it another way, or under another name."),
     "timeout": ("It ran out of time", "If it only needs longer, raise the step's timeout."),
     "killed": ("It was killed", "Check what it had done by then, since nothing was undone."),

@@ -209,6 +209,11 @@ def _of_read(place: ValuePlace, runs: Runs) -> _Told:
     _, state, unit, (root, *rest), round = place
     if root == "inputs":
         return _of_input(state, tuple(rest), runs)
+    if root == "vars":
+        target = state.workflow.within and state.workflow.within.target
+        return _Told(
+            "file", "is set in whyflow.yaml" + f", under the target {target} or at the top" * bool(target)
+        )
     if root == "secrets":
         return _Told("secret", "is a secret")
     if root == "item" and unit is not None and unit.item is not None and unit.step.for_each is not None:

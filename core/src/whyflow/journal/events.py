@@ -424,7 +424,7 @@ class StepEnded(UnitEvent):
 @attrs.define(eq=False, repr=False)
 class AttemptStarted(UnitEvent):
     """`received` is the rendered config. Each large value in it that was read as it is, is null there,
-    and `links` pairs its place with the path that was read.
+    and `links` pairs its place with the path that was read. `scripts` has digests of the files that it names.
     """
 
     SHOWN = ("received", "near_misses")
@@ -436,6 +436,7 @@ class AttemptStarted(UnitEvent):
     simulated: bool = False
     replay_version: int = 1
     near_misses: Json = None
+    scripts: Json = None
 
 
 @attrs.define(eq=False, repr=False)

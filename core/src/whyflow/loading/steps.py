@@ -180,6 +180,8 @@ class Steps:
         own = node.holding({key: each for key, each in node.value.items() if key in record.fields})
         for key in own.value.keys() - _NOT_FIXED:
             self._references.literal(own.value[key], key)
+        if "repeat" in own.value:
+            fill(own.value["repeat"].without("until", "collect"), self._references.vars or {})
         return dict(self._source.read(own, record, whole="This step"))
 
     def _check_control(self, node: SourceNode, keys: dict[str, Any], place: Place, reads: Reads) -> bool:

@@ -9,18 +9,17 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeVar
 
 from whyflow.failures import Failure
 
-Spawned: TypeAlias = tuple[subprocess.Popen[bytes], socket.socket | None]
+Spawned = TypeVar("Spawned", bound=tuple[subprocess.Popen[bytes], object])
 
 _CLONE_NEWNS = 0x20000
 _MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 1, 32, 4096, 16384, 1 << 19
@@ -31,8 +30,6 @@ _PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE, _CAPABILITY_VERSION = 24, 1, 0x20080522
 
 def spawn(folder: Path, start: Callable[[], Spawned]) -> Spawned:
     """Call `start` so that its process can't write in a folder whose permissions forbid that."""
-    if not os.access(folder, os.W_OK):
-        return start()
     result: Future[Spawned] = Future()
 
     def work() -> None:

@@ -7,6 +7,8 @@ import os
 import socket
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
 
 from whyflow.contracts.context import Context
 from whyflow.contracts.processes import Program
@@ -15,10 +17,13 @@ from whyflow.processes.keeping import KeptProcesses, Started
 from whyflow.processes.running import RunningProcess
 from whyflow.processes.watchdog import watchdog
 
+T = TypeVar("T", bound=tuple[subprocess.Popen[bytes], object])
+
 
 def start(
-    program: Program, ctx: Context, kept: KeptProcesses, run_is_over: Callable[[], bool]
+    program: Program, ctx: Context, kept: KeptProcesses, run_is_over: Callable[[], bool], copy: Path | None
 ) -> RunningProcess:
+    """`copy` is a folder in which the process must not be able to write."""
     env, folder = environment.step_environment(program), environment.folder_of(program, ctx)
     variables = environment.attempt_variables(ctx)
     try:
@@ -31,7 +36,7 @@ def start(
         if started is None:
             marks = variables | (ending.kept_for(ctx.run_id) if origin else {})
             whole = env | {name.encode(): os.fsencode(value) for name, value in marks.items()}
-            started = Started(*_spawn(program, folder, whole), origin)
+            started = Started(*_unable_to_write(copy, lambda: _spawn(program, folder, whole)), origin)
     except (OSError, ValueError) as error:
         if not os.path.isdir(folder):
             raise environment.folder_missing(program, folder) from None
@@ -40,6 +45,14 @@ def start(
         raise
     guard.sign_in(started.popen.pid, ctx.attempt_id)
     return RunningProcess(started, ctx, variables, guard, lambda: kept.put(started, run_is_over))
+
+
+def _unable_to_write(copy: Path | None, spawn: Callable[[], T]) -> T:
+    if copy is None or not os.access(copy, os.W_OK):
+        return spawn()
+    from whyflow.processes import read_only
+
+    return read_only.spawn(copy, spawn)
 
 
 def _spawn(

@@ -30,13 +30,14 @@ class Changes:
 
     def __init__(self, old: Workflow, new: Workflow) -> None:
         self._new = new
-        self._files = _differing(old.files, new.files)
+        self._files = _differing(_files(old), _files(new))
         self._children = _differing(
             *({path: _held(each) for path, each in w.children.items()} for w in (old, new))
         )
         self._connections = _differing(*map(_connections, (old, new)))
+        self._connections |= self._reading(_differing(old.vars, new.vars), "vars")
         for name, connection in new.connections.items():
-            named = {text for _, text in texts_in(connection.config)} & new.files.keys()
+            named = {text for _, text in texts_in(connection.config)} & _files(new).keys()
             # A document that no connection names is one that another document refers to.
             if named & self._files or (named and self._files - self._named_files()):
                 self._connections.add(name)
@@ -48,7 +49,7 @@ class Changes:
 
     def behind(self, config: Json, inputs: Set[str]) -> str | None:
         """A changed connection or file that a rendered config names. `inputs` are those that differ."""
-        connections = self._connections | self._reading(inputs) if inputs else self._connections
+        connections = self._connections | self._reading(inputs, "inputs") if inputs else self._connections
         if not (connections or self._files or self._children):
             return None
         for _, text in texts_in(config):
@@ -58,8 +59,10 @@ class Changes:
                 return f"connection {name}"
         return None
 
-    def _reading(self, inputs: Set[str]) -> set[str]:
-        paths = {("inputs",), *(("inputs", name) for name in inputs)}
+    def _reading(self, names: Set[str], root: str) -> set[str]:
+        if not names:
+            return set()
+        paths = {(root,), *((root, name) for name in names)}
         return {
             name
             for name, connection in self._new.connections.items()
@@ -73,9 +76,16 @@ def _differing(old: dict[str, Json], new: dict[str, Json]) -> set[str]:
     return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
 
 
+def _files(workflow: Workflow) -> dict[str, Json]:
+    return {**(workflow.within.files if workflow.within else {}), **workflow.files}
+
+
 def _connections(workflow: Workflow) -> dict[str, Json]:
     return {name: (each.type, canonical(each.config)) for name, each in workflow.connections.items()}
 
 
 def _held(workflow: Workflow) -> Json:
-    return workflow.text, workflow.files, {path: _held(child) for path, child in workflow.children.items()}
+    children = {path: _held(child) for path, child in workflow.children.items()}
+    # These may change with its project's file alone.
+    given = workflow.within and (workflow.vars, _connections(workflow), workflow.steps)
+    return workflow.text, _files(workflow), children, given

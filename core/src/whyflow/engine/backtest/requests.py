@@ -11,6 +11,7 @@ from whyflow import configs
 from whyflow.engine.backtest import outcomes
 from whyflow.engine.backtest.changes import same_step
 from whyflow.engine.backtest.recording import Answer, requests_of
+from whyflow.engine.backtest.scripts import may_run_scripts, stops_at_script
 from whyflow.engine.backtest.stage import REPLACES_MASKED, Stage, stand_in
 from whyflow.expressions import Rendered, Scope, Unavailable, render, render_key
 from whyflow.failures import Failure, FailureRecord
@@ -130,6 +131,7 @@ class Requests:
     def _is_as_then(self, unit: Unit, old: Unit) -> bool:
         stage = self._stage
         read_alike = not stage.inputs and stage.changed.isdisjoint(unit.step.reads) and unit.item == old.item
+        read_alike = read_alike and same(stage.state.workflow.vars, self._recording.state.workflow.vars)
         return read_alike and same(old.step.config, unit.step.config)
 
     def _start(self, unit: Unit, request: NodeRequest, ending: Callable[[], None]) -> None:
@@ -189,12 +191,20 @@ class Requests:
         ):
             if not self._follow_child(unit, old, request, request):
                 stage.stick(unit, "changed", f"would use the changed {what}")
+        elif stops_at_script(stage, unit, old, request.config.shown):
+            return
         elif why := self._other_terms(old, step, round):
             stage.cannot_tell(unit, why)
         elif old.reused and (old.step.repeat or step.repeat):
             self._reuse_rounds(unit, old)
-        else:
+        elif not (
+            self._child_runs_scripts(step, request) and self._follow_child(unit, old, request, request)
+        ):
             self._start_as_then(unit, old, request)
+
+    def _child_runs_scripts(self, step: Step, request: NodeRequest) -> bool:
+        file = to_text(dig(request.config.value, ("file",))) if step.type == "workflow" else ""
+        return may_run_scripts(self._stage.host.registry, self._stage.state.workflow.children.get(file))
 
     def _other_terms(self, old: Unit, step: Step, round: int) -> str | None:
         """Why the recorded answer may not hold for the step as it is now."""

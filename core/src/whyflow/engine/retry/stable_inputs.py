@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Set
 from whyflow.expressions import Expression, expressions_in, parse_bare
 from whyflow.journal.carry import Carry
 from whyflow.journal.scope import SAME_IN_RERUNS, SAME_IN_RETRIES
-from whyflow.values import Json, Keys
+from whyflow.values import Json, Keys, dig, same
 from whyflow.workflow.definition import Step, Workflow
 
 
@@ -19,6 +19,7 @@ class StableInputs:
 
     def __init__(self, old: Workflow, new: Workflow, carried: Carry, moved: Set[str], retry: bool) -> None:
         self._moved = moved
+        self._vars = old.vars, new.vars
         self._run_keys = SAME_IN_RETRIES if retry else SAME_IN_RERUNS
         self._outputs: set[str] = set()
         self._lists: set[str] = set()
@@ -54,6 +55,8 @@ class StableInputs:
             return name not in self._moved if name else not self._moved
         if root == "steps":
             return name in self._outputs
+        if root == "vars":
+            return same(*(dig(each, path[1:2]) for each in self._vars))
         if root == "run":
             return name in self._run_keys
         if root == "secrets":

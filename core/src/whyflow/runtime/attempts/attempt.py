@@ -63,6 +63,8 @@ class Attempt:
     explained: tuple[Failure, explainers.Words] | None = None
     reached: set[str] | None = None
     child_output: ev.Veiled | None = None
+    scripts: dict[str, str] | None = None  # The digests of the files that it names.
+    read_only: Path | None = None  # The copy of its project's files.
     past_checkpoint = False
     returned = False  # Its node's `run` has, so nothing more of it can leave.
     is_new = True  # It is no replay of work that has begun.

@@ -60,6 +60,10 @@ class AttemptContext:
         return self._state.workflow.folder
 
     @property
+    def data_folder(self) -> Path:
+        return self._state.workflow.data_folder
+
+    @property
     def max_size(self) -> int:
         return self._writer.view.limits.value_size
 
@@ -90,7 +94,10 @@ class AttemptContext:
         node, state = self._attempt.node, self._state
         if not node.starts_processes:
             raise RuntimeError(f"The node type {node.name} needs starts_processes=True to start a process.")
-        return start(program, self, self._writer.host.kept_processes, lambda: state.ended is not None)
+        if state.workflow.within:
+            program = attrs.evolve(program, env={"WHYFLOW_DATA": str(self.data_folder), **program.env})
+        copy = state.workflow.root if state.workflow.holds_files else None
+        return start(program, self, self._writer.host.kept_processes, lambda: state.ended is not None, copy)
 
     def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:
         operation = operations.checkpoint if checkpoint else operations.remember

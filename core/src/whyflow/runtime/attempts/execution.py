@@ -51,6 +51,10 @@ def execute(attempt: Attempt) -> Result:
     except BaseException as error:
         failure = as_failure(error)
         ctx.files.give_up()
+        if attempt.read_only:
+            from whyflow.runtime.attempts.project_files import advise
+
+            advise(failure, attempt.read_only)
         entry = _own_entry(attempt.writer, attempt.unit)
         doubtful = entry and not entry.started.repeatable and ledger.state_after(entry, failure) == "in_doubt"
         found = ctx.reconcile(entry) if entry and doubtful and not failure.stopped else None

@@ -59,6 +59,10 @@ def business_key(attempt: Attempt) -> Rendered:
 def configure(attempt: Attempt) -> None:
     node, step = attempt.node, attempt.unit.step
     attempt.received = render_field(attempt, step.config, (step.type,), configs.in_parts(node.config))
+    if node.starts_processes or attempt.writer.state.workflow.within:
+        from whyflow.runtime.attempts.project_files import prepare
+
+        prepare(attempt)
     attempt.config = config = configs.structure(node.config, attempt.received.value, attempt.resources)
     attempt.configured = True
     attempt.effect = step.effect or _declared(node.effect, config)
@@ -95,6 +99,7 @@ def _start(attempt: Attempt, simulated: bool) -> ev.AttemptStarted:
         received = recorded_config(attempt)
         event.effect = attempt.effect if attempt.configured or simulated else None
         event.reads, event.near_misses = received.reads, list(attempt.received.near_misses) or None
+        event.scripts = attempt.scripts
         event.received, event.links = _without_large(attempt, received)
     if attempt.unit.supplied_by is not None:
         event.effect = attempt.effect
