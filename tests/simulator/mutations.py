@@ -106,28 +106,28 @@ MUTATIONS = {
         "whyflow.engine.starting.Starter._check_same_inputs", _always(None), "run_swallowed", 8
     ),
     "a_retry_holds_its_files": Mutation(
-        "whyflow.runtime.artifacts.loans.take", _always([]), "file_lost", 1167
+        "whyflow.runtime.artifacts.loans.take", _always([]), "file_lost", 1005
     ),
     "receipts_are_kept": Mutation(
-        "whyflow.runtime.effects.receipts.leave", _always(None), "wrong_verdict", 1089
+        "whyflow.runtime.effects.receipts.leave", _always(None), "wrong_verdict", 1101
     ),
     "a_person_votes_once": Mutation(
-        "whyflow.engine.decisions.standing.Standing.has_approved", _always(False), "gate_passed", 1146
+        "whyflow.engine.decisions.standing.Standing.has_approved", _always(False), "gate_passed", 1203
     ),
     "starters_are_kept_out": Mutation(
-        "whyflow.journal.events.RequestOpened.objection_to", _always(None), "gate_passed", 1005
+        "whyflow.journal.events.RequestOpened.objection_to", _always(None), "gate_passed", 1206
     ),
     "a_stop_withdraws_a_request": Mutation(
-        "whyflow.engine.decisions.standing.Standing.is_withdrawn", _never, "gate_passed", 1049
+        "whyflow.engine.decisions.standing.Standing.is_withdrawn", _never, "gate_passed", 1511
     ),
-    "links_are_posted": Mutation("whyflow.runtime.invitations.post", _always([]), "link_lost", 1006),
+    "links_are_posted": Mutation("whyflow.runtime.invitations.post", _always([]), "link_lost", 1200),
     "messages_are_retried": Mutation(
-        "whyflow.runtime.outbox.courier.Courier._failed", _always(None), "alert_lost", 1046
+        "whyflow.runtime.outbox.courier.Courier._failed", _always(None), "alert_lost", 1312
     ),
     "no_output_stands_in_for_people": Mutation(
-        "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1155
+        "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1404
     ),
     "a_group_is_retried_once": Mutation(
-        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 1
+        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 1427
     ),
 }
