@@ -17,6 +17,7 @@ from whyflow.loading.nodes import Nodes
 from whyflow.loading.references import Place, Reads
 from whyflow.loading.source import SourceNode, raise_limit
 from whyflow.loading.state import LoadState, mask_rules
+from whyflow.loading.variables import fill
 from whyflow.values import in_backticks
 from whyflow.words import listing, nearest
 from whyflow.workflow.definition import Mock, Repeat, Retry, Step
