@@ -30,6 +30,10 @@ def resolving(run: str, step: str, item: int | None, choice: str, doubt: str | N
     return {"kind": "resolve", "run": run, "step": step, "item": item, "doubt": doubt, "choice": choice}
 
 
+def undoing(run: str, *, pending: bool = False) -> reports.Action:
+    return {"kind": "undo", "run": run, "pending": pending}
+
+
 def amending(**options: list[Json]) -> reports.Action:
     return {"kind": "amend", "options": options}
 
@@ -43,6 +47,7 @@ def command_text(action: reports.Action) -> str:
     words += [f"--{action['choice']}"] if "choice" in action else []
     words += ["--stopped"] if action.get("stopped") else []
     words += _event_words(action) if kind == "emit" else []
+    words += ["--pending"] if action.get("pending") else []
     words += ["--value JSON"] if kind == "answer" else []
     return " ".join(words)
 

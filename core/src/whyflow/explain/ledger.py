@@ -100,6 +100,8 @@ def entry_text(entry: Entry) -> str:
     if entry.state == "failed":
         failure = _failure(entry)
         return f"{write} failed: {gist(failure)}" if failure else f"{write} was not made."
+    if entry.state == "undone":
+        return f"{write} was made, and has been undone."
     endings = {"done": "was made", "in_flight": "is under way", "simulated": "was only simulated"}
     return f"{write} {endings[entry.state]}."
 

@@ -9,7 +9,7 @@ import attrs
 
 from whyflow.expressions import render
 from whyflow.failures import Failure, FailureRecord
-from whyflow.journal import beginning, events, groups, settling
+from whyflow.journal import beginning, events, groups, settling, sweeping
 from whyflow.journal.reading import over_limit, template_of
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
@@ -53,10 +53,25 @@ def decide(
         return events.StepWoke(now, timer[1].step.id, timer[1].item)
     if (expiry := state.next_expiry) and expiry[0] <= due and not expiry[1].halt:
         return _expire(expiry[1], now)
+    if (undoing := state.undoing) is not None and undoing.due:
+        return sweeping.next_move(state, undoing, now)
     for unit in state.agenda if may_start else state.closing:
         if unit not in busy:
-            return _move(view, unit, now)
-    return None if state.open or state.agenda else _finish(view, now)
+            move = _move(view, unit, now)
+            return _undoing_first(view, unit, move) if unit.step.undo_on_failure else move
+    if state.open or state.agenda or (undoing is not None and undoing.active):
+        return None
+    if state.is_reopened:
+        return sweeping.end_again(view, now)
+    move = _finish(view, now)
+    return _undoing_first(view, None, move) if state.workflow.undo_on_failure and not state.body else move
+
+
+def _undoing_first(view: View, group: Unit | None, move: Move) -> Move:
+    """A loop's move may be the end of an item that never began."""
+    if isinstance(move, Launch) or getattr(move, "item", None) != (group and group.item):
+        return move
+    return sweeping.before_end(view, group, move)
 
 
 def _expire(unit: Unit, now: float) -> events.Event:

@@ -25,8 +25,9 @@ SkipReason: TypeAlias = Literal[
     "condition_false", "alternative_ran", "upstream_skipped", "upstream_failed", "not_approved"
 ]
 EntryState: TypeAlias = Literal[
-    "in_flight", "done", "failed", "in_doubt", "simulated", "deduplicated", "withheld"
+    "in_flight", "done", "failed", "in_doubt", "simulated", "deduplicated", "withheld", "undone"
 ]
+UndoOutcome: TypeAlias = Literal["undone", "left", "nothing"]
 HandOver: TypeAlias = Literal["stopped", "full", "unattended"]
 Choice: TypeAlias = Literal["done", "resend", "fail"]
 
@@ -68,6 +69,7 @@ class Wait:
     key_hash: str | None = None
     needs_person: bool = False
     unsettled: bool = False
+    undoing: bool = False  # The write that has its business key is being undone.
     doubt: str | None = None
     event: str | None = None  # The id of the event from outside.
 
@@ -273,6 +275,7 @@ class ResultCarried(UnitEvent):
     artifacts: Json = None
     supplied_by: str | None = None
     of_steps: bool = False
+    undoable: bool = False
 
 
 @attrs.define(eq=False, repr=False)
@@ -744,7 +747,7 @@ class ChildStarted(UnitEvent):
 
 @attrs.define(eq=False, repr=False)
 class ChildEnded(Event):
-    """in_doubt: it left a write in doubt. wrote: it or a descendant sent any write."""
+    """in_doubt: it left a write in doubt. wrote: it or a descendant sent any write, which may be `undoable`."""
 
     DATA = ("output",)
 
@@ -755,6 +758,7 @@ class ChildEnded(Event):
     cost: float | None = 0.0
     in_doubt: bool = False
     wrote: bool = False
+    undoable: bool = False
 
 
 # Events from outside
@@ -790,3 +794,86 @@ class EventReceived(UnitEvent):
     value: Json = None
     by: str | None = None
     sent_at: float | None = None
+
+
+# Undoing
+
+
+@attrs.frozen
+class Reversal:
+    """Something to undo: the write at `slot`, the step as a `whole`, or what the run `run` did for the step.
+
+    place: its turn among the run's writes and children. kept: a retry kept it from `run`, which is else a
+    child. assumed: a step above has been undone as a whole, so it only has to be counted as undone.
+    """
+
+    step: str
+    item: Item
+    slot: str
+    run: str | None = None
+    place: float = -1.0
+    whole: bool = False
+    kept: bool = False
+    assumed: bool = False
+
+    @property
+    def name(self) -> tuple[str, str | None]:
+        return self.slot, self.run
+
+
+@attrs.define(eq=False, repr=False, kw_only=True)
+class UndoStarted(Event):
+    """A sweep begins: for the group at `step` and `item`, or else for the run. One that has ended reopens.
+
+    by: the person who asked, perhaps through other runs. pending, done, leave, consent: what they said.
+    asker: the unit of another run that waits for it. kept: the steps that it asks for, if not all.
+    askers: the runs that have no more use for these writes.
+    """
+
+    id: str
+    reversals: tuple[Reversal, ...]
+    step: str | None = None
+    item: Item = None
+    by: str | None = None
+    pending: bool = False
+    done: tuple[str, ...] = ()
+    leave: tuple[str, ...] = ()
+    consent: tuple[str, ...] = ()
+    asker: Parent | None = None
+    kept: tuple[tuple[str, Item], ...] = ()
+    askers: tuple[str, ...] = ()
+
+
+@attrs.define(eq=False, repr=False)
+class UndoBegan(UnitEvent):
+    """This unit sets to work on the next `count` reversals of a sweep."""
+
+    sweep: str
+    count: int = 1
+
+
+@attrs.define(eq=False, repr=False)
+class UndoSettled(Event):
+    """A reversal needs no work."""
+
+    slot: str
+    run: str | None
+    outcome: UndoOutcome
+    by: str | None = None
+
+
+@attrs.define(eq=False, repr=False)
+class UndoAnswered(UnitEvent):
+    """The run that was asked is through. changed: it undid something. stuck: the rest needs a person."""
+
+    request: str
+    changed: bool = False
+    left: bool = False
+    stuck: bool = False
+
+
+@attrs.define(eq=False, repr=False)
+class UndoEnded(Event):
+    """What the sweep hasn't seen to is left to a person."""
+
+    sweep: str

@@ -10,7 +10,7 @@ import attrs
 
 from whyflow.items import in_round, within
 from whyflow.journal import events as ev
-from whyflow.journal import lifecycle, verifying
+from whyflow.journal import lifecycle, undos, verifying
 from whyflow.journal.artifact_values import as_list, by_name
 from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
@@ -98,6 +98,8 @@ def _body_ended(state: RunState, event: ev.BodyEnded) -> None:
 @_on(ev.RunEnded)
 def _ended(state: RunState, event: ev.RunEnded) -> None:
     state.ended, state.failure, state.held = event, event.failure, None
+    if state.undoing is not None:
+        undos.close(state, state.undoing, event.at)
     for final in (False, True):
         lifecycle.close_section(state, event.at, final=final)
 
@@ -283,6 +285,8 @@ def _attempt_waiting(state: RunState, event: ev.AttemptWaiting) -> None:
     state.crashes = 0
     state.move(unit, "waiting", event.at, event.wait)
     lifecycle.spare_people(state, unit, event.at)
+    if unit.undo is not None and unit.undo.answer is not None:
+        state.move(unit, "woken", event.at)  # The answer came while its thread was on its way here.
     if event.wait.event and (reception := state.receptions[event.wait.event][unit]).announced:
         reception.announced = False
         state.move(unit, "woken", event.at)
@@ -354,6 +358,7 @@ def _effect_started(state: RunState, event: ev.EffectStarted) -> None:
     slot = unit.slot(event.operation)
     if (entry := state.entries.get(slot)) is None:
         entry = state.entries[slot] = Entry(slot, unit, unit.attempts[-1], event, event.state, [])
+        entry.place = len(state.entries) + len(state.children)
         unit.entries.append(entry)
     entry.sendings += event.state == "in_flight"
     entry.unanswered = entry.state == "in_doubt" and entry.resolution is None
@@ -409,6 +414,8 @@ def _effect_resolved(state: RunState, event: ev.EffectResolved) -> None:
     elif event.choice != "resend":
         entry.state = "done" if event.choice == "done" else "failed"
     state.review_doubt(entry)
+    if entry.unit.undo is not None:
+        undos.review(state, entry)
     if entry.awaited:
         _stop_waiting_for(state, entry, event.at)
         _take_result(entry)
@@ -451,6 +458,7 @@ def _child_started(state: RunState, event: ev.ChildStarted) -> None:
     unit = state.unit(event.step, event.item)
     child = Child(unit, unit.slot(event.key), state.child_job(unit, event.key), event)
     unit.operations[event.key] = state.children[event.run] = child
+    child.place = len(state.entries) + len(state.children)
     unit.children.append(child)
 
 
@@ -492,3 +500,12 @@ def _event_received(state: RunState, event: ev.EventReceived) -> None:
     del others[unit]
     if not others:
         del state.receptions[reception.began.id]
+
+
+# Undoing
+
+_on(ev.UndoStarted)(undos.start)
+_on(ev.UndoBegan)(undos.begin)
+_on(ev.UndoSettled)(undos.settle)
+_on(ev.UndoAnswered)(undos.answer)
+_on(ev.UndoEnded)(undos.end)

@@ -9,6 +9,7 @@ import attrs
 from whyflow.failures import Failure
 from whyflow.items import Item
 from whyflow.journal import events as ev
+from whyflow.journal.reversals import has_undo
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.values import size_of
@@ -43,6 +44,8 @@ class Footprint:
         key = event.step, event.item
         last, present = self._rounds.pop(key, ([], []))
         if isinstance(event, ev.RoundEnded):
+            if any(map(has_undo, state.unit(*key).entries[-1:])):
+                return []  # Each round's undo reads what that round gave.
             self._rounds[key] = present, []
             self.size -= sum(_size(each, _OF_A_ROUND[type(each)]) for each in last)
             return last

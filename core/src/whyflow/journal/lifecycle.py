@@ -5,7 +5,7 @@ from __future__ import annotations
 from whyflow.failures import FailureRecord
 from whyflow.items import in_round
 from whyflow.journal import events as ev
-from whyflow.journal import gates
+from whyflow.journal import gates, undos
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Frame, Halt, Unit
 from whyflow.values import Json
@@ -105,6 +105,9 @@ def begin(state: RunState, event: ev.UnitEvent) -> Unit:
 def end(state: RunState, unit: Unit, ending: str, at: float) -> None:
     unit.ending, unit.ended_at = ending, at
     state.move(unit, "ended", at)
+    if unit.undo is not None:
+        undos.end_unit(state, unit)
+        return
     if unit.inner is not None:
         # A later round makes up for what failed in an earlier one, so only the last counts.
         for step, failed in unit.inner.handled.items():
@@ -138,7 +141,7 @@ def spare_people(state: RunState, unit: Unit, at: float) -> None:
     """Nobody is kept asked, and no event awaited, for an item of a loop that has already failed."""
     if unit.wait is None or not (unit.wait.request or unit.wait.event):
         return
-    for item in (unit, *unit.enclosing()):
+    for item in () if unit.undo else (unit, *unit.enclosing()):
         if (loop := item.whole.loop) is not None and loop.gave_up:
             _halt_units(state, [item], "failure", at)
 
@@ -207,7 +210,9 @@ def halt(state: RunState, why: Halt, at: float) -> None:
 
     During `finally` it only ends waits, and a kill the steps that are under way; the rest still run.
     """
-    if why == "failure" and state.halt is not None:
+    if state.undoing is not None:
+        undos.halt(state, state.undoing, why)
+    if state.is_reopened or (why == "failure" and state.halt is not None):
         return
     if state.body is None:
         state.halt = _overruled(state.halt, why)

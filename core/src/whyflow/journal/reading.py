@@ -48,6 +48,8 @@ class Unreadable(Exception):
 
 def too_late_to_skip(unit: Unit, missing: Unavailable) -> Failure | None:
     """A step that may have written must not be told of as skipped, so its read fails it instead."""
+    if unit.undo is not None:
+        return Failure("value_missing", str(missing), sent=False, retry="never")
     if all(each.started.effect in ("none", "read") for each in unit.attempts) and not unit.operations:
         return None
     fix = f"Add `needs: [{missing.step}]` to skip this step with it, or guard the read with not_null."

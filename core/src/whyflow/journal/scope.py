@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+import attrs
+
 from whyflow.expressions import GROUP_KEYS, Scope, Unavailable
 from whyflow.items import Item, in_round
 from whyflow.journal import gates
 from whyflow.journal.footprint import Footprint
 from whyflow.journal.state import RunState
+from whyflow.journal.undos import Undo
 from whyflow.journal.units import Frame, Unit, failure_value
 from whyflow.settings import Limits
 from whyflow.times import time_text
@@ -32,6 +35,7 @@ class View:
         self.limits = limits
         self.footprint = Footprint()
         self.lean = False
+        self.undoes = True  # False in a backtest, whose run makes no writes.
         self.spare: RunState | None = None
 
     def scope(
@@ -60,6 +64,8 @@ def _scope(state: RunState, step: str | None, item: Item, with_output: bool) -> 
     if step is None:
         return Scope(roots, state.steps.get, None, True), None
     whole, index = state.locate(step, item)
+    if whole.undo is not None:
+        return _scope_of_undo(state, whole.undo), whole
     unit: Unit | None = whole
     frame, lenient = whole.frame, whole.step.final
     if frame.owner is not None:
@@ -74,6 +80,19 @@ def _scope(state: RunState, step: str | None, item: Item, with_output: bool) -> 
         if unit is not None and unit.inner is not None:
             frame, lenient = unit.inner, True
     return Scope(roots, frame.find, None, lenient, group=frame.roots), whole
+
+
+def _scope_of_undo(state: RunState, undo: Undo) -> Scope:
+    """That of its step as it made the write, whose result is the step's output, however the step ended."""
+    owner = undo.owner
+    scope = _scope(state, owner.step.id, owner.item, False)[0]
+    made = attrs.evolve(owner, phase="ended", ending="succeeded", output=undo.result, loop=None)
+    scope.roots = roots = {**scope.roots, "output": made.output}
+    if owner.step.repeat is not None and undo.entry is not None:
+        number = undo.entry.attempt.round
+        roots["previous"] = owner.rounds[number - 2].output if number > 1 else None
+    scope.step, scope.lenient = lambda id: made if id == owner.step.id else owner.frame.find(id), False
+    return scope
 
 
 def _fit_for_gate(scope: Scope, gate: Unit) -> None:
@@ -109,6 +128,12 @@ def look_up(state: RunState, unit: Unit | None, path: Keys, round: int = 1) -> J
     root, rest = path[0], path[1:]
     if root == "secrets":
         return HIDDEN
+    if (
+        unit is not None
+        and unit.undo is not None
+        and path[:3] == ("steps", unit.undo.owner.step.id, "output")
+    ):
+        return dig(unit.undo.result, path[3:])
     if root == "steps":
         frame = frame_of(state, unit, round)
         if len(rest) > 1 and rest[1] in GROUP_KEYS:

@@ -40,6 +40,8 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
     if ended.status == "stopped" or (unit.halt and (unit.failure is None or choice)):
         return ev.StepEnded(now, step.id, unit.item, "stopped")
     if entry and entry.state == "in_doubt" and ended.needs_settling and choice is None and not unit.halt:
+        if unit.undo is not None:  # The run must end, and free its slot.
+            return _end(unit, now, unit.failure or _lost(unit))
         return ev.StepParked(now, step.id, unit.item, wait_for_settling(entry))
     if unit.failure is None or choice is not None:
         return ev.StepWoke(now, step.id, unit.item)
@@ -55,6 +57,11 @@ def wait_for_settling(entry: Entry) -> ev.Wait:
 def given_up(unit: Unit, choice: ev.EffectResolved) -> FailureRecord:
     cause = f"Nobody could tell whether its write arrived, and {choice.by or 'a person'} chose to fail it."
     return FailureRecord("effect_in_doubt", cause, step=unit.step.id, item=unit.item)
+
+
+def _lost(unit: Unit) -> FailureRecord:
+    cause, fix = "Its worker was lost while it was under way.", "Find out whether it arrived, and say so."
+    return FailureRecord("effect_in_doubt", cause, fix=fix, step=unit.step.id, item=unit.item)
 
 
 def _end(unit: Unit, now: float, failure: FailureRecord | None = None) -> ev.StepEnded:

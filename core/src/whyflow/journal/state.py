@@ -12,6 +12,7 @@ from whyflow.failures import FailureRecord
 from whyflow.items import Item, last_index
 from whyflow.journal import events as ev
 from whyflow.journal import jobs
+from whyflow.journal.undos import Undoing
 from whyflow.journal.units import Child, Entry, Frame, Halt, Phase, Reception, Request, Unit
 from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
@@ -71,6 +72,7 @@ class RunState:
         self.entries: dict[str, Entry] = {}
         self.doubts: dict[str, Entry] = {}  # Those in doubt whose step or item has ended.
         self.doubt_changes = 0
+        self.undoing: Undoing | None = None
         self.consent: tuple[str, ...] = ()
         self.requests: dict[str, Request] = {}
         self.receptions: dict[str, dict[Unit, Reception]] = {}  # By the event's id, until it is received.
@@ -105,9 +107,19 @@ class RunState:
     @property
     def deadline(self) -> float | None:
         """When it expires, unless it is already on its way out. Time in the queue counts."""
-        if (timeout := self.workflow.timeout) is None or self.ended or self.body:
+        if (timeout := self.workflow.timeout) is None or self.ended or self.body or self.is_reopened:
             return None
         return self.created.at + timeout if all(stop.kind == "cancel" for stop in self.stops) else None
+
+    @property
+    def is_reopened(self) -> bool:
+        """Whether it has had its end, and goes on only to undo its writes."""
+        return self.undoing is not None and self.undoing.reopened is not None
+
+    @property
+    def has_loose_ends(self) -> bool:
+        """Whether a write in doubt or an undo needs a person, though no step waits for that."""
+        return bool(self.doubts or (self.undoing and self.undoing.owed))
 
     @property
     def next_timer(self) -> tuple[float, Unit] | None:
@@ -153,6 +165,8 @@ class RunState:
 
     def locate(self, step: str, item: Item) -> tuple[Unit, int | None]:
         """The whole step at an address, and the index of its own item if the address has one."""
+        if self.undoing is not None and (undo := self.undoing.units.get((step, item))) is not None:
+            return undo, None
         frames = self.frames[self.workflow.by_id[step].group]
         if (frame := frames.get(item)) is not None:
             return frame.steps[step], None
@@ -192,10 +206,11 @@ class RunState:
     def drop_limits(self) -> None:
         """Forget the timeouts of groups that have ended, or have had theirs."""
         limits = self._limits
-        while limits and (limits[0][2].phase == "ended" or limits[0][2].timed_out):
+        while limits and (limits[0][2].phase in ("ended", "undoing") or limits[0][2].timed_out):
             heapq.heappop(limits)
 
     def child_job(self, unit: Unit, key: str) -> str:
+        key = key if unit.undo is None else f"{key} {self.id}"  # Each run's undo is other work.
         return jobs.child_job(self.job, unit.step.id, unit.item, len(unit.rounds) + 1, key)
 
     @property

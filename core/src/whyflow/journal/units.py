@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
@@ -16,12 +16,15 @@ from whyflow.journal.artifact_values import as_list
 from whyflow.values import Json, Keys, dig
 from whyflow.workflow.definition import Step
 
+if TYPE_CHECKING:
+    from whyflow.journal.undos import Undo
+
 # pending: steps above it haven't ended.      ready: they have; it is skipped, reused or started next.
 # due: it needs an attempt.                    working: an attempt is under way.
 # waiting: its attempt waits.                  woken: that wait is over, and the attempt needs replaying.
 # settling: an attempt or round has ended.     parked: it waits between attempts.
 # looping: its items do the work.              grouping: its steps do the work.
-# ended: `ending` says how.
+# undoing: a group's writes are undone.       ended: `ending` says how.
 Phase: TypeAlias = Literal[
     "pending",
     "ready",
@@ -33,6 +36,7 @@ Phase: TypeAlias = Literal[
     "parked",
     "looping",
     "grouping",
+    "undoing",
     "ended",
 ]
 # timeout: that of a group which it stands in.
@@ -78,7 +82,7 @@ class Entry:
     resolution: a person's choice that has been made since it was last sent.
     unanswered: an earlier sending of a repeatable write may have arrived, whatever later ones say.
     sendings: how often it has been admitted. consent: the earlier writes that a person let it repeat.
-    looks: those of its verify since it was last sent.
+    looks: those of its verify since it was last sent. place: among the run's writes and children.
     """
 
     slot: str
@@ -93,6 +97,7 @@ class Entry:
     sendings: int = 0
     consent: tuple[str, ...] = ()
     looks: tuple[ev.EffectSought, ...] = ()
+    place: int = 0
 
     @property
     def only_holds_key(self) -> bool:
@@ -101,6 +106,9 @@ class Entry:
 
     @property
     def may_have_arrived(self) -> bool:
+        """Whether a related run could repeat it. An undo is about its own run's write alone."""
+        if self.unit.undo is not None:
+            return False
         if self.state == "deduplicated":
             return self.started.key_hash is not None
         return self.state in ("done", "in_doubt", "in_flight") and not self.only_holds_key
@@ -108,7 +116,7 @@ class Entry:
     @property
     def tried_and_failed(self) -> bool:
         withdrawn = getattr(self.history[-1], "withdrawn", False)
-        return self.state == "failed" and not (withdrawn or self.only_holds_key)
+        return self.state == "failed" and not (withdrawn or self.only_holds_key or self.unit.undo)
 
     @property
     def settled_as_done(self) -> bool:
@@ -191,6 +199,7 @@ class Child:
     job: str
     started: ev.ChildStarted
     ended: ev.ChildEnded | None = None
+    place: int = 0
 
 
 @attrs.define(eq=False)
@@ -299,6 +308,7 @@ class Unit:
     own_artifacts: Json = None
     supplied_by: str | None = None
     timed_out: bool = False
+    undo: Undo | None = None  # Set if it is no step of the file, but undoes one.
     _searched: tuple[Json, bool] = attrs.field(default=(None, False), init=False)
 
     @property

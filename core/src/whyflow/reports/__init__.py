@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from whyflow.reports.sources import *  # noqa: F403
     from whyflow.reports.steps import *  # noqa: F403
     from whyflow.reports.troubles import *  # noqa: F403
+    from whyflow.reports.undoing import *  # noqa: F403
     from whyflow.reports.workflows import *  # noqa: F403
 else:
 
@@ -37,6 +38,7 @@ else:
             "audit",
             "sources",
             "events",
+            "undoing",
         )
         for module in modules if name[:1].isupper() else ():
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):

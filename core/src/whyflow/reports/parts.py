@@ -23,7 +23,7 @@ from whyflow.values import Json
 
 ActionKind = Literal[
     "why", "show", "effects", "calls", "approve", "reject", "answer", "resolve", "resume", "cancel", "retry",
-    "rerun", "delete", "run", "publish", "enable", "serve", "runs", "plugins", "amend", "emit",
+    "rerun", "delete", "run", "publish", "enable", "serve", "runs", "plugins", "amend", "emit", "undo",
 ]  # fmt: skip
 
 
@@ -43,6 +43,7 @@ class Action(TypedDict):
     from_step: NotRequired[Open[str | None]]
     version: NotRequired[Open[str | None]]
     stopped: NotRequired[Open[bool]]
+    pending: NotRequired[Open[bool]]
     workflow: NotRequired[Open[str]]
     path: NotRequired[Value[str]]
     key: NotRequired[Value[str]]

@@ -102,7 +102,10 @@ class KeyRecord:
     destination: a hash; `where` is the same for people, and `key` is redacted too.
     result: the data and seal of a batch that holds the output, once it is done.
     request: the stored fingerprint of its write. kept: those of others that a person let it stand for.
-    doubt: while it is in doubt, the id of that. sought: its verify still looks for it.
+    doubt: while it is in doubt, the id of that. sought: its verify, or its undo, is still at work.
+    state: that of the entry, or `undoing` while it isn't known whether that still stands.
+    users: if it is `undoable`, the runs and slots that skipped their writes for it.
+    undos: how many writes with this key have been undone. The record of the last stays, for this count.
     """
 
     state: str
@@ -118,10 +121,13 @@ class KeyRecord:
     kept: list[Json] = attrs.Factory(list)
     doubt: str | None = None
     sought: bool = False
+    undoable: bool = False
+    users: list[list[str]] = attrs.Factory(list)
+    undos: int = 0
 
     @property
     def needs_person(self) -> bool:
-        return self.state == "in_doubt" and not self.sought
+        return self.state in ("in_doubt", "undoing") and not self.sought
 
 
 @attrs.frozen

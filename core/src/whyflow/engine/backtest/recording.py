@@ -49,6 +49,8 @@ class Recording:
                 self.stops.append((place, event))
             else:
                 self.turns[type(event)] = place
+            if isinstance(event, ev.RunEnded):
+                break  # An undo may follow.
         if self.turns.get(ev.RunHeld, 0) > self.turns.get(ev.RunResumed, 0):
             self.turns.pop(ev.RunEnded, None)
         self.finished = ev.RunEnded in self.turns

@@ -55,7 +55,7 @@ class Stage:
         created = attrs.evolve(old.created, inputs=true, queued=False)
         twin = attrs.evolve(recording.view.shown.created, inputs=shown, queued=False)
         self.view = replay.new_view(host, workflow, Split(created, created if twin == created else twin))
-        self.state = self.view.state
+        self.state, self.view.undoes = self.view.state, False
         self.changes = Changes(old.workflow, workflow)
         given = old.created.inputs
         self.inputs = {name for name in given | true if not same(given.get(name), true.get(name))}

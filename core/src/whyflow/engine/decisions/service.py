@@ -345,7 +345,7 @@ class Decisions:
     def forget(self, key: str, *, by: str | None = None) -> reports.KeyReport:
         """Release a business key, so that its write can be made again. Returns the entry that had it."""
         stored = records.BUSINESS_KEYS.read(self._store, business_keys.digest(key))
-        if (record := stored.value) is None:
+        if (record := stored.value) is None or record.state == "undone":
             hint = "Keys are matched exactly, as they were rendered."
             raise NotFound("No write has that business key.", hint)
         if record.state == "in_flight" and not business_keys.is_abandoned(self._store, record):
@@ -357,11 +357,14 @@ class Decisions:
         if record.state == "in_doubt":
             message = f"The write of run {record.run} with that key may or may not have arrived."
             raise Refused.advising(message, "Settle it first: {}", on("resolve", record.run))
+        if record.state == "undoing" and self._store.runs(RunQuery(ids=[record.run])):
+            message = f"Run {record.run} has not finished undoing the write with that key."
+            raise Refused.advising(message, "`{}` says where it stands.", on("why", record.run))
         text = f"Forgot the business key {record.key}, which run {record.run} had."
         deed = Deed("forget_key", text, workflow=record.workflow, run=record.run, by=by)
         entry = audit.entry(self._host, audit.placed(self._host, deed))
         try:
-            self._store.commit(Change(puts=[stored.replace(None), entry]))
+            self._store.commit(Change(puts=[stored.replace(business_keys.released(record)), entry]))
         except Conflict:
             return self.forget(key, by=by)
         return cast("reports.KeyReport", business_keys.report(record))

@@ -43,7 +43,8 @@ def sweep(library: Library) -> None:
 
 def _lasts(store: Store, owner: str, since: float) -> bool:
     if owner.startswith(KEY_PREFIX):
-        return records.BUSINESS_KEYS.get(store, owner.removeprefix(KEY_PREFIX)) is not None
+        record = records.BUSINESS_KEYS.get(store, owner.removeprefix(KEY_PREFIX))
+        return record is not None and record.state != "undone"
     return time.time() - since < _PATIENCE_SECONDS
 
 

@@ -12,6 +12,7 @@ from whyflow.expressions import Rendered, Unavailable
 from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import skip_after, too_late_to_skip
+from whyflow.journal.undos import Undo
 from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt, as_failure
@@ -60,6 +61,8 @@ class Preparation(Errand):
                 attempt.check_room()
             prepare = prepare_test if attempt.writer.state.created.mode == "test" else _prepare_live
             self._start = (prepare if attempt.unit.supplied_by is None else prepare_supplied)(attempt)
+            if attempt.unit.undo is not None:
+                self._start = _guarded(attempt, attempt.unit.undo, self._start)
         except BaseException as error:
             self._start = partial(_raise, error)
         if attempt.over or attempt.writer.error is not None:
@@ -92,7 +95,18 @@ class Preparation(Errand):
 def _new_attempt(writer: Writer, unit: Unit) -> Attempt:
     test = writer.state.created.mode == "test"
     resources = Resources(writer.host, writer.state, writer.run_tree, unit.step.mask, test)
-    return Attempt(writer, unit, writer.host.registry.node_types[unit.step.type], resources)
+    attempt = Attempt(writer, unit, writer.host.registry.node_types[unit.step.type], resources)
+    if unit.undo is not None:
+        from whyflow.runtime.undo.nodes import node_for
+
+        attempt.node = node_for(attempt, unit.undo)
+    return attempt
+
+
+def _guarded(attempt: Attempt, undo: Undo, start: Callable[[], bool]) -> Callable[[], bool]:
+    from whyflow.runtime.undo.reliance import guarded
+
+    return partial(guarded, attempt.writer, undo, start) if attempt.is_new else start
 
 
 def _raise(error: BaseException) -> bool:

@@ -19,7 +19,7 @@ from whyflow.runtime.attempts.rendering import (
     target_of,
 )
 from whyflow.runtime.attempts.resources import Resources
-from whyflow.runtime.effects import business_keys, ledger
+from whyflow.runtime.effects import business_keys, ledger, shipped
 from whyflow.values import Json, as_json
 from whyflow.workflow.definition import Mock
 
@@ -86,6 +86,7 @@ def _entry(attempt: Attempt, key: Rendered | None) -> ev.EffectStarted:
     connector = target_of(attempt).connector
     default = ledger.default_key(attempt.writer.state, attempt.unit.slot())
     entry = ev.EffectStarted(*attempt.here, connector=connector, key=default, state="simulated")
+    entry.undoable = attempt.configured and shipped.maker(attempt).undo is not None
     if key is not None:
         entry.key, entry.key_hash = ev.veil(key.value, key.shown), business_keys.digest(key.value)
     return entry

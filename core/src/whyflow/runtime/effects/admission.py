@@ -57,8 +57,10 @@ def judge(attempt: Attempt, write: ev.EffectStarted, request: Json) -> Verdict:
     if own is not None and own.state == "withheld" and (decided := _as_decided(writer, own)):
         return decided
     others = writer.other_members(recheck=False)
-    if not others:
+    if not others or unit.undo is not None:
         return None
+    if own is None and write.key_hash is None:
+        _avoid_undone_key(write, slot, others)
     if writer.state.keeps_work:
         check_reuse(writer, unit, others)
     earlier = _unconsented(writer, unit, slot, others)
@@ -84,6 +86,7 @@ def enter(attempt: Attempt, write: ev.EffectStarted, verdict: Verdict) -> ev.Wai
 def overtaken(writer: Writer, entries: Iterable[Entry]) -> list[Entry]:
     """The second look, after the commit: those of these entries that must not be sent after all."""
     guarded = [entry for entry in entries if entry.state == "in_flight" and not entry.started.repeatable]
+    guarded = [entry for entry in guarded if entry.unit.undo is None] if writer.state.undoing else guarded
     if not guarded or not (others := writer.other_members(recheck=True)):
         return []
     return [entry for entry in guarded if _is_overtaken(writer, entry, others)]
@@ -195,6 +198,14 @@ def _take_earlier_key(
             write.key = entry.started.key
 
 
+def _avoid_undone_key(write: ev.EffectStarted, slot: str, others: Members) -> None:
+    """A plugin may give the same key again, under which the other side would replay its old answer."""
+    theirs = (state.entries.get(slot) for state in others.states if state.undoing is not None)
+    spent = {entry.started.key for entry in theirs if entry is not None and entry.state == "undone"}
+    if write.key in spent:
+        write.key = business_keys.renewed(write.key, len(spent))
+
+
 # Work that may have been undone
 
 
@@ -206,6 +217,10 @@ def check_reuse(writer: Writer, unit: Unit, others: Members, job: str = "", root
     state = writer.state
     if unit.step.final and not job:
         return
+    if not job and any(each.undoing for each in others.states):
+        from whyflow.runtime.undo.gone import check_not_undone
+
+        check_not_undone(state, others)
     found = writer.relatives.undoing(
         job or state.job, root or state.created.root_id, others, state.created.tree
     )

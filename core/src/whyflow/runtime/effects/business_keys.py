@@ -9,7 +9,10 @@ import attrs
 from whyflow.contracts.store import Batch, Put, RunQuery, Store
 from whyflow.journal import events as ev
 from whyflow.journal.carry import step_of
+from whyflow.journal.reversals import is_undoable
 from whyflow.journal.scope import View
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Entry
 from whyflow.runtime import records
 from whyflow.runtime.artifacts.library import Owner
 from whyflow.runtime.artifacts.sweep import KEY_PREFIX
@@ -32,7 +35,19 @@ def digest(text: str) -> str:
 
 
 def find(store: Store, key_hash: str) -> KeyRecord | None:
-    return records.BUSINESS_KEYS.get(store, key_hash)
+    record = records.BUSINESS_KEYS.get(store, key_hash)
+    return None if record is None or record.state == "undone" else record
+
+
+def released(record: KeyRecord, *, undone: bool = False) -> KeyRecord | None:
+    """What is left of a key that is free again."""
+    place, undos = (record.run, record.workflow, record.slot), record.undos + undone
+    return KeyRecord("undone", *place, record.key, record.at, undos=undos) if undos else None
+
+
+def renewed(key: str, undos: int) -> str:
+    """The key that goes out after so many undos."""
+    return f"{key}~{undos}" if undos else key
 
 
 def stored_spelling(store: Store, key: str, older: list[str]) -> str:
@@ -43,6 +58,8 @@ def stored_spelling(store: Store, key: str, older: list[str]) -> str:
 
 def is_abandoned(store: Store, record: KeyRecord) -> bool:
     """Its run reserved the key and ended without sending: a write that had left would be in doubt."""
+    if record.state == "undone":
+        return True
     return record.state == "in_flight" and not store.runs(RunQuery(ids=[record.run], ended=False), 1)
 
 
@@ -54,8 +71,12 @@ def update(host: Host, view: View, run_tree: RunTree, slot: str) -> list[Put]:
     record = find(host.store, key_hash)
     if record is None or (record.run, record.slot) != (view.state.id, slot):
         return []  # A person has released the key.
-    if entry.state in ("failed", "withheld", "deduplicated"):
-        return [records.BUSINESS_KEYS.put(key_hash, None)]
+    if entry.state in ("failed", "withheld", "deduplicated", "undone"):
+        return [records.BUSINESS_KEYS.put(key_hash, released(record, undone=entry.state == "undone"))]
+    if record.state == "undoing":
+        return [records.BUSINESS_KEYS.put(key_hash, _after_undo(view.state, entry, record))]
+    if record.state == entry.state == "done":
+        return []  # Other runs may be adding to it.
     doubt = entry.version(record.run) if entry.state == "in_doubt" else None
     record = attrs.evolve(
         record, state=entry.state, at=entry.history[-1].at, doubt=doubt, sought=entry.is_sought
@@ -67,10 +88,20 @@ def update(host: Host, view: View, run_tree: RunTree, slot: str) -> list[Put]:
     if entry.artifacts:
         events.append(ev.ArtifactsKept(record.at, entry.unit.step.id, None, artifacts_of(view, slot)))
     batch = to_batch([split(event, run_tree) for event in events], host.vault)
-    record = attrs.evolve(record, result=[batch.data, batch.sealed])
+    record = attrs.evolve(record, result=[batch.data, batch.sealed], undoable=is_undoable(entry.unit))
     # The write can't be made again, so its files last as long as its key.
     files = host.artifacts.held_in([entry.result, entry.artifacts], view.state.id)
     return [records.BUSINESS_KEYS.put(key_hash, record), *map(Owner(holder(key_hash)).holding, files)]
+
+
+def _after_undo(state: RunState, entry: Entry, record: KeyRecord) -> KeyRecord:
+    """An undo that clearly did nothing gives the key back to its write."""
+    undos = state.undoing.of_owner[entry.unit] if state.undoing else []
+    undos = [each for each in undos if entry.only_holds_key or each.entry is entry]
+    half = any(each.outcome == "undone" for each in undos) and any(each.outcome is None for each in undos)
+    if not (half or any(each.is_unsure for each in undos)):
+        return attrs.evolve(record, state="done", sought=False)
+    return attrs.evolve(record, sought=any(each.sweep.ended is None for each in undos))
 
 
 def holder(key_hash: str) -> str:
@@ -100,5 +131,5 @@ def has_changed(store: Store, wait: ev.Wait) -> bool:
     record = find(store, wait.key_hash or "")
     if record is None or (record.run, record.slot) != (wait.run, wait.entry) or is_abandoned(store, record):
         return True
-    is_open = record.state in ("in_flight", "in_doubt")
+    is_open = record.state in (("undoing",) if wait.undoing else ("in_flight", "in_doubt"))
     return not is_open or (record.doubt, record.needs_person) != (wait.doubt, wait.needs_person)

@@ -16,6 +16,8 @@ from whyflow.runtime.records import KeyRecord
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.values import HIDDEN, Json
 
+_MOST_USERS = 50
+
 
 class KeyConflict(Failure):
     """The failure of a key that stood for another request. `event` is for a person who accepts that."""
@@ -31,6 +33,7 @@ def reserve(
     """None if the key is now this attempt's, and its write may leave."""
     writer, store, key_hash = attempt.writer, attempt.writer.host.store, write.key_hash
     assert key_hash is not None
+    plain, key = write.key, ev.true_of(write.key)
     while True:
         stored = records.BUSINESS_KEYS.read(store, key_hash)
         record = stored.value
@@ -44,13 +47,19 @@ def reserve(
             )
             _check_request(attempt, key_hash, record, target)
             admission.check_reuse_of_key(writer, attempt.unit, record.run)
+            if not _note_use(attempt, stored):
+                continue
             return admission.with_files_of(writer, business_keys.holder(key_hash), done)
         is_mine = record is not None and (record.run, record.slot) == (writer.state.id, attempt.unit.slot())
         if record is not None and not is_mine and not business_keys.is_abandoned(store, record):
             return _wait_for(record, key_hash)
+        undos = record.undos if record else 0
+        write.key = (
+            ev.veil(*(business_keys.renewed(each, undos) for each in (key, shown_key))) if undos else plain
+        )
         if (verdict := admission.judge(attempt, write, request)) is not None or is_mine:
             return verdict
-        if writer.reserve(stored.replace(_claim(attempt, shown_key, target))):
+        if writer.reserve(stored.replace(_claim(attempt, shown_key, target, undos))):
             return None
 
 
@@ -63,16 +72,29 @@ def take_by_hand(attempt: Attempt, key_hash: str, shown_key: str, target: Target
         if (record := stored.value) is not None and not business_keys.is_abandoned(store, record):
             if (record.run, record.slot) == (writer.state.id, attempt.unit.slot()):
                 return None
+            if record.state == "done" and not _note_use(attempt, stored):
+                continue
             return record.run if record.state == "done" else _wait_for(record, key_hash)
-        if writer.reserve(stored.replace(_claim(attempt, shown_key, target))):
+        if writer.reserve(stored.replace(_claim(attempt, shown_key, target, record.undos if record else 0))):
             return None
 
 
-def _claim(attempt: Attempt, shown_key: str, target: Target) -> KeyRecord:
+def _note_use(attempt: Attempt, stored: records.Snapshot[KeyRecord]) -> bool:
+    """Keep a write that this step counts on from being undone unasked. False if its record changed."""
+    record, user = stored.value, [attempt.writer.state.id, attempt.unit.slot()]
+    assert record is not None
+    # A few are enough to make it ask, unless they are all its own run's.
+    has_enough = len(record.users) >= _MOST_USERS and not record.users[-1][0] == record.run != user[0]
+    if not record.undoable or user in record.users or has_enough:
+        return True
+    return attempt.writer.reserve(stored.replace(attrs.evolve(record, users=[*record.users, user])))
+
+
+def _claim(attempt: Attempt, shown_key: str, target: Target, undos: int) -> KeyRecord:
     writer = attempt.writer
     key, where = _shown(attempt, [shown_key, target.destination])
     place = writer.state.id, writer.state.workflow.name, attempt.unit.slot()
-    record = KeyRecord("in_flight", *place, key, writer.now(), where=where)
+    record = KeyRecord("in_flight", *place, key, writer.now(), where=where, undos=undos)
     if not attempt.configured:  # A person made the write, and what it asked for isn't known.
         return record
     taken = fingerprints.take(attempt, target)
@@ -92,6 +114,7 @@ def _wait_for(record: KeyRecord, key_hash: str) -> ev.Wait:
         key_hash=key_hash,
         needs_person=record.needs_person,
         doubt=record.doubt,
+        undoing=record.state == "undoing",
     )
 
 

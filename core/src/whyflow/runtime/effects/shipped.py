@@ -19,6 +19,8 @@ def maker(attempt: Attempt) -> NodeType | Tool:
 
 def declare(attempt: Attempt, write: ev.EffectStarted, tool: Tool | None = None) -> None:
     """Note in a write's entry how it can be verified, and whether it can be undone without an `undo`."""
+    if (undo := attempt.unit.undo) is not None and not undo.is_written:
+        return  # It has the config of the write that it reverses, whose verify says nothing of it.
     made_by: NodeType | Tool | None = tool if write.operation else maker(attempt)
     if made_by is None or not (write.operation or attempt.effect in ("write", "idempotent")):
         return

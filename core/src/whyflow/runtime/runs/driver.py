@@ -472,7 +472,9 @@ def _mover(state: RunState, step: str, item: Item) -> Unit:
 
 def _record(writer: Writer, event: ev.Event) -> None:
     step = getattr(event, "step", None)
-    writer.record(event, writer.state.workflow.by_id[step].mask if step else None)
+    # An undo is no step of the file. What it records here has been masked before.
+    written = writer.state.workflow.by_id.get(step) if step else None
+    writer.record(event, written.mask if written else None)
     if isinstance(event, ev.StepEnded) and writer.state.entries:
         execution.close_own_entry(writer, writer.state.unit(event.step, event.item))
 

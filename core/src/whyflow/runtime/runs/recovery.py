@@ -16,6 +16,7 @@ from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.attempts.context import RECONCILE_SECONDS, AttemptContext, attempt_id
 from whyflow.runtime.attempts.resources import Resources, load_secrets
 from whyflow.runtime.effects import writes
+from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.errors import CannotContinue, without_key
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.event_split import from_batch
@@ -62,6 +63,10 @@ def _check_node_types(host: Host, state: RunState) -> None:
     installed = host.registry.node_types
     unended = (step for step, unit in state.steps.items() if unit.phase != "ended")
     needed = {each.type for step in unended for each in state.workflow.family(step) if not each.is_group}
+    undos = state.undoing.undos.values() if state.undoing else ()
+    owners = [each.owner.step for each in undos if each.outcome is None and each.entry is not None]
+    needed |= {each.type for each in owners}
+    needed |= {each.undo.type for each in state.workflow.steps if each.undo is not None}
     if missing := sorted(needed - installed.keys()):
         reason = f"No installed plugin has the node type {listing(missing)}."
         raise CannotContinue(reason, "Install it, then resume.")
@@ -226,6 +231,10 @@ def _still_at_work(writer: Writer) -> str | None:
 def stop_children(writer: Writer, stop: ev.StopRequested | None = None) -> None:
     """Pass a halt on to the children of the steps that it reached."""
     by = stop.by if stop else None
+    for sweep in writer.state.undoing.active if writer.state.undoing else ():
+        if sweep.halt and (undo := sweep.tried) and undo.under_way and undo.reversal.run:
+            stop = ev.StopRequested(writer.now(), "kill" if sweep.halt == "kill" else "cancel", by)
+            writer.signal(undo.reversal.run, f"undo:{stop.kind}:{digest(undo.request)}", stop)
     for run, child in writer.state.children.items():
         if child.ended is None and (halt := child.unit.halt) is not None:
             kind: ev.StopKind = "cancel" if halt in ("failure", "timeout") else halt

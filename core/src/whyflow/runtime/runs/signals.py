@@ -49,6 +49,9 @@ def _applies(state: RunState, event: ev.Event) -> bool:
         return False
     if isinstance(event, ev.RequestDecided | ev.RequestVoted):
         return event.request in state.requests and state.requests[event.request].open
+    if isinstance(event, ev.UndoAnswered):
+        unit = state.find(event.step, event.item)
+        return bool(unit and unit.undo and unit.undo.under_way and unit.undo.request == event.request)
     if isinstance(event, ev.ChildEnded):
         return event.run in state.children and state.children[event.run].ended is None
     return True

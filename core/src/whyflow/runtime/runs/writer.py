@@ -21,10 +21,11 @@ from whyflow.contracts.store import (
     Signal,
 )
 from whyflow.journal import events as ev
+from whyflow.journal import reversals, sweeping
 from whyflow.journal.codec import dumps
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Entry, Request
+from whyflow.journal.units import Entry, Request, Unit
 from whyflow.masking import MaskRules
 from whyflow.runtime import records
 from whyflow.runtime.effects import business_keys
@@ -72,6 +73,8 @@ class Writer:
         self._entries: list[LedgerEntry] = []
         self._indexed = _standing(view.state)
         self.relatives = Relatives(host)
+        if view.state.undoing is not None:
+            view.state.undoing.news.clear()
         self._was_alone = view.state.created.mode == "test"
 
     def other_members(self, *, recheck: bool) -> Members:
@@ -114,6 +117,13 @@ class Writer:
         if entry.started.key_hash and entry.sendings:
             self._keyed[entry.slot] = None
 
+    def _note_undone(self, owners: dict[Unit, None]) -> None:
+        for entry in (entry for owner in owners for entry in owner.entries):
+            self.note_key(entry)
+            if entry.state == "undone" and self.host.observers.of_entries:
+                self._entries.append(ledger_entry(self.view.shown, self.view.shown.entries[entry.slot]))
+        owners.clear()
+
     def _index_call(self, each: Split) -> None:
         call = each.shown
         assert isinstance(call, ev.CallLogged)
@@ -122,6 +132,8 @@ class Writer:
 
     def _tell_parent(self, _: Split) -> None:
         state, shown = self.state, self.view.shown
+        if state.undoing is not None and (asked := sweeping.answer_for(state.undoing, self.now())):
+            self.signal(asked[0], f"undone:{business_keys.digest(asked[1].request)}", asked[1])
         if state.created.parent is None or state.ended is None or shown.ended is None:
             return
         in_doubt = any(entry.state == "in_doubt" for entry in state.entries.values())
@@ -131,6 +143,7 @@ class Writer:
         news = ev.ChildEnded(at, state.id, status, output, state.failure, state.cost, in_doubt)
         news.wrote = any(entry.sendings for entry in state.entries.values())
         news.wrote |= any(child.ended and child.ended.wrote for child in state.children.values())
+        news.undoable = reversals.has_any(state)
         self.signal(state.created.parent.run, f"child:{state.id}", news)
 
     def signal(self, run: str, key: str, event: ev.Event) -> None:
@@ -160,6 +173,8 @@ class Writer:
         if standing != self._indexed or release or self.seen:
             self._indexed = standing
             progress = self.row.progress = progress_of(self.view.shown, self.now())
+        if self.state.undoing is not None:
+            self._note_undone(self.state.undoing.news)
         puts = self.puts + self.run_tree.news()
         for slot in self._keyed:
             puts += business_keys.update(self.host, self.view, self.run_tree, slot)
@@ -242,10 +257,10 @@ def _standing(state: RunState) -> tuple[object, ...]:
 def progress_of(state: RunState, now: float) -> Progress:
     summary = dumps(explain.summary(state))
     if state.ended is not None:
-        return Progress(state.status, summary, needs_person=bool(state.doubts), ended_at=state.ended.at)
+        return Progress(state.status, summary, needs_person=state.has_loose_ends, ended_at=state.ended.at)
     if state.held is not None:
         return Progress(state.status, summary, needs_person=True)
-    needs_person = bool(state.asking or state.doubts) or state.awaits_resume
+    needs_person = bool(state.asking or state.has_loose_ends) or state.awaits_resume
     return Progress(
         state.status, summary, needs_person, _wake_at(state, now), urgent_at=_urgent_at(state, now)
     )

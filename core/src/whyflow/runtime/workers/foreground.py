@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+import attrs
+
 from whyflow.contracts.store import Claim, LeaseLost, RunQuery, RunRow, StoreUnavailable
 from whyflow.journal.state import RunState
 from whyflow.runtime.runs.driver import Driver, Opening
@@ -34,6 +36,7 @@ class Follower:
         self._row = row
         self._readers: dict[str, Reader] = {}
         self._by_hand = by_hand
+        self._asked: set[str] = set()  # Other trees, whose runs undo writes for this one.
         self._drives = by_hand or row.driver == "command"
         self._look_at = time.monotonic() + TICK_SECONDS
 
@@ -56,7 +59,7 @@ class Follower:
 
     def glance(self) -> Stall | None:
         """Why the run can't go on by itself, if so. Nothing is claimed."""
-        rows = self._host.store.runs(RunQuery(tree=self._row.tree, ended=False))
+        rows = self._unfinished()
         if any(row.driver == "command" for row in rows) and not any(is_driven(self._host, r) for r in rows):
             return stalls.asking(rows) or Stall("stopped", self._row.id)
         return self._assess(rows)[1]
@@ -114,10 +117,21 @@ class Follower:
         self._look_at = time.monotonic() + TICK_SECONDS
         if self._claim(()) or not worker.resting or any(each.released for each in worker.drivers.values()):
             return False, None
-        rows = self._host.store.runs(RunQuery(tree=self._row.tree, ended=False))
+        rows = self._unfinished()
         if (dead := worker.dead_among(rows)) and self._claim(dead):
             return False, None
         return self._assess(rows)
+
+    def _unfinished(self) -> list[RunRow]:
+        store = self._host.store
+        rows = [
+            row
+            for tree in (self._row.tree, *self._asked)
+            for row in store.runs(RunQuery(tree=tree, ended=False))
+        ]
+        if asked := stalls.asked_to_undo(rows):
+            self._asked |= {row.tree for row in store.runs(RunQuery(ids=asked))} - {self._row.tree}
+        return rows
 
     def _claim(self, dead: Sequence[str]) -> bool:
         worker = self._worker
@@ -133,7 +147,8 @@ class Follower:
             dead=dead,
             limit=room,
         )
-        return bool(worker.claim(claim))
+        others = (attrs.evolve(claim, tree=tree, driver=None) for tree in self._asked)
+        return any(map(worker.claim, (claim, *others)))
 
     def _assess(self, rows: list[RunRow]) -> tuple[bool, Stall | None]:
         host, now = self._host, self._host.clock.now()

@@ -71,6 +71,11 @@ def _will_move(host: Host, row: RunRow, followed_tree: str) -> bool:
     return row.driver == "workers" and not asking(relatives) and worker_alive(host)
 
 
+def asked_to_undo(rows: list[RunRow]) -> list[str]:
+    waiting = (row for row in rows if row.progress.status == "waiting")
+    return [wait["child"] for row in waiting for wait in _waits(row) if wait["reason"] == "undo"]
+
+
 def timers(state: RunState) -> list[float]:
     waits = [unit.wait for unit in list(state.waits)]
     return [
