@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import attrs
 
 from whyflow.actions import amending
 from whyflow.failures import Refused
+from whyflow.items import Item, within
 from whyflow.journal import events as ev
+from whyflow.journal.addresses import Address, Places, beside, of_slot, way_to
 from whyflow.journal.artifact_values import as_list
 from whyflow.journal.checkpoints import checkpoints_of
-from whyflow.journal.outdating import outdated
+from whyflow.journal.outdating import Outdating, Results, ran_out_of_rounds, reopened
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
@@ -21,13 +23,12 @@ from whyflow.words import listing, suggestion
 from whyflow.workflow.definition import Mock, Step, Workflow
 from whyflow.workflow.graph import graph_of
 
-Results: TypeAlias = dict[tuple[str, int | None], ev.ResultCarried]
-Supplied: TypeAlias = dict[tuple[str, int | None], ev.OutputSupplied]
+Supplied: TypeAlias = dict[Address, ev.OutputSupplied]
 
 
 @attrs.frozen
 class Carry:
-    """results: by step and item, what is reused. A loop that goes on is there with a status of None.
+    """results: by step and item, what is reused. A loop or group that goes on has a status of None.
 
     unchanged: the unfinished steps that have the very same job as before.
     """
@@ -37,6 +38,7 @@ class Carry:
     checkpoints: list[ev.CheckpointCarried] = attrs.Factory(list)
     unchanged: frozenset[str] = frozenset()
     supplied: Supplied = attrs.Factory(dict)
+    target: Workflow | None = None
 
     @property
     def events(self) -> list[ev.Event]:
@@ -48,10 +50,25 @@ class Carry:
         done = any(result.status == "succeeded" for result in self.results.values())
         return done or any(each.covers for each in self.checkpoints)
 
-    def reuses(self, step: str, item: int | None = None) -> bool:
-        """An item counts as reused when its whole loop is, even if it never had its turn."""
-        results = (self.results.get((step, None)), self.results.get((step, item)))
+    def reuses(self, step: str, item: Item = None) -> bool:
+        """A unit counts as reused when a loop or group around it is, even if it never had its turn."""
+        results = map(self.results.get, way_to(self.target, step, item)) if self.target else ()
         return any(result is not None and result.status is not None for result in results)
+
+    def reuses_all_of(self, step: str) -> bool:
+        """Whether a step is reused in every item of the groups around it."""
+        return self.target is not None and self._keeps(self.target.lineage(step), None)
+
+    def _keeps(self, lineage: list[Step], item: Item) -> bool:
+        result = self.results.get((lineage[0].id, item))
+        if result is None or result.status is not None:
+            return result is not None
+        if len(lineage) == 1:
+            return False
+        if result.items is not None:
+            indexes = range(len(ev.true_of(result.items)))
+            return all(self._keeps(lineage, within(item, index)) for index in indexes)
+        return lineage[0].repeat is None and self._keeps(lineage[1:], item)
 
 
 def carry(
@@ -65,89 +82,71 @@ def carry(
     state = origin.state
     afresh = _afresh(target, from_step)
     supplied = _unused_outputs(origin, target, afresh) | {(each.step, each.item): each for each in outputs}
-    failed = _failed_rows(state, target) if from_step is None and not outputs else set()
-    afresh |= outdated(state, target, failed | {each.step for each in outputs})
-    afresh |= {step for step, item in supplied if item is None}
-    results: Results = {}
-    for step in target.steps:
-        old = state.workflow.by_id.get(step.id)
-        if old is not None and step.id not in afresh and not (step.final or old.final):
-            results.update({(step.id, each.item): each for each in _results(origin, step, now)})
-    _reopen_loops(origin, target, supplied, afresh, results, now)
-    _drop_failures(results, failed)
+    for step, item in supplied:
+        if target.by_id[step].for_each is None:
+            afresh.add(step, item)
+    found = _all_results(origin, target, afresh, supplied, now)
+    # A retry of a run that succeeded is for the failures that it handled.
+    repair = state.status == "succeeded" and from_step is None and not outputs
+    Outdating(target, found, afresh, supplied).walk(repair=repair)
+    _check_lists(target, supplied, afresh)
+    results = {place: result for place, result in found.items() if not afresh.covers(*place)}
     _drop_outdated_skips(state, target, results)
     _refuse_changes(state, target, results)
     links = ev.LinksCarried(now, _keys(state, target, afresh), _children(state, afresh))
-    kept = Carry(results, links)
-    same = [step.id for step in target.steps if step.id not in afresh and _goes_on(state, target, step, kept)]
+    kept = Carry(results, links, target=target)
+    same = [step.id for step in target.steps if _is_unchanged(state, target, step, afresh, kept)]
     checkpoints = [
         each
         for step in same
         for each in checkpoints_of(origin, step, now)
-        if not kept.reuses(step, each.item) and (step, each.item) not in supplied
+        if (step, each.item) not in supplied and _goes_on(target, step, each.item, afresh, kept)
     ]
-    return Carry(results, links, checkpoints, frozenset(same), supplied)
+    return Carry(results, links, checkpoints, frozenset(same), supplied, target)
 
 
-def _failed_rows(state: RunState, target: Workflow) -> set[str]:
-    """Of a run that succeeded, the steps whose failures were handled. A retry of it is for those."""
-    return state.handled.keys() & target.by_id.keys() if state.status == "succeeded" else set()
-
-
-def _drop_failures(results: Results, steps: set[str]) -> None:
-    """A loop keeps its list and its finished items, and goes on with the others."""
-    for (step, item), result in list(results.items()):
-        if step in steps and result.items is None and result.status in ("failed", "stopped"):
-            del results[step, item]
-            if item is not None:
-                results[step, None] = attrs.evolve(results[step, None], status=None, failure=None)
-        elif step in steps and result.status == "failed":
-            results[step, item] = attrs.evolve(result, status=None, failure=None)
-
-
-def _unused_outputs(origin: View, target: Workflow, afresh: set[str]) -> Supplied:
+def _unused_outputs(origin: View, target: Workflow, afresh: Places) -> Supplied:
     """Those supplied to the origin, which ended before their turn. Their work is still done."""
     unused: Supplied = {}
     for (step, item), each in origin.state.supplied.items():
-        unit = origin.state.steps[step]
-        turns = [unit] if item is None else unit.loop.units[item : item + 1] if unit.loop else []
-        used = any(turn.ending in ("succeeded", "skipped") for turn in turns)
-        if not used and step in target.by_id and step not in afresh:
+        unit = origin.state.find(step, item)
+        used = unit is not None and unit.ending in ("succeeded", "skipped")
+        if not used and step in target.by_id and not afresh.covers(step, item):
             unused[step, item] = attrs.evolve(
                 each, output=ev.veil(each.output, origin.shown.supplied[step, item].output)
             )
     return unused
 
 
-def _reopen_loops(
-    origin: View, target: Workflow, supplied: Supplied, afresh: set[str], results: Results, now: float
-) -> None:
+def _check_lists(target: Workflow, supplied: Supplied, afresh: Places) -> None:
     """A loop with a supplied item keeps its list, so that the index still means the same element."""
-    for step in {step for step, item in supplied if item is not None}:
-        if step in afresh:
-            raise Refused(
-                f"{step} starts afresh and reads its list again, so none of its items can be supplied."
-            )
-        loop = results.get((step, None)) or _result(origin, origin.state.steps[step], now)
-        results[step, None] = attrs.evolve(loop, status=None, failure=None)
-        kept = ("succeeded", "skipped", *["failed"] * (target.by_id[step].on_item_error == "continue"))
-        for place in [place for place in results if place[0] == step and place[1] is not None]:
-            if place in supplied or results[place].status not in kept:
-                del results[place]
+    for place in supplied:
+        for step, item in list(way_to(target, *place))[:-1]:
+            if target.by_id[step].for_each is not None and afresh.covers(step, item):
+                raise Refused(
+                    f"{step} starts afresh and reads its list again, so none of its items can be supplied."
+                )
 
 
 def _drop_outdated_skips(state: RunState, target: Workflow, results: Results) -> None:
     """Decide again on a gate that nobody waived, and on what was held up by a write now known done."""
     mended = {entry.unit.step.id for entry in state.entries.values() if _counts_as_done(entry.unit)}
-    dropped: set[str] = set()
-    for step in target.steps:
-        if (result := results.get((step.id, None))) is None or (skip := result.skip) is None:
+    dropped = Places(target)
+    for (name, item), result in results.items():
+        step, skip = target.by_id[name], result.skip
+        if skip is None or not _is_decided_again(target, results, name, item):
             continue
         unasked = step.gate and skip.reason == "upstream_skipped" and _lacked_a_value(step, skip)
-        if unasked or skip.step in dropped or (skip.by_failure and skip.step in mended):
-            dropped.add(step.id)
-    for place in [place for place in results if place[0] in dropped]:
+        if unasked or dropped.covers(skip.step or "", item) or (skip.by_failure and skip.step in mended):
+            dropped.add(name, item)
+    for place in [place for place in results if dropped.covers(*place)]:
         del results[place]
+
+
+def _is_decided_again(target: Workflow, results: Results, step: str, item: Item) -> bool:
+    """Whether this is a whole step, in a list that the retry goes through."""
+    around = list(way_to(target, step, item))[:-1]
+    return all(place[0] != step and place in results and results[place].status is None for place in around)
 
 
 def _lacked_a_value(step: Step, skip: ev.Skip) -> bool:
@@ -170,49 +169,87 @@ def _ending(unit: Unit) -> str:
     return "succeeded" if _counts_as_done(unit) else unit.ending
 
 
-def _goes_on(state: RunState, target: Workflow, step: Step, kept: Carry) -> bool:
-    """Whether an unfinished step has the very same job as before."""
+def _is_unchanged(state: RunState, target: Workflow, step: Step, afresh: Places, kept: Carry) -> bool:
+    """Whether an unfinished step has the very same job as before. In a group, its item has a say too."""
     old = state.workflow.by_id.get(step.id)
-    if old is None or step.final or step.repeat or kept.reuses(step.id):
+    if old is None or step.final or step.repeat or step.is_group or _plain(old) != _plain(step):
         return False
+    groups = zip(state.workflow.lineage(step.id)[:-1], target.lineage(step.id), strict=False)
     return (
-        _plain(old) == _plain(step)
-        and state.workflow.connections == target.connections
-        and all(map(kept.reuses, step.reads))
+        state.workflow.connections == target.connections
+        and all(_shape(before) == _shape(now) and before.for_each == now.for_each for before, now in groups)
+        and not (afresh.covers(step.id) or kept.reuses(step.id))
+        and all(kept.reuses(other) for other in step.reads if target.by_id[other].group is None)
     )
 
 
-def _afresh(target: Workflow, from_step: str | None) -> set[str]:
+def _goes_on(target: Workflow, step: str, item: Item, afresh: Places, kept: Carry) -> bool:
+    """Whether one unit of an unchanged step reads what it read before."""
+    if afresh.covers(step, item) or kept.reuses(step, item):
+        return False
+    groups = target.lineage(step)[:-1]
+    unlisted = [each for each in groups if beside(target, each.id, item) not in kept.results]
+    reads = (other for each in (*unlisted, target.by_id[step]) for other in each.reads)
+    return all(kept.reuses(*beside(target, other, item)) for other in reads)
+
+
+def _afresh(target: Workflow, from_step: str | None) -> Places:
+    afresh = Places(target)
     if from_step is None:
-        return set()
+        return afresh
     if from_step not in target.by_id:
         raise Refused(f"{target.name} has no step {from_step}.", suggestion(from_step, target.by_id))
-    return {from_step} | graph_of(target).downstream(from_step)
+    for step in {from_step} | graph_of(target).downstream(*(each.id for each in target.lineage(from_step))):
+        afresh.add(step)
+    return afresh
 
 
-def _results(origin: View, step: Step, now: float) -> list[ev.ResultCarried]:
+def _all_results(origin: View, target: Workflow, afresh: Places, supplied: Supplied, now: float) -> Results:
+    """What the origin finished, and what it was itself handed and didn't come to, before any is outdated."""
     state = origin.state
-    unit = state.steps[step.id]
-    if _ending(unit) in ("succeeded", "skipped") or (unit.ending == "failed" and step.id in state.handled):
-        return [_result(origin, each, now) for each in (unit, *(unit.loop.units if unit.loop else ()))]
-    items = list(_finished_items(origin, unit, step, now))
-    if unit.loop is not None:
-        # A loop that has nothing to keep reads its list again, so that too can be mended.
-        return [attrs.evolve(_result(origin, unit, now), status=None, failure=None), *items] if items else []
-    # The origin may itself be a retry, which ended before it came to this step.
-    return [_passed_on(origin, step.id, None), *items] if (step.id, None) in state.carried else []
+    body = (unit for unit in state.steps.values() if not unit.step.final)
+    found = {
+        (each.step, each.item): each for unit in body for each in _results(origin, target, afresh, unit, now)
+    }
+    unused = [place for place in state.carried if place not in found and _is_unused(state, *place)]
+    found |= {place: _passed_on(origin, *place) for place in unused}
+    for place in (*unused, *(place for place in supplied if place[0] in state.workflow.by_id)):
+        for around in list(way_to(state.workflow, *place))[:-1]:
+            if around not in found and (unit := state.find(*around)) and (unit.loop or unit.inner):
+                found[around] = reopened(_result(origin, unit, now))
+    return {
+        place: each for place, each in found.items() if (new := target.by_id.get(place[0])) and not new.final
+    }
 
 
-def _finished_items(origin: View, unit: Unit, step: Step, now: float) -> Iterator[ev.ResultCarried]:
-    had_turn = unit.loop.units if unit.loop else []
-    handled = unit.ending != "failed" and unit.step.on_item_error == step.on_item_error == "continue"
-    for item in had_turn:
-        if _ending(item) in ("succeeded", "skipped") or (handled and item.ending == "failed"):
-            yield _result(origin, item, now)
-    loop = origin.state.carried.get((step.id, None))
-    for index in range(len(had_turn), len(loop.items or ()) if loop else 0):
-        if (step.id, index) in origin.state.carried:
-            yield _passed_on(origin, step.id, index)
+def _results(
+    origin: View, target: Workflow, afresh: Places, unit: Unit, now: float
+) -> list[ev.ResultCarried]:
+    """Of a unit, and of all that is within it."""
+    if _ending(unit) in ("succeeded", "skipped") or _is_handled(target, unit):
+        return [_result(origin, each, now) for each in unit.walk() if each.started_at is not None]
+    if ran_out_of_rounds(unit.step, unit.failure):
+        afresh.add(unit.step.id, unit.item)
+    parts = [each for part in unit.parts for each in _results(origin, target, afresh, part, now)]
+    # A loop that has nothing to keep reads its list again, so that too can be mended.
+    return [reopened(_result(origin, unit, now)), *parts] if parts else []
+
+
+def _is_handled(target: Workflow, unit: Unit) -> bool:
+    if unit.ending != "failed":
+        return False
+    if unit.index is None:
+        return unit.frame.handled.get(unit.step.id) is unit
+    step = target.by_id.get(unit.step.id, unit.step)
+    return unit.whole.ending != "failed" and unit.step.on_item_error == step.on_item_error == "continue"
+
+
+def _is_unused(state: RunState, step: str, item: Item) -> bool:
+    """Whether a result that the origin was handed is still waiting for its turn."""
+    *around, own = (state.find(*place) for place in way_to(state.workflow, step, item))
+    if own is not None and own.carried is not None:
+        return False
+    return not any(each is not None and each.ending in ("succeeded", "skipped") for each in around)
 
 
 def _result(origin: View, unit: Unit, now: float) -> ev.ResultCarried:
@@ -232,6 +269,8 @@ def _result(origin: View, unit: Unit, now: float) -> ev.ResultCarried:
     )
     if unit.loop is not None and shown.loop is not None:
         result.items = ev.veil(unit.loop.items, shown.loop.items)
+    elif unit.inner and ending == "succeeded" and _gives_its_steps(unit):
+        result.of_steps = True
     elif _counts_as_done(unit):
         result.output = ev.veil(*(each.entries[unit.slot()].output for each in (origin.state, origin.shown)))
     else:
@@ -242,7 +281,13 @@ def _result(origin: View, unit: Unit, now: float) -> ev.ResultCarried:
     return result
 
 
-def _passed_on(origin: View, step: str, item: int | None) -> ev.ResultCarried:
+def _gives_its_steps(group: Unit) -> bool:
+    if group.carried is not None and group.reused:
+        return group.carried.of_steps
+    return group.step.output is None and group.step.repeat is None
+
+
+def _passed_on(origin: View, step: str, item: Item) -> ev.ResultCarried:
     true, shown = origin.state.carried[step, item], origin.shown.carried[step, item]
     return attrs.evolve(
         true, **{name: ev.veil(getattr(true, name), getattr(shown, name)) for name in true.DATA}
@@ -250,11 +295,16 @@ def _passed_on(origin: View, step: str, item: int | None) -> ev.ResultCarried:
 
 
 def _refuse_changes(state: RunState, target: Workflow, results: Results) -> None:
+    first: dict[str, ev.ResultCarried] = {}
+    for (step, item), result in results.items():
+        if step not in first and not _is_in_open_loop(target, results, step, item):
+            first[step] = result
+    old, created = state.workflow, state.created
     changed = [
         step
-        for (step, item), result in results.items()
-        if item is None
-        and _meaning(state.workflow, state.created, result) != _meaning(target, state.created, result)
+        for step in dict.fromkeys(step for step, _ in results)
+        if _shape(old.by_id[step]) != _shape(target.by_id[step])
+        or (step in first and _meaning(old, created, first[step]) != _meaning(target, created, first[step]))
     ]
     if changed:
         raise Refused(
@@ -265,14 +315,29 @@ def _refuse_changes(state: RunState, target: Workflow, results: Results) -> None
         )
 
 
+def _is_in_open_loop(target: Workflow, results: Results, step: str, item: Item) -> bool:
+    for place in way_to(target, step, item):
+        loop = results.get(place)
+        if place != (step, item) and loop is not None and loop.status is None and loop.items is not None:
+            return True
+    return False
+
+
 def _meaning(workflow: Workflow, created: ev.RunCreated, result: ev.ResultCarried) -> object:
     """What decides a result. An unfinished loop may mend what it does, but not which items it has."""
     step = workflow.by_id[result.step]
     if result.status is None:
         return step.for_each, None if step.per_item else step.condition, step.else_of
+    if step.is_group:
+        return _plain(step), [each.id for each in workflow.inside[step.id]]
     child = isinstance(step.config, dict) and workflow.children.get(str(step.config.get("file")))
     pretence = created.mode == "test" and _pretence(workflow, step, created)
     return _plain(step), child and _texts(child), pretence
+
+
+def _shape(step: Step) -> object:
+    """What decides the addresses of a step's units, and of those within it."""
+    return step.group, step.for_each is None, step.is_group, step.is_group and step.repeat is None
 
 
 def _plain(step: Step) -> object:
@@ -293,7 +358,7 @@ def _pretence(workflow: Workflow, step: Step, created: ev.RunCreated) -> object:
     return mock, case and case.failures.get(step.id)
 
 
-def _keys(state: RunState, target: Workflow, afresh: set[str]) -> dict[str, str]:
+def _keys(state: RunState, target: Workflow, afresh: Places) -> dict[str, str]:
     """The keys of writes that were left in doubt. Only a sending that is known to be done ends the doubt.
 
     A business key needn't be carried: the retry's step waits for the entry that holds it.
@@ -304,14 +369,17 @@ def _keys(state: RunState, target: Workflow, afresh: set[str]) -> dict[str, str]
             keys[slot] = entry.started.key
         elif entry.state == "done":
             keys.pop(slot, None)
-    # Where a loop may get another list, an item must not be sent under the key of another.
-    shifting = {
-        step.id
-        for step in target.steps
-        if (old := state.workflow.by_id.get(step.id)) is not None
-        and (step.for_each != old.for_each or (step.for_each and not afresh.isdisjoint(step.reads)))
-    }
-    return {slot: key for slot, key in keys.items() if step_of(slot) not in shifting}
+    return {slot: key for slot, key in keys.items() if not _may_shift(state, target, afresh, *of_slot(slot))}
+
+
+def _may_shift(state: RunState, target: Workflow, afresh: Places, step: str, item: Item) -> bool:
+    """Where a loop may get another list, an item must not be sent under the key of another."""
+    if step not in target.by_id or step not in state.workflow.by_id:
+        return False
+    old, new = ([each for each in flow.lineage(step) if each.for_each] for flow in (state.workflow, target))
+    if [each.for_each for each in old] != [each.for_each for each in new]:
+        return True
+    return any(afresh.covers(other, item) for loop in new for other in loop.reads)
 
 
 def _left_in_doubt(entry: Entry) -> bool:
@@ -319,16 +387,21 @@ def _left_in_doubt(entry: Entry) -> bool:
     return entry.state == "in_doubt" or (entry.resolution is not None and entry.state != "withheld")
 
 
-def _children(state: RunState, afresh: set[str]) -> dict[str, str]:
+def _children(state: RunState, afresh: Places) -> dict[str, str]:
     children = state.earlier_children | {child.slot: run for run, child in state.children.items()}
+    return {slot: run for slot, run in children.items() if not _starts_anew(state, afresh, *of_slot(slot))}
+
+
+def _starts_anew(state: RunState, afresh: Places, step: str, item: Item) -> bool:
+    if afresh.covers(step, item):
+        return True
+    if step not in state.workflow.by_id:
+        return False
     # Reusing the children of a poll that ran out of rounds would only run it out again.
-    anew = afresh | {
-        step
-        for step, unit in state.steps.items()
-        if unit.step.final or (unit.failure is not None and unit.failure.code == "repeat_exhausted")
-    }
-    return {slot: run for slot, run in children.items() if step_of(slot) not in anew}
+    whole = state.find(*beside(state.workflow, step, item))
+    ran_out = whole is not None and whole.failure is not None and whole.failure.code == "repeat_exhausted"
+    return state.workflow.by_id[step].final or ran_out
 
 
 def step_of(slot: str) -> str:
-    return slot.partition(":")[0].partition("#")[0].partition("[")[0]
+    return of_slot(slot)[0]

@@ -13,9 +13,8 @@ from whyflow.journal.units import Unit
 
 def checkpoints_of(origin: View, step: str, now: float) -> Iterator[ev.CheckpointCarried]:
     """Those that the step and its items reached, and those that the origin was itself handed."""
-    whole = origin.state.steps[step]
-    units = [whole, *(whole.loop.units if whole.loop else ())]
-    spent = {unit.item for unit in units if _reads_what_moves(whole) or not _can_go_on(unit)}
+    units = [unit for whole in origin.state.units_of(step) for unit in whole.walk()]
+    spent = {unit.item for unit in units if not _can_go_on(unit)}
     for slot, true in origin.state.checkpoints.items():
         if true.step == step and true.item not in spent:
             yield attrs.evolve(true, value=ev.veil(true.value, origin.shown.checkpoints[slot].value))
@@ -26,7 +25,8 @@ def checkpoints_of(origin: View, step: str, now: float) -> Iterator[ev.Checkpoin
 
 def _can_go_on(unit: Unit) -> bool:
     ended = unit.attempts[-1].ended if unit.attempts else None
-    return not (ended and ended.dead_end) and not _reads_what_moves(unit)
+    around = (each for part in (unit, *unit.enclosing()) for each in (part, part.whole))
+    return not (ended and ended.dead_end) and not any(map(_reads_what_moves, around))
 
 
 def _reads_what_moves(unit: Unit) -> bool:

@@ -81,7 +81,9 @@ class _Forecast:
             steps = [step]
         else:
             steps = [
-                each for each in target.steps if each.type == unit.step.type and each.id not in state.steps
+                each
+                for each in target.steps
+                if each.type == unit.step.type and each.id not in state.workflow.by_id
             ]
         steps = [step for step in steps if (step.id, unit.item) not in carried.supplied]
         return [step for step in steps if not carried.reuses(step.id, unit.item)]
@@ -144,7 +146,7 @@ class _Forecast:
         return "It runs after any outcome, unless its `if` says no." if step.final else ""
 
     def _unknown(self) -> Iterator[PlannedWrite]:
-        runs = [step for step in self._run.target.steps if not self._run.carried.reuses(step.id)]
+        runs = [step for step in self._run.target.steps if not self._run.carried.reuses_all_of(step.id)]
         for step in filter(self._may_write, runs):
             for tree in self._others.deleted:
                 yield PlannedWrite(step.id, None, tree, "unknown", name=EarlierWrite(tree).name)
@@ -152,7 +154,7 @@ class _Forecast:
     def _may_write(self, step: Step) -> bool:
         node = self._host.registry.node_types.get(step.type)
         effect = step.effect or (node and node.effect)
-        return step.type == "workflow" or effect not in ("none", "read")
+        return step.type == "workflow" or not (step.is_group or effect in ("none", "read"))
 
     def _undoing(self, root: str) -> Iterator[PlannedWrite]:
         for write in self._relatives.undoing(self._run.origin.job, root, self._others):

@@ -6,31 +6,32 @@ import re
 from collections.abc import Mapping
 
 from whyflow.failures import Failure, Refused
+from whyflow.items import Item, chosen, of_path, path_of, within
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.runtime.attempts.children import find_child
 from whyflow.runtime.attempts.mock_files import file_places
 from whyflow.runtime.host import Host
 from whyflow.values import Json, as_json, dig, fits
-from whyflow.words import count, size_text, suggestion
+from whyflow.words import count, listing, size_text, suggestion
 from whyflow.workflow.definition import Step, Workflow
 
-_PLACE = re.compile(r"(.+)\[(\d{1,9})\]")
+_PLACE = re.compile(r"(.+)\[([0-9]{1,9}(?:\.[0-9]{1,9}){0,63})\]")
 
 
 def supplied_outputs(
     host: Host, origin: RunState, target: Workflow, outputs: Mapping[str, Json], by: str
 ) -> list[ev.OutputSupplied]:
-    """`outputs` goes by `STEP`, or by `STEP[N]` for an item. Raises `Refused`."""
+    """`outputs` goes by `STEP`, or by `STEP[3]` or `STEP[3.1]` for an item. Raises `Refused`."""
     supplied = []
     for place, value in outputs.items():
-        id, item = (found[1], int(found[2])) if (found := _PLACE.fullmatch(place)) else (place, None)
+        id, item = (found[1], chosen(found[2])) if (found := _PLACE.fullmatch(place)) else (place, None)
         if (step := target.by_id.get(id)) is None:
             raise Refused(f"{target.name} has no step {id}.", suggestion(id, target.by_id))
         if _is_for_people(host, target, step, {target.name}):
             message = f"An output can't stand in for {id}, since people decide there."
             raise Refused(message, f"To ask them again, use --from {id}.", code="not_allowed")
-        _check_item(origin, step, item)
+        _check_item(origin, target.lineage(id), path_of(item))
         supplied.append(ev.OutputSupplied(host.clock.now(), id, item, by, _plain(host, place, value)))
     return supplied
 
@@ -50,20 +51,29 @@ def _is_for_people(host: Host, workflow: Workflow, step: Step, seen: set[str]) -
     )
 
 
-def _check_item(origin: RunState, step: Step, item: int | None) -> None:
-    if step.for_each is None and item is not None:
-        raise Refused(f"{step.id} is not a loop, so it has no item {item}.")
-    if step.for_each is None:
-        return
-    if item is None:
-        raise Refused(
-            f"{step.id} is a loop.", f"Supply an item's output, as in --output '{step.id}[0]=JSON'."
+def _check_item(origin: RunState, lineage: list[Step], path: list[int]) -> None:
+    step, loops = lineage[-1], [each for each in lineage if each.for_each is not None]
+    if step.is_group:
+        raise Refused(f"{step.id} is a group.", "Supply the output of a step within it.")
+    if repeated := next((each.id for each in lineage[:-1] if each.repeat), None):
+        raise Refused(f"{step.id} runs in each round of {repeated}, so one output can't stand in for it.")
+    if path and not loops:
+        raise Refused(f"{step.id} is not a loop, so it has no item {of_path(path)}.")
+    if len(path) != len(loops):
+        what = (
+            "is a loop"
+            if loops == [step]
+            else f"runs for each item of {listing([each.id for each in loops])}"
         )
-    loop = origin.steps[step.id].loop if step.id in origin.steps else None
-    if loop is None:
-        raise Refused(f"Run {origin.id} never read the list of {step.id}, so item {item} could be any.")
-    if item >= len(loop.items):
-        raise Refused(f"{step.id} has {count(len(loop.items), 'item')}, counted from 0.")
+        example = f"{step.id}[{of_path([0] * len(loops))}]"
+        raise Refused(f"{step.id} {what}.", f"Supply an item's output, as in --output '{example}=JSON'.")
+    item: Item = None
+    for each, index in zip(loops, path, strict=True):
+        if (unit := origin.find(each.id, item)) is None or unit.loop is None:
+            raise Refused(f"Run {origin.id} never read the list of {each.id}, so item {index} could be any.")
+        if index >= len(unit.loop.items):
+            raise Refused(f"{each.id} has {count(len(unit.loop.items), 'item')}, counted from 0.")
+        item = within(item, index)
 
 
 def _plain(host: Host, place: str, value: Json) -> Json:

@@ -11,8 +11,9 @@ import attrs
 
 from whyflow import reports
 from whyflow.explain.wording import note, whole_line
+from whyflow.items import Item, item_fields, item_words, within
 from whyflow.journal.carry import Carry
-from whyflow.journal.events import Origin, Veiled
+from whyflow.journal.events import Origin, true_of
 from whyflow.words import count, listing
 from whyflow.workflow.definition import Workflow
 
@@ -33,7 +34,7 @@ class PlannedWrite:
     """
 
     step: str
-    item: int | None
+    item: Item
     run: str
     state: str
     entry: str | None = None
@@ -72,7 +73,7 @@ class Risks:
         """What agreeing to the plan agrees to."""
         return tuple(sorted({each.name for each in (*self.resends, *self.undoing)}))
 
-    def add_child(self, below: Risks, step: str, item: int | None) -> None:
+    def add_child(self, below: Risks, step: str, item: Item) -> None:
         for mine, theirs in (
             (self.resends, below.resends),
             (self.failed, below.failed),
@@ -105,11 +106,11 @@ def describe(
         "file_changed": False,
         "mode": mode,
         "from_step": origin.from_step,
-        "reused": [step.id for step in target.steps if carried.reuses(step.id)],
+        "reused": [step.id for step in target.steps if carried.reuses_all_of(step.id)],
         "runs": [
             step.id
             for step in target.steps
-            if not (carried.reuses(step.id) or (step.id, None) in carried.supplied)
+            if not (carried.reuses_all_of(step.id) or (step.id, None) in carried.supplied)
         ],
         "supplied": [step if item is None else f"{step}[{item}]" for step, item in carried.supplied],
         "resends": [step.id for step in target.steps if step.id in resending],
@@ -147,21 +148,25 @@ def _token(risks: Risks) -> str:
 def _listed(writes: list[PlannedWrite], words: _Words) -> list[reports.PlannedWriteReport]:
     shown = attrs.filters.exclude("name", "within")
     return [
-        cast("reports.PlannedWriteReport", attrs.asdict(each, filter=shown) | {"text": words([each])})
+        cast(
+            "reports.PlannedWriteReport",
+            attrs.asdict(each, filter=shown) | {**item_fields(each.item), "text": words([each])},
+        )
         for each in writes[:_MOST_WRITES]
     ]
 
 
 def _items(carried: Carry) -> dict[str, reports.KeptItems]:
-    kept = Counter(step for step, item in carried.results if item is not None)
-    return {
-        step: {
-            "reused": kept[step],
-            "total": len(each.items.true if type(each.items) is Veiled else each.items),
-        }
-        for (step, _), each in carried.results.items()
-        if each.status is None
-    }
+    """For each loop that goes on. One within a group is counted over all the items of that."""
+    found: dict[str, reports.KeptItems] = {}
+    for (step, item), loop in carried.results.items():
+        if loop.status is None and loop.items is not None:
+            total = len(true_of(loop.items))
+            items = (carried.results.get((step, within(item, index))) for index in range(total))
+            counts = found.setdefault(step, {"reused": 0, "total": 0})
+            counts["reused"] += sum(each is not None and each.status is not None for each in items)
+            counts["total"] += total
+    return found
 
 
 def _overview(plan: reports.PlanReport) -> Iterator[reports.LineReport]:
@@ -211,7 +216,7 @@ def _runs(group: Sequence[PlannedWrite]) -> str:
 
 def _who(group: Sequence[PlannedWrite]) -> str:
     first = group[0]
-    item = "" if first.item is None or len(group) > 1 else f" item {first.item}"
+    item = "" if first.item is None or len(group) > 1 else f" {item_words(first.item)}"
     return f"{first.step}{item}{first.within}"
 
 

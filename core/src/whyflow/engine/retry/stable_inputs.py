@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Set
 
+import attrs
+
 from whyflow.expressions import Expression, expressions_in, parse_bare
 from whyflow.journal.carry import Carry
 from whyflow.journal.scope import SAME_IN_RERUNS, SAME_IN_RETRIES
@@ -18,6 +20,7 @@ class StableInputs:
     """
 
     def __init__(self, old: Workflow, new: Workflow, carried: Carry, moved: Set[str], retry: bool) -> None:
+        self._workflow = new
         self._moved = moved
         self._vars = old.vars, new.vars
         self._run_keys = SAME_IN_RETRIES if retry else SAME_IN_RERUNS
@@ -37,7 +40,9 @@ class StableInputs:
     def _same_list(self, step: Step, before: Step | None) -> bool:
         if step.for_each is None or before is None or before.for_each != step.for_each:
             return False
-        return self._gives_the_same(parse_bare(step.for_each), step, lambda _: False)
+        return self._gives_the_same(
+            parse_bare(step.for_each), attrs.evolve(step, for_each=None), lambda _: False
+        )
 
     def _only_computes(self, step: Step) -> bool:
         plain = step.condition is None and step.else_of is None and step.repeat is None
@@ -53,6 +58,8 @@ class StableInputs:
         root, name = path[0], str(path[1]) if len(path) > 1 else None
         if root == "inputs":
             return name not in self._moved if name else not self._moved
+        if root == "steps" and path[2:3] in (("item",), ("index",)):
+            return path[2] == "index" or name in self._lists
         if root == "steps":
             return name in self._outputs
         if root == "vars":
@@ -61,7 +68,8 @@ class StableInputs:
             return name in self._run_keys
         if root == "secrets":
             return name is not None and secret(name)
-        return root == "index" or (root == "item" and step.id in self._lists)
+        loops = [each.id for each in (*self._workflow.lineage(step.id)[:-1], step) if each.for_each]
+        return root == "index" or (root == "item" and any(loop in self._lists for loop in loops[-1:]))
 
 
 def _expressions(template: Json) -> Iterator[Expression]:
