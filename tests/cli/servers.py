@@ -78,7 +78,9 @@ def relay(route):
     with httpx2.Client(trust_env=False, timeout=60) as client:
 
         def answer(request, body):
-            url, answered = route(request.path.rpartition("/")[2], request.headers["Idempotency-Key"])
+            url, answered = route(
+                request.path.rpartition("/")[2].partition("?")[0], request.headers["Idempotency-Key"]
+            )
             headers = {name: request.headers[name] for name in ("Authorization", "Idempotency-Key")}
             response = client.post(url + request.path, content=body, headers=headers)
             return (response.status_code, {}, response.content) if answered else None

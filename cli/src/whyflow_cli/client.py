@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 import whyflow
 from whyflow import Json, Problem, Run, Workflow, reports
 from whyflow_cli import shipped
-from whyflow_cli.where import named_server
+from whyflow_cli.where import named_server, prints_json
 
 if TYPE_CHECKING:
     from whyflow.access import Caller
@@ -30,7 +30,7 @@ def connect() -> AbstractContextManager[Client]:
     from whyflow_cli.remote.client import RemoteClient
 
     # Chosen late, since a command may turn out to need no server.
-    return RemoteClient(lambda: choose_server(*named))
+    return RemoteClient(lambda: choose_server(*named), legible=not prints_json())
 
 
 def open_engine() -> AbstractContextManager[Client]:

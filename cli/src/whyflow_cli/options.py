@@ -16,6 +16,7 @@ from whyflow import Json
 from whyflow_cli.client import Client, connect
 from whyflow_cli.display.lines import Block, line, prose
 from whyflow_cli.display.screen import Screen
+from whyflow_cli.where import target_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -60,7 +61,7 @@ def looks_like_file(word: str) -> bool:
 
 def chosen_target() -> str | None:
     """The project's target that `--target` or `WHYFLOW_TARGET` names."""
-    return click.get_current_context().meta.get("target") or os.environ.get("WHYFLOW_TARGET") or None
+    return target_of(click.get_current_context())
 
 
 def workflows_named(words: Sequence[str]) -> list[str]:

@@ -55,8 +55,26 @@ def named_server() -> Named | None:
     return named if any(named) else None
 
 
+def target_of(ctx: click.Context) -> str | None:
+    return ctx.meta.get("target") or os.environ.get("WHYFLOW_TARGET") or None
+
+
 def _server_of_target(ctx: click.Context) -> str | None:
-    return None
+    """In the project of the first file or folder that the command names, or else in the current one."""
+    # `check` needs no server, and reports the faults of the project's file in its own way.
+    if (target := target_of(ctx)) is None or ctx.command.name == "check":
+        return None
+    words = [ctx.params.get("target") or "", *ctx.params.get("targets", ())]
+    place = next(filter(os.path.exists, words), ".")
+    if "target" not in ctx.meta and whyflow.find_project(place) is None:
+        return None
+    project = whyflow.find_project(place, target)
+    return project.server if project else None
+
+
+def prints_json() -> bool:
+    ctx = click.get_current_context(silent=True)
+    return ctx is not None and bool(ctx.params.get("as_json"))
 
 
 def refuse_remote(command: str, *, by_variable: bool = True) -> None:

@@ -29,7 +29,7 @@ class Server:
 def parse_address(text: str, source: str) -> str:
     """One spelling for each server. A refusal doesn't repeat the text, which may hold a password."""
     found = _ADDRESS.fullmatch(text.strip().lower())
-    if found is None or not 0 < int(found["port"] or 1) <= 65535:
+    if found is None or not 0 < int(found["port"] or 1) <= 65535 or not _is_host(found["host"]):
         raise Refused(
             f"{source} is not a server's address.",
             "Write https://HOST or https://HOST:PORT, with no path and no password.",
@@ -38,6 +38,16 @@ def parse_address(text: str, source: str) -> str:
     scheme, host = found["scheme"], found["host"]
     port = int(found["port"] or _PORTS[scheme])
     return f"{scheme}://{host}" + ("" if port == _PORTS[scheme] else f":{port}")
+
+
+def _is_host(host: str) -> bool:
+    """What looks like an IP address must be one in its usual spelling."""
+    if not re.fullmatch(r"\[.*|[0-9.]+", host):
+        return all(0 < len(label) < 64 for label in host.removesuffix(".").split("."))
+    try:
+        return ipaddress.ip_address(host.strip("[]")).version == (6 if "[" in host else 4)
+    except ValueError:
+        return False
 
 
 def choose_server(option: str | None, variable: str | None, of_target: str | None) -> Server:

@@ -44,8 +44,10 @@ class RemoteClient:
 
     settings = _Settings()
 
-    def __init__(self, server: Callable[[], Server]) -> None:
+    def __init__(self, server: Callable[[], Server], *, legible: bool) -> None:
+        """`legible` asks for words in place of what is withheld, which JSON has as null."""
         self._server = server
+        self._legible = legible
         self._stack = contextlib.ExitStack()
         self._files = InputFiles(self._stack)
         self._outlines: dict[Workflow, dict[str, Json]] = {}
@@ -67,7 +69,7 @@ class RemoteClient:
 
         server = self._server()
         token = checked_token(os.environ.get("WHYFLOW_TOKEN"), server, ties())
-        transport = Transport(server.address, token, lambda: self._stops > 0)
+        transport = Transport(server.address, token, lambda: self._stops > 0, legible=self._legible)
         return self._stack.enter_context(contextlib.closing(transport))
 
     @functools.cached_property
@@ -90,7 +92,8 @@ class RemoteClient:
             return result
         if on_start := how.get("on_start"):
             on_start(result.id)
-        return self.follow(result.id) if how.get("follow", True) and not how.get("detach") else result
+        follows = how.get("follow", True) and not how.get("detach") and self.caller.holds("viewer")
+        return self.follow(result.id) if follows else result
 
     def _call(self, name: str, /, **arguments: Any) -> Any:
         files = None
@@ -105,7 +108,12 @@ class RemoteClient:
     def _sent(self, workflow: Workflow) -> Json:
         if outline := self._outlines.get(workflow):
             return outline["reference"]
-        return {"path": workflow.path, "text": workflow.text, "definition": wire.workflow_to_json(workflow)}
+        return {
+            "path": workflow.path,
+            "text": workflow.text,
+            "target": workflow.within and workflow.within.target,
+            "definition": wire.workflow_to_json(workflow),
+        }
 
     # Workflows. Of a stored one, only its inputs come here.
 
@@ -127,13 +135,24 @@ class RemoteClient:
         return inputs
 
     def test(self, workflow: Workflow | str) -> list[reports.CaseReport]:
-        return self._local.test(workflow) if self._is_file(workflow) else self._forward("test", workflow)  # type: ignore[no-any-return]
+        return self._local.test(workflow) if self._is_file(workflow) else self._forward("test", workflow)
 
     def tools(self, workflow: Workflow) -> list[reports.ToolReport]:
-        return self._local.tools(workflow) if self._is_file(workflow) else self._forward("tools", workflow)  # type: ignore[no-any-return]
+        return self._local.tools(workflow) if self._is_file(workflow) else self._forward("tools", workflow)
 
     def _is_file(self, workflow: Workflow | str) -> bool:
         return isinstance(workflow, Workflow) and workflow not in self._outlines
+
+    def publish_project(self, bundle: whyflow.ProjectBundle, note: str, **how: bool) -> reports.ProjectReport:
+        """Only the files that the server lacks are sent."""
+        hashes = [
+            each for each in self._call("missing_files", outline=bundle.outline) if each in bundle.contents
+        ]
+        arguments = {"outline": bundle.outline, "hashes": hashes, "note": note, **how}
+        report: reports.ProjectReport = self._transport.call(
+            "publish_project", arguments, lambda: (bundle.contents[each] for each in hashes)
+        )
+        return report
 
     # Following
 

@@ -61,7 +61,7 @@ def _pieces(path: Path, size: int) -> Iterator[bytes]:
         raise Refused(f"{path} changed while it was being sent.", "Give the command again.")
 
 
-@attrs.frozen
+@attrs.define
 class Download:
     """An artifact on a server."""
 

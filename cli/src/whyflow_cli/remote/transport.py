@@ -33,7 +33,7 @@ class _NoAnswer(Exception):
 class Transport:
     """The connection to one server. Threads may share it. Once `stopping`, no call is made again."""
 
-    def __init__(self, address: str, token: str, stopping: Callable[[], bool]) -> None:
+    def __init__(self, address: str, token: str, stopping: Callable[[], bool], *, legible: bool) -> None:
         self._address = address
         self._stopping = stopping
         self._reached = False
@@ -41,6 +41,7 @@ class Transport:
         self._http = httpx2.Client(
             base_url=f"{address}/api/cli/",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/octet-stream"},
+            params={"legible": ""} if legible else None,
             timeout=_TIMEOUT,
             follow_redirects=False,
             trust_env=not is_this_machine(address),
@@ -103,10 +104,10 @@ class Transport:
         if response.status_code in _PASSING:
             raise _NoAnswer(str(error.get("message", f"it said {response.status_code}")))
         self._reached = True
-        if "refusal" in answer:
+        with contextlib.suppress(KeyError, TypeError):
+            if response.is_success:
+                return wire.run_from_json(answer["run"]) if "run" in answer else answer["result"]
             raise wire.refusal_from_json(answer["refusal"])
-        if response.is_success and answer.keys() & {"result", "run"}:
-            return wire.run_from_json(answer["run"]) if "run" in answer else answer["result"]
         if error.get("code") == "unauthorized":
             message = f"{self._address} doesn't know the token in WHYFLOW_TOKEN, or it has been revoked."
             raise Refused(message, code="unauthorized")

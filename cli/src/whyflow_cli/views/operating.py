@@ -24,7 +24,9 @@ _UNDELIVERED_SHOWN = 5
 
 def status(found: reports.StatusReport) -> View:
     names = dict.fromkeys(["worker", "scheduler", *(each["service"] for each in found["services"])])
-    asking = found["needing_a_person"]
+    # A token below admin is not told these.
+    unfinished: int | None = found.get("unfinished")
+    asking: int | None = found.get("needing_a_person")
     yield facts(
         ("home", found["home"]),
         ("database", found["database"]),
@@ -32,8 +34,11 @@ def status(found: reports.StatusReport) -> View:
             (name, _processes([each for each in found["services"] if each["service"] == name]))
             for name in names
         ),
-        ("unfinished runs", f"{found['unfinished']:,}"),
-        ("needing a person", [Span(f"{asking:,}  ", "yellow"), command("pending")] if asking else "0"),
+        ("unfinished runs", None if unfinished is None else f"{unfinished:,}"),
+        (
+            "needing a person",
+            [Span(f"{asking:,}  ", "yellow"), command("pending")] if asking else "0" * (asking == 0),
+        ),
     )
     if found["undelivered"]:
         yield BLANK
@@ -65,7 +70,7 @@ def _processes(services: list[reports.ServiceReport]) -> Part:
         [
             "\n" * bool(number),
             Span("● ", "green"),
-            f"process {each['pid']} on {each['machine']}",
+            f"process {each['pid']} on {each['machine']}" if each["pid"] else "running",
             dim(f", started {ago(each['since'])}"),
         ]
         for number, each in enumerate(services)
@@ -83,7 +88,7 @@ def triggers(found: list[reports.TriggerReport], firings: int) -> View:
             joined([[bold(trigger["workflow"]), dim(f" v{trigger['version']}")], trigger["kind"], state]),
             lead=sign,
         )
-        written = trigger["config"] | {key: trigger[key] for key in ("if", "key", "inputs")}
+        written = (trigger["config"] or {}) | {key: trigger[key] for key in ("if", "key", "inputs")}
         shown = facts(
             *((key, value(each)) for key, each in written.items() if each not in (None, {})),
             ("problem", Span(trigger["problem"] or "", "red")),

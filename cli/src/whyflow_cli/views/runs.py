@@ -59,7 +59,7 @@ def whole(run: reports.RunReport) -> View:
     yield from indented([_about(run)])
     yield from section(
         "Inputs",
-        [facts(*((name, brief(each)) for name, each in run["inputs"].items()))] * bool(run["inputs"]),
+        [facts(*((name, brief(each)) for name, each in run["inputs"].items()))] if run["inputs"] else (),
     )
     if fired := run["fired_by"]:
         yield from value_section("Event, cut short" if fired["cut"] else "Event", fired["event"], 20)

@@ -6,6 +6,7 @@ refused. `import whyflow` doesn't load it.
 
 from whyflow.access.callers import ROLES, Caller
 from whyflow.access.checks import Access
+from whyflow.access.legible import legible
 from whyflow.access.lens import Lens
 from whyflow.engine import wire
 from whyflow.engine.users import current_user
@@ -26,5 +27,6 @@ __all__ = [
     "Value",
     "current_user",
     "fields_of",
+    "legible",
     "wire",
 ]

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 
 import whyflow
 from whyflow import Json, reports
-from whyflow.access import wire
+from whyflow.access import legible, wire
 from whyflow_web.cli_calls.body import Body
 from whyflow_web.routes.bodies import Index
 from whyflow_web.visit import Visit
@@ -32,6 +32,7 @@ class File(BaseModel):
 
     path: str
     text: str
+    target: str | None
     definition: Json
 
 
@@ -46,6 +47,12 @@ class Asking(Visit):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.body = Body(request)
+
+    def show(self, kind: Any, report: Json) -> Json:
+        """What the caller may see. A command that prints words rather than JSON asks for it `?legible`."""
+        shown = self.lens.show(kind, report)
+        whole = shown is report or shown is None
+        return legible(kind, shown) if "legible" in self.request.query_params and not whole else shown
 
     def workflow(self, name: str) -> reports.WorkflowReport:
         try:
@@ -89,7 +96,7 @@ class Asking(Visit):
                 "To use this machine instead, add --server local.",
                 code="not_on_server",
             )
-        return self.uploaded(self.engine.load(file.path, file.text))
+        return self.uploaded(self.engine.load(file.path, file.text, target=file.target))
 
     def outline(self, workflow: whyflow.Workflow) -> dict[str, Json]:
         """What a command needs in order to read a workflow's inputs."""

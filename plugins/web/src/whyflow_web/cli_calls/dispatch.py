@@ -110,8 +110,8 @@ def _shown(visit: Asking, kind: Any, result: Any) -> Json:
     if isinstance(result, Response):
         return result
     if not isinstance(result, whyflow.Run):
-        return {"result": visit.lens.show(kind, result)}
-    if (summary := visit.lens.show(reports.Summary, result.summary)) is None:
+        return {"result": visit.show(kind, result)}
+    if (summary := visit.show(reports.Summary, result.summary)) is None:
         raise whyflow.Refused("That is done, and concerns a run outside your projects.", code="not_allowed")
     stall = result.stall
     if stall is not None and visit.lens.is_foreign(stall.run):

@@ -48,6 +48,41 @@ def publish(visit: Asking, workflow: str | File, note: str, backtest: bool) -> r
 
 
 @reads
+def missing_files(visit: Asking, outline: Json) -> list[str]:
+    visit.caller.must_be_allowed("upload")
+    project = outline.get("project") if isinstance(outline, dict) else None
+    if not visit.caller.sees(project):
+        raise whyflow.Refused(f"The project {project} is not among yours.", code="not_allowed")
+    return visit.engine.missing_files(outline)
+
+
+@acts
+def publish_project(
+    visit: Asking,
+    outline: Json,
+    hashes: list[str],
+    note: str,
+    plan: bool,
+    delete_missing: bool,
+    backtest: bool,
+) -> reports.ProjectReport:
+    """The bytes with these `hashes` follow. None is read until the outline is found within the limits."""
+    missing_files(visit, outline)
+    sizes = {each["hash"]: each["size"] for each in outline["files"].values()}
+    if len(hashes) != len(sizes.keys() & hashes):
+        raise whyflow.Refused("The files that were sent are not those of the outline.", code="bad_request")
+    contents = {hash: b"".join(visit.body.file(sizes[hash])) for hash in hashes}
+    return visit.engine.publish_project(
+        whyflow.ProjectBundle(outline, contents),
+        note,
+        plan=plan,
+        delete_missing=delete_missing,
+        backtest=backtest,
+        projects=visit.caller.projects,
+    )
+
+
+@reads
 def workflows(visit: Asking, deleted: bool = False) -> list[reports.WorkflowReport]:
     return visit.engine.workflows(visit.caller.projects, deleted=deleted)
 
