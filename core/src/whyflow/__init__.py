@@ -26,6 +26,7 @@ from whyflow.expressions import Condition, Text, require_decoded
 from whyflow.failures import Failure, FailureRecord, Invalid, NotFound, Problem, Refused
 from whyflow.jsontext import json_text, parse_json
 from whyflow.loading.project_file import ProjectFile, find_project
+from whyflow.loading.typed_values import read_typed_value
 from whyflow.numbers import decimal_of
 from whyflow.registry import HookAnswer, call_each
 from whyflow.runtime.artifacts.uploads import Uploads
@@ -125,6 +126,7 @@ __all__ = [
     "parse_duration",
     "parse_json",
     "parse_time",
+    "read_typed_value",
     "reports",
     "require_decoded",
     "schema_error",

@@ -41,5 +41,7 @@ export type Message = {
   tokens?: Record<string, number>;
   cost_usd?: number | null;
   failed?: boolean;
-  tool_calls?: { name: string; arguments?: unknown }[];
+  at?: string;
+  tool_call_id?: string;
+  tool_calls?: { id?: string; name: string; arguments?: unknown }[];
 };

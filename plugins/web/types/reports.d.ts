@@ -3,7 +3,7 @@
 export type Json = unknown;
 
 export interface Action {
-  kind: "why" | "show" | "effects" | "calls" | "approve" | "reject" | "answer" | "resolve" | "resume" | "cancel" | "retry" | "rerun" | "delete" | "run" | "publish" | "enable" | "serve" | "runs" | "plugins" | "amend" | "emit";
+  kind: "why" | "show" | "effects" | "calls" | "approve" | "reject" | "answer" | "resolve" | "resume" | "cancel" | "retry" | "rerun" | "delete" | "run" | "publish" | "enable" | "serve" | "runs" | "plugins" | "amend" | "emit" | "undo";
   run?: string;
   step?: string | null;
   item?: number | null;
@@ -13,6 +13,7 @@ export interface Action {
   from_step?: string | null;
   version?: string | null;
   stopped?: boolean;
+  pending?: boolean;
   workflow?: string;
   path?: string | null;
   key?: string | null;
@@ -760,6 +761,21 @@ export interface Receipt {
   first: boolean;
 }
 
+export interface RecentRun {
+  id: string;
+  status: string;
+  created_at: string;
+  ended_at: string | null;
+  active_seconds: number;
+  cost_usd: number | null;
+}
+
+export interface RequestOutcome {
+  status: string;
+  by: string | null;
+  at: string | null;
+}
+
 export interface RestartReport {
   at: string;
   reason: string;
@@ -849,6 +865,11 @@ export interface RunCounts {
 export interface RunPage {
   runs: Array<Summary>;
   next: string | null;
+}
+
+export interface Services {
+  workers: number;
+  scheduler: boolean;
 }
 
 export interface Settlement {
@@ -1176,6 +1197,14 @@ export interface WorkflowReport {
   path: string | null;
   triggers: Array<string>;
   last_run: LastRun | null;
+}
+
+export interface WorkflowActivity {
+  workflow: string;
+  live: number | null;
+  needs_scheduler: boolean;
+  recent: Array<RecentRun>;
+  troubles: Array<TroubleReport>;
 }
 
 export interface WrittenConnection {

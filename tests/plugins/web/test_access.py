@@ -42,6 +42,9 @@ ROUTES = [
     ("GET workflows/{name}/diff", "viewer", 200, "?a=1&b=1"),
     ("GET workflows/{name}/triggers", "viewer", 200, None),
     ("GET workflows/{name}/troubles", "viewer", 200, None),
+    ("GET activity", "viewer", 200, None),
+    ("GET services", "viewer", 200, None),
+    ("GET runs/{run}/rerun-inputs", "operator", 200, None),
     ("GET undelivered", "viewer", 200, None),
     ("POST runs/{run}/approve", "operator", 409, {}),
     ("POST runs/{run}/reject", "operator", 409, {}),
@@ -112,9 +115,10 @@ def test_the_table_has_every_route(world):
     documented = {
         f"{method.upper()} {path.removeprefix('/api/v1/')}" for path in paths for method in paths[path]
     }
-    # These take or give files, and have tests of their own.
+    # These take or give files, or name a request, and have tests of their own.
     apart = {
         "POST /hooks/{name}",
+        "GET runs/{run}/requests/{request}",
         "POST /callbacks/{token}",
         "POST workflows/{name}/runs/form",
         "GET runs/{run}/artifacts/{step}/{name}",
@@ -134,7 +138,7 @@ def test_an_approver_is_refused_every_route_but_its_own(world, runs):
         if not re.search("There is no such page|takes the role viewer", response.text):
             answered[template.removeprefix("/api/v1/")] = response.status_code
     deciding = {f"runs/{{run}}/{each}": 404 for each in ("approve", "reject", "answer")}
-    assert answered == {"me": 200, "pending": 200, **deciding}
+    assert answered == {"me": 200, "pending": 200, "runs/{run}/requests/{request}": 404, **deciding}
     assert world.get("approver", "pending") == []
 
 

@@ -22,7 +22,7 @@ def test_logging_in_with_a_token_and_out_again(world, page):
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
         expect(
-            page.get_by_text("unknown" if token == "wf_wrong" else "Last run", exact=False)
+            page.get_by_text("unknown" if token == "wf_wrong" else "Last live run", exact=False)
         ).to_be_visible()
     assert page.evaluate("document.cookie") == ""
     page.get_by_label("Account").click()
@@ -32,7 +32,7 @@ def test_logging_in_with_a_token_and_out_again(world, page):
 
 def test_logging_in_by_the_printed_address(world, page):
     address = login_address("127.0.0.1", world.port, Tokens(world.engine).new_login())
-    for heading in ("Runs", "Log in to whyflow"):
+    for heading in ("Overview", "Log in to whyflow"):
         page.context.clear_cookies()
         page.goto(address)
         expect(page.locator("h1")).to_have_text(heading)
@@ -45,7 +45,7 @@ def test_filtering_scrolling_and_following_runs(world, page):
         "many", "name: many\ninputs: {bad: {default: false}}\nsteps: [{id: a, if: inputs.bad, fail: Bad}]"
     )
     runs = [world.run("many", bad=number % 20 == 0, test=number == 1) for number in range(60)]
-    page.goto("/")
+    page.goto("/runs")
     rows = page.locator(".rows .row")
     page.get_by_label("Workflow").select_option(label="many (60)")
     expect(page.get_by_role("button", name="All")).to_have_text("All60")
@@ -78,7 +78,7 @@ def test_comparing_two_runs_of_two_versions(world, page):
     small = world.run("pair", invoice="INV-1")
     world.publish("pair", source.replace("  - id: notify", "  - {id: extra, set: 1}\n  - id: notify"))
     large = world.engine.approve(world.run("pair", invoice="INV-LARGE")).id
-    page.goto("/?workflow=pair")
+    page.goto("/runs?workflow=pair")
     for run in (small, large):
         page.get_by_label(f"Tick {run}").check()
     page.get_by_role("button", name="Compare").click()
@@ -146,7 +146,7 @@ def test_markup_is_shown_as_text(world, page):
         expect(page.locator(".injected, img[src=x]")).to_have_count(0)
 
     for address, where in [
-        ("/?workflow=marked", ".rows"),
+        ("/runs?workflow=marked", ".rows"),
         ("/inbox", f".request[data-key^='{waiting}'] h2"),
         ("/workflows", ".rows"),
         ("/workflows/marked", ".field"),
@@ -170,7 +170,8 @@ def test_every_page_opens_and_fits_a_phone(world, page, role):
     doubt, loop = world.run("refund", invoice="INV-DROP"), world.run("import")
     page.log_in(role)
     page.set_viewport_size({"width": 375, "height": 700})
-    addresses = ["/", "/inbox", "/calls", f"/calls/{agent}-1", "/workflows", f"/compare/{doubt}"]
+    addresses = ["/", "/runs", "/inbox", "/calls", f"/calls/{agent}-1", "/workflows", f"/compare/{doubt}"]
+    addresses += ["/audit"] if role == "admin" else []
     addresses += [f"/workflows/refund?view={view}" for view in ("overview", "versions", "source", "diff")]
     addresses += [f"/runs/{run}" for run in (failed, agent, loop, doubt)]
     page.goto("/")

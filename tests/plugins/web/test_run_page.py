@@ -92,7 +92,7 @@ def test_answering_in_the_inbox_after_a_wrong_answer(world, page):
     expect(card.get_by_role("alert")).to_contain_text("100")
     card.get_by_label("percent").fill("25")
     button(card, "Send the answer").click()
-    expect(card).to_have_count(0)
+    expect(card).to_contain_text("Answered by admin")
     assert world.ended(run).output == {"region": "us-east", "percent": 25}
 
 
@@ -347,7 +347,8 @@ def test_the_keyboard_keeps_its_place(world, page):
     run = world.run("refund", invoice="INV-LARGE-2")
     page.goto(f"/runs/{run}")
     button(page, "Cancel…").press("Enter")
-    page.query_selector(".run-title").wait_for_element_state("hidden")  # A refresh has replaced it.
+    with page.expect_response(re.compile("brief=true")):
+        pass
     page.keyboard.press("Escape")
     expect(button(page, "Cancel…")).to_be_focused()
     page.set_viewport_size({"width": 375, "height": 700})
@@ -355,7 +356,7 @@ def test_the_keyboard_keeps_its_place(world, page):
     expect(panel(page)).to_be_focused()
     page.keyboard.press("Escape")
     expect(node(page, "fetch")).to_be_focused()
-    page.keyboard.press("1")
+    page.keyboard.press("2")
     page.get_by_label(f"Tick {run}").press("Space")
     expect(page.get_by_text("Tick one more")).to_be_visible()
     expect(page.get_by_label(f"Tick {run}")).to_be_focused()

@@ -31,7 +31,7 @@ async (addresses) => {
     history.pushState(null, "", address);
     dispatchEvent(new PopStateEvent("popstate"));
     await stop(() => one(".page") !== before);
-    for (const node of address.startsWith("/runs/") ? all(".node") : []) {
+    for (const node of address.startsWith("/runs/") ? all(".node:not([data-step='(end)'])") : []) {
       const { step } = node.dataset;
       tap(node);
       await stop(() => one(".panel h2")?.textContent === step, { step });

@@ -26,13 +26,17 @@ class Access:
         self.lens = Lens(engine, caller)
 
     def run(self, id: str, deed: str = "read") -> reports.Summary:
-        """Only a whole id will do: a prefix or `last` would tell of others' runs."""
+        summary = self.seen(id)
+        self.caller.must_be_allowed(deed)
+        return summary
+
+    def seen(self, id: str) -> reports.Summary:
+        """A run of the caller's projects. Only a whole id will do: a prefix would tell of others' runs."""
         summary = None
         with contextlib.suppress(NotFound):
             summary = self.engine.get(id, whole=False).summary if is_id(id) else None
         if summary is None or not self.caller.sees(summary["project"]):
             raise NotFound(f"There is no run {id}.")
-        self.caller.must_be_allowed(deed)
         return summary
 
     def find(self, run: str, deed: str = "read") -> str:

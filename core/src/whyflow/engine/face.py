@@ -193,6 +193,7 @@ class Engine:
     call_back = _by(Emitter.call_back)
 
     pending_for = _by(Recipients.pending_for)
+    request_outcome = _by(Recipients.request_outcome)
     link = _by(Recipients.link)
     decide_by_link = _by(Recipients.decide_by_link)
 

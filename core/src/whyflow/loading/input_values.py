@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,22 +13,18 @@ from whyflow.configs.shapes import kind_words
 from whyflow.expressions import first_undecodable
 from whyflow.failures import Invalid, Problem
 from whyflow.journal.artifact_values import file_inputs, takes_file
-from whyflow.jsontext import json_text, parse_json
+from whyflow.jsontext import json_text
 from whyflow.loading.documents import parse_document
 from whyflow.loading.input_files import as_paths, take_files
-from whyflow.loading.inputs import declared_types, given_shape
+from whyflow.loading.inputs import given_shape
 from whyflow.loading.source import MOST_PROBLEMS, Source, SourceNode, UnreadableFile, raise_limit, read_text
-from whyflow.numbers import OutOfRange, is_number, read_number, whole_as_int
+from whyflow.loading.typed_values import read_typed_value
+from whyflow.numbers import whole_as_int
 from whyflow.settings import Limits
 from whyflow.values import Json, as_json, fits, kind_of
 from whyflow.words import nearest, size_text, suggestion
 from whyflow.workflow.definition import Input, Workflow
 
-_BOOLEANS = {
-    **dict.fromkeys(("true", "yes", "on", "1"), True),
-    **dict.fromkeys(("false", "no", "off", "0"), False),
-}
-_TYPED_NUMBER = re.compile(r"[+-]?(?:[0-9]{1,300}(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,2})?")
 _LONGEST_QUOTE = 60
 
 
@@ -127,44 +121,15 @@ def read_typed(workflow: Workflow, pairs: Sequence[tuple[str, str]]) -> dict[str
     Of a name that is given twice, the last value counts, unless it takes a list of files.
     """
     inputs = workflow.inputs
-    values = {name: _typed(inputs[name].schema, text) if name in inputs else text for name, text in pairs}
+    values = {
+        name: read_typed_value(inputs[name].schema, text) if name in inputs else text for name, text in pairs
+    }
     values = _as_typed_here(workflow, values)
     for name in values.keys() & file_inputs(workflow):
         texts = [text for each, text in pairs if each == name]
         files = texts[-1] if takes_file(inputs[name].schema) else texts
         values[name] = None if texts[-1] == "null" else files
     return as_paths(workflow, values)
-
-
-def _typed(schema: Json, text: str) -> Json:
-    types = declared_types(schema) or _types_by_example(schema)
-    if schema.get("format") == "path" and text:
-        return text
-    for value in _readings(text.strip(), types):
-        if not types or any(not schemas.faults({"type": name}, value) for name in types - {"string"}):
-            return value
-    is_null = text == "null" and "string" not in types and schema.get("default", ...) is None
-    return None if is_null else text
-
-
-def _types_by_example(schema: Json) -> set[str]:
-    """An input that has a text as its default, and no type, is most likely text."""
-    return {"string"} if isinstance(schema.get("default"), str) else set()
-
-
-def _readings(text: str, types: set[str]) -> Iterator[Json]:
-    """What a text could mean besides itself. Loose spellings count only where text is not allowed."""
-    loose = bool(types) and "string" not in types
-    with contextlib.suppress(ValueError, RecursionError):
-        value = as_json(parse_json(text))
-        respelled = is_number(value) and text not in (repr(value), json_text(value))
-        if not isinstance(value, str) and (loose or not respelled):
-            yield value
-    if loose and _TYPED_NUMBER.fullmatch(text):
-        with contextlib.suppress(OutOfRange):
-            yield read_number(text)
-    if loose and text.lower() in _BOOLEANS:
-        yield _BOOLEANS[text.lower()]
 
 
 def _absolute(path: str, folder: str | Path) -> str:

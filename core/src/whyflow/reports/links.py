@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 from whyflow.reports.parts import VoteReport
-from whyflow.reports.rules import Open, Time, Value
+from whyflow.reports.rules import Open, Rule, Time, Value
 from whyflow.values import Json
 
 
@@ -26,3 +26,11 @@ class LinkReport(TypedDict):
     by: Open[str | None]
     at: Open[Time | None]
     comment: Value[str | None]
+
+
+class RequestOutcome(TypedDict):
+    """What became of a request. `status` is as in a `LinkReport`."""
+
+    status: Annotated[str, Rule("approver")]
+    by: Annotated[str | None, Rule("approver")]
+    at: Annotated[Time | None, Rule("approver")]

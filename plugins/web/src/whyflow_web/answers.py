@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 from starlette.responses import Response
 
@@ -50,7 +51,7 @@ def refusal(refused: whyflow.Refused) -> Response:
         log.warning("A request could not be answered. %s", refused.message)
         return error(503, "store_error", "The database can't be used.", "The server's log says why.")
     problems = refused.problems if isinstance(refused, whyflow.Invalid) else ()
-    sentences = [f"{each.message} {each.hint}".strip() for each in problems]
+    sentences = [_sentence(each) for each in problems]
     options = next((each["options"] for each in refused.actions if each["kind"] == "amend"), None)
     hint = _sending_again(options) if options else refused.hint
     return error(status_of(refused), refused.code, refused.message, hint, sentences, actions=refused.actions)
@@ -58,6 +59,13 @@ def refusal(refused: whyflow.Refused) -> Response:
 
 def status_of(refused: whyflow.Refused) -> int:
     return _STATUSES.get(refused.code, 409)
+
+
+def _sentence(problem: whyflow.Problem) -> str:
+    place = f"{PurePath(problem.file).name}:{problem.line}: " if problem.file and problem.line else ""
+    # That hint names an option of the command line.
+    hint = "" if problem.code == "input_missing" else problem.hint
+    return f"{place}{problem.message} {hint}".strip()
 
 
 def _sending_again(options: dict[str, list[Json]]) -> str:

@@ -23,6 +23,7 @@ from whyflow_web.routes import (
     health,
     hooks,
     links,
+    overview,
     pages,
     plugins,
     runs,
@@ -82,7 +83,7 @@ def _api() -> APIRouter:
         responses={"4XX": {"model": Error, "description": "Refused. Nothing was changed."}},
     )
     api.add_api_route("/me", get_me, tags=["access"])
-    for module in (runs, artifacts, actions, causes, calls, events, audit, workflows):
+    for module in (runs, artifacts, actions, causes, calls, events, audit, overview, workflows):
         api.include_router(module.router)
     return api
 
@@ -101,6 +102,8 @@ async def _malformed(request: Request, invalid: RequestValidationError) -> Respo
 
 
 async def _unroutable(request: Request, fault: HTTPException) -> Response:
+    if fault.status_code == 404 and pages.is_browsing(request):
+        return pages.shell_page(request, 404)
     code = {404: "not_found", 405: "method_not_allowed", 413: "too_large", 422: "invalid"}.get(
         fault.status_code, "bad_request"
     )

@@ -34,7 +34,8 @@ _HEADERS = {
 }
 # All that an approver may ask for, so that a new route is closed to it. Plugins' routes check for themselves.
 _FOR_APPROVERS = re.compile(
-    r"GET /api/v1/(me|pending)|POST /api/v1/runs/[^/]+/(approve|reject|answer)|\w+ /api/plugins/.*"
+    r"GET /api/v1/(me|pending|runs/[^/]+/requests/[^/]+)|"
+    r"POST /api/v1/runs/[^/]+/(approve|reject|answer)|\w+ /api/plugins/.*"
     r"|POST /api/cli/(me|pending|approve|reject|answer)"
 )
 

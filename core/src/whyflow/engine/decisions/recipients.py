@@ -43,6 +43,19 @@ class Recipients:
             )
         return person in (approvers or wait["notified"] or []) and not ev.is_among(person, starters)
 
+    def request_outcome(self, run: str, request: str, person: str | None = None) -> reports.RequestOutcome:
+        """Counts a decision that no worker has taken in yet. With `person`, it must be addressed to them."""
+        unknown = NotFound(f"Run {run} has no such request.")
+        try:
+            standing = Standing(self._host, self._lookup.row(run), request)
+        except (KeyError, NotFound):
+            raise unknown from None
+        if person is not None and not standing.is_addressed_to(person):
+            raise unknown
+        decided = standing.request.decided
+        by, at = (decided.by, when(decided.at)) if decided else (None, None)
+        return {"status": self._status(standing), "by": by, "at": at}
+
     def link(self, token: str) -> reports.LinkReport:
         """The request behind an approval link. It decides nothing. An unknown token is `NotFound`."""
         return self._report(*self._find(token))

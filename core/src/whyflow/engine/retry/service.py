@@ -206,11 +206,11 @@ class Retries:
 
     def _noting_edits(self, draft: _Draft, row: RunRow, version: int | str | None) -> reports.PlanReport:
         """Whoever has just mended the file expects the mended one to run."""
-        if version is None and self._was_edited(row):
+        draft.plan["file_changed"] = version in (None, row.version) and self._was_edited(row)
+        if version is None and draft.plan["file_changed"]:
             text = f"Its file has changed since v{row.version}. To run it as it is now, add --version latest."
             draft.plan["lines"].insert(1, text)
             draft.plan["line_parts"].insert(1, note(text))
-            draft.plan["file_changed"] = True
         return draft.plan
 
     def _was_edited(self, row: RunRow) -> bool:

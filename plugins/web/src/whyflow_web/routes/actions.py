@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+from typing import Literal
+
 from fastapi import APIRouter
 
+import whyflow
 from whyflow import Json, reports
 from whyflow_web.routes import bodies, results
+from whyflow_web.typed import typed_answer, typed_inputs
 from whyflow_web.visit import Visit, Visiting, shown
 
 router = APIRouter(prefix="/runs/{run}", tags=["actions"], route_class=bodies.ExactRoute)
@@ -35,7 +40,27 @@ def answer_question(visit: Visiting, run: str, body: bodies.Answer) -> reports.S
     """An answer that doesn't fit the question's schema is refused, and the question stays open."""
     said = dict(body)
     said["request"] = visit.verdict(run, body.request, body.step, body.item)
+    if (typed := said.pop("typed")) is not None:
+        said["value"] = typed_answer(_schema(visit, run, said["request"], body.step), typed)
     return visit.engine.answer(run, **said, by=visit.caller.name, detach=True).summary
+
+
+def _schema(visit: Visit, run: str, request: str | None, step: str | None) -> Json:
+    """That of the question which is meant. If there is not exactly one, the engine says so."""
+    waits = visit.engine.get(run).summary["waiting"]
+    questions = [each for each in waits if each["kind"] == "question" and request in (None, each["request"])]
+    return next((each["schema"] for each in sorted(questions, key=lambda each: each["step"] != step)), None)
+
+
+@router.get("/requests/{request}")
+@shown
+def get_request(visit: Visiting, run: str, request: str) -> reports.RequestOutcome:
+    """Whether a request is open, or who decided it. An approver may ask about those addressed to it."""
+    if visit.caller.holds("viewer"):
+        return visit.engine.request_outcome(visit.run(run)["id"], request)
+    with contextlib.suppress(whyflow.NotFound):
+        return visit.engine.request_outcome(visit.seen(run)["id"], request, visit.caller.name)
+    raise whyflow.NotFound(f"No such request of run {run} is addressed to {visit.caller.name}.")
 
 
 @router.post("/resolve")
@@ -45,7 +70,10 @@ def resolve(visit: Visiting, run: str, body: bodies.Resolution) -> reports.Summa
     visit.decision(run, body.doubt or body.entry)
     if body.choice == "keep":
         visit.whole_tree(run, "decide")
-    return visit.engine.resolve(run, **dict(body), by=visit.caller.name, detach=True).summary
+    said = dict(body)
+    if (typed := said.pop("typed")) is not None:
+        said["output"] = whyflow.read_typed_value(None, typed)
+    return visit.engine.resolve(run, **said, by=visit.caller.name, detach=True).summary
 
 
 @router.post("/cancel")
@@ -101,7 +129,7 @@ def plan_rerun(visit: Visiting, run: str, body: bodies.Rerun | None = None) -> r
     """What a rerun would send again. Nothing is stored."""
     body = body or bodies.Rerun.model_validate({})
     version = visit.repeat(run, body.version, body.mode)
-    return visit.engine.rerun_plan(run, body.inputs, _is_test(body), version)
+    return visit.engine.rerun_plan(run, _inputs(visit, run, body, version), _is_test(body), version)
 
 
 @router.post("/rerun", status_code=201)
@@ -111,9 +139,42 @@ def rerun(visit: Visiting, run: str, body: bodies.Rerun | None = None) -> report
     body = body or bodies.Rerun.model_validate({})
     version = visit.repeat(run, body.version, body.mode)
     started = visit.engine.rerun(
-        run, body.inputs, _is_test(body), version, on_behalf_of=body.on_behalf_of, **_as_caller(visit, body)
+        run,
+        _inputs(visit, run, body, version),
+        _is_test(body),
+        version,
+        on_behalf_of=body.on_behalf_of,
+        **_as_caller(visit, body),
     )
     return started.summary
+
+
+@router.get("/rerun-inputs")
+@shown
+def list_rerun_inputs(
+    visit: Visiting, run: str, version: bodies.Number | Literal["live", "latest"] | None = None
+) -> list[reports.InputDefinition]:
+    """The inputs that a rerun with that version takes."""
+    workflow = visit.engine.workflow_of(run, visit.repeat(run, version, "test"))
+    return [
+        {
+            "name": name,
+            "schema": {
+                key: value for key, value in each.schema.items() if key != "default" or not each.secret
+            },
+            "required": "default" not in each.schema,
+            "secret": each.secret,
+            "default": None if each.secret else each.schema.get("default"),
+            "description": each.schema.get("description", ""),
+        }
+        for name, each in workflow.inputs.items()
+    ]
+
+
+def _inputs(visit: Visit, run: str, body: bodies.Rerun, version: int | str | None) -> dict[str, Json] | None:
+    if not (body.typed or body.reset):
+        return body.inputs
+    return (body.inputs or {}) | typed_inputs(visit.engine.workflow_of(run, version), body.typed, body.reset)
 
 
 def _is_test(body: bodies.Rerun) -> bool | None:

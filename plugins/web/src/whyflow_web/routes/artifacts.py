@@ -73,14 +73,31 @@ def start_run_with_files(
     request.state.body_limit += engine.settings.limits.artifact_size
     with engine.uploads() as uploads:
         form = events.read_body(request, arriving(request), None, uploads.keep)
-        return started(visit, target, Start(inputs=_inputs(form), **options.model_dump()), uploads)
+        typed = _object(form, "typed")
+        return started(
+            visit,
+            target,
+            Start(inputs=_object(form, "inputs") | _files(form), typed=typed, **options.model_dump()),
+            uploads,
+        )
 
 
-def _inputs(form: dict[str, Json]) -> dict[str, Json]:
-    inputs = None
+def _object(form: dict[str, Json], field: str) -> dict[str, Json]:
+    """Takes a field that holds a JSON object out of the form."""
+    found = None
     with contextlib.suppress(ValueError):
-        inputs = whyflow.parse_json(form.pop("inputs")) if isinstance(form.get("inputs"), str) else {}
-    if not isinstance(inputs, dict) or any(isinstance(each, str) for each in form.values()):
-        message = "The form may hold only files, and a JSON object in the field inputs."
-        raise whyflow.Refused(message, "With curl, write -F NAME=@PATH for a file.", code="bad_request")
-    return inputs | form
+        found = whyflow.parse_json(form.pop(field)) if isinstance(form.get(field), str) else {}
+    if not isinstance(found, dict):
+        raise _not_a_start()
+    return found
+
+
+def _files(form: dict[str, Json]) -> dict[str, Json]:
+    if any(isinstance(each, str) for each in form.values()):
+        raise _not_a_start()
+    return form
+
+
+def _not_a_start() -> whyflow.Refused:
+    message = "The form may hold only files, and a JSON object in the field inputs or typed."
+    return whyflow.Refused(message, "With curl, write -F NAME=@PATH for a file.", code="bad_request")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from fastapi import HTTPException, Query, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 import whyflow
 
@@ -22,6 +22,8 @@ Status: TypeAlias = Literal[
     "queued", "running", "waiting", "interrupted", "held",
     "succeeded", "failed", "cancelled", "expired", "rejected",
 ]  # fmt: skip
+
+_TYPED = "Texts, or lists and objects of texts, which are read by the schema as `-i` reads them."
 
 
 class _ExactRequest(Request):
@@ -52,6 +54,7 @@ class Body(BaseModel):
 
 class Start(Body):
     inputs: dict[str, Any] = Field(default_factory=dict)
+    typed: dict[str, Any] = Field(default_factory=dict, description=_TYPED)
     mode: Mode = "live"
     key: str | None = Field(None, min_length=1, description="The same key and inputs give the same run.")
     version: Number | None = Field(None, description="By default the live one.")
@@ -72,7 +75,14 @@ class Verdict(Place):
 
 class Answer(Place):
     request: str | None = None
-    value: Any
+    value: Any = None
+    typed: Any = Field(None, description=f"In place of `value`. {_TYPED}")
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Answer:
+        if ("value" in self.model_fields_set) == (self.typed is not None):
+            raise ValueError("give either value or typed")
+        return self
 
 
 class Resolution(Place):
@@ -82,6 +92,7 @@ class Resolution(Place):
         None, description="The doubt that was shown. One that is out of date is refused."
     )
     output: Any = None
+    typed: str | None = Field(None, description="In place of `output`: JSON, or else text.")
 
 
 class Cancel(Body):
@@ -115,6 +126,8 @@ class CauseRetry(Retry):
 
 class Rerun(Again):
     inputs: dict[str, Any] | None = Field(None, description="Laid over the run's own.")
+    typed: dict[str, Any] = Field(default_factory=dict, description=_TYPED)
+    reset: list[str] = Field(default_factory=list, description="Inputs that get their defaults.")
     mode: Mode | None = None
     on_behalf_of: str | None = Field(None, description="By default the run's own.")
 

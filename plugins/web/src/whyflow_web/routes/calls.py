@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated, cast
 
 from fastapi import APIRouter, Query
@@ -15,6 +17,7 @@ from whyflow_web.visit import Visit, Visiting, shown
 router = APIRouter(tags=["calls"])
 
 _BODIES = ("arguments", "request", "response", "faults")
+_SEARCHED_AT_ONCE = 200
 
 
 @router.get("/calls")
@@ -23,6 +26,8 @@ def list_calls(
     visit: Visiting,
     run: str | None = None,
     tool: Annotated[str | None, Query(description="A tool, a connection, or `CONNECTION.TOOL`.")] = None,
+    tool_has: Annotated[str, Query(description="A part of `CONNECTION.TOOL`, in any case.")] = "",
+    run_has: Annotated[str, Query(description="A part of the run's id.")] = "",
     failed: bool = False,
     cursor: Annotated[str | None, Query(pattern="^[ -~]*$", description="`next` of the page before.")] = None,
     limit: Limit = 50,
@@ -30,6 +35,8 @@ def list_calls(
     """Calls without bodies: everyone's, newest first, or one run's in order."""
     if run:
         calls = _calls_of(visit, run, tool or None, failed, cursor)[: limit + 1]
+    elif tool_has or run_has:
+        calls = list(islice(_search(visit, tool_has, run_has, failed, cursor or None), limit + 1))
     else:
         calls = visit.engine.calls(
             tool=tool or None,
@@ -41,6 +48,20 @@ def list_calls(
     following = calls[limit - 1]["cursor"] if len(calls) > limit else None
     brief = [{name: value for name, value in call.items() if name not in _BODIES} for call in calls[:limit]]
     return {"calls": cast("list[reports.CallReport]", brief), "next": following}
+
+
+def _search(
+    visit: Visit, tool: str, run: str, failed: bool, cursor: str | None
+) -> Iterator[reports.CallReport]:
+    projects = visit.caller.projects
+    while calls := visit.engine.calls(
+        failed=failed, before=cursor, projects=projects, limit=_SEARCHED_AT_ONCE
+    ):
+        for call in calls:
+            name = ".".join(filter(None, [call["connection"], call["tool"]])) or call["step_type"]
+            if tool.casefold() in name.casefold() and run.lower() in call["run"]:
+                yield call
+        cursor = calls[-1]["cursor"]
 
 
 def _calls_of(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 from pathlib import Path
@@ -16,16 +17,32 @@ _STATIC = Path(__file__).parent.with_name("static")
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _PAGES = (
     "/", "/runs", "/runs/{run}", "/compare/{a}", "/compare/{a}/{b}", "/calls", "/calls/{call}",
-    "/workflows", "/workflows/{name}", "/inbox",
+    "/workflows", "/workflows/{name}", "/inbox", "/audit",
 )  # fmt: skip
 
 
-def make_router() -> APIRouter:
+@functools.cache
+def _site() -> tuple[str, dict[str, bytes], str]:
+    """The address of the files, the files, and the shell."""
     paths = sorted(path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES)
     files = {path.relative_to(_STATIC).as_posix(): path.read_bytes() for path in paths}
     # The address changes with the content, so browsers can keep the files for good and still see an upgrade.
     base = f"/static/{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}"
-    shell = _shell(base, [name for name in files if name.startswith("js/")])
+    return base, files, _shell(base, [name for name in files if name.startswith("js/")])
+
+
+def is_browsing(request: Request) -> bool:
+    """Whether a person has opened this address, who is better served by a page than by JSON."""
+    wants_page = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    return wants_page and not request.scope["path"].startswith("/api/")
+
+
+def shell_page(request: Request, status: int = 200) -> Response:
+    return HTMLResponse(_site()[2].replace("<title>", f"{_head_start(request)}<title>"), status)
+
+
+def make_router() -> APIRouter:
+    base, files, _ = _site()
     router = APIRouter(include_in_schema=False)
 
     @router.get(base + "/{name:path}")
@@ -36,9 +53,9 @@ def make_router() -> APIRouter:
         return Response(files[name], headers=headers, media_type=_MEDIA_TYPES[Path(name).suffix])
 
     async def page(request: Request) -> Response:
-        return HTMLResponse(shell.replace("<title>", f"{_head_start(request)}<title>"))
+        return shell_page(request)
 
-    for path in _PAGES:
+    for path in (*_PAGES, *(f"{each}/" for each in _PAGES[1:])):
         router.add_api_route(path, page)
     return router
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 import whyflow
 from whyflow import reports
 from whyflow_web.routes import bodies, results
+from whyflow_web.typed import typed_inputs
 from whyflow_web.visit import Visit, Visiting, shown
 
 router = APIRouter(prefix="/workflows", tags=["workflows"], route_class=bodies.ExactRoute)
@@ -75,9 +76,10 @@ def started(
     visit: Visit, target: str, body: bodies.Start, uploads: whyflow.Uploads | None = None
 ) -> reports.Summary:
     """`target` is what the caller has been found able to start."""
+    typed = typed_inputs(visit.engine.workflow(target), body.typed) if body.typed else {}
     run = visit.engine.run(
         target,
-        body.inputs,
+        body.inputs | typed,
         test=body.mode == "test",
         key=body.key,
         detach=True,

@@ -27,16 +27,30 @@ export const lacks = (role) => (may(role) ? null : `Takes the role ${role}; you 
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {{ message: string, code?: string, hint?: string | null, problems?: string[] }} error
+   * @param {{ message: string, code?: string, hint?: string | null, problems?: string[], actions?: { kind: string }[] }} error
    */
   constructor(status, error) {
     super(error.message);
     this.status = status;
     this.code = error.code;
-    this.hint = error.hint;
+    // Such a hint words its actions for the command line or a program. A page has buttons for them.
+    this.hint = error.actions?.length ? null : error.hint;
     this.problems = error.problems ?? [];
   }
 }
+
+/**
+ * Whether the server gave no answer of its own. An action may or may not have been carried out.
+ * @param {unknown} error
+ */
+export const isOutage = (error) => error instanceof Refusal && (error.status === 0 || error.status >= 500);
+
+/**
+ * Whether the action that met this error may yet turn out to have been done.
+ * @param {unknown} error
+ */
+export const isUnsettled = (error) =>
+  isOutage(error) || (error instanceof Refusal && ["in_progress", "answer_lost"].includes(error.code ?? ""));
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -88,18 +102,26 @@ function isRounded(value, source) {
  * @param {string} method
  * @param {string} address
  * @param {object} [body]
+ * @param {Record<string, string>} [more] Headers.
  * @returns {Promise<Answer>}
  */
-export async function request(method, address, body) {
+export async function request(method, address, body, more = {}) {
   const isForm = body instanceof FormData;
   /** @type {Record<string, string>} */
-  const headers = method === "GET" ? {} : { "X-Requested-With": "whyflow" };
+  const headers = method === "GET" ? {} : { ...more, "X-Requested-With": "whyflow" };
   if (method !== "GET" && !isForm) headers["Content-Type"] = "application/json";
   /** @type {Response} */
   let response;
   let text = "";
   try {
-    response = await fetch(address, { method, headers, body: isForm ? body : body && JSON.stringify(body) });
+    // A read that hangs would keep its page from asking again.
+    const signal = method === "GET" ? AbortSignal.timeout(60_000) : null;
+    response = await fetch(address, {
+      method,
+      headers,
+      signal,
+      body: isForm ? body : body && JSON.stringify(body),
+    });
     text = await response.text();
   } catch {
     throw new Refusal(0, { code: "offline", message: "The server can't be reached." });
@@ -118,12 +140,63 @@ export async function request(method, address, body) {
  * @returns {Promise<Answer>}
  */
 export const get = (address, query) => request("GET", withQuery(`/api/v1${address}`, query));
+
+/**
+ * For a question that needs a body, such as a plan.
+ * @template Answer
+ * @param {string} address
+ * @param {object} body
+ * @returns {Promise<Answer>}
+ */
+export const ask = (address, body) => request("POST", `/api/v1${address}`, body);
+
+/**
+ * The key of each action whose answer was lost. Sent again with it, the action is done once.
+ * @type {Map<string, string>}
+ */
+const unanswered = new Map();
+
+/** @param {object} [body] */
+function contentOf(body) {
+  if (!(body instanceof FormData)) return body;
+  return [...body].map(([name, each]) => [
+    name,
+    each instanceof File ? [each.name, each.size, each.lastModified] : each,
+  ]);
+}
+
+/**
+ * @template Answer
+ * @param {string} method
+ * @param {string} address
+ * @param {object} [body]
+ * @param {object} [expected] Fields of the run or workflow as the page shows them. If one has changed, it is refused.
+ * @returns {Promise<Answer>}
+ */
+async function act(method, address, body, expected) {
+  const action = JSON.stringify([method, address, contentOf(body)]);
+  const key = unanswered.get(action) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(action, key);
+  const headers = { "Idempotency-Key": key, ...(expected && { "Whyflow-Expect": JSON.stringify(expected) }) };
+  try {
+    const answer = await request(method, `/api/v1${address}`, body, headers);
+    unanswered.delete(action);
+    return /** @type {Answer} */ (answer);
+  } catch (error) {
+    if (error instanceof Refusal && isOutage(error)) error.hint = "Try again: it won't be done twice.";
+    if (!isUnsettled(error)) unanswered.delete(action);
+    throw error;
+  }
+}
+
 /**
  * @template [Answer=unknown]
  * @param {string} address
  * @param {object} [body]
+ * @param {object} [expected]
  * @returns {Promise<Answer>}
  */
-export const post = (address, body = {}) => request("POST", `/api/v1${address}`, body);
-/** @param {string} address */
-export const remove = (address) => request("DELETE", `/api/v1${address}`);
+export const post = (address, body = {}, expected = undefined) => act("POST", address, body, expected);
+
+/** @param {string} address @param {object} [expected] */
+export const remove = (address, expected) => act("DELETE", address, undefined, expected);

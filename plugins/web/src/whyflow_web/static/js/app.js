@@ -1,15 +1,19 @@
 // The frame around every page.
 
-import { caller, may, request, session } from "./api.js";
+import { guardClicks } from "./aim.js";
+import { caller, isOutage, may, request, session } from "./api.js";
 import { dialog, menu } from "./dialogs.js";
-import { fill, h } from "./dom.js";
+import { add, fill, h } from "./dom.js";
+import { redraw } from "./drawing.js";
 import { number, relative } from "./format.js";
 import { icon, LOGO } from "./icons.js";
+import { auditPage } from "./pages/audit.js";
 import { callPage } from "./pages/call.js";
 import { callsPage } from "./pages/calls.js";
 import { comparePage } from "./pages/compare.js";
 import { inboxPage } from "./pages/inbox.js";
 import { loginPage } from "./pages/login.js";
+import { overviewPage } from "./pages/overview.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { workflowPage } from "./pages/workflow.js";
@@ -17,7 +21,7 @@ import { workflowsPage } from "./pages/workflows.js";
 import * as read from "./read.js";
 import { go, Page, start } from "./router.js";
 import { undeliveredNote } from "./troubles.js";
-import { iconButton, problem, row, table } from "./widgets.js";
+import { empty, iconButton, problem, row, table } from "./widgets.js";
 
 /** @import { Route } from "./router.js" */
 
@@ -30,15 +34,19 @@ const ROUTES = [
   [/^\/workflows$/, workflowsPage],
   [/^\/workflows\/([^/]+)$/, workflowPage],
   [/^\/inbox$/, inboxPage],
-  [/^/, runsPage],
+  [/^\/audit$/, auditPage],
+  [/^\/runs$/, runsPage],
+  [/^\/$/, overviewPage],
+  [/^/, missingPage],
 ];
 
 /** @type {[string[], string][]} */
 const KEYS = [
-  [["1", "2", "3", "4"], "Runs, inbox, workflows, calls"],
+  [["1", "2", "…"], "The pages, in the order of the bar"],
   [["j", "k"], "The next or previous run, call or step"],
   [["Enter"], "Open it"],
   [["x"], "Tick a run, to compare two"],
+  [["c"], "Compare the two that are ticked"],
   [["Space"], "Play or pause a run"],
   [["←", "→"], "The previous or next event. In a value: fold or unfold"],
   [["Esc"], "Close the step, a dialog or a menu"],
@@ -47,14 +55,33 @@ const KEYS = [
 const waiting = h("span.count.urgent");
 const undelivered = h(".banner");
 const links = [
+  h("a", { href: "/" }, "Overview"),
   h("a", { href: "/runs" }, "Runs"),
   h("a", { href: "/inbox" }, "Inbox", waiting),
   h("a", { href: "/workflows" }, "Workflows"),
   h("a", { href: "/calls" }, "Calls"),
+  h("a", { href: "/audit" }, "Audit"),
 ];
 
 /** An approver has only the inbox. */
-const ownLinks = () => links.filter((link) => may("viewer") || link.pathname === "/inbox");
+const ownLinks = () =>
+  links.filter(({ pathname }) => pathname === "/inbox" || may(pathname === "/audit" ? "admin" : "viewer"));
+
+/** @param {Page} page @returns {Promise<undefined>} */
+async function missingPage(page) {
+  page.title = "Not found";
+  const back = h("a.button", { href: "/" }, "Back to the overview");
+  add(page.root, empty("Not found", h("p", {}, "There is no page at this address."), back));
+}
+
+async function logOut() {
+  try {
+    await request("DELETE", "/session");
+    location.assign("/");
+  } catch (error) {
+    dialog("You are still logged in", problem(error));
+  }
+}
 
 function topBar() {
   const { name, role, projects } = caller();
@@ -62,7 +89,7 @@ function topBar() {
     { label: `${name}, ${role}`, impossible: projects ? `Projects: ${projects.join(", ")}` : "All projects" },
     { label: "Switch between light and dark", run: switchTheme },
     { label: "Keyboard shortcuts", run: showKeys },
-    { label: "Log out", run: () => request("DELETE", "/session").then(() => location.assign("/")) },
+    { label: "Log out", run: logOut },
   ]);
   return h(
     "header.top",
@@ -103,7 +130,9 @@ function showKeys() {
 }
 
 function markPlace() {
-  const here = links.find((link) => location.pathname.startsWith(link.pathname)) ?? ownLinks()[0];
+  const here =
+    ownLinks().findLast((link) => location.pathname.replace("/compare", "/runs").startsWith(link.pathname)) ??
+    ownLinks()[0];
   for (const link of links) link.setAttribute("aria-current", link === here ? "page" : "false");
 }
 
@@ -113,7 +142,8 @@ async function countWaiting() {
 }
 
 async function showUndelivered() {
-  if (may("viewer")) fill(undelivered, undeliveredNote(await read.undelivered()));
+  const messages = may("viewer") ? await read.undelivered() : [];
+  redraw(undelivered, messages, () => undeliveredNote(messages));
 }
 
 function keepTime() {
@@ -133,9 +163,18 @@ async function open() {
   });
   frame.poll(countWaiting, 5);
   frame.poll(showUndelivered, 10);
+  guardClicks();
   setInterval(keepTime, 5000);
   await start(main, may("viewer") ? ROUTES : [[/^/, inboxPage]], markPlace);
-  await Promise.all([countWaiting(), showUndelivered()]);
+  // What fails here is asked for again by its poll.
+  await Promise.allSettled([countWaiting(), showUndelivered()]);
 }
 
-open().catch((error) => document.body.append(problem(error)));
+function keepOpening() {
+  open().catch((error) => {
+    fill(document.body, problem(error));
+    if (isOutage(error)) setTimeout(keepOpening, 2000);
+  });
+}
+
+keepOpening();

@@ -1,6 +1,6 @@
 // What opens above a page: dialogs and menus.
 
-import { focus, h, moveFocus, restoreFocus, style } from "./dom.js";
+import { focus, h, moveFocus, style } from "./dom.js";
 import { attempt, button, iconButton } from "./widgets.js";
 
 /** @import { Child } from "types/dom" */
@@ -9,12 +9,6 @@ import { attempt, button, iconButton } from "./widgets.js";
  * A line of a menu. One that is impossible says why.
  * @typedef {{ label: string, run?: () => unknown, impossible?: string | false | null, danger?: boolean }} MenuItem
  */
-
-/** @param {Element} element */
-function dismiss(element) {
-  element.remove();
-  restoreFocus();
-}
 
 /**
  * @param {string} title
@@ -27,7 +21,7 @@ export function dialog(title, content, { kind = "plain" } = {}) {
   /** @type {HTMLDialogElement} */
   const element = h(
     `dialog.${kind}`,
-    { "aria-label": title, onclose: () => dismiss(element) },
+    { "aria-label": title, onclose: () => element.remove() },
     h("header", {}, h("h2", {}, title), close),
     h(".dialog-body", {}, content),
   );
@@ -74,7 +68,7 @@ export function menu(items) {
       { popover: "auto", role: "menu", onkeydown: (event) => moveFocus(event, "ArrowUp", "ArrowDown") },
       items().map(menuItem),
     );
-    list.addEventListener("toggle", (change) => change.newState === "closed" && dismiss(list));
+    list.addEventListener("toggle", (change) => change.newState === "closed" && list.remove());
     document.body.append(list);
     list.showPopover();
     const left = Math.max(8, Math.min(box.right - list.offsetWidth, innerWidth - list.offsetWidth - 8));

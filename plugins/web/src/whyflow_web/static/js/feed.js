@@ -1,6 +1,7 @@
 // A list, newest first, that loads older rows on scroll, keeps itself up to date, and follows j, k and Enter.
 
-import { childrenOf, fill, h, redrawEach, targetOf } from "./dom.js";
+import { childrenOf, fill, h, targetOf } from "./dom.js";
+import { redraw, redrawEach } from "./drawing.js";
 import { go } from "./router.js";
 import { problem } from "./widgets.js";
 
@@ -16,7 +17,7 @@ import { problem } from "./widgets.js";
  * @property {(paging: { limit: number, cursor?: string | null }) => Promise<[Item[], string | null]>} load
  *   Gives a page of items, and the cursor of the next.
  * @property {(item: Item) => Child} draw Gives a row's cells.
- * @property {(item: Item) => string} address
+ * @property {(item: Item) => string | null} address
  * @property {() => Child} nothing
  * @property {(item: Item) => unknown} [state]
  * @property {(item: Item) => string} [cursorOf]
@@ -41,14 +42,17 @@ export class Feed {
     this.nothing = nothing;
     this.state = state;
     this.cursorOf = cursorOf;
+    this.memory = page.memory("feed", { items: this.items, next: this.#next });
     this.rows = h(".rows", { role: "rowgroup" });
+    this.rows.addEventListener("focusin", (event) => this.#mark(targetOf(event).closest(".row")));
+    this.held = h(".held-back", { role: "status" });
     this.end = h(".feed-end");
     const heading = h(
       ".row.head",
       { role: "row" },
       head.map((text) => h("span", { role: "columnheader" }, text)),
     );
-    this.element = h(`.feed.card.${kind}`, { role: "table" }, heading, this.rows, this.end);
+    this.element = h(`.feed.card.${kind}`, { role: "table" }, this.held, heading, this.rows, this.end);
     this.watcher = new IntersectionObserver((seen) => seen.at(-1)?.isIntersecting && this.#older(), {
       rootMargin: "400px",
     });
@@ -73,10 +77,21 @@ export class Feed {
         : from.previousElementSibling
       : this.rows.firstElementChild;
     if (!to) return;
-    from?.removeAttribute("aria-current");
-    to.setAttribute("aria-current", "true");
+    this.#mark(to);
     to.querySelector("a")?.focus({ preventScroll: true });
     to.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {Element | null} row */
+  #mark(row) {
+    this.current?.removeAttribute("aria-current");
+    row?.setAttribute("aria-current", "true");
+  }
+
+  /** Shows what it held when the page was left, or else the first rows. */
+  async open() {
+    if (this.memory.items.length) this.#show(this.memory.items, this.memory.next);
+    else await this.reset();
   }
 
   /** Starts again from the top, as after a change of filters. */
@@ -96,6 +111,18 @@ export class Feed {
       cursor: from ? this.cursorOf(before[from - 1]) : null,
     });
     if (turn !== this.#turn || before !== this.items) return;
+    const moves =
+      fresh.some((item, at) => item.id !== before[from + at]?.id) ||
+      (!next && from + fresh.length < before.length);
+    // While a pointer is over the rows, they change in place, and none comes or goes.
+    if (moves && this.rows.matches(":hover") && matchMedia("(hover: hover)").matches) {
+      const byId = new Map(fresh.map((item) => [item.id, item]));
+      this.#show(
+        before.map((item) => byId.get(item.id) ?? item),
+        this.#next,
+      );
+      return void fill(this.held, "Changes wait until the pointer leaves the list");
+    }
     const join = next ? before.findIndex((item) => item.id === fresh.at(-1)?.id) : -1;
     const rest = join < 0 ? [] : before.slice(join + 1);
     this.#show([...before.slice(0, from), ...fresh, ...rest], rest.length ? this.#next : next);
@@ -109,7 +136,7 @@ export class Feed {
       const [items, next] = await this.load({ limit: PAGE, cursor });
       if (turn === this.#turn && cursor === this.#next) this.#show([...this.items, ...items], next);
     } catch (error) {
-      fill(this.end, problem(error));
+      redraw(this.end, undefined, () => problem(error));
     }
     this.#loading = false;
   }
@@ -117,8 +144,12 @@ export class Feed {
   /** @param {Item[]} items @param {string | null} next */
   #show(items, next) {
     [this.items, this.#next] = [items, next];
+    Object.assign(this.memory, { items, next });
     this.redraw();
-    fill(this.end, next ? h("p.pad.muted", {}, "Loading older ones…") : !items.length && this.nothing());
+    fill(this.held);
+    redraw(this.end, undefined, () =>
+      next ? h("p.pad.muted", {}, "Loading older ones…") : !items.length && this.nothing(),
+    );
     // Watching afresh reports the end again if it is still in view.
     this.watcher.disconnect();
     this.watcher.observe(this.end);
@@ -128,8 +159,11 @@ export class Feed {
     /** @param {Item} item */
     const shell = (item) => {
       /** @param {Event} event */
-      const open = (event) =>
-        targetOf(event).closest("a, label") || getSelection()?.toString() || go(this.address(item));
+      const open = (event) => {
+        const address = this.address(item);
+        if (address && !targetOf(event).closest("a, label, button") && !getSelection()?.toString())
+          go(address);
+      };
       return h(".row", { role: "row", onclick: open });
     };
     redrawEach(this.rows, this.items, { key: (item) => item.id, state: this.state, shell, draw: this.draw });

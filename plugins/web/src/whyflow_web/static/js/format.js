@@ -60,6 +60,13 @@ export const date = (time) => dateFormat.format(new Date(time));
 export const fullTime = (time) => fullFormat.format(new Date(time));
 
 /**
+ * A sentence of the server's, with its times in the reader's zone.
+ * @param {string} text
+ */
+export const localTimes = (text) =>
+  text.replace(/(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC/g, (_, day, time) => fullTime(`${day}T${time}Z`));
+
+/**
  * Nothing for what was free. An unknown price is never shown as zero.
  * @param {number | null | undefined} usd
  */

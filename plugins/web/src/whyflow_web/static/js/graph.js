@@ -1,6 +1,7 @@
 // A workflow's steps and edges. It is laid out once, and painted again as things change.
 
-import { h, redraw, style, svg } from "./dom.js";
+import { h, style, svg } from "./dom.js";
+import { redraw } from "./drawing.js";
 import { layOut, NODE } from "./layout.js";
 import { iconButton } from "./widgets.js";
 

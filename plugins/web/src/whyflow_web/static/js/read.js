@@ -39,8 +39,8 @@ export const timeline = (run, start) => get(path`/runs/${run}/timeline`, { start
 /** @type {(run: string, query?: Query) => Promise<reports.LogReport[]>} */
 export const logs = (run, query) => get(path`/runs/${run}/logs`, query);
 
-/** @type {(run: string, offset: number) => Promise<reports.EffectPage>} */
-export const effects = (run, offset) => get(path`/runs/${run}/effects`, { offset });
+/** @type {(run: string, query: Query) => Promise<reports.EffectPage>} */
+export const effects = (run, query) => get(path`/runs/${run}/effects`, query);
 
 /** @type {(run: string, other?: string) => Promise<reports.ComparisonReport>} */
 export const comparison = (run, other) => get(path`/runs/${run}/compare`, { other });
@@ -71,3 +71,21 @@ export const triggers = (workflow) => get(path`/workflows/${workflow}/triggers`)
 
 /** @type {(run: string) => Promise<import("types/reports").ArtifactReport[]>} */
 export const artifacts = (run) => get(path`/runs/${run}/artifacts`);
+
+/** @type {(run: string, request: string) => Promise<reports.RequestOutcome>} */
+export const request = (run, request) => get(path`/runs/${run}/requests/${request}`);
+
+/** @type {() => Promise<reports.WorkflowActivity[]>} */
+export const activity = () => get("/activity");
+
+/** @type {() => Promise<reports.Services>} */
+export const services = () => get("/services");
+
+/** @type {(query: Query) => Promise<reports.FailureGroup[]>} */
+export const causes = (query) => get("/causes", query);
+
+/** @type {(query: Query) => Promise<reports.AuditPage>} */
+export const audit = (query) => get("/audit", query);
+
+/** @type {(run: string, version: string | number) => Promise<reports.InputDefinition[]>} */
+export const inputs = (run, version) => get(path`/runs/${run}/rerun-inputs`, { version });

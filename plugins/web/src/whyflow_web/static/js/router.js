@@ -1,6 +1,6 @@
 // Which page is shown, and the things that end when it is left.
 
-import { messageOf, Refusal, withQuery } from "./api.js";
+import { isOutage, messageOf, Refusal, withQuery } from "./api.js";
 import { fill, focus, h, targetOf } from "./dom.js";
 import { known } from "./known.js";
 import { empty } from "./widgets.js";
@@ -21,14 +21,42 @@ let onShown;
 /** @type {Page | undefined} */
 let current;
 
+/**
+ * What a page keeps for when Back leads to it again, by the `visit` in its entry of the history.
+ * @type {Map<string, Record<string, unknown>>}
+ */
+const visits = new Map();
+const KEPT_VISITS = 20;
+
+// In milliseconds: how long a refresh may take before the frame says that the server is away.
+const PATIENCE = 5000;
+
+const queryNow = () => Object.fromEntries(new URLSearchParams(location.search));
+
 export class Page {
   #ending = new AbortController();
+  /** @type {(() => void) | undefined} Called when Back or Forward has changed `query`. */
+  onquery;
 
   constructor() {
     this.root = h(".page");
     /** @type {Record<string, string | undefined>} */
-    this.query = Object.fromEntries(new URLSearchParams(location.search));
+    this.query = queryNow();
     this.signal = this.#ending.signal;
+    /** @type {string} */
+    this.visit = history.state?.visit ?? String(Math.random());
+    this.kept = visits.get(this.visit) ?? {};
+  }
+
+  /**
+   * An object that is the same again when Back leads here.
+   * @template {object} Memory
+   * @param {string} name
+   * @param {Memory} fresh
+   */
+  memory(name, fresh) {
+    this.kept[name] ??= fresh;
+    return /** @type {Memory} */ (this.kept[name]);
   }
 
   leave() {
@@ -43,11 +71,15 @@ export class Page {
   /**
    * Keeps state in the address, so that a link or a reload restores it. Null removes a key.
    * @param {Query} changes
+   * @param {boolean} [covering] It opens something over the page, which Back should close.
    */
-  remember(changes) {
+  remember(changes, covering = false) {
     for (const [name, value] of Object.entries(changes))
       this.query[name] = value || value === 0 ? String(value) : undefined;
-    if (!this.signal.aborted) history.replaceState(null, "", withQuery(location.pathname, this.query));
+    if (this.signal.aborted) return;
+    const address = withQuery(location.pathname, this.query);
+    if (covering && !history.state?.covering) history.pushState({ visit: this.visit, covering }, "", address);
+    else history.replaceState(history.state, "", address);
   }
 
   /**
@@ -64,6 +96,7 @@ export class Page {
     const turn = async () => {
       if (this.signal.aborted) return;
       const began = performance.now();
+      const doubt = setTimeout(() => document.body.classList.add("offline"), PATIENCE);
       try {
         if (!document.hidden) await refresh();
         document.body.classList.remove("offline");
@@ -72,7 +105,8 @@ export class Page {
         else if (error.status === 404 && !this.signal.aborted) show();
         else document.body.classList.add("offline");
       }
-      took = performance.now() - began;
+      clearTimeout(doubt);
+      took = Math.min(PATIENCE, performance.now() - began);
       wait();
     };
     wait();
@@ -96,13 +130,30 @@ export class Page {
 /** @param {KeyboardEvent} event */
 function wantsKey(event) {
   const [target, key] = [targetOf(event), event.key];
-  if (target.matches("textarea, select, input:not([type=checkbox], [type=range])")) return true;
+  if (target.matches(".request *, textarea, select, input:not([type=checkbox], [type=range])")) return true;
   if (target.matches("[type=range]") && key.startsWith("Arrow")) return true;
   return [" ", "Enter"].includes(key) && target.matches("a, button, input, summary");
 }
 
+function keepScroll() {
+  if (current?.root.isConnected) current.memory("scroll", { top: 0 }).top = scrollY;
+}
+
+function traverse() {
+  if (!current || history.state?.visit !== current.visit) {
+    keepScroll();
+    return show();
+  }
+  const before = withQuery("", current.query);
+  current.query = queryNow();
+  // What covered the page has been closed by its own button, so Back has nothing to undo here.
+  if (before === withQuery("", current.query) && !history.state.covering) history.back();
+  else current.onquery?.();
+}
+
 /** @param {string} address */
 export function go(address) {
+  keepScroll();
   history.pushState(null, "", address);
   return show();
 }
@@ -113,6 +164,13 @@ export async function show() {
   for (const open of document.querySelectorAll("dialog, .menu")) open.remove();
   const page = new Page();
   current = page;
+  history.replaceState(
+    { ...history.state, visit: page.visit },
+    "",
+    `${location.origin}${location.pathname.replace(/(.)\/+$/, "$1")}${location.search}`,
+  );
+  visits.set(page.visit, page.kept);
+  for (const old of [...visits.keys()].slice(0, -KEPT_VISITS)) visits.delete(old);
   const [pattern, draw] = known(routes.find(([each]) => each.test(location.pathname)));
   main.setAttribute("aria-busy", "true");
   /** @type {(() => void) | undefined} */
@@ -132,7 +190,7 @@ export async function show() {
   const fromTab = document.activeElement?.matches("[role=tab]");
   fill(main, page.root).removeAttribute("aria-busy");
   if (fromTab) focus(main.querySelector("[role=tab][aria-selected=true]"));
-  scrollTo(0, 0);
+  scrollTo(0, page.memory("scroll", { top: 0 }).top);
   shown?.();
   onShown();
 }
@@ -143,14 +201,16 @@ function showFault(page, error) {
   if (!refusal) reportError(error);
   const title = refusal?.status === 404 ? "Not found" : "This page can't be shown";
   page.title = title;
-  const back = h("a.button", { href: "/" }, "Back to the runs");
+  const back = h("a.button", { href: "/" }, "Back to the overview");
+  if (isOutage(error)) page.poll(show, 2);
   fill(page.root, empty(title, h("p", {}, messageOf(error), " ", refusal?.hint), back));
 }
 
 /** @param {HTMLElement} element @param {Route[]} table @param {() => void} afterEach */
 export function start(element, table, afterEach) {
   [main, routes, onShown] = [element, table, afterEach];
-  addEventListener("popstate", show);
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", traverse);
   document.addEventListener("click", (event) => {
     const link = targetOf(event).closest("a[href^='/']:not([download])");
     if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;

@@ -1,13 +1,18 @@
 // A JSON value as a tree, with its structure, copy, download and full screen.
 
 import { dialog } from "./dialogs.js";
-import { add, childrenOf, fill, focus, h, targetOf } from "./dom.js";
+import { childrenOf, h, targetOf } from "./dom.js";
+import { part } from "./drawing.js";
 import { count, isContainer, number } from "./format.js";
 import { icon } from "./icons.js";
 import { button, copy, iconButton } from "./widgets.js";
 
 /** @typedef {Map<string, string>} Marks Maps paths such as `a.b[0]` to "added", "removed" or "changed". */
-/** @typedef {{ changes: Marks, types: boolean, room: number }} TreeView */
+/**
+ * By path: which rows are open, and how many children each shows. `current` is the row that Tab leads to.
+ * @typedef {{ open: Map<string, boolean>, shown: Map<string, number>, current: string | null }} TreeMemory
+ */
+/** @typedef {TreeMemory & { changes: Marks, types: boolean, room: number, again: () => void }} TreeView */
 
 const HIDDEN = "***";
 const CHUNK = 100;
@@ -21,29 +26,29 @@ const OPEN_ROWS = 40;
  * @returns {HTMLElement}
  */
 export function valueBox(title, value, { changes, file = title, full = false } = {}) {
-  const body = h(".value-body", {}, tree(value, changes));
   const text = () => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-  const structure = iconButton("braces", "Structure", () => {
-    const on = structure.getAttribute("aria-pressed") !== "true";
-    structure.setAttribute("aria-pressed", String(on));
-    fill(body, on ? tree(structureOf(value), undefined, true) : tree(value, changes));
-  });
   const enlarge = () =>
     dialog(title, valueBox(title, value, { changes, file, full: true }), { kind: "full" });
-  const tools = [
-    isContainer(value) && structure,
+  const tools = () => [
     iconButton("copy", "Copy", () => copy(text())),
     iconButton("download", "Download", () =>
       download(`${file}.${typeof value === "string" ? "txt" : "json"}`, text()),
     ),
     !full && iconButton("expand", "Full screen", enlarge),
   ];
-  return h(
-    "section.value",
-    { "aria-label": title },
-    h("header", {}, h("h3", {}, title), h(".tools", {}, tools)),
-    body,
-  );
+  return part(title, { types: false }, (memory, again) => {
+    const structure = iconButton("braces", "Structure", () => {
+      memory.types = !memory.types;
+      again();
+    });
+    structure.setAttribute("aria-pressed", String(memory.types));
+    return h(
+      "section.value",
+      { "aria-label": title },
+      h("header", {}, h("h3", {}, title), h(".tools", {}, isContainer(value) && structure, tools())),
+      h(".value-body", {}, memory.types ? tree(structureOf(value), undefined, true) : tree(value, changes)),
+    );
+  });
 }
 
 /** @param {string} name @param {string} text */
@@ -105,21 +110,20 @@ export function scalar(value, quoted = true) {
     return h("span.masked", { title: "Hidden by a masking rule, or a secret" }, icon("lock"), "hidden");
   if (typeof value !== "string")
     return h(`span.json-${isContainer(value) ? "null" : typeName(value)}`, {}, JSON.stringify(value));
-  const element = h(
-    quoted || !value ? "span.json-text" : "span.plain-text",
-    {},
-    inOrder(value.slice(0, LONG_TEXT)),
-  );
-  const showAll = () => fill(element, inOrder(value));
-  return add(
-    element,
-    value.length > LONG_TEXT &&
-      button(`Show all ${number(value.length)} characters`, showAll, { kind: "small" }),
-  );
+  const kind = quoted || !value ? "span.json-text" : "span.plain-text";
+  if (value.length <= LONG_TEXT) return h(kind, {}, inOrder(value));
+  return part("text", { all: false }, (memory, again) => {
+    const showAll = () => {
+      memory.all = true;
+      again();
+    };
+    const more = button(`Show all ${number(value.length)} characters`, showAll, { kind: "small" });
+    return h(kind, {}, memory.all ? inOrder(value) : [inOrder(value.slice(0, LONG_TEXT)), more]);
+  });
 }
 
 /**
- * Rows are built when their parent is opened, so a large value costs only what is looked at.
+ * Only the rows of open parents are drawn, so a large value costs only what is looked at.
  * @param {unknown} value
  * @param {Marks} [changes]
  * @param {boolean} [types]
@@ -128,39 +132,35 @@ export function tree(value, changes = new Map(), types = false) {
   if (!isContainer(value) || !Object.keys(value).length) {
     return h(".tree", { "data-change": changes.get("") }, scalar(value, false));
   }
-  const root = h("ul.tree", { role: "tree", onkeydown: moveInTree });
-  const view = { changes, types, room: OPEN_ROWS - Object.keys(value).length };
-  addRows(root, value, "", view);
-  view.room = 0;
-  childrenOf(root)[0].tabIndex = 0;
-  return root;
+  /** @type {TreeMemory} */
+  const fresh = { open: new Map(), shown: new Map(), current: null };
+  return part(types ? "types" : "tree", fresh, (memory, again) => {
+    const keys = Object.keys(value);
+    const current = memory.current ?? pathTo("", keys[0], Array.isArray(value));
+    const view = { ...memory, current, changes, types, again, room: OPEN_ROWS - keys.length };
+    /** @param {KeyboardEvent & { currentTarget: Element }} event */
+    const onkeydown = (event) => {
+      memory.current = moveInTree(event) ?? memory.current;
+    };
+    return h("ul.tree", { role: "tree", onkeydown }, treeRows(value, "", view));
+  });
 }
 
-/**
- * @param {Element} list
- * @param {Record<string, unknown>} value
- * @param {string} under
- * @param {TreeView} view
- * @param {string[]} [keys]
- * @param {number} [from]
- */
-function addRows(list, value, under, view, keys = Object.keys(value), from = 0) {
-  for (const key of keys.slice(from, from + CHUNK)) {
-    const name = view.types && Array.isArray(value) ? "each" : key;
-    list.append(treeItem(name, value[key], pathTo(under, key, Array.isArray(value)), view));
-  }
-  if (from + CHUNK >= keys.length) return;
-  const more = h(
-    "li",
-    { role: "treeitem", tabindex: -1 },
-    h(".tree-row.link", {}, `Show more (${number(keys.length - from - CHUNK)} left)`),
-  );
-  childrenOf(more)[0].addEventListener("click", () => {
-    addRows(list, value, under, view, keys, from + CHUNK);
-    focus(more.nextElementSibling);
-    more.remove();
-  });
-  list.append(more);
+/** @param {Record<string, unknown>} value @param {string} under @param {TreeView} view @returns {HTMLElement[]} */
+function treeRows(value, under, view) {
+  const [keys, shown, inList] = [Object.keys(value), view.shown.get(under) ?? CHUNK, Array.isArray(value)];
+  const rows = keys
+    .slice(0, shown)
+    .map((key) =>
+      treeItem(view.types && inList ? "each" : key, value[key], pathTo(under, key, inList), view),
+    );
+  if (shown >= keys.length) return rows;
+  const onclick = () => {
+    view.shown.set(under, shown + CHUNK);
+    view.again();
+  };
+  const more = h(".tree-row.link", { onclick }, `Show more (${number(keys.length - shown)} left)`);
+  return [...rows, h("li", { role: "treeitem", tabindex: -1 }, more)];
 }
 
 /** @param {string} under @param {string} key @param {boolean} inList */
@@ -171,33 +171,39 @@ function pathTo(under, key, inList) {
 
 /** @param {string} name @param {unknown} value @param {string} path @param {TreeView} view */
 function treeItem(name, value, path, view) {
-  const item = h("li", { role: "treeitem", tabindex: -1, "data-change": view.changes.get(path) });
+  const tabindex = path === view.current ? 0 : -1;
+  const marks = { role: "treeitem", tabindex, "data-key": path, "data-change": view.changes.get(path) };
   const key = h("span.json-key", { title: path }, name);
   const size = isContainer(value) ? Object.keys(value).length : 0;
   if (!isContainer(value) || !size) {
     const shown = view.types && !isContainer(value) ? h("span.json-type", {}, String(value)) : scalar(value);
-    return add(item, h(".tree-row", {}, key, shown));
+    return h("li", marks, h(".tree-row", {}, key, shown));
   }
-  const group = h("ul", { role: "group" });
-  /** @param {boolean} open */
-  const setOpen = (open) => {
-    if (open && !group.firstChild) addRows(group, value, path, view);
-    item.setAttribute("aria-expanded", String(open));
-  };
   const summary = Array.isArray(value)
     ? `[${view.types ? "list" : count(size, "item")}]`
     : `{${count(size, "field")}}`;
-  const onclick = () => setOpen(item.getAttribute("aria-expanded") !== "true");
   const holdsChange = [...view.changes.keys()].some(
     (each) => each.startsWith(`${path}.`) || each.startsWith(`${path}[`),
   );
-  const fits = size <= view.room && name !== "headers";
-  if (fits) view.room -= size;
-  setOpen(fits || holdsChange);
-  return add(item, h(".tree-row", { onclick }, icon("right"), key, h("span.json-null", {}, summary)), group);
+  const open = view.open.get(path) ?? ((size <= view.room && name !== "headers") || holdsChange);
+  if (open) view.room -= size;
+  view.open.set(path, open);
+  const onclick = () => {
+    view.open.set(path, !open);
+    view.again();
+  };
+  return h(
+    "li",
+    { ...marks, "aria-expanded": open },
+    h(".tree-row", { onclick }, icon("right"), key, h("span.json-null", {}, summary)),
+    open && h("ul", { role: "group" }, treeRows(value, path, view)),
+  );
 }
 
-/** @param {KeyboardEvent & { currentTarget: Element }} event */
+/**
+ * Gives the path of the row that it moved to.
+ * @param {KeyboardEvent & { currentTarget: Element }} event
+ */
 function moveInTree(event) {
   const item = targetOf(event);
   if (!item.matches("[role=treeitem]")) return;
@@ -222,4 +228,5 @@ function moveInTree(event) {
   if (!(next instanceof HTMLElement)) return;
   for (const each of items) each.tabIndex = each === next ? 0 : -1;
   next.focus();
+  return next.dataset.key;
 }

@@ -1,7 +1,7 @@
 // Small pieces that every page uses.
 
 import { caller, messageOf, path, Refusal, withQuery } from "./api.js";
-import { add, childrenOf, fill, h, moveFocus, readiness } from "./dom.js";
+import { childrenOf, fill, h, moveFocus } from "./dom.js";
 import * as format from "./format.js";
 import { icon } from "./icons.js";
 
@@ -17,6 +17,15 @@ import { icon } from "./icons.js";
  * How a button looks. One that is impossible says why.
  * @typedef {{ symbol?: IconName, kind?: string | null, impossible?: string | false | null } & Attributes} ButtonLook
  */
+
+/** @type {Choice[]} */
+export const TIMES = [
+  ["", "Any time"],
+  ["1h", "Last hour"],
+  ["24h", "Last 24 hours"],
+  ["7d", "Last 7 days"],
+  ["30d", "Last 30 days"],
+];
 
 // Each status has a shape as well as a colour.
 /** @type {Record<string, [Tone, IconName]>} */
@@ -87,12 +96,27 @@ export function ago(time) {
 }
 
 /**
+ * Marks a control for as long as its action takes, and ignores clicks meanwhile.
+ * @param {Element} control
+ * @param {() => unknown} action
+ */
+function whileBusy(control, action) {
+  if (control.hasAttribute("aria-busy")) return;
+  const result = action();
+  if (!(result instanceof Promise)) return;
+  control.setAttribute("aria-busy", "true");
+  result.catch(toastError).finally(() => control.removeAttribute("aria-busy"));
+}
+
+/**
  * @param {string | null} text
  * @param {(event: Event & { currentTarget: Element }) => unknown} onclick
  * @param {ButtonLook} [look]
  */
 export function button(text, onclick, { symbol, kind, impossible, ...attributes } = {}) {
-  const click = impossible ? () => toast(impossible) : onclick;
+  /** @param {Event & { currentTarget: Element }} event */
+  const click = (event) =>
+    impossible ? toast(impossible) : whileBusy(event.currentTarget, () => onclick(event));
   return h(
     `button.button${kind ? `.${kind}` : ""}`,
     { type: "button", onclick: click, title: impossible, "aria-disabled": impossible && true, ...attributes },
@@ -120,7 +144,7 @@ export function toast(text) {
 }
 
 /** @param {unknown} error */
-export const toastError = (error) => toast(messageOf(error));
+export const toastError = (error) => toast(format.localTimes(messageOf(error)));
 
 /** @param {string} text */
 export async function copy(text) {
@@ -164,25 +188,12 @@ export function problem(error) {
   return h(
     ".problem",
     { role: "alert" },
-    lines.map((line) => line && h("p", {}, line)),
+    lines.map((line) => line && h("p", {}, format.localTimes(line))),
   );
 }
 
 /**
- * An element that is filled once `load` has given its content, or with the reason why it didn't.
- * @param {() => Promise<Child>} load
- */
-export function later(load) {
-  const element = h(".later", { "aria-busy": true });
-  const ready = load()
-    .catch(problem)
-    .then((content) => fill(element, content).removeAttribute("aria-busy"));
-  readiness.set(element, ready);
-  return element;
-}
-
-/**
- * A click handler that runs `action` once at a time, and shows a refusal in `notice`.
+ * A click handler that runs `action` once at a time, and shows a refusal in `notice`, which is never redrawn.
  * @param {Element} notice
  * @param {() => unknown} action
  * @returns {(event?: Event) => Promise<void>}
@@ -205,12 +216,22 @@ export function attempt(notice, action) {
 
 /** @param {Child} title @param {...Child} content */
 export function section(title, ...content) {
-  return h("section.section", {}, h("h3", {}, title), content);
+  return h(
+    "section.section",
+    { "data-key": typeof title === "string" ? title : null },
+    h("h3", {}, title),
+    content,
+  );
 }
 
 /** @param {Child} title @param {Child} tools @param {...Child} content */
 export function card(title, tools, ...content) {
-  return h("section.card", {}, h("header", {}, h("h2", {}, title), h(".tools", {}, tools)), content);
+  return h(
+    "section.card",
+    { "data-key": typeof title === "string" ? title : null },
+    h("header", {}, h("h2", {}, title), h(".tools", {}, tools)),
+    content,
+  );
 }
 
 /**
@@ -219,13 +240,13 @@ export function card(title, tools, ...content) {
  */
 export function facts(pairs) {
   const given = pairs.map(([name, value]) =>
-    value ? h("div", {}, h("dt", {}, name), h("dd", {}, value)) : null,
+    value ? h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value)) : null,
   );
   return h("dl.facts", {}, given);
 }
 
-/** @param {Child[]} headings @param {Child} rows @param {HTMLElement} [body] */
-export function table(headings, rows, body = h("tbody")) {
+/** @param {Child[]} headings @param {Child} rows */
+export function table(headings, rows) {
   const head = h(
     "thead",
     {},
@@ -235,7 +256,7 @@ export function table(headings, rows, body = h("tbody")) {
       headings.map((text) => h("th", { scope: "col" }, text)),
     ),
   );
-  return h(".scrolls", {}, h("table", {}, head, add(body, rows)));
+  return h(".scrolls", {}, h("table", {}, head, h("tbody", {}, rows)));
 }
 
 /** @param {...Child} cells */
@@ -253,15 +274,19 @@ export const row = (...cells) =>
  * @param {(name: string) => unknown} choose
  */
 export function tabs(choices, chosen, choose) {
-  const list = h(".tabs", { role: "tablist" });
-  for (const [name, label, amount] of choices) {
+  /** @param {Tab} tab */
+  const tab = ([name, label, amount]) => {
     const attributes = { role: "tab", "aria-selected": name === chosen, onclick: () => choose(name) };
-    add(list, h("button", attributes, label, amount ? h("span.count", {}, format.number(amount)) : null));
-  }
-  list.addEventListener("keydown", (event) => moveFocus(event, "ArrowLeft", "ArrowRight"));
+    return h("button", attributes, label, amount ? h("span.count", {}, format.number(amount)) : null);
+  };
+  const list = h(
+    ".tabs",
+    { role: "tablist", onkeydown: (event) => moveFocus(event, "ArrowLeft", "ArrowRight") },
+    choices.map(tab),
+  );
   requestAnimationFrame(() => {
-    const tab = childrenOf(list).find((each) => each.matches("[aria-selected=true]"));
-    if (tab) list.scrollLeft = tab.offsetLeft - 120;
+    const open = childrenOf(list).find((each) => each.matches("[aria-selected=true]"));
+    if (open) list.scrollLeft = open.offsetLeft - 120;
   });
   return list;
 }
@@ -293,36 +318,17 @@ export function checkbox(label, checked, choose) {
   return h("label.check", {}, box, label);
 }
 
-/**
- * Adds to `holder` a page at a time. `load(offset)` gives the next page's elements and the total.
- * @param {Element} holder
- * @param {(offset: number) => Promise<[Child[], number]>} load
- */
-export async function paged(holder, load) {
-  const more = h(".more");
-  let offset = 0;
-  async function next() {
-    const [elements, total] = await load(offset);
-    add(holder, elements);
-    offset += elements.length;
-    const text = `Show more (${format.number(total - offset)} left)`;
-    fill(more, offset < total && button(text, attempt(more, next), { kind: "small" }));
-  }
-  await next();
-  return more;
-}
+/** @param {string} label @param {Element} control */
+export const field = (label, control) =>
+  h("label.field", { "data-key": label }, h("span", {}, label), control);
 
-/**
- * A long list that is already here, drawn a page at a time.
- * @template Item
- * @param {Item[]} items
- * @param {(item: Item) => Child} draw
- * @param {Element} holder
- * @param {Element} [around]
- * @param {number} [size]
- */
-export function inPages(items, draw, holder, around = holder, size = 200) {
-  /** @param {number} offset @returns {Promise<[Child[], number]>} */
-  const page = async (offset) => [items.slice(offset, offset + size).map(draw), items.length];
-  return [around, later(() => paged(holder, page))];
+/** @param {string} label @param {string | undefined} value @param {(text: string) => unknown} choose */
+export function searchBox(label, value, choose) {
+  return h("input", {
+    type: "search",
+    "aria-label": label,
+    placeholder: label,
+    value,
+    onchange: (event) => choose(event.currentTarget.value.trim()),
+  });
 }

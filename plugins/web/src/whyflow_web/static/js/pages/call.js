@@ -6,7 +6,7 @@ import * as format from "../format.js";
 import * as read from "../read.js";
 import { scalar, valueBox } from "../values.js";
 import { button, copy, facts, row, runAddress, runLink, table, tag, withheld } from "../widgets.js";
-import { callAddress, callName, callOutcome, callTarget } from "./calls.js";
+import { callAddress, callName, callOutcome, callTarget, failureWords } from "./calls.js";
 
 /** @import { CallReport } from "types/reports" */
 /** @import { Page } from "../router.js" */
@@ -32,7 +32,7 @@ export async function callPage(page, id) {
       call.mode === "test" && tag("test", "busy"),
       h(".tools", {}, curl && button("Copy as curl", () => copy(curl), { symbol: "copy" })),
     ),
-    h("p.lead.mono", {}, callTarget(call)),
+    h("p.lead.mono", {}, call.sent && callTarget(call)),
     facts([
       ["Attempt", `${call.attempts.findIndex((each) => each.id === call.id) + 1} of ${call.attempts.length}`],
       ["Failure", call.failure && h("code", {}, call.failure)],
@@ -63,7 +63,8 @@ function attemptCard(call, number, chosen) {
   const when = [format.clock(call.at), call.sent && format.duration(call.seconds)]
     .filter(Boolean)
     .join(" · ");
-  const header = h("header", {}, title, callOutcome(call), h(".tools.muted", {}, when));
+  const maker = call.parent && h("span.muted", {}, `by ${call.workflow}`);
+  const header = h("header", {}, title, callOutcome(call), maker, h(".tools.muted", {}, when));
   const reason = call.sent ? call.reason && h("p.prose", {}, call.reason) : whyNotSent(call);
   return h(
     "section.card.attempt",
@@ -82,7 +83,7 @@ function whyNotSent(call) {
     ".note",
     { "data-tone": "bad" },
     h("h3", {}, "Why it was not sent"),
-    h("p.prose", {}, call.why_not_sent ?? format.capital(format.words(call.failure ?? ""))),
+    h("p.prose", {}, call.why_not_sent ?? failureWords(call)),
     faults.length > 0 && table(["Parameter", "Expected", "Given"], faults),
   );
 }

@@ -5,7 +5,7 @@ import { add, h } from "../dom.js";
 import { cell, Feed } from "../feed.js";
 import * as format from "../format.js";
 import * as read from "../read.js";
-import { ago, badge, checkbox, empty, runLink, tag, toastError } from "../widgets.js";
+import { ago, badge, checkbox, empty, runLink, searchBox, tag, toastError } from "../widgets.js";
 
 /** @import { ListedCall } from "types/api" */
 /** @import { CallReport } from "types/reports" */
@@ -29,11 +29,18 @@ export function callOutcome(call) {
 }
 
 /** @param {CallReport} call */
-export const callTarget = (call) => [call.method, call.url].filter(Boolean).join(" ");
+export const callTarget = (call) =>
+  call.sent ? [call.method, call.url].filter(Boolean).join(" ") : (call.reason ?? failureWords(call));
+
+/**
+ * For those who may not read the reason, which quotes arguments.
+ * @param {CallReport} call
+ */
+export const failureWords = (call) => format.capital(format.words(call.failure ?? ""));
 
 /** @param {Page} page @returns {Promise<undefined>} */
 export async function callsPage(page) {
-  const filters = () => ({ tool: page.query.tool, run: page.query.run, failed: page.query.failed });
+  const filters = () => ({ tool_has: page.query.tool, run_has: page.query.run, failed: page.query.failed });
   /** @type {Feed<ListedCall>} */
   const feed = new Feed(page, {
     kind: "calls",
@@ -51,14 +58,7 @@ export async function callsPage(page) {
     feed.reset().catch(toastError);
   };
   /** @param {string} name @param {string} label */
-  const search = (name, label) =>
-    h("input", {
-      type: "search",
-      "aria-label": label,
-      placeholder: label,
-      value: page.query[name],
-      onchange: (event) => filter({ [name]: event.currentTarget.value.trim() }),
-    });
+  const search = (name, label) => searchBox(label, page.query[name], (text) => filter({ [name]: text }));
   const failedOnly = checkbox("Failed only", Boolean(page.query.failed), (failed) => filter({ failed }));
   page.title = "Calls";
   add(
@@ -71,7 +71,7 @@ export async function callsPage(page) {
     ),
     feed.element,
   );
-  await feed.reset();
+  await feed.open();
   page.poll(() => feed.refresh(), 3);
 }
 
@@ -84,10 +84,7 @@ function callCells(call) {
       h("a", { href: callAddress(call) }, callName(call)),
       call.attempt > 1 && tag(`attempt ${call.attempt}`),
     ),
-    cell(
-      "why",
-      h(call.sent ? "span.mono" : "span", { title: call.reason }, call.sent ? callTarget(call) : call.reason),
-    ),
+    cell("why", h(call.sent ? "span.mono" : "span", { title: call.reason }, callTarget(call))),
     cell(
       "maker",
       `${call.workflow} › ${format.place(call.step, call.item)} `,

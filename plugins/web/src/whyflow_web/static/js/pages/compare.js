@@ -6,12 +6,13 @@ import * as format from "../format.js";
 import { Graph } from "../graph.js";
 import { icon } from "../icons.js";
 import { known } from "../known.js";
+import { inPages } from "../loading.js";
 import * as read from "../read.js";
 import { go } from "../router.js";
 import { conditionView } from "../run/explanations.js";
 import { versionChanges } from "../source.js";
 import { scalar, valueBox } from "../values.js";
-import { ago, badge, card, inPages, row, runAddress, statusIcon, table, tag, withheld } from "../widgets.js";
+import { ago, badge, card, row, runAddress, statusIcon, table, tag, withheld } from "../widgets.js";
 
 /** @import { BriefRun } from "types/api" */
 /** @import { ComparedEffect, ComparedStep, ComparisonReport, DifferenceReport } from "types/reports" */
@@ -35,7 +36,7 @@ export async function comparePage(page, first, second) {
     h(
       ".title",
       {},
-      h("h1", {}, headline(comparison.diverged_at)),
+      h("h1", {}, `They ${comparison.headline}`),
       h(".tools", {}, h("a.button", { href: path`/compare/${b.id}/${a.id}` }, icon("swap"), "Swap")),
     ),
     h(
@@ -58,14 +59,6 @@ export async function comparePage(page, first, second) {
   };
 }
 
-/** @param {ComparisonReport["diverged_at"]} parted */
-function headline(parted) {
-  if (!parted) return "They went the same way";
-  return parted.kind === "data"
-    ? `The same path, with other data from ${parted.step}`
-    : `They parted at ${parted.step}`;
-}
-
 /** @param {BriefRun} run @param {string} letter */
 function runCard(run, letter) {
   const details = [format.duration(run.active_seconds), format.cost(run.cost_usd)]
@@ -80,6 +73,7 @@ function runCard(run, letter) {
       {},
       h("strong", {}, run.headline),
       h("p.muted", {}, h("span.mono", {}, run.id), " · ", ago(run.created_at), " · ", details),
+      run.failure && h("p.failed", {}, run.failure.gist ?? run.failure.title),
     ),
     run.mode === "test" && tag("test", "busy"),
     badge(run.status),
@@ -161,13 +155,13 @@ function stepTable({ steps, diverged_at: parted, runs }) {
     const name = [h("strong", {}, step.id), " ", step.id === parted?.step && tag("parted here", "accent")];
     return row(name, status(step, 0), status(step, 1), dataCell(step));
   };
-  const body = h("tbody");
-  return inPages(steps, draw, body, table(["Step", side("A"), side("B"), "Data"], [], body));
+  return inPages(steps, (shown) => table(["Step", side("A"), side("B"), "Data"], shown.map(draw)), 200);
 }
 
 /** @param {ComparedStep} step */
-function dataCell({ a, b, same_data: same, differences }) {
+function dataCell({ a, b, same_data: same, hidden, differences }) {
   if (a !== "succeeded" || b !== "succeeded") return "";
+  if (hidden && !differences.length) return h("span.faint", {}, "hidden, so not compared");
   if (same || !differences.length) return h("span.faint", {}, same ? "same" : "differs");
   /** @param {unknown} value @param {boolean} absent */
   const shown = (value, absent) =>
@@ -209,14 +203,15 @@ function effectTable(effects) {
   /** @param {string | null} value */
   const state = (value) => (value ? badge(value) : h("span.faint", {}, "none"));
   /** @param {ComparedEffect} effect */
-  const draw = ({ step, item, connector, a, b, same_input: same }) =>
+  const draw = ({ step, item, connector, a, b, same_input: same, hidden }) =>
     row(
       h("strong", {}, format.place(step, item)),
       connector,
       state(a),
       state(b),
-      a && b && (same ? "same" : "differs"),
+      a && b && (hidden ? "hidden, so not compared" : same ? "same" : "differs"),
     );
-  const body = h("tbody");
-  return inPages(effects, draw, body, table(["Step", "To", side("A"), side("B"), "What was sent"], [], body));
+  return inPages(effects, (shown) =>
+    table(["Step", "To", side("A"), side("B"), "What was sent"], shown.map(draw)),
+  );
 }

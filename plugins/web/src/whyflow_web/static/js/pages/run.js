@@ -1,14 +1,16 @@
 // One run. This holds what is chosen and what has been read; the parts under run/ draw it.
 
 import { path, Refusal } from "../api.js";
-import { add, h, redraw } from "../dom.js";
+import { add, h } from "../dom.js";
+import { redraw } from "../drawing.js";
 import { known } from "../known.js";
 import * as read from "../read.js";
 import { failureCard, standingNote } from "../run/explanations.js";
 import { header } from "../run/header.js";
 import { Overview } from "../run/overview.js";
 import { Panel } from "../run/panel.js";
-import { drawRequests, requestsOf } from "../run/requests.js";
+import { RequestList } from "../run/request_list.js";
+import { requestsOf } from "../run/requests.js";
 import { VIEWS } from "../run/views.js";
 import { tabs } from "../widgets.js";
 
@@ -16,6 +18,8 @@ import { tabs } from "../widgets.js";
 /** @import { EventReport } from "types/reports" */
 /** @import { Page } from "../router.js" */
 /** @import { Tab } from "../widgets.js" */
+
+const REQUESTS_SHOWN = 5;
 
 /** @param {BriefRun} run */
 const stepsOf = (run) => new Map(run.steps.map((step) => [step.id, step]));
@@ -28,6 +32,7 @@ export async function runPage(page, id) {
   const inspector = new Inspector(page, await read.run(id));
   const { playback } = inspector.overview;
   inspector.draw();
+  page.onquery = () => inspector.draw();
   page.poll(
     () => inspector.refresh(),
     () => (inspector.run.ended_at && !inspector.run.in_doubt.length ? 10 : 0.7),
@@ -60,15 +65,23 @@ export class Inspector {
     this.address = path`/runs/${run.id}`;
     this.overview = new Overview(this);
     this.panel = new Panel(this);
+    this.requests = new RequestList(REQUESTS_SHOWN, () => this.refresh(), run.id);
     this.parts = {
       header: h("div"),
-      requests: h(".stack"),
+      more: h("div"),
       notes: h(".stack"),
       tabs: h("div"),
       view: h(".view"),
     };
-    const { header, requests, notes, tabs, view } = this.parts;
-    const main = h(".run-main", {}, requests, notes, h("div", {}, tabs, this.overview.element, view));
+    const { header, more, notes, tabs, view } = this.parts;
+    const main = h(
+      ".run-main",
+      {},
+      this.requests.element,
+      more,
+      notes,
+      h("div", {}, tabs, this.overview.element, view),
+    );
     add(page.root, header, h(".run-body", {}, main, this.panel.element));
   }
 
@@ -84,6 +97,10 @@ export class Inspector {
 
   get item() {
     return whole(this.page.query.item);
+  }
+
+  get round() {
+    return whole(this.page.query.round);
   }
 
   get view() {
@@ -123,11 +140,11 @@ export class Inspector {
     return this.#reading;
   }
 
-  /** @param {string | null} step @param {number | null} [item] */
-  pick(step, item = null) {
+  /** @param {string | null} step @param {number | null} [item] @param {number | null} [round] */
+  pick(step, item = null, round = null) {
     const { element } = this.panel;
     const left = element.contains(document.activeElement) && this.step;
-    this.page.remember({ step, item });
+    this.page.remember({ step, item, round }, Boolean(step) && this.panel.covers);
     this.draw();
     this.overview.settle();
     if (!step) return this.overview.graph.focus(left || "");
@@ -162,7 +179,12 @@ export class Inspector {
     const { run, parts, view } = this;
     this.page.title = run.headline;
     redraw(parts.header, { ...run, steps: null, edges: null }, () => header(this));
-    drawRequests(parts.requests, requestsOf(run), { within: run.id, refresh: () => this.refresh() });
+    this.requests.update(requestsOf(run));
+    redraw(
+      parts.more,
+      this.requests.unshown,
+      () => this.requests.unshown > 0 && h("a", { href: "/inbox" }, "More are waiting in the inbox"),
+    );
     redraw(parts.notes, [run.failure, run.status, run.why, run.retries, run.handled_failures], () =>
       run.failure ? failureCard(this, run.failure) : standingNote(this),
     );
@@ -172,6 +194,8 @@ export class Inspector {
     this.overview.element.hidden = view !== "overview";
     this.panel.draw();
     this.overview.draw();
-    redraw(parts.view, [view, VIEWS[view].state?.(this)], () => VIEWS[view].draw?.(this));
+    redraw(parts.view, [view, VIEWS[view].state?.(this)], () =>
+      h("div", { "data-key": view }, VIEWS[view].draw?.(this)),
+    );
   }
 }

@@ -1,7 +1,8 @@
 // The list of runs.
 
-import { path } from "../api.js";
-import { add, h, redraw } from "../dom.js";
+import { path, withQuery } from "../api.js";
+import { add, h } from "../dom.js";
+import { redraw } from "../drawing.js";
 import { cell, Feed } from "../feed.js";
 import * as format from "../format.js";
 import * as read from "../read.js";
@@ -15,6 +16,7 @@ import {
   runAddress,
   select,
   statusIcon,
+  TIMES,
   tag,
   toastError,
 } from "../widgets.js";
@@ -37,14 +39,6 @@ const STATUSES = [
   "cancelled",
   "expired",
 ];
-/** @type {Choice[]} */
-const TIMES = [
-  ["", "Any time"],
-  ["1h", "Last hour"],
-  ["24h", "Last 24 hours"],
-  ["7d", "Last 7 days"],
-  ["30d", "Last 30 days"],
-];
 const NO_FILTERS = { status: null, workflow: null, mode: null, since: null };
 
 /** @param {Page} page @returns {Promise<undefined>} */
@@ -55,8 +49,9 @@ export async function runsPage(page) {
     h(".tray"),
   ];
   const filters = () => Object.fromEntries(Object.keys(NO_FILTERS).map((name) => [name, page.query[name]]));
-  /** @type {string[]} */
-  let ticked = [];
+  const kept = page.memory("runs", { ticked: /** @type {string[]} */ ([]) });
+  if (!STATUSES.includes(page.query.status ?? "")) page.remember({ status: null });
+  if (!["live", "test"].includes(page.query.mode ?? "")) page.remember({ mode: null });
   /** @type {Map<string, number | null>} */
   let live = new Map();
   /** @type {Counts | null} */
@@ -68,8 +63,8 @@ export async function runsPage(page) {
     kind: "runs",
     head: ["", "Status", "Workflow", "Run", "What happened", "Trigger", "Started", "Time", "Cost"],
     load: (paging) => read.runs({ ...filters(), ...paging }).then(({ runs, next }) => [runs, next]),
-    state: (run) => [run, ticked.includes(run.id), live.get(run.workflow)],
-    draw: (run) => runCells(run, live.get(run.workflow), ticked.includes(run.id), () => tick(run.id)),
+    state: (run) => [run, kept.ticked.includes(run.id), live.get(run.workflow)],
+    draw: (run) => runCells(run, live.get(run.workflow), kept.ticked.includes(run.id), () => tick(run.id)),
     address: (run) => runAddress(run.id),
     nothing: () =>
       Object.values(filters()).some(Boolean)
@@ -86,10 +81,13 @@ export async function runsPage(page) {
 
   /** @param {string} id */
   function tick(id) {
-    ticked = ticked.includes(id) ? ticked.filter((each) => each !== id) : [...ticked.slice(-1), id];
+    const { ticked } = kept;
+    kept.ticked = ticked.includes(id) ? ticked.filter((each) => each !== id) : [...ticked.slice(-1), id];
     feed.redraw();
-    redraw(tray, ticked, () => ticked.length > 0 && compareTray(ticked));
+    drawTray();
   }
+
+  const drawTray = () => redraw(tray, kept.ticked, () => kept.ticked.length > 0 && compareTray(kept.ticked));
 
   function drawFilters() {
     const found = counts;
@@ -97,9 +95,7 @@ export async function runsPage(page) {
     redraw(chips, [found.status, page.query.status], () =>
       statusChips(found.status, page.query.status, filter),
     );
-    // A list that is open must not be replaced under the pointer.
-    if (!choices.contains(document.activeElement))
-      redraw(choices, [found, filters()], () => selects(found, page.query, filter));
+    redraw(choices, [found, filters()], () => selects(found, page.query, filter));
   }
 
   async function recount() {
@@ -119,9 +115,13 @@ export async function runsPage(page) {
   }
 
   page.title = "Runs";
-  page.keys({ x: () => feed.current?.dataset.key && tick(feed.current.dataset.key) });
-  add(page.root, h(".title", {}, h("h1", {}, "Runs")), h(".filters", {}, chips, choices), feed.element, tray);
-  await feed.reset();
+  page.keys({
+    x: () => feed.current?.dataset.key && tick(feed.current.dataset.key),
+    c: () => kept.ticked.length === 2 && compare(kept.ticked),
+  });
+  add(page.root, h(".title", {}, h("h1", {}, "Runs")), h(".filters", {}, chips, choices), tray, feed.element);
+  await feed.open();
+  drawTray();
   // Counting takes longer than listing, so the rows don't wait for it.
   recount().catch(toastError);
   page.poll(async () => {
@@ -180,14 +180,16 @@ function selects(counts, query, filter) {
 }
 
 /** @param {string[]} ticked */
+const compare = ([a, b]) => go(path`/compare/${a}/${b}`);
+
+/** @param {string[]} ticked */
 function compareTray(ticked) {
   if (ticked.length < 2) return h("div", {}, "Tick one more run to compare them.");
-  const open = () => go(path`/compare/${ticked[0]}/${ticked[1]}`);
   return h(
     "div",
     {},
     h("span.mono", {}, ticked.join(" · ")),
-    button("Compare", open, { kind: "primary", symbol: "swap" }),
+    button("Compare", () => compare(ticked), { kind: "primary", symbol: "swap", title: "Or press c" }),
   );
 }
 
@@ -237,7 +239,7 @@ function inputsLine(inputs) {
 }
 
 /**
- * The version's note, author and time are fetched when the pointer first comes by.
+ * The version's note, author and time are fetched when the pointer comes by.
  * @param {Summary} run
  * @param {number | null | undefined} live
  */
@@ -245,17 +247,21 @@ function versionTag(run, live) {
   const isLive = run.version === live;
   const standing = isLive ? "The live version" : "Not the live version";
   const element = tag(`v${run.version}`, isLive ? "accent" : "quiet", standing);
+  const href = withQuery(path`/workflows/${run.workflow}`, { version: run.version });
   element.classList.toggle("live", isLive);
-  const describe = async () => {
+  /** @param {{ currentTarget: Element }} event */
+  const describe = async ({ currentTarget: link }) => {
     const versions = await read.versions(run.workflow).catch(() => []);
     const version = versions.find((each) => each.version === run.version);
     if (version)
-      element.title = [standing, version.note, version.author, format.fullTime(version.created_at)]
-        .filter(Boolean)
-        .join("\n");
+      link.firstElementChild?.setAttribute(
+        "title",
+        [standing, version.note, version.author, format.fullTime(version.created_at)]
+          .filter(Boolean)
+          .join("\n"),
+      );
   };
-  element.addEventListener("pointerenter", describe, { once: true });
-  return element;
+  return h("a.version", { href, tabindex: -1, onpointerenter: describe }, element);
 }
 
 /** @param {import("types/reports").Summary} run */

@@ -2,13 +2,15 @@
 
 import { lacks, may, path, post, remove, withQuery } from "../api.js";
 import { confirm, menu } from "../dialogs.js";
-import { add, fill, h } from "../dom.js";
+import { h } from "../dom.js";
+import { once, part, redraw } from "../drawing.js";
 import * as format from "../format.js";
-import { fieldsForm, withFiles } from "../forms.js";
+import { fields, typedFields, withFiles } from "../forms.js";
 import { Graph } from "../graph.js";
 import { known } from "../known.js";
+import { inPages, later } from "../loading.js";
 import * as read from "../read.js";
-import { go, show } from "../router.js";
+import { go } from "../router.js";
 import { cannotStart } from "../run/again.js";
 import { source, versionChanges } from "../source.js";
 import { troubleNote } from "../troubles.js";
@@ -29,7 +31,7 @@ import * as ui from "../widgets.js";
  * @property {WorkflowReport} workflow
  * @property {VersionEntry[]} versions
  * @property {VersionReport} version
- * @property {Graph} [graph]
+ * @property {() => Promise<void>} refresh
  */
 
 /** @type {Record<string, (shown: Shown) => Child>} */
@@ -38,16 +40,36 @@ const VIEWS = { overview, versions: history, source: sourceView, diff: diffView 
 /** @param {Page} page @param {string} name */
 export async function workflowPage(page, name) {
   const base = path`/workflows/${name}`;
-  const [workflow, versions, troubles] = await Promise.all([
-    read.workflow(name),
-    read.versions(name),
-    read.troubles(name),
-  ]);
-  const version = await read.version(name, page.query.version ?? workflow.live ?? workflow.latest);
   /** @param {Query} query */
   const link = (query) => withQuery(base, { view: page.query.view, version: page.query.version, ...query });
-  /** @type {Shown} */
-  const shown = { page, base, link, workflow, versions, version };
+  /** @type {VersionReport | undefined} */
+  let version;
+
+  async function refresh() {
+    const [workflow, versions, troubles] = await Promise.all([
+      read.workflow(name),
+      read.versions(name),
+      read.troubles(name),
+    ]);
+    const number = Number(page.query.version) || (workflow.live ?? workflow.latest);
+    const found = version?.version === number ? version : await read.version(name, number);
+    version = { ...found, live: number === workflow.live };
+    const shown = { page, base, link, workflow, versions, version, refresh };
+    // Only the overview reads more as it is drawn.
+    const state =
+      (page.query.view ?? "overview") === "overview" ? undefined : [workflow, versions, troubles, page.query];
+    redraw(page.root, state, () => [header(shown), troubles.map(troubleNote), tabbed(shown)]);
+  }
+
+  page.title = name;
+  await refresh();
+  page.poll(refresh, 3);
+  return () => page.root.querySelector("[data-mark=chosen]")?.scrollIntoView({ block: "center" });
+}
+
+/** @param {Shown} shown */
+function tabbed(shown) {
+  const { page, link, versions } = shown;
   const view = page.query.view && Object.hasOwn(VIEWS, page.query.view) ? page.query.view : "overview";
   /** @type {ui.Tab[]} */
   const choices = [
@@ -56,18 +78,7 @@ export async function workflowPage(page, name) {
     ["source", "Source"],
     ["diff", "Changes"],
   ];
-  page.title = name;
-  add(
-    page.root,
-    header(shown),
-    troubles.map(troubleNote),
-    ui.tabs(choices, view, (view) => go(link({ view }))),
-    VIEWS[view](shown),
-  );
-  return () => {
-    shown.graph?.fit();
-    page.root.querySelector("[data-mark=chosen]")?.scrollIntoView({ block: "center" });
-  };
+  return [ui.tabs(choices, view, (view) => go(link({ view }))), VIEWS[view](shown)];
 }
 
 /** @param {VersionEntry[]} versions @returns {ui.Choice[]} */
@@ -75,16 +86,24 @@ const versionChoices = (versions) =>
   versions.map(({ version, live }) => [version, `v${version}${live ? " (live)" : ""}`]);
 
 /** @param {Shown} shown */
-function header({ base, link, workflow, versions, version }) {
+function header({ page, base, workflow, versions, version, refresh }) {
   const { name, enabled, deleted_at: deleted } = workflow;
   const gone = deleted && "It has been deleted.";
-  const switchTriggers = () => post(`${base}/${enabled ? "disable" : "enable"}`).then(show, ui.toastError);
+  const switchTriggers = () =>
+    post(`${base}/${enabled ? "disable" : "enable"}`, {}, { enabled })
+      .then(refresh)
+      .catch(ui.toastError);
+  /** @param {string} version */
+  const choose = (version) => {
+    page.remember({ version });
+    refresh().catch(ui.toastError);
+  };
   const askToDelete = () =>
     confirm(
       `Delete ${name}?`,
       ["Its triggers stop, and it can't be started. Its runs stay readable."],
       "Delete the workflow",
-      () => remove(base).then(() => go("/workflows")),
+      () => remove(base, { live: workflow.live, latest: workflow.latest }).then(() => go("/workflows")),
     );
   const more = menu(() => [
     {
@@ -106,7 +125,7 @@ function header({ base, link, workflow, versions, version }) {
       h(
         ".tools",
         {},
-        ui.select("Version", versionChoices(versions), version.version, (version) => go(link({ version }))),
+        ui.select("Version", versionChoices(versions), version.version, choose),
         h("a.button", { href: withQuery("/runs", { workflow: name }) }, "Runs"),
         ui.button(null, more, { symbol: "more", "aria-label": "More actions" }),
       ),
@@ -116,7 +135,7 @@ function header({ base, link, workflow, versions, version }) {
 }
 
 /** @param {Shown} shown */
-function overview(shown) {
+function graphCard(shown) {
   const { steps, edges } = shown.version.definition;
   const byId = new Map(steps.map((step) => [step.id, step]));
   const graph = new Graph([...byId.keys()], edges, (id) =>
@@ -134,56 +153,83 @@ function overview(shown) {
     return { state: "plain", tone: "quiet", title: step.name, draw };
   };
   graph.paint(node, () => "taken");
-  shown.graph = graph;
-  const triggers = ui.later(async () =>
-    triggerList(await read.triggers(shown.workflow.name), shown.workflow),
-  );
+  requestAnimationFrame(() => graph.fit());
+  return ui.card("Graph", graph.tools, graph.element);
+}
+
+/** @param {Shown} shown */
+function overview(shown) {
+  const triggers = later("triggers", async () => {
+    const [found, services] = await Promise.all([read.triggers(shown.workflow.name), read.services()]);
+    return [unscheduledNote(found, services), triggerList(found, shown.workflow)];
+  });
   return h(
     ".stack",
     {},
-    ui.card("Graph", graph.tools, graph.element),
+    once(`graph ${shown.version.version}`, () => graphCard(shown)),
     h(
       ".columns",
       {},
-      ui.card(`Start v${shown.version.version}`, null, startForm(shown)),
+      ui.card(
+        ["Start ", `v${shown.version.version}`],
+        !shown.version.live && ui.tag("not the live version", "warn"),
+        startForm(shown),
+      ),
       ui.card("Triggers", null, triggers),
     ),
   );
 }
 
 /** @param {Shown} shown */
-function startForm({ base, workflow, version }) {
+function startForm({ base, workflow, version, refresh }) {
   const { inputs } = version.definition;
-  const [form, notice] = [fieldsForm(may("operator") ? inputs : []), h("div")];
-  /** @param {string} label @param {"live" | "test"} mode @param {ui.ButtonLook} [look] */
-  const starter = (label, mode, look) => {
-    const start = ui.attempt(notice, async () => {
-      const [given, options] = [form.read(), { mode, version: version.version }];
-      const files = withFiles(given);
-      /** @type {Summary} */
-      const run = await (files
-        ? post(withQuery(`${base}/runs/form`, options), files)
-        : post(`${base}/runs`, { inputs: given, ...options }));
-      await go(ui.runAddress(run.id));
-    });
-    const impossible = (workflow.deleted_at && "It has been deleted.") || cannotStart(mode, version.live);
-    return ui.button(label, start, { ...look, impossible });
+  /** @param {Element} form @param {"live" | "test"} mode */
+  const start = async (form, mode) => {
+    const [{ typed }, options] = [typedFields(form), { mode, version: version.version }];
+    const [files, expected] = [withFiles(typed), mode === "live" ? { live: workflow.live } : undefined];
+    /** @type {Summary} */
+    const run = await (files
+      ? post(withQuery(`${base}/runs/form`, options), files, expected)
+      : post(`${base}/runs`, { typed, ...options }, expected));
+    await go(ui.runAddress(run.id));
   };
-  return h(
-    ".pad.stack",
-    {},
-    !inputs.length
-      ? h("p.muted", {}, "It takes no inputs.")
-      : may("operator")
-        ? form.element
-        : ui.withheld("Inputs"),
-    notice,
-    h(
-      ".tools",
+  return part("start", { refusal: /** @type {unknown} */ (null) }, (memory, again, form) => {
+    /** @param {string} label @param {"live" | "test"} mode @param {ui.ButtonLook} [look] */
+    const starter = (label, mode, look) => {
+      const click = () =>
+        start(form, mode).catch((refusal) => {
+          memory.refusal = refusal;
+          again();
+          if (refusal.code === "stale") return refresh();
+        });
+      const impossible = (workflow.deleted_at && "It has been deleted.") || cannotStart(mode, version.live);
+      return ui.button(label, click, { ...look, impossible });
+    };
+    return h(
+      ".pad.stack",
       {},
-      starter("Start a live run", "live", { kind: "primary", symbol: "play" }),
-      starter("Start a test run", "test"),
-    ),
+      !inputs.length
+        ? h("p.muted", {}, "It takes no inputs.")
+        : may("operator")
+          ? fields(inputs)
+          : ui.withheld("Inputs"),
+      h(
+        ".tools",
+        {},
+        starter("Start a live run", "live", { kind: "primary", symbol: "play" }),
+        starter("Start a test run", "test"),
+      ),
+      !!memory.refusal && ui.problem(memory.refusal),
+    );
+  });
+}
+
+/** @param {TriggerReport[]} triggers @param {import("types/reports").Services} services */
+function unscheduledNote(triggers, services) {
+  const waiting = !services.scheduler && triggers.some(({ kind }) => kind !== "webhook");
+  return (
+    waiting &&
+    h(".pad", {}, h(".note", { "data-tone": "warn" }, "No scheduler is running, so only webhooks fire."))
   );
 }
 
@@ -246,15 +292,17 @@ function triggerView(trigger, workflow) {
 }
 
 /** @param {Shown} shown */
-function history({ base, link, workflow, versions }) {
+function history({ base, link, workflow, versions, refresh }) {
   /** @param {VersionEntry} chosen */
   const makeLive = ({ version }) => {
+    const note = h("input", { maxlength: 2000 });
     const lines = [
       `Triggers and starts by name will use v${version}${workflow.live ? ` in place of v${workflow.live}` : ""}. Its tests run first.`,
       "Runs that have started keep their own version.",
+      ui.field("Why (optional)", note),
     ];
     confirm(`Make v${version} live?`, lines, `Make v${version} live`, () =>
-      post(`${base}/publish`, { version }).then(show),
+      post(`${base}/publish`, { version, note: note.value }, { live: workflow.live }).then(refresh),
     );
   };
   /** @param {VersionEntry} each */
@@ -263,19 +311,32 @@ function history({ base, link, workflow, versions }) {
       ".tools",
       {},
       h("a", { href: link({ view: "source", version: each.version }) }, "Source"),
-      versions.length > 1 && h("a", { href: link({ view: "diff", version: each.version }) }, "Changes"),
+      each !== versions.at(-1) && h("a", { href: link({ view: "diff", version: each.version }) }, "Changes"),
       !each.live &&
+        !workflow.deleted_at &&
         ui.button("Make live…", () => makeLive(each), { kind: "small", impossible: lacks("publisher") }),
     );
     const name = [h("strong", {}, `v${each.version} `), each.live && ui.tag("live", "accent")];
-    return ui.row(name, each.note, each.author, ui.ago(each.created_at), tools);
+    return ui.row(
+      name,
+      [each.note, each.publications.map((one) => publication(one, each))],
+      each.author,
+      ui.ago(each.created_at),
+      tools,
+    );
   };
-  const body = h("tbody");
+  const headings = ["Version", "Note", "Author", "Saved", ""];
   return h(
-    ".card",
+    ".card.versions",
     {},
-    ui.inPages(versions, draw, body, ui.table(["Version", "Note", "Author", "Saved", ""], [], body)),
+    inPages(versions, (shown) => ui.table(headings, shown.map(draw))),
   );
+}
+
+/** @param {import("types/reports").Publication} entry @param {VersionEntry} of */
+function publication({ version, previous, by, at, note }, of) {
+  const deed = previous && previous > version ? `went back to it from v${previous}` : "made it live";
+  return h("p.muted", {}, `${by ?? "Someone"} ${deed} `, ui.ago(at), note && note !== of.note && `: ${note}`);
 }
 
 /** @param {Shown} shown */
@@ -293,24 +354,23 @@ function sourceView({ page, version }) {
 }
 
 /** @param {Shown} shown */
-function diffView({ page, workflow, versions, version }) {
+function diffView({ page, workflow, versions, version, refresh }) {
   if (!may("operator")) return ui.withheld("Sources");
   if (versions.length < 2) return ui.empty("There is only one version");
-  const before = versions.find((each) => each.version < version.version) ?? known(versions.at(-2));
-  const body = h("div");
-  /** @param {string | number} from */
-  const draw = (from) =>
-    fill(
-      body,
-      ui.later(async () => versionChanges(await read.changes(workflow.name, from, version.version))),
+  const from = page.query.from ?? versions.find((each) => each.version < version.version)?.version;
+  if (!from)
+    return ui.empty(
+      `v${version.version} is the first version`,
+      h("p", {}, "Choose a later one to see what it changes."),
     );
   /** @param {string} from */
   const choose = (from) => {
     page.remember({ from });
-    draw(from);
+    refresh().catch(ui.toastError);
   };
-  const from = page.query.from ?? before.version;
-  draw(from);
+  const body = later("changes", async () =>
+    versionChanges(await read.changes(workflow.name, from, version.version)),
+  );
   return ui.card(
     `What v${version.version} changes`,
     ["in", ui.select("Compared with", versionChoices(versions), from, choose)],

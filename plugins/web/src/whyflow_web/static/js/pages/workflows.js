@@ -18,7 +18,7 @@ export async function workflowsPage(page) {
   /** @type {Feed<WorkflowReport & { id: string }>} */
   const feed = new Feed(page, {
     kind: "workflows",
-    head: ["Workflow", "Description", "Project", "Triggers", "Last run"],
+    head: ["Workflow", "Description", "Project", "Triggers", "Last live run"],
     load: async () => [(await read.workflows()).map((each) => ({ ...each, id: each.name })), null],
     draw: cells,
     address,
@@ -31,8 +31,8 @@ export async function workflowsPage(page) {
   });
   page.title = "Workflows";
   add(page.root, h(".title", {}, h("h1", {}, "Workflows")), feed.element);
-  await feed.reset();
-  page.poll(() => feed.reset(), 5);
+  await feed.open();
+  page.poll(() => feed.refresh(), 5);
 }
 
 /** @param {WorkflowReport} workflow */
@@ -41,15 +41,13 @@ function cells(workflow) {
   const versions = [
     live !== null && tag(`v${live} live`, "accent"),
     latest !== live && tag(`v${latest}`, "quiet", "The latest version, which is not live"),
+    !workflow.enabled && tag("disabled", "warn"),
   ];
   return [
     cell("name", h("a", { href: address(workflow) }, workflow.name), versions),
     cell("why", h("span", { title: workflow.description }, workflow.description)),
     cell("project", workflow.project),
-    cell(
-      "trigger",
-      workflow.enabled ? [...new Set(workflow.triggers)].map(words).join(", ") : tag("disabled", "warn"),
-    ),
+    cell("trigger", [...new Set(workflow.triggers)].map(words).join(", ")),
     cell(
       "last",
       last && [

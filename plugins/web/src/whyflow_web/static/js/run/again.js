@@ -2,15 +2,16 @@
 
 import { lacks, may, path, post } from "../api.js";
 import { dialog } from "../dialogs.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { isContainer, number } from "../format.js";
-import { fieldsForm } from "../forms.js";
+import { fields, typedFields } from "../forms.js";
 import * as read from "../read.js";
 import { go } from "../router.js";
-import { attempt, button, checkbox, later, problem, runAddress, select, tag } from "../widgets.js";
+import { field, runAddress, select, tag } from "../widgets.js";
+import { choice, planner } from "./planner.js";
 
 /** @import { BriefRun } from "types/api" */
-/** @import { PlanReport, Summary, VersionEntry } from "types/reports" */
+/** @import { InputDefinition, PlanReport, Summary, VersionEntry } from "types/reports" */
 /** @import { Choice, Tone } from "../widgets.js" */
 
 /** @param {string} mode @param {boolean} isLive */
@@ -30,24 +31,23 @@ export function cannotRetry(run) {
   );
 }
 
-/** @param {string} label @param {Element} control */
-const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
-
-/** @param {BriefRun} run @returns {Promise<Choice[]>} */
-async function versionChoices(run) {
-  const versions = await read.versions(run.workflow);
+/** @param {string} workflow @param {number | null} own @param {string | number} chosen */
+export async function versionField(workflow, own, chosen) {
+  const versions = await read.versions(workflow);
   /** @param {VersionEntry} version */
   const label = ({ version, live, note }) =>
-    [`v${version}`, version === run.version && "this run's", live && "live", note]
-      .filter(Boolean)
-      .join(" · ");
+    [`v${version}`, version === own && "this run's", live && "live", note].filter(Boolean).join(" · ");
   /** @type {Choice[]} */
   const choices = versions.map((each) => [each.version, label(each)]);
-  return may("admin") ? [...choices, ["latest", "The file as it is now"]] : choices;
+  if (may("admin")) choices.push(["latest", "The file as it is now"]);
+  return field("Version", select("Version", choices, chosen));
 }
 
-/** @param {string} choice */
-const asVersion = (choice) => (choice === "latest" ? choice : Number(choice));
+/** @param {Element} form */
+export function chosenVersion(form) {
+  const chosen = choice(form, "Version");
+  return chosen === "latest" ? chosen : Number(chosen);
+}
 
 /**
  * The run's own version, unless a publish has replaced it, or the caller may only start the live one.
@@ -58,6 +58,22 @@ function usualVersion(run) {
   return ((replaced || cannotStart(run.mode, false)) && run.live_version) || run.version;
 }
 
+/** @param {BriefRun} run @param {"retry" | "rerun"} kind @param {object} expected */
+function planned(run, kind, expected) {
+  const address = path`/runs/${run.id}/${kind}`;
+  return {
+    address: `${address}-plan`,
+    label: `Start the ${kind}`,
+    view: planView,
+    /** @param {object} body */
+    async start(body) {
+      /** @type {Summary} */
+      const started = await post(address, body, expected);
+      await go(runAddress(started.id));
+    },
+  };
+}
+
 /**
  * `mended` says that the fault lies in the file, so that the newest version that may be run is the likeliest.
  * @param {BriefRun} run
@@ -66,146 +82,65 @@ function usualVersion(run) {
  */
 export function openRetry(run, from = null, mended = false) {
   const newer = may("admin") ? "latest" : Math.max(run.live_version ?? 0, usualVersion(run));
-  const content = later(async () => {
-    /** @type {Choice[]} */
-    const steps = run.steps.map(({ id }) => [id, id]);
-    steps.unshift(["", "Where it stopped, keeping all that succeeded"]);
-    const step = select("From", steps, from, () => planner.plan());
-    const version = select("Version", await versionChoices(run), mended ? newer : usualVersion(run), () =>
-      planner.plan(),
-    );
-    /** @type {Planner} */
-    const planner = new Planner(run, "retry", () => ({
-      from_step: step.value || null,
-      version: asVersion(version.value),
-    }));
-    await planner.plan();
-    return h(
-      ".stack",
-      {},
-      h(".columns", {}, field("From", step), field("Version", version)),
-      planner.element,
-    );
+  /** @type {Choice[]} */
+  const steps = run.steps.map(({ id }) => [id, id]);
+  steps.unshift(["", "Where it stopped, keeping all that succeeded"]);
+  const content = planner({
+    ...planned(run, "retry", { live_version: run.live_version, retries: run.retries }),
+    form: async () =>
+      h(
+        ".columns",
+        {},
+        field("From", select("From", steps, from)),
+        await versionField(run.workflow, run.version, mended ? newer : usualVersion(run)),
+      ),
+    choices: (form) => ({ from_step: choice(form, "From") || null, version: chosenVersion(form) }),
   });
   dialog(`Retry ${run.workflow}`, content);
 }
 
+/** @type {Choice[]} */
+const MODES = [
+  ["live", "Live"],
+  ["test", "Test: touches nothing outside"],
+];
+
 /** @param {BriefRun} run @param {string} [wanted] */
 export function openRerun(run, wanted = may("publisher") ? run.mode : "test") {
-  const content = later(async () => {
-    const inputs = h("div", { onchange: () => planner.plan() });
-    /** @type {ReturnType<typeof fieldsForm>} */
-    let form;
-    const changeVersion = async () => {
-      const number = version.value === "latest" ? run.version : version.value;
-      const { definition } = await read.version(run.workflow, number);
-      form = fieldsForm(definition.inputs, isContainer(run.inputs) ? run.inputs : {});
-      fill(inputs, form.element);
-      await planner.plan();
-    };
-    const version = select("Version", await versionChoices(run), usualVersion(run), changeVersion);
-    const mode = select(
-      "Mode",
-      [
-        ["live", "Live"],
-        ["test", "Test: touches nothing outside"],
-      ],
-      wanted,
-      () => planner.plan(),
-    );
-    /** @type {Planner} */
-    const planner = new Planner(run, "rerun", () => ({
-      inputs: form.read(),
-      mode: mode.value,
-      version: asVersion(version.value),
-    }));
-    await changeVersion();
-    return h(
-      ".stack",
-      {},
-      h(".columns", {}, field("Version", version), field("Mode", mode)),
-      inputs,
-      planner.element,
-    );
+  const content = planner({
+    ...planned(run, "rerun", { live_version: run.live_version }),
+    async form(form) {
+      const version = await versionField(run.workflow, run.version, usualVersion(run));
+      /** @type {InputDefinition[]} */
+      const inputs = await read.inputs(run.id, choice(form, "Version") ?? usualVersion(run));
+      return [
+        h(".columns", {}, version, field("Mode", select("Mode", MODES, wanted))),
+        fields(inputs, isContainer(run.inputs) ? run.inputs : {}),
+      ];
+    },
+    choices: (form) => ({ ...typedFields(form), mode: choice(form, "Mode"), version: chosenVersion(form) }),
   });
   dialog(`Rerun ${run.workflow}`, content);
 }
 
-/** Consent is given to one plan: if the choices lead to another, it is asked for again. */
-class Planner {
-  #turn = 0;
-  #consent = false;
-  /** @type {string | null} */
-  #shown = null;
-
-  /** @param {BriefRun} run @param {"retry" | "rerun"} kind @param {() => object} choices */
-  constructor(run, kind, choices) {
-    this.address = path`/runs/${run.id}/${kind}`;
-    this.choices = choices;
-    this.view = h(".plan");
-    this.notice = h("div");
-    const start = button(
-      `Start the ${kind}`,
-      attempt(this.notice, () => this.#start()),
-      { kind: "primary" },
-    );
-    const back = button("Go back", () => this.element.closest("dialog")?.close());
-    this.element = h(".stack", {}, this.view, this.notice, h("footer", {}, back, start));
-  }
-
-  /** Gives the plan, or null if there is none. */
-  async plan() {
-    const turn = ++this.#turn;
-    try {
-      /** @type {PlanReport} */
-      const plan = await post(`${this.address}-plan`, this.choices());
-      if (turn === this.#turn) this.#show(plan);
-      return plan;
-    } catch (error) {
-      if (turn === this.#turn) fill(this.view, problem(error));
-      this.#shown = null;
-      return null;
-    }
-  }
-
-  /** @param {PlanReport} plan */
-  #show(plan) {
-    if (JSON.stringify(plan) === this.#shown) return;
-    [this.#shown, this.#consent] = [JSON.stringify(plan), false];
-    const agree = checkbox(
-      "I have checked this, and want to go ahead",
-      false,
-      (given) => (this.#consent = given),
-    );
-    const reasons = plan.reasons.map((reason) => h("p", {}, reason));
-    fill(this.notice);
-    fill(
-      this.view,
+/** @param {PlanReport} plan */
+function planView(plan) {
+  const remedy = may("admin") ? "choose “The file as it is now” under Version" : "have it published first";
+  return [
+    plan.file_changed &&
       h(
-        "dl",
-        {},
-        stepList("Reused", plan.reused, plan, () => "good"),
-        stepList("Runs", plan.runs, plan, (step) => (plan.resends.includes(step) ? "warn" : "busy")),
+        ".note",
+        { "data-tone": "warn" },
+        `Its file has changed since v${plan.version}. To run it as it is now, ${remedy}.`,
       ),
-      plan.notes.map((note) => h("p.muted", {}, note)),
-      plan.needs_consent && h(".note", { "data-tone": "warn" }, reasons, agree),
-    );
-  }
-
-  async #start() {
-    const plan = await this.plan();
-    if (!plan) return;
-    if (plan.needs_consent && !this.#consent) {
-      fill(
-        this.notice,
-        h(".problem", { role: "alert" }, "Tick the box first: this may repeat something that has been done."),
-      );
-      return;
-    }
-    /** @type {Summary} */
-    const started = await post(this.address, { ...this.choices(), consent: plan.consent });
-    await go(runAddress(started.id));
-  }
+    h(
+      "dl",
+      {},
+      stepList("Reused", plan.reused, plan, () => "good"),
+      stepList("Runs", plan.runs, plan, (step) => (plan.resends.includes(step) ? "warn" : "busy")),
+    ),
+    plan.notes.map((note) => h("p.muted", {}, note)),
+  ];
 }
 
 /**

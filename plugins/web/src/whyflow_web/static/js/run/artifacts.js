@@ -3,7 +3,7 @@
 import { path, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { inPages } from "../widgets.js";
+import { inPages } from "../loading.js";
 
 /** @import { ArtifactReport } from "types/reports" */
 
@@ -29,5 +29,5 @@ export function artifactList(run, artifacts) {
       h("span.muted", {}, [format.place(step, item), size(bytes ?? 0), type].join(" · ")),
     );
   };
-  return inPages(artifacts, entry, h(".entries"), undefined, 50);
+  return inPages(artifacts, (shown) => h(".entries", {}, shown.map(entry)));
 }

@@ -1,10 +1,12 @@
 // A run's headline, facts and actions.
 
-import { lacks, path, post, remove, withQuery } from "../api.js";
+import { lacks, may, path, post, remove, withQuery } from "../api.js";
 import { confirm, menu } from "../dialogs.js";
 import { h } from "../dom.js";
+import { once } from "../drawing.js";
 import * as format from "../format.js";
 import { icon } from "../icons.js";
+import { later } from "../loading.js";
 import * as read from "../read.js";
 import { go } from "../router.js";
 import { ago, button, copy, facts, iconButton, runLink, statusIcon, tag, toastError } from "../widgets.js";
@@ -80,12 +82,33 @@ function runFacts(inspector) {
     ["Restarts", restarts && h("span", { title: restarts }, format.number(run.restarts.length))],
     [
       `${format.capital(run.origin?.kind ?? "")} of`,
-      run.origin?.run && [runLink(run.origin.run), run.origin.from_step && `from ${run.origin.from_step}`],
+      run.origin?.run && [
+        runLink(run.origin.run),
+        run.origin.from_step && `from ${run.origin.from_step}`,
+        run.origin.kind === "rerun" && may("operator") && changedInputs(run, run.origin.run),
+      ],
     ],
     ["Retried as", run.retries.length && links(run.retries)],
     ["Parent", run.parent && runLink(run.parent, { step: run.parent_step, item: run.parent_item })],
     ["Children", run.children.length && links(run.children, run.counts.children)],
   ]);
+}
+
+/**
+ * Nothing is said if the origin has been deleted.
+ * @param {BriefRun} run
+ * @param {string} origin
+ */
+function changedInputs(run, origin) {
+  const load = async () => {
+    const earlier = await read.run(origin).catch(() => run);
+    const [before, now] = [earlier, run].map(({ inputs }) => (format.isContainer(inputs) ? inputs : {}));
+    const names = Object.keys(now).filter(
+      (name) => JSON.stringify(now[name]) !== JSON.stringify(before[name]),
+    );
+    return names.length > 0 && `with another ${format.glimpse(names.join(", "), 40)}`;
+  };
+  return once("inputs", () => later("changed", load));
 }
 
 /** @param {BriefStep} step */
@@ -147,10 +170,15 @@ function actions(inspector) {
       impossible: lacks("admin") || (!ended && "Only a run that has ended can be deleted."),
     },
   ]);
-  const resume = () => post(`${inspector.address}/resume`).then(() => inspector.refresh(), toastError);
+  const resume = () =>
+    post(`${inspector.address}/resume`, {}, { status: run.status }).then(() => inspector.refresh());
+  // A held run has the button on its card.
+  const canGoOn =
+    !run.held &&
+    (run.status === "interrupted" ||
+      run.actions.some((action) => action.kind === "resume" && action.run === run.id));
   return [
-    run.status === "interrupted" &&
-      button("Resume", resume, { symbol: "play", impossible: lacks("operator") }),
+    canGoOn && button("Resume", resume, { symbol: "play", impossible: lacks("operator") }),
     !ended &&
       button("Cancel…", () => askToCancel(run.id, () => inspector.refresh()), {
         symbol: "barred",
@@ -175,7 +203,9 @@ export function askToCancel(id, refresh) {
     "Steps under way finish, nothing new starts, waits end, and its child runs are cancelled. Steps under finally still run.",
     "Nothing is undone: writes that it has made stay made.",
   ];
-  confirm("Cancel this run?", lines, "Cancel the run", () => post(path`/runs/${id}/cancel`).then(refresh));
+  confirm("Cancel this run?", lines, "Cancel the run", () =>
+    post(path`/runs/${id}/cancel`, {}, { ended_at: null }).then(refresh),
+  );
 }
 
 /** @param {Inspector} inspector @param {string} step */
@@ -185,7 +215,7 @@ export function askToKill(inspector, step) {
     "A write that is under way may or may not have arrived, and stays in doubt.",
   ];
   confirm(`Kill ${step}?`, lines, "Kill the step", () =>
-    post(`${inspector.address}/kill`, { step }).then(() => inspector.refresh()),
+    post(`${inspector.address}/kill`, { step }, { ended_at: null }).then(() => inspector.refresh()),
   );
 }
 
@@ -198,6 +228,6 @@ function askToDelete(run) {
     "Nothing that it did is undone.",
   ];
   confirm(`Delete run ${run.id}?`, lines, "Delete the run", () =>
-    remove(path`/runs/${run.id}`).then(() => go("/runs")),
+    remove(path`/runs/${run.id}`, { status: run.status }).then(() => go("/runs")),
   );
 }

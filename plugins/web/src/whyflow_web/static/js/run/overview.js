@@ -5,14 +5,38 @@ import * as format from "../format.js";
 import { Graph } from "../graph.js";
 import { known } from "../known.js";
 import { card, statusIcon, tag, tone } from "../widgets.js";
-import { Playback } from "./playback.js";
+import { Playback, UNDER_WAY } from "./playback.js";
 import { Waterfall } from "./waterfall.js";
 
-/** @import { BriefStep } from "types/api" */
+/** @import { BriefRun, BriefStep } from "types/api" */
 /** @import { EdgeReport, EventReport } from "types/reports" */
+/** @import { Past } from "./playback.js" */
 /** @import { Inspector } from "../pages/run.js" */
 
 const IDLE = ["pending", "not_run", "skipped"];
+
+// The graph's last node, which says how and where the run stopped. No step can have this id.
+const END = "(end)";
+
+/** @param {BriefRun} run @returns {EdgeReport[]} */
+function edgesToEnd({ steps, edges }) {
+  const leading = new Set(edges.filter((edge) => edge.kind !== "reads").map((edge) => edge.from));
+  return steps
+    .filter(({ id }) => !leading.has(id))
+    .map(({ id }) => ({ from: id, to: END, kind: "after", data: false }));
+}
+
+/** @param {BriefRun} run @param {boolean} reached */
+function endLook({ status, failure, stop }, reached) {
+  const step = failure?.step ?? stop?.step;
+  const where = step ? `at ${step}` : failure?.field ? `in ${failure.field}` : "the end of the run";
+  const [title, note] = reached ? [format.capital(status), where] : ["End", "not reached"];
+  const draw = () => [
+    h("strong", {}, statusIcon(reached ? status : "pending"), h("span", {}, title)),
+    h("small", {}, note),
+  ];
+  return { state: reached ? "loud" : "idle", tone: tone(status), title: `${title}: ${note}`, draw };
+}
 
 export class Overview {
   /** @type {string | undefined} */
@@ -21,11 +45,15 @@ export class Overview {
   /** @param {Inspector} inspector */
   constructor(inspector) {
     this.inspector = inspector;
-    this.graph = new Graph([...inspector.steps.keys()], inspector.run.edges, (id) => inspector.pick(id));
+    this.graph = new Graph(
+      [...inspector.steps.keys(), END],
+      [...inspector.run.edges, ...edgesToEnd(inspector.run)],
+      (id) => (id === END ? inspector.show("data") : inspector.pick(id)),
+    );
     this.playback = new Playback(inspector, (entry, milliseconds) => this.#moved(entry, milliseconds));
-    this.waterfall = new Waterfall(inspector, (step, item) => {
+    this.waterfall = new Waterfall(inspector, (step, item, round) => {
       this.playback.jumpTo(step, item);
-      inspector.pick(step, item);
+      inspector.pick(step, item, round);
     });
     this.element = h(
       ".stack.overview",
@@ -51,15 +79,19 @@ export class Overview {
 
   draw() {
     const { run, steps, step: chosen } = this.inspector;
-    const past = this.playback.statuses();
+    const past = this.playback.past();
     /** @param {string} id */
-    const status = (id) => (past ? (past.get(id) ?? "pending") : this.inspector.stepNamed(id).status);
+    const status = (id) => (past ? past.status(id) : this.inspector.stepNamed(id).status);
     const failed = run.failure?.step && status(run.failure.step) === "failed" && run.failure.step;
     const path = new Set(failed ? run.failure_path : []);
     /** @param {string} id */
-    const node = (id) => nodeLook(this.inspector.stepNamed(id), status(id), path.has(id));
+    const node = (id) =>
+      id === END
+        ? endLook(run, !past && !!run.ended_at)
+        : nodeLook(this.inspector.stepNamed(id), status(id), path.has(id), past);
     /** @param {EdgeReport} edge */
     const edge = ({ from, to }) => {
+      if (to === END) return !past && run.status === "succeeded" ? "taken" : "idle";
       /** @param {string} id */
       const onPath = (id) => path.has(id) || (status(id) === "skipped" && leadsToFailure.has(id));
       if (onPath(from) && onPath(to)) return "failure";
@@ -67,7 +99,7 @@ export class Overview {
     };
     const leadsToFailure = failed ? ancestors(failed, steps) : new Set();
     this.graph.paint(node, edge, chosen);
-    this.waterfall.draw(this.playback.moment);
+    this.waterfall.draw(this.playback.moment, past);
     this.playback.draw();
     if (!past && !chosen && this.#followed !== this.#atWork()) {
       this.#followed = this.#atWork();
@@ -99,11 +131,17 @@ function ancestors(id, steps) {
   return found;
 }
 
-/** @param {BriefStep} step @param {string} status @param {boolean} onFailurePath */
-function nodeLook(step, status, onFailurePath) {
-  const now = status === step.status;
+/** @param {BriefStep} step @param {string} status @param {boolean} onFailurePath @param {Past | null} past */
+function nodeLook(step, status, onFailurePath, past) {
+  const now = status === step.status && !(past && UNDER_WAY.includes(status));
   const result = status === "pending" ? undefined : step.condition?.result;
-  const note = `${step.type} · ${now ? outcome(step) : format.words(status)}`;
+  const counted =
+    past &&
+    step.loop &&
+    status !== "pending" &&
+    `${format.number(past.done(step.id))} of ${format.number(step.loop.total)}`;
+  const failure = now && !step.loop?.failed && !step.handled && step.failure?.title;
+  const note = failure || `${step.type} · ${now ? outcome(step) : counted || format.words(status)}`;
   const draw = () => [
     h("strong", {}, statusIcon(status), h("span", {}, step.id)),
     h("small", {}, note),

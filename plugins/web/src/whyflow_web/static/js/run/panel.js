@@ -1,7 +1,8 @@
 // All about one step or item, beside the run.
 
-import { lacks, may } from "../api.js";
-import { fill, h, redraw, redrawEach } from "../dom.js";
+import { isOutage, lacks, may } from "../api.js";
+import { fill, h } from "../dom.js";
+import { redraw, redrawEach } from "../drawing.js";
 import * as format from "../format.js";
 import * as read from "../read.js";
 import * as ui from "../widgets.js";
@@ -21,6 +22,10 @@ export class Panel {
   #asked = null;
   /** @type {string | null} */
   #shown = null;
+  #turns = 0;
+  #drawn = 0;
+  /** @type {{ of: string, chunks: import("types/reports").LogReport[] }} */
+  #logs = { of: "", chunks: [] };
 
   /** @param {Inspector} inspector */
   constructor(inspector) {
@@ -38,17 +43,40 @@ export class Panel {
 
   async draw() {
     const { run, step: id, item } = this.inspector;
-    const asked = id && JSON.stringify([id, item, run.events, run.status]);
+    // A step under way is read with each refresh, since its time goes on.
+    const asked =
+      id &&
+      JSON.stringify([
+        id,
+        item,
+        this.inspector.round,
+        run.events,
+        run.status,
+        this.inspector.stepNamed(id).wall_seconds,
+      ]);
     this.element.hidden = !id;
     if (asked === this.#asked) return;
     this.#asked = asked;
     if (!id) return;
+    const turn = ++this.#turns;
     try {
       const step = await read.step(run.id, id, item);
-      const logs = step.has_logs && may("operator") ? await read.logs(run.id, { step: id, item }) : [];
-      if (asked === this.#asked) this.#show(step, { inspector: this.inspector, logs });
+      const of = [id, item, run.events].join();
+      const readLogs = () => (step.has_logs && may("operator") ? read.logs(run.id, { step: id, item }) : []);
+      const logs = this.#logs.of === of ? this.#logs.chunks : await readLogs();
+      this.#logs = { of, chunks: logs };
+      const stillChosen = id === this.inspector.step && item === this.inspector.item;
+      if (stillChosen && turn > this.#drawn) {
+        this.#drawn = turn;
+        this.#show(step, { inspector: this.inspector, logs });
+      }
     } catch (error) {
       if (asked !== this.#asked) return;
+      if (isOutage(error)) {
+        this.#asked = null;
+        setTimeout(() => this.element.isConnected && this.draw(), 2000);
+        if (this.#shown === format.place(id, item)) return;
+      }
       this.#shown = null;
       redraw(this.head, [id, item], () => this.#title({ ...this.inspector.stepNamed(id), item }));
       fill(this.body, ui.problem(error));

@@ -1,13 +1,21 @@
 // Stepping through a run's timeline. At the end it follows the run; anywhere else it shows the past.
 
-import { fill, h, redraw, style } from "../dom.js";
-import { clock, number } from "../format.js";
+import { fill, h, style } from "../dom.js";
+import { redraw } from "../drawing.js";
+import { duration, fullTime, number, place } from "../format.js";
 import { icon } from "../icons.js";
-import { checkbox, iconButton, select, tag } from "../widgets.js";
+import { button, checkbox, iconButton, select, tag } from "../widgets.js";
 
 /** @import { EventReport } from "types/reports" */
 /** @import { Inspector } from "../pages/run.js" */
 /** @import { Choice } from "../widgets.js" */
+
+/**
+ * How things stood at a moment. `done` counts a loop's items that had ended.
+ * @typedef {{ status: (step: string, item?: number | null) => string, done: (step: string) => number }} Past
+ */
+
+export const UNDER_WAY = ["pending", "running", "waiting"];
 
 /** @type {Choice[]} */
 const SPEEDS = [0.5, 1, 2, 4, 16].map((speed) => [speed, `${speed}×`]);
@@ -85,16 +93,23 @@ export class Playback {
     return this.#position === null ? null : Date.parse(this.#entries[this.#position].at);
   }
 
-  /** Each step's status at this moment, or null at the end. */
-  statuses() {
+  /** @returns {Past | null} Null at the end. */
+  past() {
     if (this.#position === null) return null;
-    /** @type {Map<string | null, string>} */
-    const statuses = new Map();
-    for (let at = 0; at <= this.#position; at++) {
-      const { step, item, status } = this.#entries[at];
-      if (status && item === null) statuses.set(step, status);
-    }
-    return statuses;
+    const latest = new Map(
+      this.#entries
+        .slice(0, this.#position + 1)
+        .filter((entry) => entry.status && entry.step)
+        .map((entry) => [place(entry.step ?? "", entry.item), entry]),
+    );
+    const ended = [...latest.values()].filter(
+      ({ item, status }) => item !== null && !UNDER_WAY.includes(status ?? ""),
+    );
+    const done = Map.groupBy(ended, (entry) => entry.step);
+    return {
+      status: (step, item) => latest.get(place(step, item))?.status ?? "pending",
+      done: (step) => done.get(step)?.length ?? 0,
+    };
   }
 
   /**
@@ -123,11 +138,12 @@ export class Playback {
   }
 
   /**
-   * To the moment at which a step or item got its last status.
+   * To the moment at which a step or item got its last status. A run that is being followed live stays so.
    * @param {string} step
    * @param {number | null} item
    */
   jumpTo(step, item) {
+    if (this.#position === null && !this.inspector.run.ended_at) return;
     const place = this.#entries.findLastIndex(
       (entry) => entry.step === step && entry.item === item && entry.status,
     );
@@ -198,9 +214,19 @@ export class Playback {
       [entry, total, following],
       () =>
         entry && [
-          h("time.mono.muted", { datetime: entry.at }, clock(entry.at)),
+          h(
+            "time.mono.muted",
+            { datetime: entry.at, title: fullTime(entry.at) },
+            `+${duration((Date.parse(entry.at) - Date.parse(this.#entries[0].at)) / 1000)}`,
+          ),
           h("span.said", { title: entry.text }, entry.text),
           following && tag("live", "busy"),
+          this.#position !== null &&
+            button(
+              this.inspector.run.ended_at ? "Back to the end" : "Back to live",
+              () => this.#seek(this.#entries.length),
+              { kind: "small.primary" },
+            ),
           h("span.faint", {}, `${number(this.#place + 1)} of ${number(total)}`),
         ],
     );

@@ -1,13 +1,15 @@
 // What a person is asked, with the form to settle it: approvals, questions, writes in doubt and held runs.
 
-import { caller, lacks, may, path, post } from "../api.js";
+import { caller, lacks, may, path, post, Refusal } from "../api.js";
 import { confirm } from "../dialogs.js";
-import { fill, h, redrawEach } from "../dom.js";
-import { place } from "../format.js";
-import { valueForm } from "../forms.js";
+import { h } from "../dom.js";
+import { capital, place, words } from "../format.js";
+import { typedValue, valueFields } from "../forms.js";
 import { icon } from "../icons.js";
+import { later } from "../loading.js";
+import * as read from "../read.js";
 import { valueBox } from "../values.js";
-import { ago, attempt, button, runAddress, toast, withheld } from "../widgets.js";
+import { ago, badge, button, problem, runAddress, withheld } from "../widgets.js";
 import { askToCancel } from "./header.js";
 
 /** @import { BriefRun } from "types/api" */
@@ -16,25 +18,30 @@ import { askToCancel } from "./header.js";
 /** @import { ButtonLook } from "../widgets.js" */
 
 /**
- * A wait, a write left in doubt or a held run. `last` says that more follow than are shown.
+ * A wait, a write left in doubt or a held run.
  * @typedef {Pick<WaitReport, "kind" | "run" | "workflow" | "actions"> & Partial<Omit<WaitReport, "text">>
- *   & { text: string | null, hint?: string | null, last?: boolean }} Request
+ *   & { text: string | null, hint?: string | null }} Request
  */
 
-/** @typedef {{ within?: string, refresh: () => Promise<unknown> }} Context `within` is the run in view. */
+/**
+ * A request on a page. `gone` says that it is no longer open, and `done` what was decided from its card, and
+ * in which of its waits.
+ * @typedef {{ wait: Request, gone: boolean, done: { text: string, since?: string | null } | null, refusal: unknown }} Entry
+ */
+
+/** @typedef {{ within?: string, refresh: () => Promise<unknown>, again: () => void }} Context `within` is the run in view. */
 
 /**
  * What a card is made with.
  * @typedef {object} Means
- * @property {(action: string, body: object, done: string) => Promise<void>} send
+ * @property {(action: string, body: object, done: string | null, expected?: object) => Promise<void>} send
  * @property {(wanted: Partial<Action>, label: string, run: () => unknown, look?: ButtonLook) => Child} offer
  *   Gives a button, if the request has such an action.
  * @property {Context["refresh"]} refresh
+ * @property {HTMLElement} card
  */
 
-/** @typedef {{ title: string, body: Child, buttons: Child }} Card */
-
-const SHOWN = 5;
+/** @typedef {{ title: string, body: Child, buttons: Child, comment?: boolean }} Card */
 
 /** @type {Record<string, (wait: Request, means: Means) => Card>} */
 const CARDS = { approval, question, in_doubt: doubt, held, interrupted };
@@ -52,11 +59,23 @@ const has = (wait, { kind, choice, stopped }) =>
 /** An approver is given only the requests that are its to decide. */
 const mayDecide = () => may("operator") || caller().role === "approver";
 
+/**
+ * A name that is masked may be the caller's, so then the server decides.
+ * @param {Request} wait
+ */
+function cannotDecide({ approvers, starters }) {
+  if (!mayDecide()) return lacks("operator");
+  const { name } = caller();
+  if (approvers?.length && !approvers.some((each) => each === name || each.includes("*")))
+    return `Only ${approvers.join(" or ")} may decide this.`;
+  return starters?.includes(name) && "You started this run, so someone else must decide.";
+}
+
 /** @param {string} choice @returns {Partial<Action>} */
 const resolving = (choice) => ({ kind: "resolve", choice });
 
 /**
- * A run's first few requests, in the form that the inbox gets them in.
+ * A run's requests, in the form that the inbox gets them in.
  * @param {BriefRun} run
  * @returns {Request[]}
  */
@@ -68,58 +87,71 @@ export function requestsOf(run) {
   }
   const waits = run.waiting.filter((wait) => wait.needs_person);
   const left = run.in_doubt.filter(({ doubt }) => doubt && !waits.some((wait) => wait.doubt === doubt));
-  const asking = [...waits, ...left.map((doubt) => ({ ...own, ...doubt, kind: "in_doubt" }))];
-  return asking
-    .slice(0, SHOWN)
-    .map((wait, at) => (at === SHOWN - 1 && asking.length > SHOWN ? { ...wait, last: true } : wait));
+  return [...waits, ...left.map((doubt) => ({ ...own, ...doubt, kind: "in_doubt" }))];
 }
 
 /**
- * A card is rebuilt only when its request changes, so that what is being typed stays.
- * @param {Element} holder
- * @param {Request[]} requests
- * @param {Context} context
+ * What became of a request that is no longer open, and through whom.
+ * @param {Entry} entry
  */
-export function drawRequests(holder, requests, context) {
-  redrawEach(holder, requests, {
-    key: (wait) =>
-      [
-        wait.run,
-        wait.kind,
-        wait.request,
-        wait.doubt,
-        wait.entry,
-        wait.step,
-        wait.item,
-        wait.since,
-        wait.votes?.length,
-      ].join(" "),
-    shell: () => h("section.callout.request", { "data-tone": "warn" }),
-    draw: (wait, card) => requestCard(wait, card, context),
-  });
+function outcome({ wait, done }) {
+  const usual = h("span.muted", {}, done?.text ?? "It no longer waits for anyone.");
+  const load = async () => {
+    const { run, request, step, item } = wait;
+    if (request) {
+      const { status, by, at } = await read.request(run, request);
+      return status === "open"
+        ? usual
+        : [badge(status, `${capital(status)}${by ? ` by ${by}` : ""}`), ago(at)];
+    }
+    const decisions = step && wait.doubt ? (await read.step(run, step, item ?? null)).decisions : [];
+    const last = decisions.findLast((each) => each.kind === "in_doubt" && each.at >= (wait.since ?? ""));
+    return last ? [badge("done", `Settled as ${words(last.verdict)} by ${last.by}`), ago(last.at)] : usual;
+  };
+  return later("outcome", () => load().catch(() => usual));
 }
 
-/** @param {Request} wait @param {HTMLElement} card @param {Context} context */
-function requestCard(wait, card, { within, refresh }) {
-  const notice = h("div");
+/**
+ * A run that is resumed while its cause remains is soon held again.
+ * @param {Entry} entry
+ */
+const isHeldAgain = ({ wait, gone, done }) => !gone && !wait.request && !!done && done.since !== wait.since;
+
+/** @param {Entry} entry @param {HTMLElement} card @param {Context} context @returns {Means} */
+function meansOf(entry, card, { refresh, again }) {
+  const { wait } = entry;
   /** @type {Means["send"]} */
-  const send = async (action, body, done) => {
-    await post(path`/runs/${wait.run}/${action}`, body);
+  const send = async (action, body, done, expected) => {
+    await post(path`/runs/${wait.run}/${action}`, body, expected);
     // Until a worker has taken the decision in, the request is still listed.
-    fill(card, h("header", {}, icon("check"), h("h2", {}, `${done}. A worker takes it from here.`)));
-    card.dataset.tone = "good";
-    toast(done);
-    await refresh();
+    entry.done = done ? { text: `${done} by ${caller().name}`, since: wait.since } : null;
+    again();
+    await refresh().catch(() => {});
+  };
+  /** @param {() => unknown} run */
+  const tried = async (run) => {
+    try {
+      entry.refusal = null;
+      await run();
+    } catch (error) {
+      entry.refusal = error;
+    }
+    again();
   };
   /** @type {Means["offer"]} */
   const offer = (wanted, label, run, look) =>
     has(wait, wanted) &&
-    button(label, attempt(notice, run), {
-      ...look,
-      impossible: mayDecide() ? look?.impossible : lacks("operator"),
-    });
+    button(label, () => tried(run), { ...look, impossible: cannotDecide(wait) || look?.impossible });
+  return { send, offer, refresh, card };
+}
+
+/** @param {Entry} entry @param {HTMLElement} card @param {Context} context */
+export function requestCard(entry, card, context) {
+  const { wait, gone, done, refusal } = entry;
   const kind = wait.reason === "key" ? blocked : CARDS[wait.kind];
-  const { title, body, buttons } = kind(wait, { send, offer, refresh });
+  const { title, body, buttons, comment } = kind(wait, meansOf(entry, card, context));
+  const over = gone || (!!done && !isHeldAgain(entry));
+  const { within } = context;
   const where = [wait.run !== within && wait.workflow, wait.step && place(wait.step, wait.item)]
     .filter(Boolean)
     .join(" › ");
@@ -129,11 +161,18 @@ function requestCard(wait, card, { within, refresh }) {
       ? h("a", { href: runAddress(wait.run, { step: wait.step, item: wait.item }) }, where || wait.run)
       : where,
     wait.since && ago(wait.since),
-    wait.expires_at && ["expires ", ago(wait.expires_at)],
+    !over && wait.expires_at && ["expires ", ago(wait.expires_at)],
     !!wait.approvers?.length && `for ${wait.approvers.join(" or ")}`,
     !!wait.starters?.length && `not for ${wait.starters.join(" or ")}`,
   ];
   card.setAttribute("aria-label", title);
+  card.dataset.tone = over ? "quiet" : "warn";
+  const note = {
+    "aria-label": "Comment",
+    placeholder: over ? null : "Comment (optional)",
+    disabled: !mayDecide(),
+    readonly: over,
+  };
   return [
     h(
       "header",
@@ -146,10 +185,24 @@ function requestCard(wait, card, { within, refresh }) {
         about.filter(Boolean).map((each) => h("span", {}, each)),
       ),
     ),
-    h(".stack", {}, mayDecide() ? body : withheld("The particulars"), notice),
-    h("footer", {}, buttons, wait.last && h("a", { href: "/inbox" }, "More are waiting in the inbox")),
+    h(".stack", {}, mayDecide() ? body : withheld("The particulars")),
+    h(
+      "footer",
+      {},
+      over
+        ? h(".outcome", { role: "status" }, gone ? outcome(entry) : badge("done", done?.text))
+        : h(".tools", {}, buttons),
+      comment && h("input.grows", note),
+    ),
+    // Below the buttons, so that they stay where they are.
+    !!refusal && problem(refusal),
+    isHeldAgain(entry) && h(".problem", { role: "alert" }, "It was resumed, and is held again."),
   ];
 }
+
+/** @param {Element} card */
+const commentIn = (card) =>
+  /** @type {HTMLInputElement} */ (card.querySelector("footer input")).value || null;
 
 /** @param {Request} wait */
 const details = (wait) => wait.details !== null && valueBox("Details", wait.details);
@@ -164,53 +217,57 @@ function votes({ quorum, votes }) {
 }
 
 /** @param {Request} wait @param {Means} means @returns {Card} */
-function approval(wait, { send, offer }) {
-  const comment = h("input.grows", {
-    "aria-label": "Comment",
-    placeholder: "Comment (optional)",
-    disabled: !mayDecide(),
-  });
+function approval(wait, { send, offer, card }) {
   const voted = wait.votes?.some((vote) => vote.by === caller().name);
-  /** @param {string} action @param {string} done */
+  const completes = (wait.votes?.length ?? 0) + 1 >= (wait.quorum ?? 1);
+  /** @param {string} action @param {string | null} done */
   const decide = (action, done) => () =>
-    send(action, { request: wait.request, comment: comment.value || null }, done);
+    send(action, { request: wait.request, comment: commentIn(card) }, done);
   return {
     title: wait.title ?? "An approval is needed",
     body: [details(wait), votes(wait)],
     buttons: [
-      offer({ kind: "approve" }, "Approve", decide("approve", "Approved"), {
+      offer({ kind: "approve" }, "Approve", decide("approve", completes ? "Approved" : null), {
         ...AGREE,
         impossible: voted ? "You have approved. It waits for someone else." : null,
       }),
       offer({ kind: "reject" }, "Reject", decide("reject", "Rejected")),
-      comment,
     ],
+    comment: true,
   };
 }
 
 /** @param {Request} wait @param {Means} means @returns {Card} */
-function question(wait, { send, offer }) {
-  const form = valueForm("Answer", wait.schema);
+function question(wait, { send, offer, card }) {
+  const { request } = wait;
   const answer = () => {
-    const value = form.read();
-    return value === undefined
-      ? toast("Type an answer first.")
-      : send("answer", { request: wait.request, value }, "Answered");
+    const typed = typedValue(card);
+    if (typed === undefined) throw new Refusal(422, { message: "Type an answer first." });
+    return send("answer", { request, typed }, "Answered");
+  };
+  const decline = () => {
+    const reason = h("input", { "aria-label": "Comment", placeholder: "Comment (optional)" });
+    confirm(
+      "Decline to answer?",
+      [`${wait.step} gets no answer, and is not asked again.`, reason],
+      "Decline",
+      () => send("reject", { request, comment: reason.value || null }, "Declined"),
+    );
   };
   return {
     title: wait.title ?? "An answer is needed",
-    body: [details(wait), form.element],
+    body: [details(wait), valueFields("Answer", wait.schema)],
     buttons: [
       offer({ kind: "answer" }, "Send the answer", answer, { kind: "primary" }),
-      offer({ kind: "reject" }, "Decline", () => send("reject", { request: wait.request }, "Declined")),
+      offer({ kind: "reject" }, "Decline…", decline),
     ],
   };
 }
 
 /** @param {Request} wait @param {Means} means @returns {Card} */
-function doubt(wait, { send, offer }) {
+function doubt(wait, { send, offer, card }) {
   const ended = !has(wait, resolving("resend"));
-  const output = valueForm("Output", {
+  const output = valueFields("Output", {
     description: "What later steps get as this step's output. Null if left empty.",
   });
   /** @param {string} choice @param {string} done @param {object} [more] */
@@ -255,13 +312,13 @@ function doubt(wait, { send, offer }) {
       ),
       valueBox("What was sent", wait.input),
       wait.key && h("p.muted", {}, "Its key is ", h("code", {}, wait.key)),
-      !ended && h("details", {}, h("summary", {}, "If it arrived, give its result"), output.element),
+      !ended && h("details", {}, h("summary", {}, "If it arrived, give its result"), output),
     ],
     buttons: [
       offer(
         resolving("done"),
         "It arrived",
-        () => settle("done", "Marked as done", { output: output.read() }),
+        () => settle("done", "Marked as done", { typed: typedValue(card) }),
         AGREE,
       ),
       offer(resolving("resend"), "Send it again…", resend),
@@ -280,7 +337,7 @@ function blocked(wait) {
 }
 
 /** @param {Request} wait @param {Means} means @returns {Card} */
-function held(wait, { offer, refresh }) {
+function held(wait, { send, offer, refresh }) {
   /** @type {Partial<Action>} */
   const vouching = { kind: "cancel", stopped: true };
   // The run's own hint for this names an option of the command line.
@@ -290,13 +347,13 @@ function held(wait, { offer, refresh }) {
       "Has its work stopped?",
       ["The run ends, and the next one may start beside whatever is still running."],
       "It has stopped",
-      () => post(path`/runs/${wait.run}/cancel`, { stopped: true }).then(refresh),
+      () => post(path`/runs/${wait.run}/cancel`, { stopped: true }, { status: "held" }).then(refresh),
     );
   return {
     title: "This run is held",
     body: [h("p.prose", {}, wait.text), h("p.prose.muted", {}, hint)],
     buttons: [
-      offer({ kind: "resume" }, "Resume", () => post(path`/runs/${wait.run}/resume`).then(refresh), {
+      offer({ kind: "resume" }, "Resume", () => send("resume", {}, "Resumed", { status: "held" }), {
         kind: "primary",
       }),
       offer(vouching, "It has stopped…", vouch),
@@ -306,11 +363,11 @@ function held(wait, { offer, refresh }) {
 }
 
 /** @param {Request} wait @param {Means} means @returns {Card} */
-function interrupted(wait, { offer, refresh }) {
+function interrupted(wait, { send, offer }) {
   const hint = "Resumed here, it goes on in the daemon's environment, not that of its terminal.";
   return {
     title: "This run waits to be resumed",
     body: [h("p.prose", {}, wait.text), h("p.prose.muted", {}, hint)],
-    buttons: [offer({ kind: "resume" }, "Resume", () => post(path`/runs/${wait.run}/resume`).then(refresh))],
+    buttons: [offer({ kind: "resume" }, "Resume", () => send("resume", {}, "Resumed", { ended_at: null }))],
   };
 }

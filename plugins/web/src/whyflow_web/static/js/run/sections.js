@@ -1,8 +1,10 @@
 // The sections of the step panel, in order. Each is drawn again when its `state` changes.
 
 import { may } from "../api.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
+import { part } from "../drawing.js";
 import * as format from "../format.js";
+import { inPages, later, paged } from "../loading.js";
 import * as read from "../read.js";
 import { scalar, tree, valueBox } from "../values.js";
 import * as ui from "../widgets.js";
@@ -27,17 +29,26 @@ import { callEntry, effectEntry, folded, logView, messageView } from "./records.
  * @template Entry
  * @param {(step: StepReport) => Entry[]} entries
  * @param {string} title
- * @param {(entry: Entry) => Child} draw
+ * @param {(entry: Entry, context: Context) => Child} draw
  * @param {(step: StepReport) => number} [least]
  * @returns {Section}
  */
 const listOf = (entries, title, draw, least = () => 1) => ({
-  state: entries,
-  draw: (step) =>
+  state: (step, { inspector }) => [entries(step), inspector.round],
+  draw: (step, context) =>
     entries(step).length >= least(step) &&
     ui.section(
       title,
-      ui.inPages(entries(step), (each) => draw(each), h(".entries"), undefined, 50),
+      inPages(
+        entries(step),
+        (shown) =>
+          h(
+            ".entries",
+            {},
+            shown.map((each) => draw(each, context)),
+          ),
+        Math.max(50, context.inspector.round ?? 0),
+      ),
     ),
 });
 
@@ -59,6 +70,10 @@ export const SECTIONS = {
   items: { state: (step) => step.loop, draw: items },
   decisions: listOf((step) => step.decisions, "Decisions", decision),
   children: listOf((step) => step.children, "Child runs", child),
+  conversation: {
+    state: (step) => [step.has_conversation, step.notes.length, step.calls.length, step.status],
+    draw: conversation,
+  },
   withheld: { state: () => null, draw: () => !may("operator") && ui.withheld() },
   value: boxOf("value", "Item", (step) => step.item !== null),
   reads: { state: (step) => step.reads, draw: reads },
@@ -71,8 +86,11 @@ export const SECTIONS = {
   },
   changes: { state: (step) => step.changes, draw: changes },
   logs: {
-    state: (_, { logs }) => logs.length,
-    draw: (_, { logs }) => logs.length > 0 && ui.section("Logs", followed(logView(logs))),
+    state: (step, { logs }) => [logs.length, step.status],
+    draw: (step, { logs }) =>
+      may("operator") &&
+      (logs.length > 0 || step.status === "running") &&
+      ui.section("Logs", logView(logs, step.status === "running")),
   },
   // One attempt, or one in each round, says nothing that isn't said elsewhere.
   attempts: listOf(
@@ -85,17 +103,7 @@ export const SECTIONS = {
   calls: listOf((step) => step.calls, "Calls", callEntry),
   effects: listOf((step) => step.effects, "Writes", effectEntry),
   notes: listOf((step) => step.notes, "Activity", note),
-  conversation: {
-    state: (step) => [step.has_conversation, step.notes.length, step.status],
-    draw: conversation,
-  },
 };
-
-/** @param {Element} log */
-function followed(log) {
-  requestAnimationFrame(() => (log.scrollTop = log.scrollHeight));
-  return log;
-}
 
 /** @type {Record<string, string>} */
 const WHY_TITLES = { skipped: "Why it was skipped", not_run: "Why it did not run", succeeded: "Why it ran" };
@@ -146,13 +154,16 @@ function failureNote(failure) {
 function reads(step, { inspector }) {
   if (!step.reads.length || !may("operator")) return null;
   /** @param {ReadReport} read */
-  const entry = ({ path, step: from, value }) => {
+  const entry = ({ path, name: words, step: from, value }) => {
     const name = from
-      ? h("button.link.mono", { onclick: () => inspector.pick(from) }, path)
-      : h("span.mono.muted", {}, path);
-    return h(".read", {}, name, tree(value));
+      ? h("button.link", { title: path, onclick: () => inspector.pick(from) }, words ?? path)
+      : h("span.muted", { title: path }, words ?? path);
+    return h(".read", { "data-key": path }, name, tree(value));
   };
-  return ui.section("Read", ui.inPages(step.reads, entry, h(".entries"), undefined, 50));
+  return ui.section(
+    "Read",
+    inPages(step.reads, (shown) => h(".entries", {}, shown.map(entry))),
+  );
 }
 
 /** @param {StepReport} step */
@@ -176,7 +187,7 @@ function changes(step) {
     );
   return ui.section(
     "From received to returned",
-    h(".entries", {}, folded(`${summary}${more ? ", and more" : ""}`, lines)),
+    h(".entries", {}, folded("changes", `${summary}${more ? ", and more" : ""}`, lines)),
   );
 }
 
@@ -189,19 +200,15 @@ const ITEM_STATUSES = /** @type {const} */ ([
   "waiting",
 ]);
 
-// Kept between drawings, since a live loop is drawn again with each item that ends.
-let failedOnly = false;
-
 /** @param {StepReport} step @param {Context} context */
 function items(step, { inspector }) {
   const { loop } = step;
   if (!loop) return null;
-  const body = h("div");
   /** @param {ItemReport} item */
   const entry = (item) =>
     h(
       "button.entry",
-      { onclick: () => inspector.pick(step.id, item.index) },
+      { "data-key": item.index, onclick: () => inspector.pick(step.id, item.index) },
       ui.statusIcon(item.status),
       h("span.faint", {}, `${item.index}`),
       h(
@@ -213,35 +220,32 @@ function items(step, { inspector }) {
           {},
           " ",
           item.failure
-            ? (item.failure.cause ?? item.failure.title)
+            ? (item.failure.gist ?? item.failure.title)
             : item.output !== null && `→ ${format.glimpse(item.output)}`,
         ),
       ),
       h("span.faint", {}, item.reused ? "reused" : format.duration(item.active_seconds)),
     );
-  /** @param {boolean} failed */
-  const load = (failed) => {
-    const list = h(".entries.capped");
-    /** @param {number} offset @returns {Promise<[Child[], number]>} */
-    const page = async (offset) => {
-      const found = await read.items(inspector.run.id, step.id, { failed, offset });
-      return [found.items.map(entry), found.total];
-    };
-    fill(
-      body,
-      ui.later(async () => [list, await ui.paged(list, page)]),
-    );
-  };
   const counts = ITEM_STATUSES.filter((status) => loop[status]);
-  const tags = counts.map((status) => ui.tag(`${format.number(loop[status])} ${status}`, ui.tone(status)));
-  const filter =
-    loop.failed > 0 &&
-    ui.checkbox("Failed only", failedOnly, (on) => {
-      failedOnly = on;
-      load(on);
-    });
-  load(failedOnly && loop.failed > 0);
-  return ui.section(format.count(loop.total, "item"), h(".tools", {}, tags, h("span.grows"), filter), body);
+  return part("items", { failed: false }, (memory, again) => {
+    const { failed } = memory;
+    /** @param {number} offset @param {number} limit @returns {Promise<[ItemReport[], number]>} */
+    const load = async (offset, limit) => {
+      const found = await read.items(inspector.run.id, step.id, { failed, offset, limit });
+      return [found.items, found.total];
+    };
+    /** @param {boolean} on */
+    const filter = (on) => {
+      memory.failed = on;
+      again();
+    };
+    const tags = counts.map((status) => ui.tag(`${format.number(loop[status])} ${status}`, ui.tone(status)));
+    return ui.section(
+      [format.count(loop.total, "item")],
+      h(".tools", {}, tags, h("span.grows"), loop.failed > 0 && ui.checkbox("Failed only", failed, filter)),
+      paged(`failed ${failed}`, load, (shown) => h(".entries.capped", {}, shown.map(entry))),
+    );
+  });
 }
 
 /** @param {DecisionReport} decision */
@@ -259,16 +263,36 @@ function decision({ verdict, kind, by, at, title, comment, value, details }) {
   );
 }
 
-/** @param {ChildReport} child */
-function child({ run, workflow, status, item, reused }) {
+/**
+ * A loop may have thousands, so only another step's children, such as sub-agents, are read for their summary.
+ * @param {ChildReport} child
+ */
+function child({ run, workflow, status, item, reused, cost_usd: usd }) {
   const name = item === null ? workflow : `${workflow}, for item ${item}`;
+  const summary = async () => {
+    const found = await read.run(run).catch(() => null);
+    const said = found?.why ?? (found?.output ? format.glimpse(found.output, 200) : null);
+    return (
+      found &&
+      h(
+        "p.muted",
+        {},
+        [format.duration(found.active_seconds), format.cost(usd), said].filter(Boolean).join(" · "),
+      )
+    );
+  };
   return h(
-    "a.entry",
+    "a.read.child",
     { href: ui.runAddress(run) },
-    ui.badge(status ?? "running", status ? undefined : "Under way"),
-    h("strong.grows", {}, name),
-    reused && ui.tag("reused"),
-    h("span.mono.faint", {}, run),
+    h(
+      ".tools",
+      {},
+      ui.badge(status ?? "running", status ? undefined : "Under way"),
+      h("strong.grows", {}, name),
+      reused && ui.tag("reused"),
+      h("span.mono.faint", {}, run),
+    ),
+    item === null && later("summary", summary),
   );
 }
 
@@ -290,18 +314,26 @@ function attempt({ number, status, failure, active_seconds: seconds, cost_usd: u
   );
 }
 
-/** @param {PollReport} poll */
-function poll({ number, condition, failure, output, seconds, collected }) {
+/** @param {PollReport} poll @param {Context} context */
+function poll({ number, condition, failure, output, seconds, collected }, { inspector }) {
   const summary = [
     h("strong", {}, `Round ${number}`),
     failure ? ui.tag(failure.code, "bad") : condition && ui.verdict(condition.result),
     h("span.grows.muted", {}, collected !== null && `${format.number(collected)} collected`),
     h("span.faint", {}, format.duration(seconds)),
   ];
-  return folded(summary, () => [
-    condition && conditionView(condition),
-    failure ? h("p.prose", {}, failure.cause) : may("operator") && tree(output),
-  ]);
+  const chosen = inspector.round === number;
+  const entry = folded(
+    `${number} ${chosen}`,
+    summary,
+    () => [
+      condition && conditionView(condition),
+      failure ? h("p.prose", {}, failure.cause) : may("operator") && tree(output),
+    ],
+    chosen,
+  );
+  if (chosen) requestAnimationFrame(() => entry.scrollIntoView({ block: "nearest" }));
+  return entry;
 }
 
 /** @param {NoteReport} note */
@@ -320,7 +352,8 @@ function conversation(step, { inspector }) {
   if (!may("admin")) return ui.section("Conversation", ui.withheld("Conversations"));
   const load = async () => {
     const { messages } = await read.conversation(inspector.run.id, step.id, step.item);
-    return ui.inPages(messages, messageView, h(".stack"));
+    const draw = messageView(messages, step.calls, inspector.run.origin?.kind === "retry");
+    return inPages(messages, (shown) => h(".stack.conversation", {}, shown.map(draw)), 200);
   };
-  return ui.section("Conversation", ui.later(load));
+  return ui.section("Conversation", later("messages", load));
 }

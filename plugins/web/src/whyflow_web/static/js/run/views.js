@@ -3,15 +3,16 @@
 import { may } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
+import { inPages, later, paged } from "../loading.js";
 import * as read from "../read.js";
 import { source } from "../source.js";
 import { valueBox } from "../values.js";
-import { card, copy, empty, iconButton, inPages, later, paged, withheld } from "../widgets.js";
+import { card, copy, empty, iconButton, withheld } from "../widgets.js";
 import { artifactList } from "./artifacts.js";
 import { callEntry, effectEntry, logView } from "./records.js";
 
 /** @import { Child } from "types/dom" */
-/** @import { EventReport } from "types/reports" */
+/** @import { CallReport, EffectReport, EventReport } from "types/reports" */
 /** @import { Inspector } from "../pages/run.js" */
 
 /**
@@ -73,7 +74,7 @@ function dataView({ run }) {
 /** @param {Inspector} inspector */
 function artifactsView({ run }) {
   if (!may("operator")) return withheld("Artifacts");
-  return later(async () => {
+  return later("artifacts", async () => {
     const artifacts = await read.artifacts(run.id);
     if (artifacts.length) return h(".card", {}, artifactList(run.id, artifacts));
     return empty("No artifacts", h("p", {}, "This run has kept no file."));
@@ -83,29 +84,24 @@ function artifactsView({ run }) {
 /** @param {Inspector} inspector */
 function effectsView({ run }) {
   if (!run.counts.effects) return empty("No writes", h("p", {}, "This run has changed nothing outside."));
-  const list = h(".card.entries");
-  /** @param {number} offset @returns {Promise<[Child[], number]>} */
-  const page = async (offset) => {
-    const { effects, total } = await read.effects(run.id, offset);
-    return [effects.map(effectEntry), total];
+  /** @param {number} offset @param {number} limit @returns {Promise<[EffectReport[], number]>} */
+  const load = async (offset, limit) => {
+    const { effects, total } = await read.effects(run.id, { offset, limit });
+    return [effects, total];
   };
-  return later(async () => [list, await paged(list, page)]);
+  return paged("effects", load, (shown) => h(".card.entries", {}, shown.map(effectEntry)));
 }
 
 /** @param {Inspector} inspector */
 function callsView({ run }) {
   if (!run.counts.calls)
     return empty("No calls", h("p", {}, "This run has called no tool or HTTP endpoint."));
-  const list = h(".card.entries");
-  /** @type {string | null} */
-  let cursor = null;
-  /** @param {number} offset @returns {Promise<[Child[], number]>} */
-  const page = async (offset) => {
-    const { calls, next } = await read.calls({ run: run.id, cursor, limit: 100 });
-    cursor = next;
-    return [calls.map(callEntry), next ? run.counts.calls : offset];
+  /** @param {number} offset @param {number} limit @param {CallReport} [last] @returns {Promise<[CallReport[], number]>} */
+  const load = async (offset, limit, last) => {
+    const { calls, next } = await read.calls({ run: run.id, cursor: last?.cursor, limit });
+    return [calls, next ? run.counts.calls : offset + calls.length];
   };
-  return later(async () => [list, await paged(list, page)]);
+  return paged("calls", load, (shown) => h(".card.entries", {}, shown.map(callEntry)));
 }
 
 /** @param {Inspector} inspector */
@@ -126,21 +122,27 @@ function timelineView(inspector) {
         at !== run.created_at && `+${format.duration((Date.parse(at) - Date.parse(run.created_at)) / 1000)}`,
       ),
     );
-  return h(".card", {}, inPages(timeline, draw, h("ol.timeline"), undefined, 500));
+  return h(
+    ".card",
+    {},
+    inPages(timeline, (shown) => h("ol.timeline", {}, shown.map(draw)), 500),
+  );
 }
 
 /** @param {Inspector} inspector */
 function logsView({ run }) {
   if (!may("operator")) return withheld("Logs");
-  return later(async () => {
+  return later("logs", async () => {
     const chunks = await read.logs(run.id);
-    return chunks.length ? logView(chunks) : empty("No logs", h("p", {}, "No step has written any."));
+    return chunks.length
+      ? logView(chunks, !run.ended_at)
+      : empty("No logs", h("p", {}, "No step has written any."));
   });
 }
 
 /** @param {Inspector} inspector */
 function sourceView({ run, page }) {
-  return later(async () => {
+  return later(`source ${page.query.line}`, async () => {
     const version = await read.version(run.workflow, run.version);
     const line = Number(page.query.line);
     const marks = { [line]: "chosen", [run.failure?.line ?? 0]: "failed" };

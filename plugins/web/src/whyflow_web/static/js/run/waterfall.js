@@ -1,35 +1,40 @@
-// A bar for each step, on the run's clock. Loops unfold to their items.
+// A bar for each step, on the run's clock. Loops unfold to their items, and a step that repeats to its rounds.
 
-import { childrenOf, h, redraw, redrawEach, style } from "../dom.js";
+import { childrenOf, h, style } from "../dom.js";
+import { redraw, redrawEach } from "../drawing.js";
 import * as format from "../format.js";
 import { icon } from "../icons.js";
 import { known } from "../known.js";
 import * as read from "../read.js";
-import { button, statusIcon, tag, toastError, tone } from "../widgets.js";
+import { button, checkbox, statusIcon, tag, toastError, tone } from "../widgets.js";
+import { UNDER_WAY } from "./playback.js";
 import { timeScale } from "./scale.js";
 
 /** @import { BriefRun, BriefStep } from "types/api" */
-/** @import { ItemReport, SpanReport } from "types/reports" */
+/** @import { ItemReport, PollReport, SpanReport } from "types/reports" */
 /** @import { Inspector } from "../pages/run.js" */
+/** @import { Past } from "./playback.js" */
 /** @import { Stretch } from "./scale.js" */
 
 /** @typedef {Pick<SpanReport, "kind" | "status" | "started_at" | "ended_at"> & Partial<SpanReport>} Bar */
-/** @typedef {{ key: string, step: BriefStep, item?: ItemReport, more?: number }} Row */
+/** @typedef {{ key: string, step: BriefStep, item?: ItemReport, round?: PollReport, more?: number, failedOnly?: boolean }} Row */
 
 const PAGE = 50;
 /** @param {number} share */
 const percent = (share) => `${(share * 100).toFixed(2)}%`;
 
 export class Waterfall {
-  /** @type {Map<string, { items: ItemReport[], total: number, counts?: string }>} */
+  /** @type {Map<string, { items: ItemReport[], rounds: PollReport[], total: number, failed: boolean, counts?: string }>} */
   #loops = new Map();
   /** @type {number | null} */
   moment = null;
+  /** @type {Past | null} */
+  past = null;
   start = 0;
   end = 0;
   scale = timeScale(0, 0, [], false);
 
-  /** @param {Inspector} inspector @param {(step: string, item: number | null) => void} pick */
+  /** @param {Inspector} inspector @param {(step: string, item: number | null, round?: number) => void} pick */
   constructor(inspector, pick) {
     this.inspector = inspector;
     this.pick = pick;
@@ -49,23 +54,36 @@ export class Waterfall {
   /**
    * `moment` is the time that playback stands at, or null at the end.
    * @param {number | null} moment
+   * @param {Past | null} [past]
    */
-  draw(moment) {
+  draw(moment, past = this.past) {
     const { run, overview } = this.inspector;
-    this.moment = moment;
+    [this.moment, this.past] = [moment, past];
     this.#measure(run, overview.playback.shorten);
     /** @type {Row[]} */
     const rows = run.steps.flatMap((step) => [{ key: step.id, step }, ...this.#itemRows(step)]);
     /** @param {Row} row */
-    const chosen = ({ step, item, more }) =>
-      !more && step.id === this.inspector.step && (item?.index ?? null) === this.inspector.item;
+    const chosen = ({ step, item, round, more, failedOnly }) =>
+      !more &&
+      failedOnly === undefined &&
+      (round?.number ?? null) === this.inspector.round &&
+      step.id === this.inspector.step &&
+      (item?.index ?? null) === this.inspector.item;
     const outline = [this.start, this.end, this.scale.cuts];
     redrawEach(this.rows, rows, {
       key: (row) => row.key,
-      state: (row) => [row.more ?? row.item ?? row.step, outline, this.#loops.has(row.key), chosen(row)],
+      state: (row) => [
+        row.more ?? row.failedOnly ?? row.round ?? row.item ?? row.step,
+        past && [past.status(row.step.id, row.item?.index), past.done(row.step.id)],
+        outline,
+        this.#loops.has(row.key),
+        chosen(row),
+      ],
       shell: () => h(".fall-row"),
       draw: (row, element) => {
         element.setAttribute("aria-current", String(chosen(row)));
+        if (row.failedOnly !== undefined) return this.#filter(row.step, row.failedOnly);
+        if (row.round) return this.#roundCells(row.step, row.round);
         if (row.more) return this.#moreButton(row.step, row.more);
         return row.item ? this.#itemCells(row.step, row.item) : this.#stepCells(row.step);
       },
@@ -153,14 +171,17 @@ export class Waterfall {
   /** @param {BriefStep} step */
   #stepCells(step) {
     const spans = spansOf(step);
-    const idle = !spans.length && h("span.idle", {}, step.reused ? "reused" : format.words(step.status));
+    const status = this.past?.status(step.id) ?? step.status;
+    const toCome = !!this.past && UNDER_WAY.includes(status);
+    const result = status === "pending" ? undefined : step.condition?.result;
+    const idle = !spans.length && h("span.idle", {}, step.reused ? "reused" : format.words(status));
+    const polled = spans.some((span) => span.reason === "poll");
     const unfolded = this.#loops.has(step.id);
     const fold = {
-      "aria-label": `Items of ${step.id}`,
+      "aria-label": `${step.loop ? "Items" : "Rounds"} of ${step.id}`,
       "aria-expanded": unfolded,
       onclick: () => this.#fold(step),
     };
-    const polled = spans.some((span) => span.reason === "poll");
     return [
       h(
         ".label",
@@ -168,16 +189,23 @@ export class Waterfall {
         h(
           "button.pick",
           { onclick: () => this.pick(step.id, null), title: step.name },
-          statusIcon(step.status),
+          statusIcon(status),
           h("span", {}, step.id),
         ),
+        result !== undefined && tag(result ? "if: yes" : "if: no", result ? "good" : "warn"),
         step.attempt_count > 1 &&
-          tag(
-            `×${step.attempt_count}`,
-            polled ? "quiet" : "warn",
-            format.count(step.attempt_count, "attempt"),
+          !polled &&
+          !toCome &&
+          tag(`×${step.attempt_count}`, "warn", format.count(step.attempt_count, "attempt")),
+        polled && !step.loop && h("button.unfold", fold, `×${step.attempt_count}`, icon("right")),
+        !!step.loop?.total &&
+          h(
+            "button.unfold",
+            fold,
+            toCome && `${format.number(this.past?.done(step.id) ?? 0)} of `,
+            format.number(step.loop.total),
+            icon("right"),
           ),
-        !!step.loop?.total && h("button.unfold", fold, format.number(step.loop.total), icon("right")),
       ),
       h(
         ".track",
@@ -185,7 +213,7 @@ export class Waterfall {
         spans.map((span) => this.#bar(span)),
         idle,
       ),
-      figures(spans.length ? step.wall_seconds : null, step.cost_usd),
+      toCome ? figures(null, 0) : figures(spans.length ? step.wall_seconds : null, step.cost_usd),
     ];
   }
 
@@ -194,7 +222,7 @@ export class Waterfall {
     const pick = h(
       "button.pick",
       { onclick: () => this.pick(step.id, item.index) },
-      statusIcon(item.status),
+      statusIcon(this.past?.status(step.id, item.index) ?? item.status),
       h("span", {}, h("span.faint", {}, `${item.index} `), item.label),
     );
     return [
@@ -213,6 +241,36 @@ export class Waterfall {
     ];
   }
 
+  /** @param {BriefStep} step @param {PollReport} round */
+  #roundCells(step, { number, condition, failure, seconds, ...times }) {
+    const status = failure ? "failed" : "succeeded";
+    const pick = h(
+      "button.pick",
+      { onclick: () => this.pick(step.id, null, number) },
+      h("span", {}, `Round ${number}`),
+    );
+    return [
+      h(
+        ".label.nested",
+        {},
+        pick,
+        condition && tag(`until: ${condition.result ? "yes" : "no"}`, condition.result ? "good" : "quiet"),
+      ),
+      h(".track", {}, this.#bar({ ...times, status, kind: "work" })),
+      figures(seconds, 0),
+    ];
+  }
+
+  /** @param {BriefStep} step @param {boolean} on */
+  #filter(step, on) {
+    /** @param {boolean} failed */
+    const choose = (failed) => {
+      this.#loops.set(step.id, { items: [], rounds: [], total: 0, failed });
+      this.draw(this.moment);
+    };
+    return h(".label.filter", {}, checkbox("Failed only", on, choose));
+  }
+
   /** @param {BriefStep} step @param {number} more */
   #moreButton(step, more) {
     const load = () => this.#load(step, known(this.#loops.get(step.id)).items.length);
@@ -223,32 +281,44 @@ export class Waterfall {
   #itemRows(step) {
     const loop = this.#loops.get(step.id);
     if (!loop) return [];
-    if (loop.counts !== JSON.stringify(step.loop))
+    if (loop.counts !== countsOf(step))
       this.#load(step, 0, Math.min(1000, Math.max(PAGE, loop.items.length)));
-    const rows = loop.items.map((item) => ({ key: `${step.id} ${item.index}`, step, item }));
+    if (!step.loop) return loop.rounds.map((round) => ({ key: `${step.id} ${round.number}`, step, round }));
+    const rows = [
+      ...(step.loop.failed ? [{ key: `${step.id} filter`, step, failedOnly: loop.failed }] : []),
+      ...loop.items.map((item) => ({ key: `${step.id} ${item.index}`, step, item })),
+    ];
     const more = loop.total - loop.items.length;
     return more > 0 ? [...rows, { key: `${step.id} more`, step, more }] : rows;
   }
 
   /** @param {BriefStep} step */
   #fold(step) {
-    if (!this.#loops.delete(step.id)) this.#loops.set(step.id, { items: [], total: 0 });
+    if (!this.#loops.delete(step.id))
+      this.#loops.set(step.id, { items: [], rounds: [], total: 0, failed: false });
     this.draw(this.moment);
   }
 
   /** @param {BriefStep} step @param {number} offset @param {number} [limit] */
   async #load(step, offset, limit = PAGE) {
     const loop = known(this.#loops.get(step.id));
-    loop.counts = JSON.stringify(this.inspector.stepNamed(step.id).loop);
+    loop.counts = countsOf(this.inspector.stepNamed(step.id));
     try {
-      const { items, total } = await read.items(this.inspector.run.id, step.id, { offset, limit });
-      Object.assign(loop, { items: [...loop.items.slice(0, offset), ...items], total });
+      const { id } = this.inspector.run;
+      if (step.loop) {
+        const { items, total } = await read.items(id, step.id, { offset, limit, failed: loop.failed });
+        Object.assign(loop, { items: [...loop.items.slice(0, offset), ...items], total });
+      } else loop.rounds = (await read.step(id, step.id, null)).polls;
       this.draw(this.moment);
     } catch (error) {
+      loop.counts = undefined;
       toastError(error);
     }
   }
 }
+
+/** @param {BriefStep} step */
+const countsOf = (step) => JSON.stringify([step.loop, step.attempt_count, step.status]);
 
 /**
  * A loop, or a step that failed before its first attempt, has no spans of its own.
