@@ -45,6 +45,7 @@ def command_text(action: reports.Action) -> str:
     words = ["whyflow", _VERBS.get(kind, kind), *(shlex.quote(each) for each in targets if each)]
     words += [f"{flag} {value}" for name, flag in _OPTIONS.items() if (value := action.get(name)) is not None]
     words += [f"--{action['choice']}"] if "choice" in action else []
+    words += [f"--label {label}" for label in action.get("labels", ())]
     words += ["--stopped"] if action.get("stopped") else []
     words += _event_words(action) if kind == "emit" else []
     words += ["--pending"] if action.get("pending") else []

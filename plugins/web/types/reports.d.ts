@@ -16,6 +16,7 @@ export interface Action {
   pending?: boolean;
   workflow?: string;
   path?: string | null;
+  labels?: Array<string>;
   key?: string | null;
   project?: string | null;
   options?: Record<string, Array<Json>>;
@@ -666,6 +667,7 @@ export interface PendingReport {
   text: string;
   concerns: Array<string> | null;
   child: string | null;
+  connection?: string | null;
   other_run: string | null;
   request: string | null;
   title: string | null;
@@ -1147,6 +1149,7 @@ export interface WaitReport {
   text: string;
   concerns: Array<string> | null;
   child: string | null;
+  connection?: string | null;
   other_run: string | null;
   request: string | null;
   title: string | null;

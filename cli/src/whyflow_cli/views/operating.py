@@ -71,6 +71,7 @@ def _processes(services: list[reports.ServiceReport]) -> Part:
             "\n" * bool(number),
             Span("● ", "green"),
             f"process {each['pid']} on {each['machine']}" if each["pid"] else "running",
+            f", with the labels {', '.join(each['labels'])}" if each["labels"] else "",
             dim(f", started {ago(each['since'])}"),
         ]
         for number, each in enumerate(services)

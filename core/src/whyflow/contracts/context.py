@@ -305,6 +305,12 @@ class Context(Protocol):
     def logged_call(self, connection: Connection | None = None) -> AbstractContextManager[Call]:
         """Log one attempt at a call that the node makes itself, with the `Failure` that leaves the block."""
 
+    def take_turn(self, connection: Connection) -> AbstractContextManager[None]:
+        """Count the block as one call against the connection's `rate` and `at_once`, and wait for that.
+
+        For a `managed` node's own calls. Use it first thing within `remember`, since waiting is replay.
+        """
+
     def keep_artifact(self, name: str, source: FileSource, type: str | None = None, size: int = 0) -> Json:
         """Stream a file into the store, and give its artifact. It is the step's if the attempt succeeds.
 

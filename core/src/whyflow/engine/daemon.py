@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 import time
 from collections.abc import Sequence
 from threading import Event, Thread
@@ -19,9 +20,11 @@ from whyflow.engine.alerts.troubles import Troubles
 from whyflow.engine.housekeeping import Housekeeping
 from whyflow.failures import Refused
 from whyflow.journal.codec import dumps, loads
+from whyflow.loading.file_schema import LABEL
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.runtime.outbox.courier import Courier
+from whyflow.runtime.workers.fitting import labels_in
 from whyflow.runtime.workers.heartbeat import Heartbeat, live_services
 from whyflow.runtime.workers.service import work
 from whyflow.times import time_text
@@ -52,6 +55,9 @@ class Daemon:
         services = self._host.registry.services
         for name in set(only) - services.keys():
             raise Refused(f"There is no service {name}.", suggestion(name, services))
+        for label in self._host.settings.labels:
+            if not re.fullmatch(LABEL.pattern, label):
+                raise Refused(f"{label!r} can't be a label.", f"Use {LABEL.rule}, and one --label for each.")
         chosen = [service for name, service in services.items() if not only or name in only]
         holder, stop, errors = self._host.process_lock.enter(), Event(), list[BaseException]()
         with contextlib.ExitStack() as stack:
@@ -107,6 +113,7 @@ class Daemon:
                 "machine": each["machine"],
                 "pid": int(each["holder"].partition("-")[0]),
                 "since": time_text(each["since"]),
+                "labels": list(labels_in(each.get("has", ()))),
             }
             for each in alive
         ]

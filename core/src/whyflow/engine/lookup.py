@@ -19,7 +19,7 @@ from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
 from whyflow.runtime.runs import replay
 from whyflow.runtime.runs.replay import Reader
-from whyflow.runtime.workers.heartbeat import worker_alive
+from whyflow.runtime.workers import fitting
 from whyflow.runtime.workers.stalls import Stall, is_driven
 from whyflow.secrets import KeyUnavailable
 from whyflow.values import HIDDEN, Json, to_text
@@ -135,17 +135,20 @@ class Lookup:
         if row.progress.ended_at is not None:
             return explain.Facts(now=self._host.clock.now(), status=status, driver=row.driver)
         lost = status == "running" and not is_driven(self._host, row)
+        lack = fitting.lack(self._host, row.needs if row.driver == "workers" else "")
         return explain.Facts(
             now=self._host.clock.now(),
             status="interrupted" if lost else status,
             driver=row.driver,
-            worker_alive=worker_alive(self._host),
+            worker_alive=lack is None,
+            lacks_labels=lack.labels if lack else (),
+            lacks_types=lack.node_types if lack else (),
             queue_position=self._queue_position(row) if row.slot == "queued" else None,
             child_waits=[wait for each in self.asking_below(row) for wait in self._waits_for_people(each)],
         )
 
     def _queue_position(self, row: RunRow) -> int:
-        ahead = RunQuery(workflow=row.workflow, slot="queued", before=row.number)
+        ahead = RunQuery(workflow=row.workflow, queue=row.queue, slot="queued", before=row.number)
         return sum(self._store.count_runs(ahead, "workflow").values()) + 1
 
     def asking_below(self, row: RunRow) -> list[RunRow]:

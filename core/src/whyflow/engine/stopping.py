@@ -17,7 +17,7 @@ from whyflow.runtime.redaction.event_split import Split, to_batch
 from whyflow.runtime.runs import recovery, replay
 from whyflow.runtime.runs.driver import Opening
 from whyflow.runtime.runs.writer import Writer
-from whyflow.runtime.workers.heartbeat import worker_alive
+from whyflow.runtime.workers import fitting
 from whyflow.runtime.workers.stalls import is_driven
 from whyflow.runtime.workers.worker import Worker
 
@@ -34,10 +34,10 @@ class Stops:
     def resume(self, run: str, *, by: str | None = None, detach: bool = False) -> Run:
         """Continue a run that is interrupted, held or waiting, and follow it.
 
-        One that belongs to the workers is driven here only if none is alive.
+        One that belongs to the workers is driven here only if none fits it, and the settings have its labels.
         """
         row = self._lookup.row(run)
-        by_hand = not detach and not worker_alive(self._host)
+        by_hand = not detach and fitting.may_stand_in(self._host, row)
         if detach:
             self._store.commit(Change(hand_over=row.tree))
         if row.progress.status == "held":

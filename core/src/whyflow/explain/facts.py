@@ -16,6 +16,7 @@ class Facts:
     status: the effective one; a running run whose worker is gone is `interrupted`.
     queue_position: counted from 1. driver: `workers`, or whatever else the run belongs to.
     note, author, published_at: of the run's version. retries: the ids of later runs that continue it.
+    lacks_labels, lacks_types: what keeps every living worker from taking it. `worker_alive` is then false.
     child_waits: the `waiting` entries of its descendants that need a person.
     """
 
@@ -30,4 +31,6 @@ class Facts:
     live_version: int | None = None
     workflow_deleted_at: float | None = None
     retries: Sequence[str] = ()
+    lacks_labels: Sequence[str] = ()
+    lacks_types: Sequence[str] = ()
     child_waits: Sequence[reports.WaitReport] = ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar, cast
 
 from whyflow import reports
@@ -235,7 +235,8 @@ def _why(
         if state.admitted:
             return _NOT_STARTED
         limit = count(state.workflow.concurrency or 1, "run")
-        return f"It waits for its turn: {state.created.workflow} allows {limit} at once."
+        each = f" for the key {state.created.queue_key}" if state.created.queue else ""
+        return f"It waits for its turn: {state.created.workflow} allows {limit} at once{each}."
     if state.handed_over:
         return " ".join(filter(None, [_what_came_up(state), f"{HANDED_OVER[state.handed_over]}."]))
     if waiting and (status == "waiting" or state.asking):
@@ -337,7 +338,10 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
     if document["ended_at"] is None:
         _bring_up_to_now(document, facts.now)
         _add_child_waits(document, facts)
-        _say_who_drives(document, stored["status"], facts)
+        if facts.lacks_labels or facts.lacks_types:
+            _say_none_fits(document, stored["status"], facts)
+        else:
+            _say_who_drives(document, stored["status"], facts)
     document["headline"] = _headline(
         stored["workflow"], stored["version"], document["status"], stored["failure"]
     )
@@ -372,6 +376,26 @@ def _add_child_waits(document: reports.Summary, facts: Facts) -> None:
     waiting = [*document["waiting"], *facts.child_waits]
     document["waiting"] = sorted(waiting, key=lambda wait: not wait["needs_person"])
     document["needs_person"] = True
+
+
+def no_worker_fits(labels: Sequence[str], node_types: Sequence[str]) -> tuple[str, reports.Action]:
+    """A sentence on what the workers lack, and what to do."""
+    lacks = [
+        f"the {kind}{'s' * (len(names) > 1)} {listing(names)}"
+        for kind, names in (("label", labels), ("node type", node_types))
+        if names
+    ]
+    text = f"No worker fits: none that is running has {' and '.join(lacks)}, with all else that it needs."
+    return text, {"kind": "serve", "labels": list(labels)}
+
+
+def _say_none_fits(document: reports.Summary, recorded: str, facts: Facts) -> None:
+    if document["held"] or document["status"] == "running":
+        return
+    text, serve = no_worker_fits(facts.lacks_labels, facts.lacks_types)
+    cause = document["why"] if recorded == "waiting" or facts.queue_position else None
+    document["why"] = f"{cause} {text}" if cause else text
+    _advise(document, [*(document["actions"] if _waits_for_person(document) else ()), serve])
 
 
 def _say_who_drives(document: reports.Summary, recorded: str, facts: Facts) -> None:

@@ -25,6 +25,7 @@ def blank_wait(
     return {
         "kind": kind, "reason": None, "run": run, "workflow": workflow, "step": None, "item": None,
         "needs_person": False, "since": None, "until": None, "text": text, "concerns": [], "child": None,
+        "connection": None,
         "other_run": None, "request": None, "title": None, "details": None, "schema": None, "approvers": None,
         "expires_at": None, "entry": None, "connector": None, "key": None, "input": None, "cause": None,
         "doubt": None, "resend_note": None, "notified": None, "starters": None, "quorum": None, "votes": None,
@@ -44,10 +45,11 @@ def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> reports.Wait
         "item": unit.item,
         "needs_person": wait.needs_person,
         "since": when(unit.waiting_since),
-        "until": when(wait.until),
+        "until": None if wait.line else when(wait.until),  # In a line, that is only its next look.
         "concerns": concerns.joined([wait.run], concerns.of_failure(state, unit.failure or polled)),
         "request": wait.request,
         "entry": wait.entry,
+        "connection": wait.connection,
         "child": wait.run if wait.kind == "child" else None,
         "other_run": wait.run if wait.kind == "in_doubt" else None,
     }
@@ -91,7 +93,7 @@ def _actions(state: RunState, unit: Unit, wait: ev.Wait) -> list[reports.Action]
         no: reports.Action = {"kind": "reject", "run": state.id, "step": unit.step.id, "item": unit.item}
         return [no | {"kind": "approve" if wait.kind == "approval" else "answer"}, no]
     if wait.kind == "timer":
-        return []
+        return [on("why", wait.run)] if wait.run else []
     if wait.event is not None:
         key = state.receptions[wait.event][unit].began.name
         return [] if HIDDEN in key else [{"kind": "emit", "key": key, "project": state.created.project}]
@@ -131,6 +133,12 @@ def wait_text(state: RunState, unit: Unit) -> str:
 
 def wait_words(state: RunState, wait: ev.Wait) -> str:
     """What follows the name of the step that waits. It stays true after the wait is over."""
+    if wait.connection is not None:
+        cause = (
+            f"allows {wait.limit}" if wait.limit else "is slowed since it was told that calls come too fast"
+        )
+        other = f" Run {wait.run} had a call under way." if wait.run else ""
+        return f"waits for its turn on the connection {wait.connection}, which {cause}.{other}"
     if wait.kind == "timer":
         if wait.reason == "hand_over" or wait.until is None:
             return "waits for the next worker."

@@ -58,6 +58,8 @@ class Wait:
     until: when it wakes by itself. request, entry, run: the request, ledger entry or other run in question.
     unsettled: a write that it would repeat may yet turn out not to have been made. doubt: that of the
     write which has its business key.
+    connection, line, limit: for a turn on a connection, which is a timer that may be cut short. Its reason is
+        `rate`, `at_once` or `slowed`, and `limit` has the connection's own in words.
     """
 
     kind: Literal["timer", "approval", "question", "in_doubt", "child", "event"]
@@ -72,6 +74,9 @@ class Wait:
     undoing: bool = False  # The write that has its business key is being undone.
     doubt: str | None = None
     event: str | None = None  # The id of the event from outside.
+    connection: str | None = None
+    line: str | None = None
+    limit: str | None = None
 
     @property
     def look_is_due(self) -> bool:
@@ -138,6 +143,8 @@ class RunCreated(Event):
     queued: it needs a concurrency slot first. slots: the workflows whose slots its ancestors hold.
     job: see `journal.jobs`; None if it is its own id. date: `run.date`, unless it follows from the times.
     on_behalf_of: the user of the application that started it. event: what fired it, perhaps cut short.
+    queue, queue_key: the hash of its concurrency key, and that as people see it. failure: why it has none.
+    runs_on: its workflow's labels, or else those of its parent.
     """
 
     DATA = ("inputs", "last_success")
@@ -166,6 +173,15 @@ class RunCreated(Event):
     on_behalf_of: str | None = None
     event: Json = None
     event_cut: bool = False
+    queue: str = ""
+    queue_key: str | None = None
+    failure: FailureRecord | None = None
+    runs_on: tuple[str, ...] = ()
+
+    @property
+    def slot(self) -> str:
+        """The name of its concurrency slot among its descendants' `slots`."""
+        return f"{self.workflow} {self.queue}".rstrip()
 
     @property
     def starters(self) -> set[str]:

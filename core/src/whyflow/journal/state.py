@@ -47,9 +47,9 @@ class RunState:
         self.handed_over: ev.HandOver | None = None
         self.restarts: list[ev.RunRestarted] = []
         self.crashes = 0
-        self.halt: Halt | None = None
+        self.halt: Halt | None = "failure" if created.failure else None
         self.stops: list[ev.StopRequested] = []
-        self.failure: FailureRecord | None = None
+        self.failure: FailureRecord | None = created.failure
         self.halts = 0
 
         self.frames: dict[str | None, dict[Item, Frame]] = {group: {} for group in workflow.inside}

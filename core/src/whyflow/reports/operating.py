@@ -14,6 +14,7 @@ class ServiceReport(TypedDict):
     machine: Admin[str]
     pid: Admin[int]
     since: Open[Time]
+    labels: Open[list[str]]
 
 
 class StatusReport(TypedDict):

@@ -46,6 +46,7 @@ class Action(TypedDict):
     pending: NotRequired[Open[bool]]
     workflow: NotRequired[Open[str]]
     path: NotRequired[Value[str]]
+    labels: NotRequired[Open[list[str]]]
     key: NotRequired[Value[str]]
     project: NotRequired[Open[str | None]]
     options: NotRequired[Open[dict[str, list[Json]]]]
@@ -140,6 +141,7 @@ class WaitReport(NextSteps):
     text: Annotated[str, words(plain.wait)]
     concerns: Concerns
     child: RunId[str | None]
+    connection: NotRequired[Open[str | None]]
     other_run: RunId[str | None]
     request: Open[str | None]
     title: Value[str | None]

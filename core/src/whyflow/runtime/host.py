@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from whyflow import builtin
 from whyflow.contracts.artifacts import ArtifactStore
@@ -30,6 +30,9 @@ from whyflow.runtime.workers.steadiness import Steadiness
 from whyflow.secrets import Vault, from_dotenv, from_environment
 from whyflow.settings import Settings
 from whyflow.sql import SQLiteStore
+
+if TYPE_CHECKING:
+    from whyflow.runtime.sharing.lines import Line
 
 
 class Clock:
@@ -81,6 +84,7 @@ class Host:
         self.run_trees = RunTrees(self.store, self.vault)
         self.process_lock = ProcessLock(home / "holders")
         self.connections = OpenConnections()
+        self.lines: dict[str, Line] = {}
         self.kept_processes = KeptProcesses()
         self.pool = Pool()
         self.observers = Observers(self.registry, self.pool, self.hurried)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import attrs
 
 import whyflow
@@ -12,6 +14,7 @@ from whyflow_agent.placeholders import Masked, Placeholders, Unswappable
 from whyflow_agent.toolbox import ASK, Listed, Toolbox, Usable
 from whyflow_agent.turns import keep_budget
 
+_MOST_FREE = 30
 _MOST_FAILURES = 3
 _LONGEST_PAUSE = 60.0
 # These end the step. Any other failure of a call is the model's to deal with.
@@ -140,19 +143,21 @@ class Calls:
     def _send(self, key: str, tool: whyflow.Tool, arguments: Json, group: Group) -> Result:
         policy = tool.retry or whyflow.Retry(1)
         most, number = min(policy.attempts, _MOST_FAILURES - group.failures), 0
+        tries = itertools.count(1)
         while True:
-            number += 1
+            at = next(tries)
             try:
-                return self._result(
-                    self._ctx.call_tool(f"{key} try {number}", tool, arguments, group=group.key)
-                )
+                return self._result(self._ctx.call_tool(f"{key} try {at}", tool, arguments, group=group.key))
             except Failure as failure:
                 self._pass_on_if_fatal(failure)
+                if failure.retry == "free" and at - number <= _MOST_FREE:
+                    continue  # The connection has been slowed, and the next try waits for its turn.
+                number += 1
                 if failure.retry != "yes" or number >= most:
                     return self._failed(failure, number)
                 pause = policy.delay * policy.backoff ** (number - 1)
                 pause = min(pause if failure.retry_after is None else failure.retry_after, policy.max_delay)
-            self._ctx.sleep_until(f"{key} pause {number}", self._ctx.now() + min(pause, _LONGEST_PAUSE))
+            self._ctx.sleep_until(f"{key} pause {at}", self._ctx.now() + min(pause, _LONGEST_PAUSE))
 
     def _delegate(self, key: str, target: SubAgent, inputs: Json) -> Result:
         try:

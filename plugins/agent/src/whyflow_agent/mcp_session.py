@@ -107,6 +107,7 @@ class Server:
     def _unanswered(self, error: ConnectionClosedError, call: Call) -> Failure:
         failure, cause = self.unavailable(f"gave no answer: {_reason(error)}"), error.__cause__
         if _never_arrived(cause):
+            failure.too_fast = isinstance(cause, StatusError) and cause.status == 429
             return failure
         if isinstance(cause, StatusError) and cause.status == _UNAVAILABLE and not call.business_key:
             failure.sent, failure.retry = True, "if_set" if call.effect == "write" else "yes"

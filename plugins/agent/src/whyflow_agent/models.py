@@ -64,6 +64,7 @@ class ModelConnection(whyflow.Connection):
         self.config = config
         self.rests = rests
         self.base_url = (BASE_URLS[kind] if config.base_url is None else config.base_url).strip()
+        self.destination = self.base_url
         given = [config.api_key] if isinstance(config.api_key, str) else config.api_key or []
         self.keys = list(dict.fromkeys(key.strip() for key in given if key.strip())) or [_NO_KEY]
 

@@ -56,7 +56,8 @@ class Turns:
 
     def take(self, request: Request) -> tuple[Reply, Usage | None]:
         keep_budget(self._config, self._ctx)
-        reply, usage = self._with_any_key(request)
+        with self._ctx.take_turn(self._connection):
+            reply, usage = self._with_any_key(request)
         answered = reply.text.strip() or reply.calls or reply.ending == "refused" or (usage and usage.output)
         if answered or usage:
             self._connection.report_cost(request.model, usage, self._ctx)
@@ -110,7 +111,7 @@ class Turns:
     def _all_resting(self, seconds: float, limited: Failure | None) -> Failure:
         message = f"Every key of the connection {self._connection.name} is resting after a rate limit."
         failure = limited or Failure("llm_rate_limited", message)
-        failure.retry_after = min(seconds, _LONGEST_WAIT)
+        failure.retry_after, failure.too_fast = min(seconds, _LONGEST_WAIT), limited is not None
         in_a_row = self._in_a_row("limited")
         if self._before.kind == "limited" and in_a_row <= 1 + _FREE_WAITS:
             # The engine starts a free attempt at once, so that attempt does the waiting.

@@ -189,7 +189,17 @@ class Judge:
             return Failure(
                 code, f"{message} {_MADE}", sent=True, done=True, retry="never", fix=fix, detail=detail
             )
-        return Failure(code, message, sent=sent, retry=retry, retry_after=retry_after, fix=fix, detail=detail)
+        too_fast = code == "rate_limited"
+        return Failure(
+            code,
+            message,
+            sent=sent,
+            retry=retry,
+            retry_after=retry_after,
+            fix=fix,
+            detail=detail,
+            too_fast=too_fast,
+        )
 
 
 def _code(status: int) -> str:

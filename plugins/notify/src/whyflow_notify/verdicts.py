@@ -82,7 +82,9 @@ def _of_status(status: int) -> whyflow.Failure:
     words = f"The service answered {status}."
     if status < 300 or status in _GATEWAY_LOST_IT:
         return _in_doubt(words)
-    return _refused(words, busy=status in _BUSY)
+    failure = _refused(words, busy=status in _BUSY)
+    failure.too_fast = status == 429
+    return failure
 
 
 def _of_error(error: BaseException) -> whyflow.Failure:

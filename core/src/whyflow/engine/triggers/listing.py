@@ -12,9 +12,11 @@ from whyflow.contracts.store import RunQuery
 from whyflow.engine.alerts.troubles import Troubles
 from whyflow.engine.triggers.bindings import Bindings
 from whyflow.engine.triggers.firing import Firings
+from whyflow.explain.summaries import no_worker_fits
 from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import Head
+from whyflow.runtime.workers.fitting import unmet
 from whyflow.runtime.workers.heartbeat import live_services
 from whyflow.secrets import Redactor
 from whyflow.times import time_text
@@ -145,6 +147,9 @@ class TriggerReports:
                         "trigger_unusable", f"Its {each['kind']} trigger can't fire. {each['problem']}"
                     )
             yield from self._missing_services(name, [each["kind"] for each in triggers], alive)
+            lack = "worker" in alive and unmet(self._host, self._host.versions.workflow(name, head.live))
+            if lack:
+                yield _obstacle("no_worker", *no_worker_fits(lack.labels, lack.node_types))
 
     def _missing_services(
         self, name: str, kinds: list[str], alive: set[str]

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from whyflow.contracts.nodes import NodeType
 from whyflow.contracts.store import LeaseLost, StoreError
@@ -24,6 +24,9 @@ from whyflow.runtime.runs.writer import Writer
 from whyflow.secrets import KeyUnavailable
 from whyflow.times import duration_text
 from whyflow.workflow.definition import Effect, Retry
+
+if TYPE_CHECKING:
+    from whyflow.runtime.sharing.permits import Permits
 
 Stop: TypeAlias = Literal["timeout", "kill", "expire", "shutdown"]
 
@@ -66,6 +69,7 @@ class Attempt:
     child_output: ev.Veiled | None = None
     scripts: dict[str, str] | None = None  # The digests of the files that it names.
     read_only: Path | None = None  # The copy of its project's files.
+    permits: Permits | None = None
     past_checkpoint = False
     returned = False  # Its node's `run` has, so nothing more of it can leave.
     is_new = True  # It is no replay of work that has begun.
@@ -106,6 +110,22 @@ class Attempt:
         """Raises `limit_exceeded` in a run that holds too much. Its `finally` must still be able to run."""
         if not self.unit.step.final:
             self.writer.view.footprint.check(self.writer.view.limits.run_size, done=done)
+
+    def shared(self) -> Permits:
+        """Its permits, which only an attempt that uses a connection comes to have."""
+        if self.permits is None:
+            from whyflow.runtime.sharing.permits import Permits
+
+            self.permits = Permits(self)
+        return self.permits
+
+    def permit_for(self, connection: str | None) -> contextlib.AbstractContextManager[None]:
+        known = connection is not None and connection in self.resources.opened
+        return self.shared().permit(str(connection)) if known else contextlib.nullcontext()
+
+    def call_on(self, connection: str | None) -> contextlib.AbstractContextManager[None]:
+        known = connection is not None and connection in self.resources.opened
+        return self.shared().call(str(connection)) if known else contextlib.nullcontext()
 
     def record(self, event: ev.Event) -> None:
         self.writer.record(event, self.resources.rules)

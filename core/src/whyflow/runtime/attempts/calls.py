@@ -34,7 +34,8 @@ def logged(
     call.business_key = attempt.unit.step.idempotency_key is not None
     failure: Failure | None = None
     try:
-        yield call
+        with attempt.call_on(connection):
+            yield call
     except Unwinding:
         failure = Failure("interrupted", "Its worker stopped before an answer came.")
         raise
@@ -138,7 +139,7 @@ def call_tool(
         return writes.make(attempt, _write(attempt, ctx, key, tool, arguments, group), reconcile)
     if attempt.writer.state.created.mode == "test" and tool.effect != "none":
         return None
-    with _remembering_failure(attempt, key):
+    with _remembering_failure(attempt, key), attempt.permit_for(tool.connection):
         return operations.remember(attempt, key, lambda: _call(attempt, ctx, tool, arguments, None, group))
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import attrs
@@ -112,8 +112,12 @@ class AttemptContext:
         input: Json = None,
         idempotent: bool = False,
     ) -> Json:
+        def call(idempotency_key: str) -> Json:
+            with self._attempt.call_on(connector):
+                return send(idempotency_key)
+
         key = self._key(key)
-        write = writes.Write(key, key, send, connector, input, idempotent)
+        write = writes.Write(key, key, call, connector, input, idempotent)
         return writes.make(self._acting(), write, self.reconcile)
 
     def leave_receipt(self, receipt: Json) -> None:
@@ -198,6 +202,11 @@ class AttemptContext:
     def logged_call(self, connection: Connection | None = None) -> AbstractContextManager[Call]:
         name = connection.name if connection else None
         return calls.logged(self._attempt, name, calls.own_key(self._attempt))
+
+    @contextmanager
+    def take_turn(self, connection: Connection) -> Iterator[None]:
+        with self._acting().permit_for(connection.name), self._attempt.call_on(connection.name):
+            yield
 
     def keep_artifact(self, name: str, source: FileSource, type: str | None = None, size: int = 0) -> Json:
         return self.files.keep(name, source, type, size)

@@ -15,6 +15,7 @@ from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Halted, Interrupted, Suspend, Unwinding, as_failure
 from whyflow.runtime.attempts.context import AttemptContext
 from whyflow.runtime.effects import admission, ledger, writes
+from whyflow.runtime.runs.signals import answer_call
 from whyflow.runtime.runs.writer import Writer
 from whyflow.values import Json
 
@@ -42,14 +43,21 @@ def execute(attempt: Attempt) -> Result:
     """Never raises. The lock is not held."""
     ctx = AttemptContext(attempt)
     try:
+        if attempt.permits is not None:
+            attempt.permits.begin_all()
         if attempt.is_new and attempt.writer.state.entries:
             writes.check_in_time(attempt, _own_entry(attempt.writer, attempt.unit))
         hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
-        return Succeeded(output_of(attempt, hook(node_type=attempt.node, config=attempt.config, ctx=ctx)))
+        output = output_of(attempt, hook(node_type=attempt.node, config=attempt.config, ctx=ctx))
+        if attempt.permits is not None:
+            attempt.permits.end_all(None)
+        return Succeeded(output)
     except Unwinding as unwinding:
         return unwinding
     except BaseException as error:
         failure = as_failure(error)
+        if attempt.permits is not None:
+            attempt.permits.end_all(failure)
         ctx.files.give_up()
         if attempt.read_only:
             from whyflow.runtime.attempts.project_files import advise
@@ -113,7 +121,7 @@ def conclude(attempt: Attempt, result: Result) -> None:
     elif isinstance(result, Failed):
         _end_failed(attempt, result)
     elif isinstance(result, Suspend):
-        _suspend(attempt, result.wait)
+        suspend(attempt, result.wait)
     elif isinstance(result, Halted):
         _end(attempt, ev.AttemptEnded(*attempt.here, "stopped"), _unfinished(attempt.effect, attempt.unit))
     else:
@@ -198,10 +206,14 @@ def call_off(attempt: Attempt) -> None:
     attempt.resources.close()
 
 
-def _suspend(attempt: Attempt, wait: ev.Wait) -> None:
-    attempt.record(ev.AttemptWaiting(*attempt.here, wait))
+def suspend(attempt: Attempt, wait: ev.Wait) -> None:
+    """Record the wait of an attempt, or of a unit whose next attempt has not started."""
+    waiting = ev.AttemptWaiting if attempt.unit.phase == "working" else ev.StepParked
+    attempt.record(waiting(*attempt.here, wait))
+    for event in answer_call(attempt.writer, attempt.unit):
+        attempt.record(event)
     child = attempt.writer.state.children.get(wait.run or "")
-    if child is not None and child.ended is not None:
+    if wait.kind == "child" and child is not None and child.ended is not None:
         # It ended while this thread was on its way here.
         attempt.record(ev.StepWoke(*attempt.here))
 

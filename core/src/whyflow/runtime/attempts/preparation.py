@@ -180,6 +180,10 @@ def _fail(attempt: Attempt, failure: FailureRecord) -> Errand | None:
 def _prepare_live(attempt: Attempt) -> Callable[[], bool]:
     configure(attempt)
     unit, writer = attempt.unit, attempt.writer
+    # A managed node takes a turn for each of its calls, and any other step is one call.
+    is_a_call = attempt.resources.opened and "managed" not in (attempt.effect, attempt.node.effect)
+    if is_a_call and (wait := attempt.shared().take_all()):
+        return partial(_stand_in_line, attempt, wait)
     has_entry = attempt.effect in ("write", "idempotent") or unit.step.idempotency_key is not None
     if not has_entry or (unit.phase == "woken" and not _was_withheld(attempt)):
         return partial(start_unguarded, attempt)
@@ -188,6 +192,13 @@ def _prepare_live(attempt: Attempt) -> Callable[[], bool]:
         return partial(_start_write, attempt, target, sent, business_key(attempt))
     key = ledger.key_for(writer.host.registry, writer.state, unit, "", target.connector, sent.shown)
     return partial(_start_write, attempt, target, sent, key)
+
+
+def _stand_in_line(attempt: Attempt, wait: ev.Wait) -> bool:
+    if attempt.unit.phase == "woken":
+        record_start(attempt)
+    execution.suspend(attempt, wait)
+    return False
 
 
 def _start_write(attempt: Attempt, target: Target, sent: Rendered, key: str | Rendered) -> bool:

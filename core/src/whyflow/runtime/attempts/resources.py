@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from whyflow.configs import in_parts, structure
@@ -18,7 +18,7 @@ from whyflow.masking import MaskRules
 from whyflow.runtime.attempts.connections import Opened
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.run_tree import RunTree
-from whyflow.values import to_text
+from whyflow.values import Json, to_text
 from whyflow.words import suggestion
 from whyflow.workflow.definition import ConnectionDefinition, Workflow
 
@@ -26,6 +26,7 @@ from whyflow.workflow.definition import ConnectionDefinition, Workflow
 class Resources:
     """The secrets and connections of one attempt.
 
+    `opened` has, for each connection in use, what names it among all runs, and its definition.
     `rules` grows by the masking rules of each connection that is used.
     With `pretend`, as for a mocked step, nothing outside is asked. `pretended` says if it would have been.
     """
@@ -38,6 +39,8 @@ class Resources:
         self._run_tree = run_tree
         self._pretend = pretend
         self._used: list[Opened] = []
+        self.opened: dict[str, tuple[Json, ConnectionDefinition]] = {}
+        self.closers: list[Callable[[], None]] = []
         self.rules = rules
         self.pretended = False
 
@@ -127,11 +130,18 @@ class Resources:
             place = (surroundings.folder, *surroundings.files.items())
             identity = (name, definition.type, definition.person, dumps(config.value), *place)
             self._used.append(opened := self._host.connections.acquire(identity, open))
+        if not self._pretend:
+            # Two projects may each have a `billing`, with an account of their own at the same address.
+            owner = [self._state.created.project] if name in self._state.workflow.connections else None
+            leads_to = opened.connection.destination or definition.config
+            self.opened[name] = [owner, name, definition.type, leads_to], definition
         return opened
 
     def close(self) -> None:
         # Emptied first: the thread of a preparation that was cut short may be closing them too.
         used, self._used = self._used, []
+        for close in self.closers:
+            close()
         for opened in used:
             self._host.connections.release(opened)
 

@@ -38,6 +38,19 @@ class Write:
 
 
 def make(attempt: Attempt, write: Write, reconcile: Reconcile) -> Json:
+    """Its turn on the connection comes first, so that a write which waits is not yet in the ledger."""
+    with attempt.permit_for(write.connector if _may_leave(attempt, write) else None):
+        return _make(attempt, write, reconcile)
+
+
+def _may_leave(attempt: Attempt, write: Write) -> bool:
+    if write.key in attempt.unit.operations:
+        return False
+    entry = attempt.writer.state.entries.get(attempt.unit.slot(write.operation))
+    return entry is None or entry.state != "done"
+
+
+def _make(attempt: Attempt, write: Write, reconcile: Reconcile) -> Json:
     state, slot = attempt.writer.state, attempt.unit.slot(write.operation)
     key = _plugins_key(attempt, write)
     while True:

@@ -26,6 +26,7 @@ from whyflow.runtime.redaction.inputs import input_rules
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.runtime.runs import job_members, replay
 from whyflow.runtime.runs.writer import progress_of
+from whyflow.runtime.workers.fitting import needs_of
 from whyflow.times import time_text
 from whyflow.values import HIDDEN, Json
 from whyflow.workflow.definition import Workflow
@@ -95,8 +96,12 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         load_secrets(host, run_tree, workflow, spec.inputs)
     puts += _loans(host, spec)
     created = _created(host, spec, run_tree)
+    if workflow.concurrency_key is not None and spec.mode == "live":
+        from whyflow.runtime.runs.queues import keyed
+
+        created = keyed(host, workflow, created, run_tree)
     puts += job_members.joining(created)
-    start = [ev.RunStarted(created.at)] if at_once and not created.queued else []
+    start = [ev.RunStarted(created.at)] if at_once and not (created.queued or created.failure) else []
     splits = [
         split(event, run_tree, _rules_for(workflow, event)) for event in (created, *spec.carried, *start)
     ]
@@ -117,6 +122,8 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         parent=spec.parent.run if spec.parent else None,
         key=spec.key,
         concurrency=workflow.concurrency if created.queued else None,
+        queue=created.queue,
+        needs=needs_of(workflow, created.runs_on),
     )
     return PendingRun(
         NewRun(row, to_batch(splits, host.vault)), puts + run_tree.news(), view, splits, run_tree
@@ -159,7 +166,7 @@ def _rules_for(workflow: Workflow, event: ev.Event) -> MaskRules | None:
 
 def _created(host: Host, spec: RunSpec, run_tree: RunTree) -> ev.RunCreated:
     workflow, above = spec.workflow, spec.parent_state
-    slots = (*above.slots, *([above.workflow] if above.queued else [])) if above else ()
+    slots = (*above.slots, *([above.slot] if above.queued else [])) if above else ()
     origin = spec.origin_state
     source = above or origin
     retried = origin if spec.origin and spec.origin.kind == "retry" else None
@@ -186,6 +193,7 @@ def _created(host: Host, spec: RunSpec, run_tree: RunTree) -> ev.RunCreated:
         case=spec.case,
         queued=workflow.concurrency is not None and spec.mode == "live" and workflow.name not in slots,
         slots=slots,
+        runs_on=workflow.runs_on or (source.runs_on if source and (above or source.parent) else ()),
         job=spec.job or (origin and (origin.job or origin.id)) or None,
         date=origin.day if origin else above.day if above else spec.date,
     )

@@ -132,7 +132,9 @@ class Driver:
 
     def _take_up(self, claimed: Claimed, known: Writer | None, opening: Opening | None) -> None:
         """It needs no lock: no attempt has the writer yet."""
-        writer = self.writer = recovery.open_writer(self.host, self.row, self.holder, known)
+        writer = self.writer = recovery.open_writer(
+            self.host, self.row, self.holder, known, self._role == "drive"
+        )
         recovery.note_restart(writer, claimed, drives=self._role == "drive")
         if opening is not None:
             opening(writer)
@@ -472,11 +474,20 @@ def _mover(state: RunState, step: str, item: Item) -> Unit:
 
 def _record(writer: Writer, event: ev.Event) -> None:
     step = getattr(event, "step", None)
+    if isinstance(event, ev.StepEnded) and event.status == "stopped":
+        _leave_line(writer, writer.state.unit(event.step, event.item))
     # An undo is no step of the file. What it records here has been masked before.
     written = writer.state.workflow.by_id.get(step) if step else None
     writer.record(event, written.mask if written else None)
     if isinstance(event, ev.StepEnded) and writer.state.entries:
         execution.close_own_entry(writer, writer.state.unit(event.step, event.item))
+
+
+def _leave_line(writer: Writer, unit: Unit) -> None:
+    if unit.wait is not None and unit.wait.line is not None:
+        from whyflow.runtime.sharing.permits import leave_line
+
+        leave_line(writer, unit, unit.wait.line)
 
 
 def _unless_undone(writer: Writer, reuse: ev.StepReused) -> ev.Event:

@@ -33,7 +33,7 @@ MOST_CRASHES = 5
 _GONE = NodeType("gone", Json, lambda config, ctx: None)
 
 
-def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None = None) -> Writer:
+def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None, drives: bool) -> Writer:
     """A writer with the run's true state. `known` is this worker's last one, which needs only what is new."""
     try:
         view, length = _caught_up(host, row, known) if known else replay.load_view(host, row, lean=True)
@@ -44,7 +44,8 @@ def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None = 
     except replay.UNREADABLE as error:
         reason = f"This release can't read its saved state ({type(error).__name__})."
         raise CannotContinue(reason, "Resume it with the release that started it, or a newer one.") from None
-    if view.state.ended is None:
+    # A run that hasn't started can be cancelled, or expire, where none of its steps could run.
+    if view.state.ended is None and (drives or view.state.started_at is not None):
         _check_node_types(host, view.state)
     load_secrets(host, writer.run_tree, view.state.workflow, view.state.created.inputs)
     return writer

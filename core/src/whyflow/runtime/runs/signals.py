@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from whyflow.contracts.store import ADMITTED, Signal
 from whyflow.journal import events as ev
+from whyflow.journal.codec import loads
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.runtime.errors import without_key
 from whyflow.runtime.redaction.event_split import from_batch, veiled
 from whyflow.runtime.runs.writer import Writer
 from whyflow.secrets import KeyUnavailable
+
+CALLED = "called:"
+"""The start of the key of a signal that calls a unit from a connection's line. A JSON list follows."""
 
 
 def take_signals(writer: Writer) -> None:
@@ -36,7 +40,19 @@ def _take(writer: Writer, signal: Signal) -> None:
 def _news(writer: Writer, signal: Signal) -> list[ev.Event]:
     if signal.key == ADMITTED:
         return [ev.RunAdmitted(writer.now())]
+    if signal.key.startswith(CALLED):
+        step, item, _ = loads(signal.key.removeprefix(CALLED))
+        writer.called.add((step, item))
+        unit = next((each for each in writer.state.waits if (each.step.id, each.item) == (step, item)), None)
+        return answer_call(writer, unit) if unit else []
     return [veiled(each) for each in from_batch(signal.batch, writer.host.vault)]
+
+
+def answer_call(writer: Writer, unit: Unit) -> list[ev.Event]:
+    """What wakes a unit in a connection's line that has been called, perhaps before its wait was recorded."""
+    address = unit.step.id, unit.item
+    is_called = unit.wait and unit.wait.line and not unit.halt and address in writer.called
+    return [ev.StepWoke(writer.now(), *address)] if is_called else []
 
 
 def _applies(state: RunState, event: ev.Event) -> bool:

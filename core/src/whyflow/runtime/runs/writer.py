@@ -68,6 +68,7 @@ class Writer:
         self.signals: list[Signal] = []
         self.puts: list[Put] = []
         self.seen: list[str] = []
+        self.called: set[tuple[str, object]] = set()  # From a connection's line, since they last asked.
         self.pending: list[Split] = []
         self._keyed: dict[str, None] = {}
         self._entries: list[LedgerEntry] = []

@@ -13,7 +13,6 @@ from whyflow.runtime.runs.driver import Driver, Opening
 from whyflow.runtime.runs.replay import Reader
 from whyflow.runtime.runs.writer import Writer
 from whyflow.runtime.workers import stalls
-from whyflow.runtime.workers.heartbeat import worker_alive
 from whyflow.runtime.workers.stalls import Stall, is_driven
 from whyflow.runtime.workers.worker import TICK_SECONDS, Worker
 
@@ -156,10 +155,10 @@ class Follower:
             return True, None
         self._drives = self._by_hand or any(row.driver == "command" for row in rows)
         active = [row for row in rows if row.progress.status != "held"]
-        busy = any(self._is_due(row, now) for row in active)
-        if not (self._drives or any(is_driven(host, row) for row in rows) or worker_alive(host)):
+        busy = [row for row in active if self._is_due(row, now)]
+        if not self._drives and (stranded := stalls.stranded(host, rows, busy)):
             asking = None if busy else stalls.asking(rows)
-            return True, asking or Stall("no_worker", self._row.id)
+            return True, asking or Stall("no_worker", stranded.id)
         if busy:
             return False, None
         stall = stalls.asking(rows) or stalls.behind(host, rows)

@@ -13,6 +13,12 @@ from whyflow.runtime.workers.process_lock import process_of
 from whyflow.values import Json
 
 _STALE_SECONDS = 3600
+LABEL = "label:"
+
+
+def abilities(host: Host) -> frozenset[str]:
+    """What this process has, in the words of a run's `needs`."""
+    return frozenset([*host.registry.node_types, *(LABEL + each for each in host.settings.labels)])
 
 
 class Heartbeat:
@@ -23,6 +29,8 @@ class Heartbeat:
         self._key = f"{name}:{holder}"
         self._facts: dict[str, Json] = {"service": name, "holder": holder, "machine": socket.gethostname()}
         self._facts["schedules"] = name in host.registry.services and host.registry.services[name].schedules
+        if name == "worker":
+            self._facts["has"] = sorted(abilities(host))
         self._since = time.time()
         self._due = 0.0
         self._beat_at = 0.0
@@ -68,7 +76,3 @@ def lost_ahead(host: Host, holders: set[str], now: float) -> list[str]:
     beats = HEARTBEATS.values(host.store) if holders else []
     gone = {process_of(each["holder"]) for each in beats if _is_ahead(each, now)}
     return [holder for holder in holders if process_of(holder) in gone]
-
-
-def worker_alive(host: Host) -> bool:
-    return any(each["service"] == "worker" for each in live_services(host))

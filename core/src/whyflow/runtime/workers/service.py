@@ -12,7 +12,7 @@ from whyflow.contracts.store import Claim, LeaseLost, RunQuery, StoreError
 from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs.driver import Driver
-from whyflow.runtime.workers.heartbeat import lost_ahead
+from whyflow.runtime.workers.heartbeat import abilities, lost_ahead
 from whyflow.runtime.workers.tending import Tender
 from whyflow.runtime.workers.worker import TICK_SECONDS, Worker
 
@@ -40,7 +40,8 @@ class _Service:
         self._search_at = 0.0
         self._dead: list[str] = []
         self._next_wake: float | None = None
-        self._tender = Tender(worker)
+        self._has = abilities(worker.host)
+        self._tender = Tender(worker, self._has)
 
     def run(self) -> None:
         unwatch = self._host.store.watch(self._worker.wake)
@@ -95,10 +96,16 @@ class _Service:
         worker, room = self._worker, self._room()
         self._next_wake = None
         claim = Claim(
-            holder=worker.holder, driver="workers", due=now, dead=self._dead, limit=room, lapsed=lapsed
+            holder=worker.holder,
+            driver="workers",
+            due=now,
+            dead=self._dead,
+            limit=room,
+            lapsed=lapsed,
+            has=self._has,
         )
         if room > 0 and len(worker.claim(claim)) < room:
-            self._next_wake = self._host.store.next_wake()
+            self._next_wake = self._host.store.next_wake(self._has)
 
     def _look_for_the_dead(self) -> bool:
         """Workers that died with any run in hand, and commands that died while they drove one by hand.

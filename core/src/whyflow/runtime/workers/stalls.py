@@ -10,7 +10,7 @@ import attrs
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.journal.state import RunState
 from whyflow.runtime.host import Host
-from whyflow.runtime.workers.heartbeat import worker_alive
+from whyflow.runtime.workers.fitting import has_worker
 from whyflow.values import Json
 
 
@@ -45,10 +45,21 @@ def listening(rows: list[RunRow]) -> Stall | None:
     return next((Stall("event", row.id) for row in found), None)
 
 
+def stranded(host: Host, rows: list[RunRow], due: list[RunRow]) -> RunRow | None:
+    """A run that fits no living worker, if none of these can move without it."""
+    if any(is_driven(host, row) for row in rows):
+        return None
+    parents = {row.parent for row in rows}
+    next_up = due or [row for row in rows if row.id not in parents]
+    kinds = {row.needs: row for row in next_up}.values()
+    return None if any(has_worker(host, row) for row in kinds) else next_up[-1]
+
+
 def behind(host: Host, rows: list[RunRow]) -> Stall | None:
     """A run that nobody is driving, and that one of these queues behind or that has its business key."""
     for row in rows:
-        ahead = host.store.runs(RunQuery(workflow=row.workflow, slot="held")) if row.slot == "queued" else []
+        holders = RunQuery(workflow=row.workflow, queue=row.queue, slot="held")
+        ahead = host.store.runs(holders) if row.slot == "queued" else []
         if ahead and not any(_will_move(host, other, row.tree) for other in ahead):
             return Stall("behind", ahead[-1].id)
         for other in _key_holders(host, row):
@@ -68,7 +79,7 @@ def _will_move(host: Host, row: RunRow, followed_tree: str) -> bool:
         return not asking(relatives)
     if not relatives or any(is_driven(host, each) for each in relatives):
         return True
-    return row.driver == "workers" and not asking(relatives) and worker_alive(host)
+    return row.driver == "workers" and not asking(relatives) and has_worker(host, row)
 
 
 def asked_to_undo(rows: list[RunRow]) -> list[str]:

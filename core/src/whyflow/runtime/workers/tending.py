@@ -1,4 +1,4 @@
-"""Keeping time for the runs that nobody drives: a full worker's, and those from a terminal."""
+"""Keeping time for the runs that nobody drives: a full worker's, a terminal's, and those that fit none."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from whyflow.contracts.store import Claim, RunQuery, RunRow, Signal
 from whyflow.journal.decide import SKEW_SECONDS
 from whyflow.runtime.runs.driver import Role
 from whyflow.runtime.runs.writer import PRESSING
+from whyflow.runtime.workers.fitting import has_worker
 from whyflow.runtime.workers.stalls import is_driven
 from whyflow.runtime.workers.worker import Worker
 from whyflow.times import parse_time
@@ -25,7 +26,8 @@ _AGAIN_SECONDS = 30.0
 class Tender:
     """What records deadlines, expiries and news on time, where no step can start."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, has: frozenset[str]) -> None:
+        self._has = has
         self._worker = worker
         self._host = worker.host
         self._queue: deque[RunRow] = deque()
@@ -46,7 +48,18 @@ class Tender:
         self._wake_those_set_ahead()
 
     def _is_pressing(self, row: RunRow) -> bool:
-        return row.driver == "workers" and row.progress.urgent_at == PRESSING
+        return row.driver == "workers" and row.progress.urgent_at == PRESSING and self._fits(row)
+
+    def _fits(self, row: RunRow) -> bool:
+        return self._has.issuperset(row.needs.split())
+
+    def _is_left_to_us(self, row: RunRow, now: float, full: bool) -> bool:
+        if row.driver == "command":
+            return True
+        if self._fits(row):
+            return full
+        urgent_at = row.progress.urgent_at
+        return urgent_at is not None and PRESSING < urgent_at <= now and not has_worker(self._host, row)
 
     def _claim(self, row: RunRow, role: Role) -> bool:
         worker = self._worker
@@ -62,7 +75,8 @@ class Tender:
 
     def _urgent(self, now: float, full: bool) -> list[RunRow]:
         store = self._host.store
-        rows = store.runs(RunQuery(urgent=now, ended=False, driver=None if full else "command"))
+        rows = store.runs(RunQuery(urgent=now, ended=False))
+        rows = [row for row in rows if self._is_left_to_us(row, now, full)]
         rows = [row for row in rows if row.progress.status != "held" and not is_driven(self._host, row)]
         news: dict[str, list[Signal]] = {row.id: [] for row in rows}
         for signal in store.signals(list(news)) if news else ():
@@ -100,7 +114,7 @@ class Tender:
             rows = host.store.runs(RunQuery(statuses=["waiting"], driver="workers"))
             ahead = host.clock.now() + SKEW_SECONDS
             timed = (row for row in rows if (row.progress.wake_at or 0) > ahead)
-            self._set_ahead = [row.id for row in timed if _updated_at(row) > ahead]
+            self._set_ahead = [row.id for row in timed if _updated_at(row) > ahead and self._fits(row)]
             self._setbacks = setbacks
         while self._set_ahead and len(worker.drivers) < host.settings.runs_at_once:
             worker.claim(Claim(holder=worker.holder, run=self._set_ahead[-1], lapsed=False))

@@ -1,0 +1,1 @@
+"""Sharing a connection between runs and workers: its limits, its line, and each attempt's part in them."""

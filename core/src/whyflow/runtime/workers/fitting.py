@@ -1,0 +1,64 @@
+"""Which workers fit a run: those that have its labels and its node types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import attrs
+
+from whyflow.contracts.store import RunRow
+from whyflow.runtime.host import Host
+from whyflow.runtime.workers.heartbeat import LABEL, live_services
+from whyflow.workflow.definition import Workflow
+
+_node_types: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
+
+
+@attrs.frozen
+class Lack:
+    """What the living worker that comes nearest doesn't have. With none alive, that is all the labels."""
+
+    labels: tuple[str, ...] = ()
+    node_types: tuple[str, ...] = ()
+
+
+def needs_of(workflow: Workflow, labels: Sequence[str]) -> str:
+    """The `needs` of a run's row."""
+    if (types := _node_types.get(workflow)) is None:
+        steps = (each for step in workflow.steps for each in (step, step.undo) if each)
+        used = {step.type for step in steps if not step.is_group}
+        types = _node_types[workflow] = " ".join(sorted(used))
+    return " ".join([types, *sorted(LABEL + each for each in labels)]) if labels else types
+
+
+def labels_in(words: Sequence[str]) -> tuple[str, ...]:
+    return tuple(word.removeprefix(LABEL) for word in words if word.startswith(LABEL))
+
+
+def lack(host: Host, needs: str) -> Lack | None:
+    """None if a living worker has all of a run's needs."""
+    wanted = needs.split()
+    workers = [each for each in live_services(host) if each["service"] == "worker"]
+    if not workers:
+        return Lack(labels_in(wanted))
+    missing = min(
+        ([word for word in wanted if word not in each.get("has", wanted)] for each in workers), key=len
+    )
+    types = tuple(word for word in missing if not word.startswith(LABEL))
+    return Lack(labels_in(missing), types) if missing else None
+
+
+def unmet(host: Host, workflow: Workflow) -> Lack | None:
+    """The same for the runs of a workflow."""
+    return lack(host, needs_of(workflow, workflow.runs_on))
+
+
+def has_worker(host: Host, row: RunRow) -> bool:
+    return lack(host, row.needs) is None
+
+
+def may_stand_in(host: Host, row: RunRow) -> bool:
+    """Whether a command may drive a run by hand. Labels say where it can run, whoever drives it."""
+    labels = labels_in(row.needs.split()) if row.driver == "workers" else ()
+    return set(labels) <= set(host.settings.labels) and not has_worker(host, row)
