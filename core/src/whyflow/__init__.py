@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from whyflow import reports
 from whyflow.actions import command_text
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import Artifact, StepArtifact
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.connectors import Call, Connection, Connector, Surroundings, Tool
@@ -37,7 +38,7 @@ from whyflow.times import duration_text, parse_duration, parse_time, time_text
 from whyflow.undecodable import Undecodable, decode_text
 from whyflow.values import HIDDEN, Json, to_text
 from whyflow.words import listing, size_text, suggestion
-from whyflow.workflow.definition import Effect, Retry, Workflow
+from whyflow.workflow.definition import Effect, Retry, Sandbox, Workflow
 
 if TYPE_CHECKING:
     from whyflow.projects.bundle import ProjectBundle
@@ -55,6 +56,7 @@ else:
 
 __all__ = [
     "HIDDEN",
+    "Account",
     "Artifact",
     "Binding",
     "Call",
@@ -95,6 +97,7 @@ __all__ = [
     "Refused",
     "Retry",
     "Run",
+    "Sandbox",
     "SecretProvider",
     "Service",
     "ServiceEngine",

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import Call, Connection, Tool
 from whyflow.values import Json
@@ -22,6 +23,7 @@ class Surroundings:
     folder: of the file that declares it. files: the texts that its check held, by the path as written.
     max_size: the limit on one value, in bytes.
     data_folder: if `folder` is a project's read-only copy, the lasting one for whatever is written.
+    account: what bounds the paths and addresses that it opens. Runs of other accounts get other connections.
     """
 
     name: str
@@ -29,6 +31,7 @@ class Surroundings:
     files: Mapping[str, str]
     max_size: int
     data_folder: Path | None = None
+    account: Account | None = None
 
 
 @attrs.frozen
@@ -40,6 +43,7 @@ class Connector:
     if only the other side knows them. Set `remote_tools` in that case, and test runs won't ask for them.
     Set `notifies` if what it opens is a `Notifier`.
     `code_arguments` names the arguments of its tools that are run as code, so a step can't template them.
+    Set `honours_account` if it keeps to `Surroundings.account`. No other can be opened under an account.
     """
 
     type: str
@@ -49,3 +53,4 @@ class Connector:
     remote_tools: bool = False
     notifies: bool = False
     code_arguments: Sequence[str] = ()
+    honours_account: bool = False

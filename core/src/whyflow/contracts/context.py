@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 import attrs
 
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import FileSource, StepArtifact
 from whyflow.contracts.processes import Process, Program
 from whyflow.values import Json
@@ -161,6 +162,14 @@ class Context(Protocol):
     @property
     def data_folder(self) -> Path:
         """The folder for files that should last: `folder`, or for a published project one of its own."""
+
+    @property
+    def account(self) -> Account | None:
+        """The execution account that the run is under, if its project has one."""
+
+    @property
+    def sandboxed(self) -> bool:
+        """Whether every process of this step is sandboxed, by its own key or by the account."""
 
     @property
     def max_size(self) -> int:

@@ -38,6 +38,7 @@ class NodeType:
     simulate: the output in a test run when the step has no mock; null by default.
     gate: steps below it don't run unless it succeeded.
     starts_processes: it uses `Context.start_process`. After a crash, the engine ends what those left running.
+    honours_account: it opens paths and addresses only through `Context.account`, and so may run under one.
     clean_up: given the `attempt_id` of an attempt whose worker died, ends whatever that left running.
     replay_version: raise it when the operations of `run` change; attempts begun before are then held.
     verify: `verify(config, ctx)` looks for the step's write when that is in doubt. It only reads.
@@ -57,6 +58,7 @@ class NodeType:
     simulate: Callable[[Any], Json] | None = attrs.field(default=None, kw_only=True)
     gate: bool = attrs.field(default=False, kw_only=True)
     starts_processes: bool = attrs.field(default=False, kw_only=True)
+    honours_account: bool = attrs.field(default=False, kw_only=True)
     clean_up: Callable[[str], None] | None = attrs.field(default=None, kw_only=True)
     replay_version: int = attrs.field(default=1, kw_only=True)
     verify: Callable[[Any, Context], Reconciled] | None = attrs.field(default=None, kw_only=True)

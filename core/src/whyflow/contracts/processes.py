@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 import attrs
 
 from whyflow.values import Json
+from whyflow.workflow.definition import Sandbox
 
 
 @attrs.frozen
@@ -16,15 +17,22 @@ class Program:
 
     env: variables to add to the engine's own. Lists and objects arrive as JSON.
     cwd: the folder to run in, from that of the workflow's file.
-    stdin: `pipe` is for the input of `Process.wait`, and `socket` for `Process.ask`.
-    pass_fds: descriptors that it inherits. They stay the caller's to close.
+    stdin: `pipe` is for the input of `Process.wait`, and `socket` for `Process.ask`. Or a descriptor.
+    stdout: a descriptor to print to, in place of the log.
+    pass_fds: descriptors that it inherits. All descriptors stay the caller's to close.
+    sandbox: it is always sandboxed, with this added to what the step allows. An account bounds both.
+    needs: the node type's own files, which it sees whenever it is sandboxed. These paths are not checked, so
+        no user and no sandboxed process may be able to choose one, or to put a link in its place.
     """
 
     command: Sequence[str | bytes]
     env: Mapping[str, Json] = attrs.field(factory=dict, kw_only=True)
     cwd: str = attrs.field(default=".", kw_only=True)
-    stdin: Literal["empty", "pipe", "socket"] = attrs.field(default="empty", kw_only=True)
+    stdin: Literal["empty", "pipe", "socket"] | int = attrs.field(default="empty", kw_only=True)
+    stdout: int | None = attrs.field(default=None, kw_only=True)
     pass_fds: Sequence[int] = attrs.field(default=(), kw_only=True)
+    sandbox: Sandbox | None = attrs.field(default=None, kw_only=True)
+    needs: Sandbox = attrs.field(default=Sandbox(), kw_only=True)
 
 
 class Process(Protocol):
@@ -32,6 +40,7 @@ class Process(Protocol):
 
     Use it in a `with` block at once. When the block is left, all that it started is ended, unless it exited
     with 0 or was kept. A timeout, kill or shutdown ends it too, as does the death of the engine.
+    Nothing in a sandbox outlives the block, and there a signal gives the exit code 128 plus its number.
     """
 
     @property

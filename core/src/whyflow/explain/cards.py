@@ -22,6 +22,9 @@ _OUTSIDE_THE_FILE = (
     "write_withheld",
 )  # fmt: skip
 
+# Those that an admin mends, by installing bubblewrap or by changing an account.
+_FOR_AN_ADMIN = ("sandbox_unavailable", "address_refused", "secret_refused", "connection_refused")
+
 _DOUBT = "Its write may have been made, so check that first. If it was not, use --fail in place of --done."
 
 
@@ -130,7 +133,7 @@ def _again(state: RunState, failure: FailureRecord, unit: Unit | None) -> report
     passing |= unit is not None and (
         unit.kept is not None or any(each.settled_as_done for each in unit.entries)
     )
-    version = None if passing or failure.code in _OUTSIDE_THE_FILE else "latest"
+    version = None if passing or failure.code in _OUTSIDE_THE_FILE + _FOR_AN_ADMIN else "latest"
     handled = failure.step in state.handled
     if state.created.parent is not None:
         # Only a retry from the top hands the child's result to the steps that wait for it.

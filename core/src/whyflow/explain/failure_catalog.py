@@ -34,6 +34,8 @@ _WORDS = {
         "Create it in an earlier step, or correct cwd. It counts from the workflow file's folder.",
     ),
     "copy_unprotected": ("The project's copy can't be kept read-only", "Run the worker as an ordinary user."),
+    "sandbox_unavailable": ("The sandbox can't be had, so nothing was run", "Install bubblewrap."),
+    "sandbox_refused": ("The sandbox can't show what the step needs", "Correct the step's sandbox."),
     "env_invalid": ("A value can't be passed through env", "Pass it another way, or under another name."),
     "timeout": ("It ran out of time", "If it only needs longer, raise the step's timeout."),
     "killed": ("It was killed", "Check what it had done by then, since nothing was undone."),

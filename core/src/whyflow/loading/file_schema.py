@@ -169,6 +169,14 @@ REPEAT = Record(
         "on_max": Field(Choice("fail", "continue"), "After the last round: fail, or go on with its output."),
     }
 )
+_PATHS = ListOf(Name(r"[^\x00]+", "a path"), tuple, "[out]")
+SANDBOX = Record(
+    {
+        "read": Field(_PATHS, "Files and folders that it may read, from the workflow's folder."),
+        "write": Field(_PATHS, "Those that it may also write. A missing one is made as a folder."),
+        "network": Field(BOOLEAN, "Whether it may use the network.", default=False),
+    }
+)
 TYPE_HABITS = ("uses", "with", "type")
 STEP = Record(
     {
@@ -193,6 +201,7 @@ STEP = Record(
         ),
         "mask": Field(MASK, "What to hide of the output, or true for all of it."),
         "mock": Field(ANY, "The output in a test run."),
+        "sandbox": Field(Either(SANDBOX, BOOLEAN), "Runs its processes apart, with only what this allows."),
         "verify": Field(ANY, "A read that finds out whether its write arrived, if that is in doubt."),
         "undo": Field(ANY, "A node that reverses its write."),
         "undo_on_failure": Field(BOOLEAN, "Undo a group's writes, or an item's, if it doesn't succeed."),

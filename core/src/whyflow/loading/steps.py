@@ -20,7 +20,7 @@ from whyflow.loading.state import LoadState, mask_rules
 from whyflow.loading.variables import fill
 from whyflow.values import in_backticks
 from whyflow.words import listing, nearest
-from whyflow.workflow.definition import Mock, Repeat, Retry, Step
+from whyflow.workflow.definition import Mock, Repeat, Retry, Sandbox, Step
 
 ROOTS = frozenset({"inputs", "steps", "run"})
 _LOOP = ("item", "index")
@@ -112,6 +112,9 @@ class Steps:
         self._check_order(node, keys, place)
         inner = self._check_work(node, keys, place, reads)
         self._check_key(node, keys, node_type, inner, reads)
+        if "sandbox" in node.value and node_type and not node_type.starts_processes:
+            message = f"sandbox applies only to a step that starts processes, and {node_type.name} doesn't."
+            self._misplaced(node.value["sandbox"], message, "Move it to the step that runs a program.")
         if node_type is None:
             return None
         config_node, config = nodes.config(node, node_type)
@@ -339,6 +342,10 @@ def _fields(keys: dict[str, Any]) -> dict[str, Any]:
         fields["mask"] = mask_rules(keys["mask"])
     if "mock" in keys:
         fields["mock"] = Mock(keys["mock"])
+    if (sandbox := fields.pop("sandbox", False)) is not False:
+        fields["sandbox"] = Sandbox(**{} if sandbox is True else sandbox)
+        if fields.get("undo"):
+            fields["undo"] = attrs.evolve(fields["undo"], sandbox=fields["sandbox"])
     return fields
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 
 from whyflow.contracts.context import Context
 from whyflow.contracts.processes import Program
@@ -25,10 +26,13 @@ def step_environment(program: Program) -> dict[bytes, bytes]:
     env.pop(b"WHYFLOW_KEY", None)
     env.pop(b"WHYFLOW_DATABASE", None)
     env.pop(b"WHYFLOW_TOKEN", None)
-    for name, value in program.env.items():
-        data = _variable(name, value)
-        env[name.encode()] = data
+    env.update(own_variables(program))
     return env
+
+
+def own_variables(program: Program) -> dict[bytes, bytes]:
+    values = {name: _variable(name, value) for name, value in program.env.items()}
+    return {name.encode(): data for name, data in values.items()}
 
 
 def attempt_variables(ctx: Context) -> dict[str, str]:
@@ -41,9 +45,9 @@ def attempt_variables(ctx: Context) -> dict[str, str]:
     }
 
 
-def folder_of(program: Program, ctx: Context) -> str:
+def folder_of(program: Program, base: Path) -> str:
     cwd = program.cwd
-    return str(ctx.folder) if cwd == "." else os.path.join(ctx.folder, os.path.expanduser(cwd))
+    return str(base) if cwd == "." else os.path.join(base, os.path.expanduser(cwd))
 
 
 def folder_missing(program: Program, folder: str) -> Failure:

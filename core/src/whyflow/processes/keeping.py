@@ -20,16 +20,22 @@ _TIME_TO_EXIT = 2.0
 
 @attrs.define(eq=False)
 class Started:
-    """A process, the engine's end of its socket, and all that it was started with."""
+    """A process, the engine's end of its socket, and all that it was started with.
+
+    release: frees whatever else serves it.
+    """
 
     popen: subprocess.Popen[bytes]
     channel: socket.socket | None
     origin: object
+    release: Callable[[], None] | None = None
 
     def close(self) -> None:
         for each in (self.channel, self.popen.stdin, self.popen.stdout, self.popen.stderr):
             if each is not None:
                 each.close()
+        if self.release:
+            self.release()
 
 
 @attrs.frozen

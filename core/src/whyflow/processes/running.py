@@ -9,7 +9,6 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, cast
 
 from whyflow.contracts.context import Context
 from whyflow.processes import ending
@@ -31,7 +30,10 @@ _Selector = getattr(selectors, "PollSelector", selectors.DefaultSelector)
 
 
 class RunningProcess:
-    """One attempt's hold on a process. `hand_on` leaves it to a later attempt."""
+    """One attempt's hold on a process. `hand_on` leaves it to a later attempt.
+
+    Without `hand_on`, as in a sandbox, nothing of it outlives the hold.
+    """
 
     def __init__(
         self,
@@ -39,14 +41,14 @@ class RunningProcess:
         ctx: Context,
         variables: dict[str, str],
         watchdog: Watchdog,
-        hand_on: Callable[[], None],
+        hand_on: Callable[[], None] | None,
     ) -> None:
         self.variables = variables
         self._started, self._popen, self._ctx = started, started.popen, ctx
         self._watchdog, self._hand_on = watchdog, hand_on
         self._stdout, self._stderr = Stream("stdout", ctx), Stderr(ctx)
-        pipes = cast(list[IO[bytes]], [self._popen.stdout, self._popen.stderr])
-        self._open: dict[int, Stream] = {pipes[0].fileno(): self._stdout, pipes[1].fileno(): self._stderr}
+        pipes = ((self._popen.stdout, self._stdout), (self._popen.stderr, self._stderr))
+        self._open: dict[int, Stream] = {pipe.fileno(): stream for pipe, stream in pipes if pipe}
         self._selector: selectors.BaseSelector = _Selector()
         for pipe in self._open:
             self._selector.register(pipe, selectors.EVENT_READ, self._read)
@@ -95,7 +97,10 @@ class RunningProcess:
         return bytes(self._answer) if self._answer.endswith(b"\n") else None
 
     def keep(self) -> None:
-        self._is_kept = True
+        if self._hand_on:
+            self._is_kept = True
+        else:
+            self.wait()
 
     def stop(self) -> None:
         """Ending takes a thread of its own, so that what the process prints as it ends is still read."""
@@ -119,15 +124,15 @@ class RunningProcess:
         finally:
             self._watchdog.sign_out(self._popen.pid)
             self._selector.close()
-            (self._hand_on if is_kept else self._started.close)()
+            (self._hand_on if is_kept and self._hand_on else self._started.close)()
 
     def _end(self) -> None:
         self.stop()
         if self._ender:
             self._ender.join()
-        elif self._popen.returncode:
+        elif self._popen.returncode or not self._hand_on:
             ending.end([self._popen.pid])
-        if self._popen.wait() == 0 and self._open and not self.stopped:
+        if self._popen.wait() == 0 and self._open and self._hand_on and not self.stopped:
             self._leave_running()
 
     def _exchange_while(self, is_busy: Callable[[], bool]) -> None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import socket
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from whyflow.contracts.context import Context
 from whyflow.contracts.processes import Program
@@ -17,6 +18,9 @@ from whyflow.processes.keeping import KeptProcesses, Started
 from whyflow.processes.running import RunningProcess
 from whyflow.processes.watchdog import watchdog
 
+if TYPE_CHECKING:
+    from whyflow.processes.sandbox.launch import Launch
+
 T = TypeVar("T", bound=tuple[subprocess.Popen[bytes], object])
 
 
@@ -24,7 +28,7 @@ def start(
     program: Program, ctx: Context, kept: KeptProcesses, run_is_over: Callable[[], bool], copy: Path | None
 ) -> RunningProcess:
     """`copy` is a folder in which the process must not be able to write."""
-    env, folder = environment.step_environment(program), environment.folder_of(program, ctx)
+    env, folder = environment.step_environment(program), environment.folder_of(program, ctx.folder)
     variables = environment.attempt_variables(ctx)
     try:
         guard, origin, started = watchdog(), None, None
@@ -55,18 +59,42 @@ def _unable_to_write(copy: Path | None, spawn: Callable[[], T]) -> T:
     return read_only.spawn(copy, spawn)
 
 
+def start_sandboxed(launch: Launch, ctx: Context) -> RunningProcess:
+    """It is never kept: what a sandbox shows belongs to one attempt."""
+    variables = environment.attempt_variables(ctx)
+    started = spawn_sandboxed(launch, ctx.attempt_id)
+    return RunningProcess(started, ctx, variables, watchdog(), None)
+
+
+def spawn_sandboxed(launch: Launch, marker: str) -> Started:
+    """The caller ends its session, signs it out with the watchdog, and closes it."""
+    guard = watchdog()
+    with contextlib.ExitStack() as undoing:
+        undoing.callback(launch.close)
+        popen, channel = _spawn(launch.program, "/", {ending.MARKER.encode(): marker.encode()})
+        started = Started(popen, channel, None, launch.close)
+        undoing.callback(started.close)
+        guard.sign_in(popen.pid, marker)
+        undoing.callback(guard.sign_out, popen.pid)
+        undoing.callback(popen.wait)
+        launch.begin(popen)
+        undoing.pop_all()
+    return started
+
+
 def _spawn(
     program: Program, folder: str, env: dict[bytes, bytes]
 ) -> tuple[subprocess.Popen[bytes], socket.socket | None]:
     """It gets a session of its own, and so a process group of its own and no terminal."""
     ours, theirs = socket.socketpair() if program.stdin == "socket" else (None, None)
     plain = subprocess.PIPE if program.stdin == "pipe" else subprocess.DEVNULL
+    given = program.stdin if isinstance(program.stdin, int) else plain
     try:
         return subprocess.Popen(
             program.command,
             bufsize=0,
-            stdin=theirs.fileno() if theirs else plain,
-            stdout=subprocess.PIPE,
+            stdin=theirs.fileno() if theirs else given,
+            stdout=subprocess.PIPE if program.stdout is None else program.stdout,
             stderr=subprocess.PIPE,
             cwd=folder,
             env=env,

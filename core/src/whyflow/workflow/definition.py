@@ -66,6 +66,15 @@ class Verify:
 
 
 @attrs.frozen
+class Sandbox:
+    """What a sandboxed process may use beyond the least. Paths lead from the workflow's folder."""
+
+    read: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    write: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    network: bool = False
+
+
+@attrs.frozen
 class Step:
     """Expressions are kept as written, and `config` with its defaults and main field filled in.
 
@@ -95,6 +104,7 @@ class Step:
     on_key_conflict: Literal["fail", "skip"] = "fail"
     mask: MaskRules | None = None
     mock: Mock | None = None
+    sandbox: Sandbox | None = None
     verify: Verify | None = None
     undo: Step | None = None
     undo_on_failure: bool = False

@@ -17,30 +17,44 @@ from whyflow_python.config import Function, Python
 from whyflow_python.failures import last_lines, not_started
 from whyflow_python.header import Header, read_header
 
+_OWN_FOLDERS = (sys.prefix, sys.base_prefix)
 
-def interpreter_for(config: Python, function: Function | None, ctx: whyflow.Context) -> str:
-    header = _header(config, function)
+
+def interpreter_for(config: Python, function: Function | None, ctx: whyflow.Context) -> tuple[str, list[str]]:
+    """Its path, and the folders that it needs in a sandbox. Those of a named one are the step's to allow."""
+    header = _header(config, function, ctx.account)
     base = _named(config.interpreter, ctx) if config.interpreter else sys.executable
     if not config.interpreter and header.needs_other_python:
         base = header.python
     elif not (config.requires or header.dependencies):
-        return base
+        return base, [*_OWN_FOLDERS]
     import platformdirs
 
     requires = [str(ctx.folder / each) if _is_wheel_file(each) else each for each in config.requires]
     folder = platformdirs.user_cache_path("whyflow") / "environments" / _name(base, requires, header, config)
+    if ctx.sandboxed:
+        folder = folder.with_name(f"{folder.name}-{_owner(ctx)}")
     if not _is_ready(folder):
         uv = _find_uv()
         with _locked(folder, ctx) as lock:
             if not _is_ready(folder):
                 _Builder(uv, folder, lock, config, ctx).build(base, requires, header, function)
-    return str(folder / "bin/python")
+    return str(folder / "bin/python"), [*_OWN_FOLDERS, str(folder)]
 
 
-def _header(config: Python, function: Function | None) -> Header:
+def _owner(ctx: whyflow.Context) -> str:
+    """An install runs the packages' own code, so what one makes in a sandbox serves nobody else."""
+    owner = f"account {ctx.account.project}" if ctx.account else f"folder {ctx.folder}"
+    return hashlib.sha256(os.fsencode(owner)).hexdigest()[:24]
+
+
+def _header(config: Python, function: Function | None, account: whyflow.Account | None) -> Header:
     file = function and function.file
     try:
-        return read_header(Path(file).read_text("utf-8", "replace") if file else config.code or "")
+        if not file:
+            return read_header(config.code or "")
+        with account.open(file) if account else open(file, "rb") as source:
+            return read_header(source.read().decode(errors="replace"))
     except OSError as error:
         message = f"{file} can't be read: {error.strerror}."
         fix = "Put the file back. Every worker needs it at that path."
@@ -114,18 +128,23 @@ class _Builder:
             wanted = ["--", *requires, *header.dependencies]
         shutil.rmtree(self._folder, ignore_errors=True)
         try:
-            self._run("venv", "--quiet", "--no-project", f"--python={base}", str(self._folder))
+            self._folder.mkdir()
+            self._run("venv", "-q", "--no-project", "--allow-existing", f"--python={base}", str(self._folder))
             if requires or header.dependencies:
                 self._run("pip", "install", f"--python={self._folder}", *wanted)
-            (self._folder / "ready").touch()
+            (self._folder / "ready").touch(exist_ok=False)
         except BaseException:
             shutil.rmtree(self._folder, ignore_errors=True)
             raise
 
     def _run(self, *arguments: str) -> None:
         env = self._ctx.with_paths(self._config.env)
+        if self._ctx.sandboxed:
+            # A Python that uv fetches must outlast the sandbox's own home.
+            env = {"UV_PYTHON_INSTALL_DIR": str(self._folder / "pythons"), "UV_LINK_MODE": "copy", **env}
+        needs = whyflow.Sandbox(read=(*_OWN_FOLDERS, self._uv), write=(str(self._folder),))
         # uv shares the lock, which so holds until it has gone, even if the engine dies.
-        program = whyflow.Program([self._uv, *arguments], env=env, pass_fds=[self._lock])
+        program = whyflow.Program([self._uv, *arguments], env=env, pass_fds=[self._lock], needs=needs)
         with self._ctx.start_process(program) as process:
             code = process.wait()
         self._ctx.raise_if_stopped()

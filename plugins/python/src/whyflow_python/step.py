@@ -65,8 +65,14 @@ def _ready_worker(config: Python, function: Function | None, ctx: whyflow.Contex
     """A worker that has said that it is ready. None of the user's code runs here, so no write is in doubt."""
     roots = dict.fromkeys([function.root if function else str(ctx.folder), str(ctx.folder)])
     try:
-        command = [interpreter_for(config, function, ctx), "-c", _START, _WORKER, *roots]
-        program = whyflow.Program(command, env=ctx.with_paths(config.env), cwd=config.cwd, stdin="socket")
+        interpreter, its_folders = interpreter_for(config, function, ctx)
+        program = whyflow.Program(
+            [interpreter, "-c", _START, _WORKER, *roots],
+            env=ctx.with_paths(config.env),
+            cwd=config.cwd,
+            stdin="socket",
+            needs=whyflow.Sandbox(read=(_WORKER, *its_folders)),
+        )
         while not _is_ready(worker := ctx.start_process(program), config, ctx):
             pass
         return worker

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import attrs
 
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import FileSource, StepArtifact
 from whyflow.contracts.connectors import Call, Connection, Tool
 from whyflow.contracts.context import EVENT_EXPIRY, Decision
@@ -26,6 +28,9 @@ from whyflow.runtime.effects import ledger, receipts, writes
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.values import HIDDEN, Json, as_json
 
+if TYPE_CHECKING:
+    from whyflow.runtime.attempts.processes import Processes
+
 RECONCILE_SECONDS = 60.0
 
 
@@ -35,6 +40,8 @@ def attempt_id(run: str, unit: Unit, number: int) -> str:
 
 class AttemptContext:
     """The `Context` of one attempt, for use on that attempt's thread."""
+
+    processes: Processes | None = None
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -64,6 +71,14 @@ class AttemptContext:
         return self._state.workflow.data_folder
 
     @property
+    def account(self) -> Account | None:
+        return self._attempt.resources.account
+
+    @property
+    def sandboxed(self) -> bool:
+        return self._attempt.unit.step.sandbox is not None or self.account is not None
+
+    @property
     def max_size(self) -> int:
         return self._writer.view.limits.value_size
 
@@ -89,15 +104,10 @@ class AttemptContext:
             raise self._attempt.stop_error()
 
     def start_process(self, program: Program) -> Process:
-        from whyflow.processes.starting import start
+        from whyflow.runtime.attempts.processes import Processes
 
-        node, state = self._attempt.node, self._state
-        if not node.starts_processes:
-            raise RuntimeError(f"The node type {node.name} needs starts_processes=True to start a process.")
-        if state.workflow.within:
-            program = attrs.evolve(program, env={"WHYFLOW_DATA": str(self.data_folder), **program.env})
-        copy = state.workflow.root if state.workflow.holds_files else None
-        return start(program, self, self._writer.host.kept_processes, lambda: state.ended is not None, copy)
+        self.processes = self.processes or Processes(self._attempt, self.files)
+        return self.processes.start(program, self)
 
     def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:
         operation = operations.checkpoint if checkpoint else operations.remember

@@ -63,6 +63,8 @@ def execute(attempt: Attempt) -> Result:
             from whyflow.runtime.attempts.project_files import advise
 
             advise(failure, attempt.read_only)
+        if ctx.processes:
+            ctx.processes.advise(failure)
         entry = _own_entry(attempt.writer, attempt.unit)
         doubtful = entry and not entry.started.repeatable and ledger.state_after(entry, failure) == "in_doubt"
         found = ctx.reconcile(entry) if entry and doubtful and not failure.stopped else None

@@ -32,6 +32,8 @@ class Files:
         self._kept: list[Json] = []
         self._copies: dict[str, Path] = {}
         self._folders: list[Path] = []
+        self._collecting: list[Path] = []
+        self._temporary: list[Path] = []
 
     @property
     def _owner(self) -> Owner:
@@ -74,11 +76,13 @@ class Files:
         with failing("A folder for its artifacts can't be made", sent=False, of_files=True):
             folder = self._host.scratch.new()
             descriptor = os.open(folder, os.O_RDONLY)
+        self._collecting.append(folder)
         try:
             yield folder
             with failing("A file that it left can't be kept", done=True, of_files=True):
                 self._keep_folder(folder)
         finally:
+            self._collecting.remove(folder)
             scratch.remove(folder)
             # The slow part of removing a folder comes as it is last closed, and the step needn't wait for it.
             with contextlib.suppress(RuntimeError):
@@ -141,13 +145,22 @@ class Files:
                 file.writelines(self.heeding_stops(stored.chunks()))
         return path
 
+    def folders(self) -> list[Path]:
+        """Those whose paths the node has been given, and may have passed on to a process."""
+        return [*self._collecting, *self._folders]
+
+    def temporary(self) -> Path:
+        with failing("A temporary folder can't be made", sent=False, of_files=True):
+            self._temporary.append(folder := self._host.scratch.new())
+        return folder
+
     def give_up(self) -> None:
         """After a failure. What an operation has recorded may name a file, and outlasts the attempt."""
         if self._kept and all(isinstance(each, ev.Noted) for each in self._attempt.unit.operations.values()):
             self._host.artifacts.release(self._owner, self._kept)
 
     def close(self) -> None:
-        for folder in self._folders:
+        for folder in self._folders + self._temporary:
             scratch.remove(folder)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from whyflow.configs import in_parts, structure
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.connectors import Connection, Connector, Surroundings, Tool
 from whyflow.contracts.notifiers import Notifier
 from whyflow.expressions import Scope, compile_template, render
@@ -41,6 +42,7 @@ class Resources:
         self._used: list[Opened] = []
         self.opened: dict[str, tuple[Json, ConnectionDefinition]] = {}
         self.closers: list[Callable[[], None]] = []
+        self.account: Account | None = None
         self.rules = rules
         self.pretended = False
 

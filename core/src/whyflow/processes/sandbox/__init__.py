@@ -1,0 +1,1 @@
+"""Running a process under bubblewrap, where it sees only what it was given."""
