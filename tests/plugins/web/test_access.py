@@ -25,6 +25,7 @@ ROUTES = [
     ("GET audit", "admin", 200, None),
     ("GET workflows", "viewer", 200, None),
     ("GET runs/{run}", "viewer", 200, None),
+    ("GET runs/{run}/version", "viewer", 200, None),
     ("GET runs/{run}/why", "viewer", 200, None),
     ("GET runs/{run}/steps/{step}", "viewer", 200, None),
     ("GET runs/{run}/steps/{step}/items", "viewer", 200, None),

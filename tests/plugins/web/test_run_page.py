@@ -10,23 +10,8 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 import whyflow
+from tests.plugins.web.browsing import button, node, panel, shown_run
 from tests.plugins.web.world import CUSTOMER, LARGE, SMALL, until
-
-
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
-
-
-def node(page, step):
-    return page.locator(f".node[data-step={step}]")
-
-
-def panel(page):
-    return page.get_by_role("complementary", name="Step")
-
-
-def shown_run(page):
-    return re.search(r"/runs/(\w+)", page.url)[1]
 
 
 def test_from_the_failure_card_to_the_step_the_source_and_a_retry(world, page):

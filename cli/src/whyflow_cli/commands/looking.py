@@ -39,7 +39,7 @@ _POLL_SECONDS = 0.1
     "--status", "statuses", multiple=True, metavar="STATUS", help="Only these; repeat it or use commas."
 )
 @click.option("--mode", type=click.Choice(["live", "test"]), help="Only live runs, or only test runs.")
-@click.option("--since", type=SINCE, help="Only runs started since, such as 2h or 2030-01-31.")
+@click.option("--since", type=SINCE, help="Only runs active since, such as 2h or 2030-01-31.")
 @click.option("--limit", type=COUNT, default=20, show_default=True, metavar="N", help="At most this many.")
 @click.option("--before", metavar="RUN", shell_complete=completing("runs"), help="Only older runs.")
 @click.option("--by-cause", is_flag=True, help="Group the failed runs that no retry has mended.")

@@ -151,7 +151,8 @@ class Access:
         """As `start`, for a retry or rerun. It gives the version to ask the engine for."""
         summary = self.run(run, "repeat")
         name = summary["workflow"]
-        live = self.workflow(name)["live"]
+        inherits = self._inherits(name)
+        live = None if inherits else self.workflow(name)["live"]
         version = live if version == "live" and live is not None else version
         if version == "latest":
             self.caller.must_be_allowed("read_file")
@@ -160,13 +161,26 @@ class Access:
             ):
                 raise NotFound(f"The file of {name} is no longer in your projects.")
         elif isinstance(version, int):
-            self.version(name, version)
+            if not (inherits and version == summary["version"]):
+                self.version(name, version)
         elif version not in (None, "live"):
             raise Refused(f"{version} is not a version.", "Give a number, live or latest.")
         self._must_be_able_to_start(
             mode or summary["mode"], live_version=(version or summary["version"]) == live
         )
         return version
+
+    def listed(self, name: str) -> str:
+        """A workflow's name, for a list of the caller's own runs of it."""
+        has_runs = self._inherits(name) and self.engine.count_runs(
+            workflow=name, projects=self.caller.projects
+        )
+        return name if has_runs else self.workflow(name)["name"]
+
+    def _inherits(self, name: str) -> bool:
+        """Whether a caller with projects meets it only as a child, which takes its parent's project."""
+        found = self.engine.workflows(deleted=True, name=name) if self.caller.projects is not None else []
+        return any(each["project"] is None for each in found)
 
     def _must_be_able_to_start(self, mode: str, *, live_version: bool) -> None:
         live = "run_live" if live_version else "run_other_version"

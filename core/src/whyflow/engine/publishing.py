@@ -118,7 +118,7 @@ class Publisher:
                 "mode": row.mode,
                 "created_at": when(row.created_at),
             }
-            for row in self._store.runs(RunQuery(workflow=head.name), 1)
+            for row in self._store.runs(RunQuery(workflow=head.name, mode="live"), 1)
         ]
         return {
             "name": head.name,

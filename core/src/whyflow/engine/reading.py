@@ -105,7 +105,7 @@ class Reports:
             workflow=workflow,
             statuses=sorted(stored) or None,
             mode=mode,
-            created_since=since,
+            changed_since=since,
             projects=projects,
         )
 

@@ -58,6 +58,8 @@ class Reasons:
     def ran_because(self, unit: Unit) -> str | None:
         if unit.started_at is None or unit.skip is not None or unit.reused or unit.supplied_by:
             return None
+        if unit.failure is not None and unit.failure.field[:1] == ("if",):
+            return None
         return stop(f"{name(unit)} {'ran' if unit.phase == 'ended' else 'started'} {self._start(unit)}")
 
     def _start(self, unit: Unit) -> str:

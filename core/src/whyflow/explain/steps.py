@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import islice
 
 from whyflow import reports
 from whyflow.explain import artifacts, ledger, recorded, spans
@@ -22,9 +23,10 @@ from whyflow.expressions import value_text
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import AttemptState, Child, Entry, Loop, Request, Round, Unit
-from whyflow.values import Json, dig
+from whyflow.values import Json, dig, fits
 
 _LABEL = 60
+_NAMING = ("id", "key", "name", "title")
 
 
 def step_report(
@@ -144,7 +146,8 @@ class StepReports:
         received = (
             recorded.received(self._state, unit, unit.attempts[-1], self._repeats) if unit.attempts else None
         )
-        if self._repeats.left_out > left_out or not (isinstance(received, dict) and isinstance(output, dict)):
+        alike = any(isinstance(received, kind) and isinstance(output, kind) for kind in (dict, list))
+        if self._repeats.left_out > left_out or not alike:
             return received, None
         found, more = differences(received, output)
         changes: reports.DataChanges = {"added": [], "removed": [], "changed": [], "more": more}
@@ -224,6 +227,11 @@ def _output(unit: Unit) -> Json:
 
 
 def _label(value: Json) -> str:
+    """A large object goes by its plain fields, those that are likely to name it first."""
+    if isinstance(value, dict) and not fits(value, _LABEL):
+        plain = [key for key in islice(value, 20) if isinstance(value[key], str | int | float)]
+        keys = sorted(plain, key=lambda key: key not in _NAMING)[:3]
+        value = ", ".join(f"{key}: {one_line(value[key], _LABEL)}" for key in keys) or value
     return one_line(value, _LABEL) if isinstance(value, str) else value_text(value)
 
 

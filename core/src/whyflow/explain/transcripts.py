@@ -10,9 +10,12 @@ from whyflow.explain.steps import tokens_of
 from whyflow.explain.wording import when
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
+from whyflow.journal.streams import LOG_PAUSED
 from whyflow.journal.units import Unit, add_costs
 from whyflow.values import Json
 from whyflow.words import size_text
+
+_PAUSED = "\n[… the log is long, so its end is shown once the step is over …]\n"
 
 
 def logs(
@@ -32,7 +35,12 @@ def logs(
             and item in (None, event.item)
         ):
             unit = state.unit(event.step, event.item)
-            if isinstance(event, ev.Logged):
+            if isinstance(event, ev.Logged) and event.stream == LOG_PAUSED:
+                if unit.status == "running" and not later.get(unit):
+                    chunks.append(
+                        _chunks(index, event, len(unit.attempts))[0] | {"stream": "cut", "text": _PAUSED}
+                    )
+            elif isinstance(event, ev.Logged):
                 chunks += reversed(_chunks(index, event, len(unit.attempts) - later.get(unit, 0)))
             else:
                 later[unit] = later.get(unit, 0) + 1

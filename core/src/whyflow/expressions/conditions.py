@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 import attrs
 
 from whyflow.expressions.expression import Expression
@@ -137,8 +139,19 @@ class _Check:
             return f"{name_of(first, self.source)} is {value_text(left)}"
         if words in ("is", "is not") and second.kind != "literal":
             words = "equals" if words == "is" else "does not equal"
-        return f"{with_value(first, self.source, left)} {words} {with_value(second, self.source, right)}"
+        sides = with_value(first, self.source, left), with_value(second, self.source, right)
+        return f"{sides[0]} {words} {sides[1]}{_where_unlike(left, right)}"
 
 
 def _side_name(node: Node, source: str) -> str:
     return "the value in the condition" if node.kind == "literal" else name_of(node, source)
+
+
+def _where_unlike(left: Json, right: Json) -> str:
+    """For two texts that differ, and are too long for their descriptions to show it."""
+    if not (isinstance(left, str) and isinstance(right, str)) or left == right:
+        return ""
+    if value_text(left) != value_text(right):
+        return ""
+    place = next(at for at, (a, b) in enumerate(zip_longest(left, right), 1) if a != b)
+    return f", and they differ at character {place:,}"

@@ -8,7 +8,7 @@ import click
 
 import whyflow
 from whyflow.access import ROLES, Role
-from whyflow_web.tokens import Tokens, login_address
+from whyflow_web.tokens import Tokens, login_address, serving_port
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
@@ -62,13 +62,13 @@ def revoke(engine: whyflow.Engine, name: str, as_json: bool) -> None:
 
 
 @token.command()
-@click.option("--port", type=click.IntRange(1, 65535), help="The server's port, if not that of the settings.")
+@click.option("--port", type=click.IntRange(1, 65535), help="The server's port, if it is yet to be started.")
 @_json_option
 @click.pass_obj
 def login(engine: whyflow.Engine, port: int | None, as_json: bool) -> None:
     """Print another address that logs one browser in as an admin. It works once, within an hour."""
     address = login_address(
-        engine.settings.added["host"], port or engine.settings.added["port"], Tokens(engine).new_login()
+        engine.settings.added["host"], port or serving_port(engine), Tokens(engine).new_login()
     )
     engine.record_deed(whyflow.Deed("create_login", "Made an address that logs a browser in as an admin."))
     click.echo(json.dumps({"address": address}) if as_json else address)

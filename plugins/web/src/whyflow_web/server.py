@@ -11,7 +11,7 @@ import uvicorn
 
 import whyflow
 from whyflow_web.app import make_app
-from whyflow_web.tokens import Tokens, login_address
+from whyflow_web.tokens import Tokens, login_address, noted_port
 
 
 class _Server(uvicorn.Server):
@@ -41,7 +41,8 @@ def serve(engine: whyflow.Engine, stop: threading.Event) -> None:
         # One write, so that another service's line can't land inside it.
         sys.stderr.write(f"Open the inspector (this address logs you in once): {address}\n")
         sys.stderr.flush()
-        _Server(config, stop).run([listener])
+        with noted_port(engine, listener.getsockname()[1]):
+            _Server(config, stop).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import getpass
 import hashlib
 import hmac
 import os
+import platform
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import whyflow
 from whyflow import Json
@@ -143,3 +145,18 @@ def _user() -> str:
 def login_address(host: str, port: int, code: str) -> str:
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
     return f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/login?code={code}"
+
+
+@contextlib.contextmanager
+def noted_port(engine: whyflow.Engine, port: int) -> Iterator[None]:
+    """Lets a command on this machine find the server's port while it serves."""
+    engine.put_record("web-port", platform.node(), port)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(whyflow.Refused):
+            engine.put_record("web-port", platform.node(), None)
+
+
+def serving_port(engine: whyflow.Engine) -> int:
+    return int(engine.record("web-port", platform.node()) or engine.settings.added["port"])

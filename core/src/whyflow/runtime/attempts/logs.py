@@ -7,6 +7,7 @@ import threading
 from collections import deque
 
 from whyflow.journal.events import Logged
+from whyflow.journal.streams import LOG_PAUSED
 from whyflow.journal.units import Unit
 from whyflow.masking import MaskRules
 from whyflow.secrets import RedactingStream, Redactor
@@ -45,6 +46,8 @@ class Log:
             self._room = max(0, self._room - len(data))
             self._head.append((stream, head))
             data = data[len(head) :]
+            if not self._room:
+                self._head.append((LOG_PAUSED, b""))
         if data:
             self._tail.append((stream, data))
             self._tail_size += len(data)

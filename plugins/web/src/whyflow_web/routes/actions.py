@@ -155,6 +155,7 @@ def list_rerun_inputs(
     visit: Visiting, run: str, version: bodies.Number | Literal["live", "latest"] | None = None
 ) -> list[reports.InputDefinition]:
     """The inputs that a rerun with that version takes."""
+    visit.run(run, "read_source")
     workflow = visit.engine.workflow_of(run, visit.repeat(run, version, "test"))
     return [
         {

@@ -33,7 +33,7 @@ def list_runs(
 ) -> results.RunPage:
     """Newest first. Large inputs and outputs are null, and such a run is `partial`."""
     runs = visit.engine.runs(
-        workflow=visit.workflow(workflow)["name"] if workflow else None,
+        workflow=visit.listed(workflow) if workflow else None,
         statuses=status or (),
         mode=mode,
         since=moment_of(visit, since),
@@ -56,7 +56,7 @@ def count_runs(
     since: Since = None,
 ) -> results.Counts:
     """How many runs each choice gives under the other filters."""
-    name = visit.workflow(workflow)["name"] if workflow else None
+    name = visit.listed(workflow) if workflow else None
     count, moment, projects = visit.engine.count_runs, moment_of(visit, since), visit.caller.projects
     statuses = status or ()
     return {
@@ -115,6 +115,14 @@ def get_source(
     return visit.engine.source(
         visit.run(run, "read_source")["id"], step, path, item, projects=visit.caller.projects
     )
+
+
+@router.get("/runs/{run}/version")
+@shown
+def get_run_version(visit: Visiting, run: str) -> reports.VersionReport:
+    """The version that it ran, under the run's project, which a child may have from its parent."""
+    summary = visit.run(run)
+    return visit.engine.version(summary["workflow"], summary["version"]) | {"project": summary["project"]}
 
 
 @router.get("/runs/{run}/why")

@@ -89,3 +89,6 @@ export const audit = (query) => get("/audit", query);
 
 /** @type {(run: string, version: string | number) => Promise<reports.InputDefinition[]>} */
 export const inputs = (run, version) => get(path`/runs/${run}/rerun-inputs`, { version });
+
+/** @type {(run: string) => Promise<reports.VersionReport>} */
+export const versionOf = (run) => get(path`/runs/${run}/version`);

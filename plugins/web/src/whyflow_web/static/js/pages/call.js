@@ -84,6 +84,7 @@ function whyNotSent(call) {
     { "data-tone": "bad" },
     h("h3", {}, "Why it was not sent"),
     h("p.prose", {}, call.why_not_sent ?? failureWords(call)),
+    !call.why_not_sent && withheld("The particulars"),
     faults.length > 0 && table(["Parameter", "Expected", "Given"], faults),
   );
 }

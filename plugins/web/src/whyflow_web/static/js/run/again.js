@@ -1,6 +1,6 @@
 // Retry and rerun. Each shows its plan, and asks if that would send a write again.
 
-import { lacks, may, path, post } from "../api.js";
+import { caller, lacks, may, path, post } from "../api.js";
 import { dialog } from "../dialogs.js";
 import { h } from "../dom.js";
 import { isContainer, number } from "../format.js";
@@ -31,12 +31,16 @@ export function cannotRetry(run) {
   );
 }
 
-/** @param {string} workflow @param {number | null} own @param {string | number} chosen */
-export async function versionField(workflow, own, chosen) {
-  const versions = await read.versions(workflow);
+/** @param {string} workflow @param {BriefRun | null} run @param {string | number} chosen */
+export async function versionField(workflow, run, chosen) {
+  // A token with projects may know a child's workflow only through its run.
+  const onlyOwn = run?.parent && caller().projects && !run.live_version;
+  const versions = onlyOwn ? [await read.versionOf(run.id)] : await read.versions(workflow);
   /** @param {VersionEntry} version */
   const label = ({ version, live, note }) =>
-    [`v${version}`, version === own && "this run's", live && "live", note].filter(Boolean).join(" · ");
+    [`v${version}`, version === run?.version && "this run's", live && "live", note]
+      .filter(Boolean)
+      .join(" · ");
   /** @type {Choice[]} */
   const choices = versions.map((each) => [each.version, label(each)]);
   if (may("admin")) choices.push(["latest", "The file as it is now"]);
@@ -92,7 +96,7 @@ export function openRetry(run, from = null, mended = false) {
         ".columns",
         {},
         field("From", select("From", steps, from)),
-        await versionField(run.workflow, run.version, mended ? newer : usualVersion(run)),
+        await versionField(run.workflow, run, mended ? newer : usualVersion(run)),
       ),
     choices: (form) => ({ from_step: choice(form, "From") || null, version: chosenVersion(form) }),
   });
@@ -110,7 +114,7 @@ export function openRerun(run, wanted = may("publisher") ? run.mode : "test") {
   const content = planner({
     ...planned(run, "rerun", { live_version: run.live_version }),
     async form(form) {
-      const version = await versionField(run.workflow, run.version, usualVersion(run));
+      const version = await versionField(run.workflow, run, usualVersion(run));
       /** @type {InputDefinition[]} */
       const inputs = await read.inputs(run.id, choice(form, "Version") ?? usualVersion(run));
       return [

@@ -10,6 +10,15 @@ import { requestCard } from "./requests.js";
 const keyOf = (wait) =>
   [wait.run, wait.kind, wait.request, wait.doubt, wait.entry, wait.step, wait.item].join(" ");
 
+/**
+ * A loop's items open their requests side by side, and so in any order.
+ * @param {Request[]} requests
+ */
+const inOrder = (requests) =>
+  [...Map.groupBy(requests, (wait) => `${wait.run} ${wait.step}`).values()].flatMap((own) =>
+    own.sort((a, b) => (a.item ?? 0) - (b.item ?? 0)),
+  );
+
 export class RequestList {
   /** @type {Map<string, Entry>} */
   #entries = new Map();
@@ -30,7 +39,7 @@ export class RequestList {
 
   /** @param {Request[]} requests All that are open. */
   update(requests) {
-    const open = new Map(requests.map((wait) => [keyOf(wait), wait]));
+    const open = new Map(inOrder(requests).map((wait) => [keyOf(wait), wait]));
     let room = this.most;
     for (const [key, entry] of this.#entries) {
       Object.assign(entry, { wait: open.get(key) ?? entry.wait, gone: !open.has(key) });

@@ -143,7 +143,7 @@ function logsView({ run }) {
 /** @param {Inspector} inspector */
 function sourceView({ run, page }) {
   return later(`source ${page.query.line}`, async () => {
-    const version = await read.version(run.workflow, run.version);
+    const version = await read.versionOf(run.id);
     const line = Number(page.query.line);
     const marks = { [line]: "chosen", [run.failure?.line ?? 0]: "failed" };
     const { text } = version;
