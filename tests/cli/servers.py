@@ -41,7 +41,8 @@ class Server:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.seen.append((self.path, dict(self.headers)))
-        if (answer := self.server.answer(self, self._body())) is not None:
+        self.server.sizes.append(len(body := self._body()))
+        if (answer := self.server.answer(self, body)) is not None:
             status, headers, body = answer
             self.send_response(status)
             for name, value in (headers | {"Content-Length": str(len(body))}).items():
@@ -63,17 +64,19 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def listener(answer):
+def listener(answer, tls=None):
     """`answer(request, body)` gives a status, headers and bytes, or None to hang up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.answer, server.seen, server.url = answer, [], f"http://127.0.0.1:{server.server_port}"
+        server.answer, server.seen, server.sizes = answer, [], []
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
 
 
 @contextlib.contextmanager
-def relay(route):
+def relay(route, tls=None):
     """`route(name, key)` gives the address to pass a call on to, and whether its answer gets back."""
     with httpx2.Client(trust_env=False, timeout=60) as client:
 
@@ -85,5 +88,5 @@ def relay(route):
             response = client.post(url + request.path, content=body, headers=headers)
             return (response.status_code, {}, response.content) if answered else None
 
-        with listener(answer) as server:
+        with listener(answer, tls) as server:
             yield server

@@ -188,7 +188,27 @@ def publishing(do):
     do("audit", "--workflow", "masked")
 
 
-STORIES = [starting, looking, deciding, stopping, repairing, sending_files, publishing]
+def deploying(do):
+    do("init", "--project")
+    do("check")
+    do("publish", "--plan")
+    do("publish")
+    write("echo Changed", "flows/greet.sh")
+    write(GATED.replace("250}}", "'${{ secrets.ABSENT }}'}}"), "flows/gated.yaml")
+    do("publish", "-m", "Second")
+    assert do("run", "hello") == "Changed\n"
+    do("diff", "hello", "1", "2")
+    do("publish", "hello@1")
+    Path("flows/gated.yaml").unlink()
+    do("publish", "--plan", "--delete-missing")
+    do("publish", "--target", "prod", code=2)
+    do("backtest", "flows/hello.yaml")
+    do("run", "flows/hello.yaml", "--target", "prod", "--test")
+    shutil.rmtree("flows")
+    assert do("run", "hello") == "Hello from dev, world!\n"
+
+
+STORIES = [deploying, starting, looking, deciding, stopping, repairing, sending_files, publishing]
 
 
 def comparable(text):

@@ -90,6 +90,13 @@ def test_an_answer_that_never_comes_is_told_as_such(server, monkeypatch):
     assert len(losing.seen) > 2 and len(server.engine.runs()) == 1
 
 
+def test_a_follower_that_loses_the_server_names_its_run(server, monkeypatch):
+    monkeypatch.setattr(transport, "PATIENCE_SECONDS", 0.2)
+    with relay(lambda name, _: (server.url, name != "glance")) as losing:
+        hint = data("run", write(GATED), "--server", losing.url, code=2)["error"]["hint"]
+    assert hint.endswith(f"whyflow resume {server.engine.runs()[0]['id']}")
+
+
 def test_a_start_whose_answer_was_never_stored_is_answered_with_its_run(server, monkeypatch):
     call("publish", write(GATED))
     real, answered = server.engine.run, []

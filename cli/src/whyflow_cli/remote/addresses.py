@@ -12,6 +12,7 @@ import attrs
 from whyflow import Refused
 
 _PORTS = {"http": 80, "https": 443}
+_OR_HERE = "To use this machine instead, add --server local."
 # Narrower than a URL, so that no two parsers can find different hosts in it.
 _ADDRESS = re.compile(
     r"(?P<scheme>https?)://(?P<host>[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?/?", re.ASCII
@@ -94,13 +95,13 @@ def checked_token(given: str | None, server: Server, ties: Collection[str]) -> s
     if not re.fullmatch(r"[!-~]+", token):
         raise Refused(
             "WHYFLOW_TOKEN is not a token." if token else f"{address} needs a token, in WHYFLOW_TOKEN.",
-            "`whyflow token create NAME --role ROLE` makes one, on the server's machine.",
+            f"`whyflow token create NAME --role ROLE` makes one, on the server's machine. {_OR_HERE}",
             code="unauthorized",
         )
     if server.in_file and tie(token, address) not in ties:
         raise Refused(
             f"Only the project's file names {address}, so your token was not sent there.",
-            f"If the token is for that server, run `whyflow trust {address}`, or set WHYFLOW_SERVER to it.",
+            f"If it is for that server, run `whyflow trust {address}`, or set WHYFLOW_SERVER. {_OR_HERE}",
             code="untrusted_server",
         )
     return token

@@ -157,6 +157,16 @@ class RemoteClient:
     # Following
 
     def follow(self, run: str) -> Run:
+        try:
+            return self._follow(run)
+        except whyflow.Refused as refused:
+            if refused.code != "answer_lost":
+                raise
+            again: reports.Action = {"kind": "resume", "run": run}
+            hint = "The run is stored there. To follow it again: {}"
+            raise whyflow.Refused.advising(refused.message, hint, again, code=refused.code) from None
+
+    def _follow(self, run: str) -> Run:
         pace = Pace()
         while not self._stops:
             found: Run = self._call("glance", run=run)

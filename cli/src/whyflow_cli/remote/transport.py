@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -45,7 +44,8 @@ class Transport:
             timeout=_TIMEOUT,
             follow_redirects=False,
             trust_env=not is_this_machine(address),
-            verify=ssl.create_default_context() if address.startswith("https:") else False,
+            # Plain HTTP has nothing to verify, and loading the certificates takes a while.
+            verify=address.startswith("https:") and httpx2.create_ssl_context(),
         )
 
     def close(self) -> None:
@@ -59,7 +59,7 @@ class Transport:
         deadline, pause, sent = None, 0.1, False
         while True:
             try:
-                with self._answer(name, key, _joined(line, files()) if files else line) as response:
+                with self._answer(name, key, self._joined(line, files()) if files else line) as response:
                     return self._read(response)
             except Refused as refused:
                 if refused.code != "in_progress":
@@ -83,6 +83,14 @@ class Transport:
                 yield from response.iter_bytes()
         except _NoAnswer as fault:
             raise self._lost(str(fault), sent=False) from None
+
+    def _joined(self, line: bytes, files: Iterable[bytes]) -> Iterator[bytes]:
+        yield line
+        for piece in files:
+            if self._stopping():
+                # The server does nothing with a request that is cut short.
+                raise KeyboardInterrupt
+            yield piece
 
     @contextlib.contextmanager
     def _answer(self, name: str, key: str, body: bytes | Iterator[bytes]) -> Iterator[httpx2.Response]:
@@ -131,13 +139,9 @@ class Transport:
 
     def _lost(self, cause: str, sent: bool) -> Refused:
         cause = cause.rstrip(".")
-        if not sent:
+        # After an earlier answer, the command may have acted even if this call never left.
+        if not (sent or self._reached):
             hint = "Check the address, and that `whyflow serve` is running there."
             return Refused(f"{self._address} can't be reached: {cause}.", hint, code="server_unreachable")
         hint = "If this command changes anything, that may have been done. Look before you give it again."
         return Refused(f"No answer came from {self._address}: {cause}.", hint, code="answer_lost")
-
-
-def _joined(line: bytes, rest: Iterable[bytes]) -> Iterator[bytes]:
-    yield line
-    yield from rest
