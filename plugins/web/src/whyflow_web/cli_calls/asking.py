@@ -62,8 +62,8 @@ class Asking(Visit):
             raise whyflow.NotFound(missing.message, whyflow.suggestion(name, names)) from None
 
     def named(self, name: str | None) -> str | None:
-        """For a filter that may be left out."""
-        return None if name is None else self.workflow(name)["name"]
+        """For a filter on runs, which may be left out."""
+        return None if name is None else self.listed(name)
 
     def numbered(self, reference: str) -> tuple[str, int | None]:
         """`NAME` or `NAME@N`, taken apart."""

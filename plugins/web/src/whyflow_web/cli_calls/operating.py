@@ -167,7 +167,7 @@ def triggers(
 ) -> list[reports.TriggerReport]:
     if count > 1000:
         raise whyflow.Refused("A server lists at most 1,000 times for each trigger.")
-    return visit.engine.triggers(visit.named(name), start, count)
+    return visit.engine.triggers(name and visit.workflow(name)["name"], start, count)
 
 
 @reads
