@@ -831,6 +831,7 @@ export interface RunReport {
   failure: FailureReport | null;
   waiting: Array<WaitReport>;
   in_doubt: Array<DoubtReport>;
+  undo: UndoReport | null;
   held: HeldReport | null;
   stop: StopReport | null;
   partial: boolean;
@@ -1032,6 +1033,7 @@ export interface Summary {
   failure: FailureReport | null;
   waiting: Array<WaitReport>;
   in_doubt: Array<DoubtReport>;
+  undo: UndoReport | null;
   held: HeldReport | null;
   stop: StopReport | null;
   partial: boolean;
@@ -1081,6 +1083,31 @@ export interface UndeliveredReport {
   tries: number;
   next_try: string;
   error: string | null;
+}
+
+export interface UndoReport {
+  actions: Array<Action>;
+  commands: Array<string>;
+  status: string;
+  undone: number;
+  left: number;
+  owed: number;
+  since: string | null;
+  writes: Array<UndoneWrite>;
+  text: string;
+  concerns: Array<string> | null;
+}
+
+export interface UndoneWrite {
+  step: string;
+  item: number | null;
+  item_path: Array<number>;
+  entry: string | null;
+  other_run: string | null;
+  undo: string | null;
+  state: string;
+  text: string | null;
+  concerns: Array<string> | null;
 }
 
 export interface ValueAt {

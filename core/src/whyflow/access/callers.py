@@ -25,6 +25,7 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
     "kill": ("operator", "Killing"),
     "resume": ("operator", "Resuming"),
     "repeat": ("operator", "Starting a run"),
+    "undo": ("publisher", "Undoing"),
     "backtest": ("operator", "A backtest"),
     "backtest_text": ("admin", "A backtest of a text"),
     "run_test": ("operator", "A test run"),

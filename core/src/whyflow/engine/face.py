@@ -42,6 +42,7 @@ from whyflow.engine.triggers.firing import Firings
 from whyflow.engine.triggers.listing import TriggerReports
 from whyflow.engine.triggers.news import NewsDesk
 from whyflow.engine.triggers.run_events import RunEvents
+from whyflow.engine.undo.service import Undos
 from whyflow.engine.workflows import Workflows
 from whyflow.runtime.host import Clock, Host
 from whyflow.runtime.outbox.courier import Courier
@@ -68,6 +69,7 @@ def _services(host: Host) -> dict[str, Any]:
         decisions := Decisions(host, lookup, following),
         Recipients(host, lookup, reading, decisions),
         retries := Retries(host, lookup, following, workflows, starter, decisions),
+        Undos(host, lookup, following),
         causes := Causes(host, lookup),
         CauseRetries(host, lookup, following, causes, retries),
         cases := TestCases(host, lookup, workflows, starter),
@@ -204,6 +206,8 @@ class Engine:
     workflow_of = _by(Retries.workflow_of)
 
     runs_by_cause = _by(Causes.runs_by_cause)
+    undo_plan = _by(Undos.undo_plan)
+    undo = _by(Undos.undo)
     retry_cause_plan = _by(CauseRetries.retry_cause_plan)
     retry_cause = _by(CauseRetries.retry_cause)
 

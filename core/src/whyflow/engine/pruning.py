@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from whyflow import reports
-from whyflow.actions import on
+from whyflow.actions import on, undoing
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Put, RunQuery, RunRow
 from whyflow.engine import audit
@@ -111,6 +111,10 @@ class Pruner:
         for row in reversed(tree):
             if row.progress.ended_at is None:
                 return _Need(row.id, "has not ended", "End it first: {}", on("cancel", row.id))
+            if row.progress.needs_person and (undo := _summary(row).get("undo")) and undo["owed"]:
+                return _Need(
+                    row.id, "is only partly undone", "Finish that first: {}", undoing(row.id, pending=True)
+                )
             if row.progress.needs_person:
                 reason = "has a write in doubt"
                 return _Need(row.id, reason, "Settle it first: {}", on("resolve", row.id))

@@ -38,7 +38,7 @@ _WORDS = {
     "sandbox_refused": ("The sandbox can't show what the step needs", "Correct the step's sandbox."),
     "env_invalid": ("A value can't be passed through env", "Pass it another way, or under another name."),
     "timeout": ("It ran out of time", "If it only needs longer, raise the step's timeout."),
-    "killed": ("It was killed", "Check what it had done by then, since nothing was undone."),
+    "killed": ("It was killed", "Check what it had done by then, since a kill undoes nothing."),
     "limit_exceeded": (
         "It went past a limit",
         "Work on less data at a time, or raise the limit in the settings.",
@@ -78,6 +78,14 @@ _WORDS = {
     "work_undone": (
         "Work that it would reuse may have been undone",
         "Check whether that work still stands. A plain retry reuses it, after asking.",
+    ),
+    "write_relied_on": (
+        "Its write was not undone, since another run counts on it",
+        "If that run can do without it, undo it with whyflow undo RUN --pending, which asks first.",
+    ),
+    "undo_unfinished": (
+        "Another run's writes were not all undone",
+        "See why in that run. Then go on with whyflow undo RUN --pending, or give up with --leave.",
     ),
     "run_expired": (
         "The run passed its deadline",

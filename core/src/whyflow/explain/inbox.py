@@ -28,6 +28,13 @@ def pending(summary: reports.Summary) -> list[reports.PendingReport]:
     found += (
         cast("reports.WaitReport", {**blank_wait("in_doubt", run, workflow), **each}) for each in doubts
     )
+    if (undo := summary["undo"]) and undo["owed"]:
+        wait = blank_wait("undo", run, workflow, undo["text"], undo["actions"])
+        first = undo["writes"][0]
+        place = {key: first[key] for key in ("step", "item", "item_path", "entry") if key in wait}  # type: ignore[literal-required]
+        found.append(
+            cast("reports.WaitReport", wait | place | {"since": undo["since"], "concerns": undo["concerns"]})
+        )
     keyed = {each["doubt"]: each["business_key"] for each in summary["in_doubt"] if each["doubt"]}
     return [
         {

@@ -12,6 +12,7 @@ from whyflow.explain import concerns, ledger
 from whyflow.explain.cards import failure_card
 from whyflow.explain.facts import Facts
 from whyflow.explain.recorded import RUN_ALLOWANCE, Repeats
+from whyflow.explain.undoing import undo_report
 from whyflow.explain.waits import wait_document
 from whyflow.explain.wording import (
     HANDED_OVER,
@@ -77,6 +78,8 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
     failure = failure_card(state, state.failure)
     waiting = _waiting(state, trim) if state.waits else []
     in_doubt = _in_doubt(state, trim) if state.entries else []
+    undo = undo_report(state, whole) if state.undoing else None
+    trim.partial |= undo is not None and not whole
     children = [child_document(child) for child in trim.first(state.children.values())]
     return {
         "id": state.id,
@@ -85,10 +88,16 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "mode": created.mode,
         "status": status,
         "headline": _headline(created.workflow, created.version, status, failure),
-        "why": _why(state, status, waiting, in_doubt),
-        "concerns": _concerns(state, failure, waiting, in_doubt),
-        **next_steps(_actions(state, status, failure, waiting, in_doubt)),
-        "needs_person": state.asking > 0 or held is not None or bool(state.doubts) or state.awaits_resume,
+        "why": _with_undo(_why(state, status, waiting, in_doubt), undo),
+        "concerns": concerns.joined(
+            _concerns(state, failure, waiting, in_doubt), undo["concerns"] if undo else []
+        ),
+        **next_steps(
+            undo["actions"]
+            if undo and undo["owed"] and state.ended
+            else _actions(state, status, failure, waiting, in_doubt)
+        ),
+        "needs_person": state.asking > 0 or held is not None or state.has_loose_ends or state.awaits_resume,
         "project": created.project,
         "by": created.by,
         "on_behalf_of": created.on_behalf_of,
@@ -119,6 +128,7 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "failure": failure and trim.fields(failure, "cause", "detail"),
         "waiting": waiting,
         "in_doubt": in_doubt,
+        "undo": undo,
         "held": _held(state),
         "stop": _stop(state),
         # Last, since any field above may leave something out.
@@ -246,6 +256,10 @@ def _why(
     return _why_stopping(state)
 
 
+def _with_undo(why: str | None, undo: reports.UndoReport | None) -> str | None:
+    return why if undo is None else f"{why or ''} {undo['text']}".lstrip()
+
+
 def _what_came_up(state: RunState) -> str | None:
     """What has happened to a run that nobody drives."""
     if state.handed_over == "stopped":
@@ -263,6 +277,8 @@ def _what_came_up(state: RunState) -> str | None:
 
 def _why_stopping(state: RunState) -> str | None:
     rest = "Its finally steps are running." if state.body else "Steps under way are finishing."
+    if state.undoing is not None and state.undoing.active:
+        return None if state.is_reopened else _stop_cause(state)
     return (cause := _stop_cause(state)) and f"{cause} {rest}"
 
 
@@ -325,6 +341,7 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
         **stored,
         "status": facts.status or stored["status"],
         "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none.
+        "undo": stored.get("undo"),
         "queue_position": facts.queue_position,
         "worker_alive": facts.worker_alive,
         "driver": facts.driver,

@@ -380,6 +380,47 @@ def _kept(story: _Story, event: ev.ConflictKept) -> _Told:
     return _Told(f"{event.by or 'Someone'} let the earlier write with its key stand for {story.name(event)}")
 
 
+# Undoing
+
+
+@_tells(ev.UndoStarted)
+def _undo_started(story: _Story, event: ev.UndoStarted) -> _Told:
+    if event.asker is not None:
+        text = f"Run {event.asker.run} asked for its writes to be undone"
+        return _Told(text, None, "warning", "running", concerns=[event.asker.run])
+    if event.by is not None:
+        return _Told(f"{event.by} asked for its writes to be undone", None, "warning", "running")
+    group = None if event.step is None else story.state.unit(event.step, event.item)
+    return _Told(
+        f"{name(group) if group else 'The run'} did not succeed, so its writes are undone",
+        None,
+        "warning",
+        unit=group,
+    )
+
+
+@_tells(ev.UndoBegan)
+def _undo_began(story: _Story, event: ev.UndoBegan) -> _Told:
+    return _Told(f"{story.name(event)} started", "running")
+
+
+@_tells(ev.UndoSettled)
+def _undo_settled(story: _Story, event: ev.UndoSettled) -> _Told | None:
+    assert story.state.undoing is not None
+    owner = story.state.undoing.undos[event.slot, event.run].owner
+    words = {"undone": "counts as undone", "left": "is left as it is", "nothing": "needs no undo"}
+    says = f", says {event.by}" if event.by else ""
+    return _Told(f"The write of {name(owner)} {words[event.outcome]}{says}", unit=owner)
+
+
+@_tells(ev.UndoEnded)
+def _undo_ended(story: _Story, event: ev.UndoEnded) -> _Told:
+    assert story.state.undoing is not None
+    if owed := story.state.undoing.sweeps[event.sweep].owed:
+        return _Told(f"The undo stopped, and left {count(owed, 'write')} to a person", level="error")
+    return _Told("The undo is done")
+
+
 # People and child runs
 
 

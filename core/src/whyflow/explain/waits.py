@@ -101,7 +101,7 @@ def _actions(state: RunState, unit: Unit, wait: ev.Wait) -> list[reports.Action]
     if wait.kind == "in_doubt" and wait.reason != "key":
         return ledger.entry_actions(state, state.entries[wait.entry or ""]) or [on("why", other)]
     slot = _SLOT.match(wait.entry or "")
-    if wait.kind == "child" or not wait.needs_person or not slot or not slot[1]:
+    if wait.kind == "child" or wait.undoing or not wait.needs_person or not slot or not slot[1]:
         return [on("why", other)]
     item = int(slot[2]) if slot[2] else None
     return [
@@ -144,6 +144,8 @@ def wait_words(state: RunState, wait: ev.Wait) -> str:
             return "waits for the next worker."
         purpose = {"retry": " to try again", "poll": " for its next round"}.get(wait.reason, "")
         return f"waits until {clock(wait.until)}{purpose}."
+    if wait.reason == "undo":
+        return f"waits for run {wait.run} to undo the writes that it made."
     if wait.kind == "child":
         child = state.children.get(wait.run or "")
         return f"waits for its child run {wait.run}{f' of {child.started.workflow}' if child else ''}."
@@ -164,6 +166,9 @@ def event_words(began: ev.EventAwaited) -> str:
 
 
 def _doubt_words(state: RunState, wait: ev.Wait) -> str:
+    if wait.undoing:
+        standing = "needs a person" if wait.needs_person else "is under way"
+        return f"waits for run {wait.run}, whose write has its business key, and whose undo {standing}."
     if wait.reason == "key":
         standing = "is in doubt until a person settles it" if wait.needs_person else "is under way"
         write = f"the write of {wait.entry} in run {wait.run}"

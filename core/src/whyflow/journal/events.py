@@ -819,7 +819,7 @@ class EventReceived(UnitEvent):
 class Reversal:
     """Something to undo: the write at `slot`, the step as a `whole`, or what the run `run` did for the step.
 
-    place: its turn among the run's writes and children. kept: a retry kept it from `run`, which is else a
+    place: its turn among the run's writes and children. kept: a retry kept it from `run`, else a
     child. assumed: a step above has been undone as a whole, so it only has to be counted as undone.
     """
 

@@ -95,6 +95,7 @@ class Sweep:
     tried: Undo | None = None
     halt: Halt | None = None
     ended: ev.UndoEnded | None = None
+    owed: int = 0  # How many it left to a person.
     done: frozenset[str] = frozenset()
     leave: frozenset[str] = frozenset()
     consent: frozenset[str] = frozenset()
@@ -247,7 +248,7 @@ def conclude(state: RunState, undo: Undo, outcome: ev.UndoOutcome) -> None:
 def end(state: RunState, event: ev.UndoEnded) -> None:
     undoing = _of(state)
     sweep = undoing.sweeps[event.sweep]
-    sweep.ended = event
+    sweep.ended, sweep.owed = event, len(sweep.queue)
     del undoing.active[sweep]
     undoing.due.pop(sweep, None)
     undoing.owed |= {undo: None for undo in sweep.queue if undo.outcome is None}

@@ -10,6 +10,7 @@ _WAITS = {
     "in_doubt": "has a write that may or may not have arrived",
     "event": "waits for an event",
     "child": "waits for a child run",
+    "undo": "has an undo that needs a person",
     "held": "is held until someone resumes or cancels it",
     "interrupted": "waits for someone to resume it",
 }

@@ -8,6 +8,7 @@ from typing import Annotated, NotRequired, TypedDict
 from whyflow.reports import parts, plain
 from whyflow.reports.rules import Admin, Concerns, Open, Owner, Rule, RunId, Time, Value, Words, words
 from whyflow.reports.steps import CauseReport, ReadReport, StepProgress, StepReport, Timing
+from whyflow.reports.undoing import UndoReport
 from whyflow.reports.workflows import ChangesReport, EdgeReport
 from whyflow.values import Json
 
@@ -99,6 +100,7 @@ class StoredSummary(parts.NextSteps, Timing):
     failure: Open[parts.FailureReport | None]
     waiting: Open[list[parts.WaitReport]]
     in_doubt: Open[list[parts.DoubtReport]]
+    undo: Open[UndoReport | None]
     held: Open[HeldReport | None]
     stop: Open[StopReport | None]
     partial: Open[bool]

@@ -1,0 +1,1 @@
+"""Undoing a run that has ended, at the word of a person."""
