@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from whyflow import reports
@@ -45,7 +45,7 @@ def held_changes(host: Host, a: Workflow, b: Workflow) -> list[reports.ChangedTe
     ]
 
 
-def _diff(path: str, trees: list[Tree], readers: list[Callable[[str], bytes]]) -> Iterator[str]:
+def _diff(path: str, trees: list[Tree], readers: Sequence[Callable[[str], bytes]]) -> Iterator[str]:
     files = [tree.get(path) for tree in trees]
     if files[0] and files[1] and files[0]["executable"] != files[1]["executable"]:
         yield f"{path} is {'now' if files[1]['executable'] else 'no longer'} executable.\n"

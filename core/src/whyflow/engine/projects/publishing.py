@@ -38,8 +38,9 @@ class Publishing:
     def plan(self, backtests: Backtests | None) -> reports.ProjectReport:
         self._admit()
         report = plan_of(self.host, self.staged, self.delete_missing)
-        for workflow, entry in self._changing(report) if backtests else ():
-            entry["backtest"] = backtests and backtests.backtest(workflow, projects=self.projects)
+        if backtests is not None:
+            for workflow, entry in self._changing(report):
+                entry["backtest"] = backtests.backtest(workflow, projects=self.projects)
         return report
 
     def carry_out(self, report: reports.ProjectReport, cases: TestCases) -> reports.ProjectReport:
@@ -54,7 +55,7 @@ class Publishing:
         for workflow, entry in changing:
             entry["tests"] = cases.test(f"{workflow.name}@{entry['version']}", by=self.by)
             results += [each | {"name": f"{workflow.name} › {each['name']}"} for each in entry["tests"]]
-        refuse_failures(f"The project {report['project']}", results)  # type: ignore[arg-type]
+        refuse_failures(f"The project {report['project']}", results)
         while not self._commit(report):
             pass
         return report | {"published": True}
@@ -102,7 +103,7 @@ class Publishing:
             if (heads[name].live if name in heads else None) not in (each["previous"], each["version"])
         ]
         if self.delete_missing:
-            live = admission.live_workflows(self.host, report["project"])
+            live = admission.live_workflows(self.host, self.staged.outline["project"])
             moved += [each.name for each, _ in live if each.name not in planned]
         if moved:
             message = f"{moved[0]} was published or deleted meanwhile, so nothing was published."

@@ -127,7 +127,7 @@ def staged(host: Host, bundle: ProjectBundle) -> Iterator[Staged]:
 
 def with_files(host: Host, workflow: Workflow) -> Workflow:
     """A workflow that was loaded in its project's folder, as a version that holds the files there."""
-    bundle = gather_project([workflow.path], workflow.within and workflow.within.target)
+    bundle = gather_project([workflow.path], workflow.within.target if workflow.within else None)
     check_outline(bundle.outline, host.fresh_settings().limits)
     with staged(host, bundle) as checked:
         if checked.blocked:

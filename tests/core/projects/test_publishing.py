@@ -1,0 +1,207 @@
+"""The plan of a project's publish, its all or nothing, and the pruning of its files."""
+
+import threading
+
+import pytest
+
+import whyflow
+from tests.checkouts import SHOP, Checkout
+from whyflow.runtime import records
+
+FAILING = "{name: z, steps: [{id: s, set: 1}], output: 1, tests: [{name: sums, expect: {output: 2}}]}"
+
+
+def changes(report):
+    return {each["workflow"]: each["change"] for each in report["workflows"]}
+
+
+def live(engine):
+    return {each["name"]: each["live"] for each in engine.workflows() if each["live"]}
+
+
+def stored(engine):
+    files = engine._host.versions.held_files("shop")
+    return [files.read(hash) for hash, _ in records.HELD_CONTENTS.of("shop").items(engine._host.store)]
+
+
+def refused(code, call, *arguments, **options):
+    with pytest.raises(whyflow.Refused) as refusal:
+        call(*arguments, **options)
+    assert refusal.value.code == code, refusal.value.message
+    return refusal.value
+
+
+def test_a_plan_stores_nothing_and_says_what_a_publish_does(shop, engine):
+    shop.scripted("old")
+    engine.publish_project(shop.bundle())
+    (shop.root / "flows/old.yaml").rename(shop.root / "old.txt")
+    shop.scripted("b")
+    before = stored(engine), engine.audit(), engine.workflows()
+    plan = engine.publish_project(shop.bundle(), plan=True, delete_missing=True)
+    assert changes(plan) == {"a": "changed", "b": "new", "old": "deleted"} and not plan["published"]
+    assert {each["path"]: each["change"] for each in plan["changed_files"]} == {
+        "flows/b.yaml": "added",
+        "flows/old.yaml": "removed",
+        "old.txt": "added",
+    }
+    assert (stored(engine), engine.audit(), engine.workflows()) == before
+    assert changes(engine.publish_project(shop.bundle()))["old"] == "missing"
+    assert live(engine) == {"a": 2, "b": 1, "old": 1}
+    done = engine.publish_project(shop.bundle(), delete_missing=True)
+    assert changes(done) == {"a": "unchanged", "b": "unchanged", "old": "deleted"}
+    assert live(engine) == {"a": 2, "b": 1}
+
+
+def test_the_same_files_from_anywhere_are_the_same_version_and_are_stored_once(shop, engine, tmp_path):
+    shop.write("scripts/twin.sh", (shop.root / "scripts/job.sh").read_text())
+    commit = shop.commit()
+    engine.publish_project(shop.bundle(), "First")
+    engine.run(engine.load(shop.root / "flows/a.yaml"))
+    shop.root = shop.root.rename(tmp_path / "elsewhere")
+    entries = engine.audit(actions=["publish"])
+    assert changes(engine.publish_project(shop.bundle(), "Again")) == {"a": "unchanged"}
+    assert engine.audit(actions=["publish"]) == entries and entries[0]["detail"]["commit"] == commit
+    assert [engine.version("a")[key] for key in ("version", "commit", "note")] == [1, commit, "First"]
+    shop.write("README.md", "New")
+    engine.publish_project(shop.bundle())
+    assert stored(engine).count(b'echo "one $STAGE"') == 1
+
+
+def test_diff_shows_an_edited_script_and_a_retry_can_take_it(shop, engine):
+    shop.write("scripts/job.sh", "exit 1\n")
+    engine.publish_project(shop.bundle())
+    run = engine.run("a")
+    shop.write("scripts/job.sh", "echo two\n").chmod(0o755)
+    (shop.root / "logo.png").write_bytes(b"\0\xff")
+    engine.publish_project(shop.bundle())
+    logo, script = engine.diff("a", 1, 2)["files"]
+    assert logo == {"path": "logo.png", "change": "added", "diff": ""}
+    assert "now executable" in script["diff"] and script["diff"].endswith("-exit 1\n+echo two\n")
+    assert engine.retry(run.id, version="latest").output == "two"
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (FAILING, "tests_failed"),
+        ("{name: z, steps: [{id: s, set: '${{ nope }}'}]}", "invalid"),
+        ("{name: z, steps: [{id: s, unheard_of: 1}]}", "invalid"),
+        ("{name: a, steps: [{id: s, set: 1}]}", "invalid"),
+    ],
+)
+def test_one_bad_workflow_publishes_and_deletes_nothing(shop, engine, text, code):
+    old = shop.scripted("old")
+    engine.publish_project(shop.bundle())
+    old.unlink()
+    shop.write("scripts/job.sh", "echo two")
+    shop.write("flows/z.yaml", text)
+    refused(code, engine.publish_project, shop.bundle(), delete_missing=True)
+    assert live(engine) == {"a": 1, "old": 1} and engine.run("a").output == "one dev"
+
+
+def test_of_two_publishes_at_once_one_is_live_whole(shop, tmp_path):
+    shop.scripted("b")
+    bundles, outcomes, both = [shop.bundle(), shop.bundle("prod")], [], threading.Barrier(2)
+
+    def publish(bundle):
+        with whyflow.Engine(tmp_path / "home") as engine:
+            store = engine._host.store
+            real, waited = store.commit, []
+
+            def commit(change):
+                # Both have planned, tested and read the heads before either goes live.
+                if any(put.kind.startswith("published:") for put in change.puts) and not waited:
+                    waited.append(both.wait(60))
+                return real(change)
+
+            store.commit = commit
+            try:
+                outcomes.append(engine.publish_project(bundle)["target"] or "none")
+            except whyflow.Refused as refusal:
+                outcomes.append(refusal.code)
+
+    threads = [threading.Thread(target=publish, args=(each,)) for each in bundles]
+    for each in threads:
+        each.start()
+    for each in threads:
+        each.join()
+    assert len(outcomes) == 2 and outcomes.count("target_taken") == 1
+    with whyflow.Engine(tmp_path / "home") as engine:
+        assert engine.run("a").output == engine.run("b").output
+
+
+def test_the_plan_says_what_the_server_lacks(shop, engine, monkeypatch):
+    monkeypatch.setenv("SHOP_SET", "is-set-here")
+    shop.write(".env", "SHOP_LOCAL=stays-in-the-checkout")
+    env = {name: f"${{{{ secrets.SHOP_{name} }}}}" for name in ("SET", "LOCAL", "FILED")}
+    shop.write("flows/b.yaml", f"{{name: b, runs_on: [gpu], steps: [{{id: s, bash: {{script: env, env: {env}}}}}]}}")
+    shop.write("flows/c.yaml", "{name: c, steps: [{id: s, unheard_of: 1}]}")
+    (engine.home / "projects/shop").mkdir(parents=True)
+    (engine.home / "projects/shop/.env").write_text("SHOP_FILED=on-the-server")
+    plan = engine.publish_project(shop.bundle(), plan=True)
+    assert plan["lacks"] == {"secrets": ["SHOP_LOCAL"], "plugins": ["node type unheard_of"], "labels": ["gpu"]}
+    assert changes(plan) == {"a": "new", "b": "new", "flows/c.yaml": "blocked"}
+
+
+def test_a_server_takes_one_target(shop, engine):
+    engine.publish_project(shop.bundle("prod"))
+    engine.run(in_place := engine.load(shop.root / "flows/a.yaml"))
+    assert "--target prod" in refused("target_taken", engine.publish_project, shop.bundle(), plan=True).hint
+    refused("target_taken", engine.publish, in_place)
+    refused("not_held", engine.publish, "a@2")
+    engine.delete_workflow("a")
+    engine.publish_project(shop.bundle())
+    refused("target_taken", engine.publish, "a@1")
+
+
+def test_a_project_touches_no_other_projects_workflows(shop, engine, tmp_path):
+    other = Checkout(tmp_path / "other")
+    other.write("whyflow.yaml", SHOP.replace("shop", "other"))
+    other.scripted("theirs")
+    engine.publish_project(other.bundle())
+    engine.publish(engine.load(tmp_path / "lone.yaml", "{name: a, steps: [{id: s, set: 1}]}"))
+    refused("forbidden", engine.publish_project, shop.bundle(), projects=["other"])
+    refused("name_taken", engine.publish_project, shop.bundle(), projects=["shop"])
+    engine.publish_project(shop.bundle(), delete_missing=True)
+    assert live(engine) == {"a": 2, "theirs": 1}
+    shop.scripted("theirs")
+    refused("name_taken", engine.publish_project, shop.bundle())
+
+
+def test_some_files_are_published_without_the_others(shop, engine):
+    file = shop.scripted("b")
+    some = whyflow.gather_project([file])
+    refused("refused", engine.publish_project, some, delete_missing=True)
+    assert changes(engine.publish_project(some)) == {"b": "new"}
+    assert engine.publish(engine.load(shop.root / "flows/a.yaml"))["changed"]
+    assert engine.workflow("a").holds_files
+
+
+def test_files_go_with_pruning_once_no_version_needs_them(shop, engine):
+    def publish(word):
+        shop.write("scripts/job.sh", f"echo {word}")
+        engine.publish_project(shop.bundle())
+
+    def scripts():
+        return sorted(each.decode().removeprefix("echo ") for each in stored(engine) if each[:4] == b"echo")
+
+    publish("first")
+    publish("second")
+    engine.run("a")
+    failing = shop.write("flows/z.yaml", FAILING)
+    refused("tests_failed", publish, "never")
+    failing.unlink()
+    engine.prune(3600)
+    assert scripts() == ["first", "never", "second"]
+    engine.prune(0)
+    assert scripts() == ["first", "second"]
+    refused("files_pruned", engine.publish, "a@3")
+    engine.publish("a@1")
+    waiting = engine.run("a", detach=True)
+    engine.delete_workflow("a")
+    engine.prune(0)
+    assert scripts() == ["first"] and engine.resume(waiting.id).output == "first"
+    engine.prune(0)
+    assert stored(engine) == [] and list(engine.home.glob("projects/shop/copies/*")) == []
+    publish("first")
+    assert engine.run("a").output == "first"
