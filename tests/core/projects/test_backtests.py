@@ -48,7 +48,7 @@ def test_an_edited_script_of_a_lone_file_is_found(engine, tmp_path, node, edited
     assert engine.backtest(workflow)["same"] == 1
     (tmp_path / edited).write_text(FILES[edited] + "\n# Edited")
     [(kind, _, text)] = findings(engine.backtest(workflow))
-    assert kind == "changed" and text.endswith(f"would use the changed file {edited}")
+    assert kind == "changed" and text.startswith(f"would use the changed file {edited} at s")
 
 
 def test_a_script_that_the_record_lacks_is_unknown(engine, tmp_path):

@@ -3,11 +3,15 @@
 import os
 import shutil
 import sqlite3
+import sys
 
 import pytest
 
 import whyflow
+from tests.checkouts import SHOP
+from tests.environments import ROOT
 from whyflow.processes import read_only
+from whyflow.testing import Inbox
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="Only root overrides permissions.")
 
@@ -114,3 +118,38 @@ def test_a_file_still_runs_in_place(shop, engine):
     engine.publish_project(shop.bundle())
     assert engine.run(engine.load(shop.root / "flows/a.yaml")).status == "succeeded"
     assert (shop.root / "flows/made.txt").exists()
+
+
+def test_a_projects_mcp_server_starts_in_the_copy_and_cannot_write_there(shop, engine):
+    server = ROOT / "tests/plugins/agent/mcp_server.py"
+    shop.write("server.py", server.read_text())
+    notes = {"type": "mcp", "command": sys.executable, "args": ["server.py"]}
+    shop.write("whyflow.yaml", f"{SHOP}connections: {{notes: {notes}}}")
+    steps = """
+      - {id: s, tool: {name: notes.about}}
+      - {id: t, tool: {name: notes.append, args: {text: hi}}, on_error: continue}"""
+    published(shop, engine, steps)
+    run, root = engine.run("b"), engine.workflow("b").root
+    assert run.output["cwd"] == str(root) and not (root / "notes.txt").exists()
+    assert engine.step_report(run.id, "t")["status"] == "failed"
+
+
+def test_a_projects_alert_is_delivered_through_its_connection(shop, tmp_path):
+    shop.write("whyflow.yaml", SHOP + "connections: {ops: {type: inbox}}\nalerts: [{connection: ops}]")
+    with whyflow.Engine(tmp_path / "home", plugins=[inbox := Inbox()]) as engine:
+        published(shop, engine, "[{id: s, fail: Oops}]")
+        engine._services["Alerts"].raise_alerts()
+        engine.run("b")
+        engine._services["Alerts"].raise_alerts()
+        engine._services["Courier"].deliver()
+        engine._services["Courier"].wait()
+    assert ["b" in message.title for _, message in inbox.messages] == [True]
+
+
+def test_a_document_of_a_projects_connection_leads_from_the_projects_folder(shop, engine):
+    paths = {"/ping": {"get": {"operationId": "ping", "responses": {"200": {"description": "Fine"}}}}}
+    shop.write("api.json", whyflow.json_text({"openapi": "3.0.0", "info": {}, "paths": paths}))
+    api = {"type": "http", "base_url": "http://127.0.0.1", "openapi": "api.json"}
+    shop.write("whyflow.yaml", f"{SHOP}connections: {{api: {api}}}")
+    published(shop, engine, "[{id: s, tool: {name: api.ping}}]")
+    assert "api.ping" in str(engine.tools(engine.workflow("b")))

@@ -12,7 +12,7 @@ vars: {stage: dev, db: {host: here, port: 1}, patience: 2m, tries: 3, hour: 6}
 connections:
   billing: {type: http, base_url: "https://dev.example.com", headers: {A: a, B: b}}
   store: {type: http, base_url: "https://store.example.com"}
-  ops: {type: notify, url: "json://localhost"}
+  ops: {type: notify, url: "${{ secrets.OPS_URL }}"}
 defaults:
   bash: {env: {FROM: project, BY: project, STAGE: "${{ vars.stage }}"}}
 alerts:

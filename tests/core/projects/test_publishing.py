@@ -1,5 +1,6 @@
 """The plan of a project's publish, its all or nothing, and the pruning of its files."""
 
+import shutil
 import threading
 
 import pytest
@@ -170,11 +171,21 @@ def test_a_project_touches_no_other_projects_workflows(shop, engine, tmp_path):
 
 def test_some_files_are_published_without_the_others(shop, engine):
     file = shop.scripted("b")
+    commit = shop.commit()
     some = whyflow.gather_project([file])
     refused("refused", engine.publish_project, some, delete_missing=True)
     assert changes(engine.publish_project(some)) == {"b": "new"}
     assert engine.publish(engine.load(shop.root / "flows/a.yaml"))["changed"]
-    assert engine.workflow("a").holds_files
+    assert engine.workflow("a").holds_files and engine.version("a")["commit"] == commit
+
+
+def test_a_text_is_tried_among_the_files_of_a_published_version(shop, engine):
+    engine.publish_project(shop.bundle("prod"))
+    engine.run("a")
+    shutil.rmtree(shop.root)
+    text = engine.version("a")["text"]
+    assert engine.backtest(engine.load_edit("a", f"{text}\n# Edited"))["same"] == 1
+    assert engine.backtest(engine.load_edit("a@1", text.replace("job.sh", "gone.sh")))["same"] == 0
 
 
 def test_files_go_with_pruning_once_no_version_needs_them(shop, engine):

@@ -81,7 +81,7 @@ def has_top_key(file: Path, *keys: str) -> bool:
 
 def read_project(root: Path, target: str | None, shown_as: str | None = None) -> ProjectFile:
     path = str(root / NAME)
-    source = open_source(path, shown_as or os.path.relpath(path), Limits())
+    source = open_source(path, shown_as or _as_typed(root), Limits())
     top = parse_document(source, Limits())
     if not isinstance(top.value, dict) or top.broken:
         source.report(top, "config_invalid", "This is not a project's file.", "Start it with project: NAME.")
@@ -104,6 +104,15 @@ def read_project(root: Path, target: str | None, shown_as: str | None = None) ->
     return ProjectFile(
         keys["project"], root, target, server, keys.get("workflows"), keys.get("include"), source, sections
     )
+
+
+def _as_typed(root: Path) -> str:
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        return str(root / NAME)
+    is_near = here.is_relative_to(root) or root.is_relative_to(here)
+    return os.path.relpath(root / NAME) if is_near else str(root / NAME)
 
 
 def _written(node: SourceNode) -> SourceNode:

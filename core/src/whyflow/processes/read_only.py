@@ -34,7 +34,7 @@ def spawn(folder: Path, start: Callable[[], Spawned]) -> Spawned:
 
     def work() -> None:
         try:
-            _give_up_writing(folder)
+            give_up_writing(folder)
             result.set_result(spawned := start())
         except BaseException as error:
             result.set_exception(error)
@@ -47,7 +47,10 @@ def spawn(folder: Path, start: Callable[[], Spawned]) -> Spawned:
     return result.result()
 
 
-def _give_up_writing(folder: Path) -> None:
+def give_up_writing(folder: Path) -> None:
+    """For good, for the processes that this thread starts."""
+    if not os.access(folder, os.W_OK):
+        return
     libc = ctypes.CDLL(None)
     if sys.platform != "linux" or not (_mount_read_only(libc, folder) or _obey_permissions(libc)):
         message = "This worker may write anywhere, and can't give that up for the project's read-only copy."

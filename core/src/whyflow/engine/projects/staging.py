@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import attrs
@@ -15,6 +16,7 @@ from whyflow.engine.projects import admission
 from whyflow.failures import Invalid, Problem, Refused
 from whyflow.loading.project_file import NAME, read_project
 from whyflow.loading.projects import Project
+from whyflow.loading.source import UnreadableFile
 from whyflow.projects import listing
 from whyflow.projects.bundle import ProjectBundle, check_outline, malformed, remove, unpack
 from whyflow.projects.gathering import gather_project
@@ -63,12 +65,13 @@ class Staged:
         if paths is None:
             paths = [each.relative_to(self._folder).as_posix() for each in listing.of_project(file)]
         registry, settings = self._host.registry, self._host.fresh_settings()
+        is_held = functools.partial(_is_held, self._folder)
         with self._noting(NAME):
-            project = Project(file, registry, settings, self._is_held, self.absent)
+            project = Project(file, registry, settings, is_held, self.absent)
             for path in dict.fromkeys(paths):
                 with self._noting(path):
-                    found = loading.load_held(path, project, registry, settings, self._is_held)
-                    self.workflows.append(self._holding(found, {}))
+                    found = loading.load_held(path, project, registry, settings, is_held)
+                    self.workflows.append(_holding(found, self._folder, self.tree, {}))
         problems = [*self.problems(), *_name_clashes(self.workflows)]
         if any(each.code not in _OF_A_PLUGIN for each in problems):
             raise Invalid(problems)
@@ -83,22 +86,7 @@ class Staged:
         try:
             yield
         except Invalid as invalid:
-            self.blocked[path] = list(invalid.problems)
-
-    def _is_held(self, path: Path) -> bool:
-        return path.is_relative_to(self._folder)
-
-    def _holding(self, workflow: Workflow, done: dict[str, Workflow]) -> Workflow:
-        """Without a trace of the folder that it was loaded in, so that equal files give an equal version."""
-        if workflow.path not in done:
-            assert workflow.within is not None
-            done[workflow.path] = attrs.evolve(
-                workflow,
-                path=Path(workflow.path).relative_to(self._folder).as_posix(),
-                within=attrs.evolve(workflow.within, root="", tree=self.tree),
-                children={path: self._holding(each, done) for path, each in workflow.children.items()},
-            )
-        return done[workflow.path]
+            self.blocked[path] = [_explained(each) for each in invalid.problems]
 
     def keeping(self) -> list[Put]:
         return self.files.keeping(self.outline["files"], self._read)
@@ -125,8 +113,8 @@ def staged(host: Host, bundle: ProjectBundle) -> Iterator[Staged]:
         remove(folder)
 
 
-def with_files(host: Host, workflow: Workflow) -> Workflow:
-    """A workflow that was loaded in its project's folder, as a version that holds the files there."""
+def save_with_files(host: Host, workflow: Workflow, by: str) -> tuple[Workflow, int]:
+    """Save a workflow that was loaded in its project's folder as a version that holds the files there."""
     bundle = gather_project([workflow.path], workflow.within.target if workflow.within else None)
     check_outline(bundle.outline, host.fresh_settings().limits)
     with staged(host, bundle) as checked:
@@ -139,7 +127,52 @@ def with_files(host: Host, workflow: Workflow) -> Workflow:
         admission.check_target(host, bundle.outline["project"], bundle.outline["target"])
         admission.check_name(host, held, None)
         checked.store()
-    return held
+    number = host.versions.save(held, host.clock.now(), by)
+    if (version := host.versions.version(held.name, number)).commit is None:
+        version = attrs.evolve(version, commit=bundle.outline["commit"], dirty=bundle.outline["dirty"])
+        host.versions.update(held.name, lambda head: head, version)
+    return held, number
+
+
+def edited(host: Host, stored: Workflow, text: str, may_read: Callable[[Path], bool] | None) -> Workflow:
+    """A text in place of the file of a version that holds its project's files."""
+    assert stored.within is not None and stored.within.tree is not None
+    root, registry, settings = stored.root.resolve(), host.registry, host.fresh_settings()
+    project = Project(read_project(root, stored.within.target, NAME), registry, settings)
+
+    def may_name(path: Path) -> bool:
+        return _is_held(root, path) and (may_read is None or may_read(path))
+
+    found = loading.load_held(stored.path, project, registry, settings, may_name, text)
+    workflow = _holding(found, root, stored.within.tree, {})
+    workflow.place(stored.within.site)
+    return workflow
+
+
+def _is_held(folder: Path, path: Path) -> bool:
+    if not path.is_relative_to(folder):
+        message = "This file is not among the project's files, so a published version can't hold it."
+        raise UnreadableFile("file_unreadable", message, "Move it into the project's folder.")
+    return True
+
+
+def _explained(problem: Problem) -> Problem:
+    """Such a file is most likely in the checkout all the same."""
+    hint = f"A version holds only what git tracks or would add, or what include in {NAME} lists."
+    return attrs.evolve(problem, hint=hint) if problem.code == "file_missing" else problem
+
+
+def _holding(workflow: Workflow, folder: Path, tree: str, done: dict[str, Workflow]) -> Workflow:
+    """Without a trace of the folder that it was loaded in, so that equal files give an equal version."""
+    if workflow.path not in done:
+        assert workflow.within is not None
+        done[workflow.path] = attrs.evolve(
+            workflow,
+            path=Path(workflow.path).relative_to(folder).as_posix(),
+            within=attrs.evolve(workflow.within, root="", tree=tree),
+            children={path: _holding(each, folder, tree, done) for path, each in workflow.children.items()},
+        )
+    return done[workflow.path]
 
 
 def _name_clashes(workflows: list[Workflow]) -> Iterator[Problem]:
