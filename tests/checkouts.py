@@ -38,7 +38,9 @@ class Checkout:
 
     def git(self, *words):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *words]
-        return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(
+            command, cwd=self.root, check=True, capture_output=True, text=True
+        ).stdout.strip()
 
     def commit(self):
         self.git("init", "--quiet")

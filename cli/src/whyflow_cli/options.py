@@ -68,8 +68,17 @@ def workflows_named(words: Sequence[str]) -> list[str]:
     """Files and the names of stored versions, with each folder's files. With no word, the project's."""
     if not words:
         return whyflow.workflow_files()
-    found = (whyflow.workflow_files([word]) if is_path(word) else [word] for word in words)
-    return list(dict.fromkeys(each for some in found for each in some))
+    return list(dict.fromkeys(each for word in words for each in _stands_for(word)))
+
+
+def _stands_for(word: str) -> list[str]:
+    """A workflow may be named like a folder that has none."""
+    try:
+        return whyflow.workflow_files([word]) if is_path(word) else [word]
+    except whyflow.Refused as refused:
+        if refused.code != "no_workflows" or looks_like_file(word) or word.startswith("."):
+            raise
+        return [word]
 
 
 def is_path(word: str) -> bool:

@@ -42,7 +42,8 @@ def test_an_edited_script_of_a_lone_file_is_found(engine, tmp_path, node, edited
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     (tmp_path / "tool").chmod(0o755)
-    assert engine.run(workflow := engine.load(tmp_path / "flow.yaml")).status == "succeeded"
+    workflow = engine.load(tmp_path / "flow.yaml")
+    assert engine.run(workflow).status == "succeeded"
     for name in ("unused.sh", "log.txt"):
         (tmp_path / name).write_text("other")
     assert engine.backtest(workflow)["same"] == 1

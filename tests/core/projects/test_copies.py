@@ -33,7 +33,9 @@ def published(shop, engine, steps, more=""):
         """python: 'open("new.txt", "w")'""",
     ],
 )
-def test_a_write_in_the_copy_fails_with_a_card_that_says_where_to_write(shop, engine, monkeypatch, node, mounts):
+def test_a_write_in_the_copy_fails_with_a_card_that_says_where_to_write(
+    shop, engine, monkeypatch, node, mounts
+):
     if not mounts:
         monkeypatch.setattr(read_only, "_mount_read_only", lambda *_: False)
     published(shop, engine, f"[{{id: s, {node}}}]")

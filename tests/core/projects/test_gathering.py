@@ -103,7 +103,9 @@ def added(path):
 @pytest.mark.parametrize(
     "spoil",
     [
-        *map(added, ["../out", "/out", "a//b", "a/./b", ".env", "x/.git/config", "scripts/job.sh/inner", "a\0"]),
+        *map(
+            added, ["../out", "/out", "a//b", "a/./b", ".env", "x/.git/config", "scripts/job.sh/inner", "a\0"]
+        ),
         lambda outline: outline["files"].pop("whyflow.yaml"),
         lambda outline: outline["files"]["scripts/job.sh"].update(size=1),
         lambda outline: outline.update(project="../up"),

@@ -109,7 +109,7 @@ def test_a_version_keeps_its_vars_and_a_retry_can_take_the_new_ones(shop, engine
 def test_the_nearer_env_file_wins(shop, engine):
     shop.write(".env", "FIRST=from-the-project\nSECOND=from-the-project")
     shop.write("flows/.env", "FIRST=from-the-folder")
-    text = "{name: b, steps: [{id: s, set: 1, if: 'true'}, {id: t, bash: {script: 'echo ${#A} ${#B}', env: ENV}}]"
+    text = "{name: b, steps: [{id: t, bash: {script: 'echo ${#A} ${#B}', env: ENV}}]"
     env = '{A: "${{ secrets.FIRST }}", B: "${{ secrets.SECOND }}"}'
     file = shop.write("flows/b.yaml", text.replace("ENV", env) + ", output: '${{ steps.t.output }}'}")
     assert engine.run(engine.load(file)).output == "15 16"
@@ -128,7 +128,11 @@ def test_the_nearer_env_file_wins(shop, engine):
         ("project: shop\ntargets:\n  prod: 5", "config_invalid", 3),
         ("project: shop\ntargets:\n  prod: {project: other}", "unknown_key", 3),
         ("project: shop\nconnections:\n  a: {type: htp}", "unknown_connection_type", 3),
-        ("project: shop\nconnections:\n  a: {type: http, base_url: '${{ inputs.a }}'}", "root_unavailable", 3),
+        (
+            "project: shop\nconnections:\n  a: {type: http, base_url: '${{ inputs.a }}'}",
+            "root_unavailable",
+            3,
+        ),
         ("project: shop\ndefaults:\n  bash: {evn: {}}", "unknown_key", 3),
         ("project: shop\nalerts:\n  - connection: none", "unknown_connection", 3),
     ],
@@ -140,7 +144,9 @@ def test_a_problem_in_the_projects_file_is_reported_there(shop, engine, text, co
 
 
 def test_slips_about_a_project_are_named(shop, engine, tmp_path):
-    [misspelt] = engine.check(shop.write("flows/b.yaml", "{name: b, steps: [{id: s, if: vars.stag, set: 1}]}"))
+    [misspelt] = engine.check(
+        shop.write("flows/b.yaml", "{name: b, steps: [{id: s, if: vars.stag, set: 1}]}")
+    )
     assert (misspelt.code, misspelt.hint) == ("unknown_var", "Did you mean stage?")
     [other] = engine.check(shop.write("flows/b.yaml", "{name: b, project: other, steps: [{id: s, set: 1}]}"))
     assert "lies in the project shop" in other.message

@@ -135,12 +135,18 @@ def test_the_plan_says_what_the_server_lacks(shop, engine, monkeypatch):
     monkeypatch.setenv("SHOP_SET", "is-set-here")
     shop.write(".env", "SHOP_LOCAL=stays-in-the-checkout")
     env = {name: f"${{{{ secrets.SHOP_{name} }}}}" for name in ("SET", "LOCAL", "FILED")}
-    shop.write("flows/b.yaml", f"{{name: b, runs_on: [gpu], steps: [{{id: s, bash: {{script: env, env: {env}}}}}]}}")
+    shop.write(
+        "flows/b.yaml", f"{{name: b, runs_on: [gpu], steps: [{{id: s, bash: {{script: env, env: {env}}}}}]}}"
+    )
     shop.write("flows/c.yaml", "{name: c, steps: [{id: s, unheard_of: 1}]}")
     (engine.home / "projects/shop").mkdir(parents=True)
     (engine.home / "projects/shop/.env").write_text("SHOP_FILED=on-the-server")
     plan = engine.publish_project(shop.bundle(), plan=True)
-    assert plan["lacks"] == {"secrets": ["SHOP_LOCAL"], "plugins": ["node type unheard_of"], "labels": ["gpu"]}
+    assert plan["lacks"] == {
+        "secrets": ["SHOP_LOCAL"],
+        "plugins": ["node type unheard_of"],
+        "labels": ["gpu"],
+    }
     assert changes(plan) == {"a": "new", "b": "new", "flows/c.yaml": "blocked"}
 
 

@@ -23,7 +23,9 @@ _LACKS = {
 def plan(report: reports.ProjectReport) -> View:
     target = f", target {report['target']}" if report["target"] else ""
     held = f"{count(report['files'], 'file')}, {whyflow.size_text(report['size'])}"
-    yield line(bold(report["project"] or ""), target, dim(f"  {origin(report['commit'], report['dirty'])}  {held}"))
+    yield line(
+        bold(report["project"] or ""), target, dim(f"  {origin(report['commit'], report['dirty'])}  {held}")
+    )
     yield BLANK
     yield table(map(_row, report["workflows"]), ["workflow", "change", "version", ""])
     if any(each["previous"] for each in report["workflows"]):

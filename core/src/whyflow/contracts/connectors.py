@@ -23,6 +23,8 @@ class Surroundings:
     folder: of the file that declares it. files: the texts that its check held, by the path as written.
     max_size: the limit on one value, in bytes.
     data_folder: if `folder` is a project's read-only copy, the lasting one for whatever is written.
+    protect_copy: keeps the processes that the calling thread starts from writing in that copy. It is for
+        good, so call it only on a thread of the connection's own.
     account: what bounds the paths and addresses that it opens. Runs of other accounts get other connections.
     """
 
@@ -31,6 +33,7 @@ class Surroundings:
     files: Mapping[str, str]
     max_size: int
     data_folder: Path | None = None
+    protect_copy: Callable[[], None] = attrs.field(default=lambda: None, eq=False)
     account: Account | None = None
 
 

@@ -170,6 +170,7 @@ class Engine:
         return self._host.registry.manager
 
     load = _by(Workflows.load)
+    load_edit = _by(Workflows.load_edit)
     check = _by(Workflows.check)
     workflow = _by(Workflows.workflow)
     read_inputs = _by(Workflows.read_inputs)

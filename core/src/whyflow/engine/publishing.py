@@ -83,9 +83,9 @@ class Publisher:
         if isinstance(workflow, Workflow):
             self._workflows.check_installed(workflow)
             if workflow.within and not workflow.holds_files:
-                from whyflow.engine.projects.staging import with_files
+                from whyflow.engine.projects.staging import save_with_files
 
-                workflow = with_files(self._host, workflow)
+                return save_with_files(self._host, workflow, by)
             admission.check_version(self._host, workflow)
             return workflow, self._host.versions.save(workflow, self._host.clock.now(), by)
         if "@" not in workflow:

@@ -51,6 +51,17 @@ class Workflows:
             return list(invalid.problems)
         return []
 
+    def load_edit(self, name: str, text: str, *, may_read: Callable[[Path], bool] | None = None) -> Workflow:
+        """`load` for a text in place of the file of `NAME` or `NAME@N`, with its target and held files."""
+        stored = self.workflow(name)
+        if stored.holds_files:
+            from whyflow.engine.projects.staging import edited
+
+            return edited(self._host, stored, text, may_read)
+        return self.load(
+            stored.path, text, may_read=may_read, target=stored.within.target if stored.within else None
+        )
+
     def workflow(self, name: str) -> Workflow:
         """A stored version: `NAME` is the live one, and `NAME@N` that number."""
         return self.stored(name)[0]

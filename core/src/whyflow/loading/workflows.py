@@ -47,12 +47,17 @@ def load_workflow(
 
 
 def load_held(
-    path: str, project: Project, registry: Registry, settings: Settings, may_read: Callable[[Path], bool]
+    path: str,
+    project: Project,
+    registry: Registry,
+    settings: Settings,
+    may_read: Callable[[Path], bool],
+    text: str | None = None,
 ) -> Workflow:
     """The same for a file of an unpacked bundle, all of which belongs to one project."""
     full = str(project.file.root / path)
     family = _Family(registry, settings, may_read, project)
-    return family.load(open_source(full, path, settings.limits), full)
+    return family.load(open_source(full, path, settings.limits, text), full)
 
 
 class _Family:

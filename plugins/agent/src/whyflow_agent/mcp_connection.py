@@ -41,7 +41,7 @@ class McpConnection(whyflow.Connection):
 
     def __init__(self, config: McpConfig, surroundings: whyflow.Surroundings) -> None:
         self._config = config
-        self._folder = surroundings.folder
+        self._surroundings = surroundings
         self._background = Background()
         self._lock = threading.Lock()
         self._started: Server | None = None
@@ -67,7 +67,7 @@ class McpConnection(whyflow.Connection):
         if config.url is not None:
             require_sendable(self.name, config.url, [*config.headers, *config.headers.values()])
         with self._lock:
-            self._started = self._started or Server(self.name, config, self._folder)
+            self._started = self._started or Server(self.name, config, self._surroundings)
             return self._started
 
     def _tool(self, listed: Any) -> whyflow.Tool:

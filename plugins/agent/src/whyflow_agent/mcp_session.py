@@ -9,7 +9,6 @@ import logging
 import os
 import threading
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -26,7 +25,7 @@ from mcp.types import (
     Tool,
 )
 
-from whyflow import Call, Failure, Json
+from whyflow import Call, Failure, Json, Surroundings
 from whyflow_agent.mcp_config import McpConfig
 
 # Without a handler, Python prints the SDK's errors, with whatever a server sent, past all redaction.
@@ -55,10 +54,10 @@ class StatusError(httpx2.RequestError):
 
 
 class Server:
-    def __init__(self, name: str, config: McpConfig, folder: Path) -> None:
+    def __init__(self, name: str, config: McpConfig, surroundings: Surroundings) -> None:
         self._name = name
         self._config = config
-        self._folder = folder
+        self._surroundings = surroundings
         self._holder: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Client | Failure] | None = None
         self._checking = asyncio.Lock()
@@ -181,8 +180,9 @@ class Server:
         config = self._config
         command, *args = config.argv
         server = StdioServerParameters(
-            command=command, args=args, env=config.env, cwd=self._folder / (config.cwd or "")
+            command=command, args=args, env=config.env, cwd=self._surroundings.folder / (config.cwd or "")
         )
+        self._surroundings.protect_copy()
         reading, writing = os.pipe()
         reader = threading.Thread(target=self._keep_stderr, args=[reading], daemon=True)
         reader.start()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import whyflow
 from whyflow import Json
-from whyflow_mcp.files import readable_by
+from whyflow_mcp.files import is_source, readable_by
 from whyflow_mcp.reading import lean, picked
 
 _PAGE = 12_000
@@ -47,7 +47,7 @@ class Drafts:
         text, end = found["text"], offset + _PAGE
         return {
             **picked(found, ("workflow", "version", "live", "note", "path", "inputs_schema")),
-            "file_differs": self._saved_text(found["path"]) != text,
+            "file_differs": Path(found["path"]).is_absolute() and self._saved_text(found["path"]) != text,
             "text": text[offset:end],
             "next_offset": end if end < len(text) else None,
         }
@@ -101,7 +101,9 @@ class Drafts:
     def _load(self, name: str, text: str) -> whyflow.Workflow:
         stored = self._engine.version(name)
         path = Path(stored["path"])
-        workflow = self._engine.load(path, text, may_read=readable_by(self._engine, path, stored["text"]))
+        # A relative path is among a published project's files, beyond which the engine reads nothing.
+        may_read = readable_by(self._engine, path, stored["text"]) if path.is_absolute() else is_source
+        workflow = self._engine.load_edit(f"{name}@{stored['version']}", text, may_read=may_read)
         if workflow.name != name:
             raise whyflow.Refused(f"The text is named {workflow.name}, not {name}.", "Keep its `name`.")
         return workflow

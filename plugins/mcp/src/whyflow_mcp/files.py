@@ -29,12 +29,12 @@ def readable_by(engine: whyflow.Engine, path: Path, stored_text: str) -> Callabl
             return True
         if not file.is_relative_to(folder) or file.is_relative_to(home):
             return False
-        return not any(part.startswith(".") for part in file.relative_to(folder).parts) and _is_source(file)
+        return not any(part.startswith(".") for part in file.relative_to(folder).parts) and is_source(file)
 
     return may_read
 
 
-def _is_source(file: Path) -> bool:
+def is_source(file: Path) -> bool:
     """Python, a workflow or an API's description. Any other file may be where secrets are kept."""
     try:
         if file.suffix == ".py" or not file.exists():

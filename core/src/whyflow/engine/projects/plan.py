@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from whyflow import explain, reports
 from whyflow.engine.projects import admission
 from whyflow.engine.projects.changes import changed_files, tree_of
 from whyflow.engine.projects.staging import Staged
 from whyflow.runtime.host import Host
+from whyflow.runtime.workers.fitting import unmet
 from whyflow.workflow.definition import Workflow
 
 
@@ -75,8 +76,13 @@ def _lacking(host: Host, staged: Staged) -> reports.Lacking:
     return {
         "secrets": sorted(name for name, each in secrets.items() if not _has_secret(host, name, each)),
         "plugins": sorted(staged.absent),
-        "labels": [],
+        "labels": sorted({label for each in every if each.runs_on for label in _lacking_labels(host, each)}),
     }
+
+
+def _lacking_labels(host: Host, workflow: Workflow) -> Sequence[str]:
+    lack = unmet(host, workflow)
+    return lack.labels if lack else ()
 
 
 def _with_children(workflow: Workflow) -> Iterator[Workflow]:

@@ -367,7 +367,7 @@ class Retries:
         actions = [amending(version=[row.version])]
         if not Path(path).is_file():
             raise NotFound(f"The file {path} is gone, so it can't be read again.", hint, actions=actions)
-        workflow = self._workflows.load(path, target=before.within and before.within.target)
+        workflow = self._workflows.load(path, target=before.within.target if before.within else None)
         if workflow.name != row.workflow:
             raise Refused(
                 f"{path} now holds the workflow {workflow.name}, not {row.workflow}.", hint, actions=actions

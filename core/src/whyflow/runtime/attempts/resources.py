@@ -150,10 +150,16 @@ class Resources:
 
 def surroundings_of(workflow: Workflow, name: str, limit: int) -> Surroundings:
     """Those of a connection that the workflow or its project declares."""
-    data = workflow.data_folder if workflow.holds_files else None
+    folder, files = workflow.folder, workflow.files
     if workflow.within and name in workflow.within.connections:
-        return Surroundings(name, workflow.root, workflow.within.files, limit, data)
-    return Surroundings(name, workflow.folder, workflow.files, limit, data)
+        folder, files = workflow.root, workflow.within.files
+    if not workflow.holds_files:
+        return Surroundings(name, folder, files, limit)
+    from whyflow.processes.read_only import give_up_writing
+
+    return Surroundings(
+        name, folder, files, limit, workflow.data_folder, lambda: give_up_writing(workflow.root)
+    )
 
 
 @contextlib.contextmanager

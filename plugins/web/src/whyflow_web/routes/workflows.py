@@ -103,7 +103,7 @@ def backtest_version(
     version = visit.version(name, body.version, "backtest" if body.text is None else "backtest_text")
     workflow: whyflow.Workflow | str = f"{name}@{version['version']}"
     if body.text is not None:
-        workflow = visit.engine.load(version["path"], body.text)
+        workflow = visit.engine.load_edit(f"{name}@{version['version']}", body.text)
         if workflow.name != name:
             raise whyflow.Refused(f"The text is of the workflow {workflow.name}, not of {name}.")
     return visit.engine.backtest(workflow, body.last, projects=visit.caller.projects)
