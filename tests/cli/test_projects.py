@@ -1,9 +1,11 @@
 """The commands on a whole project."""
 
 import os
+import re
 from pathlib import Path
 
 from tests.cli.support import call, data, write
+from tests.environments import ROOT
 
 
 def test_a_new_project_is_checked_tested_and_published_from_any_of_its_folders(home, monkeypatch):
@@ -51,3 +53,12 @@ def test_a_name_stays_a_name_beside_a_folder_like_it(home):
     call("publish")
     os.mkdir("hello")
     assert "1 test passed" in call("test", "hello").stdout
+
+
+def test_the_file_and_the_commands_in_the_docs_work(home):
+    page = (ROOT / "docs/projects.md").read_text(encoding="utf-8")
+    commands, file = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("sh", "yaml"))
+    printed = [call(*each.split()[1:]).stdout for each in commands.splitlines()]
+    assert printed[-1] == "Hello from prod, world!\n"
+    write(file, "whyflow.yaml")
+    assert data("check", "--target", "prod") == []
