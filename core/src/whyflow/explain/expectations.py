@@ -21,6 +21,8 @@ def mismatches(view: View, expect: dict[str, Json], traits: Mapping[str, Trait])
     found = [*_outcome(shown, status, expect.get("failure")), *_steps(shown, expect.get("steps") or {})]
     if expect.get("effects") is not None:
         found += _effects(shown, expect["effects"])
+    if expect.get("undone") is not None:
+        found += _undone(shown, expect["undone"])
     # A run that ended in the wrong way has no output worth telling.
     if "output" in expect and view.state.ended and shown.ended and shown.status == status:
         output = _output(expect["output"], view.state.ended.output, shown.ended.output, ("output",))
@@ -52,11 +54,19 @@ def _steps(state: RunState, expected: dict[str, str]) -> Iterator[str]:
 
 
 def _effects(state: RunState, expected: list[str]) -> Iterator[str]:
-    wrote = dict.fromkeys(entry.unit.step.id for entry in state.entries.values())
+    wrote = dict.fromkeys(entry.unit.step.id for entry in state.entries.values() if not entry.unit.undo)
     if missing := [step for step in expected if step not in wrote]:
         yield f"Expected a write by {listing(missing)}, but there was none."
     if extra := [step for step in wrote if step not in set(expected)]:
         yield f"Expected no write by {listing(extra)}, but there was one."
+
+
+def _undone(state: RunState, expected: list[str]) -> Iterator[str]:
+    undos = state.undoing.undos.values() if state.undoing else ()
+    actual = list(dict.fromkeys(each.owner.step.id for each in undos if each.outcome == "undone"))
+    if actual != expected:
+        wanted, got = (", then ".join(each) or "nothing" for each in (expected, actual))
+        yield f"Expected it to undo {wanted}, but it undid {got}."
 
 
 def _output(expected: Json, true: Json, shown: Json, path: Keys) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TypeAlias
 
 import attrs
@@ -15,6 +15,7 @@ from whyflow.journal.addresses import Address, Places, beside, of_slot, way_to
 from whyflow.journal.artifact_values import as_list
 from whyflow.journal.checkpoints import checkpoints_of
 from whyflow.journal.outdating import Outdating, Results, ran_out_of_rounds, reopened
+from whyflow.journal.reversals import is_undoable
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
@@ -77,14 +78,19 @@ def carry(
     from_step: str | None,
     now: float,
     outputs: Sequence[ev.OutputSupplied] = (),
+    undone: Set[Address] = frozenset(),
 ) -> Carry:
-    """Raises `Refused` if the target version changed a step whose result would be reused."""
+    """What is `undone` runs again. Raises `Refused` if the target changed a step that would be reused."""
     state = origin.state
     afresh = _afresh(target, from_step)
     supplied = _unused_outputs(origin, target, afresh) | {(each.step, each.item): each for each in outputs}
     for step, item in supplied:
         if target.by_id[step].for_each is None:
             afresh.add(step, item)
+    # A child that is partly undone goes on with what is left of it.
+    children = {slot: run for slot, run in _children(state, afresh).items() if of_slot(slot) in undone}
+    for place in undone:
+        afresh.add(*place)
     found = _all_results(origin, target, afresh, supplied, now)
     # A retry of a run that succeeded is for the failures that it handled.
     repair = state.status == "succeeded" and from_step is None and not outputs
@@ -93,7 +99,7 @@ def carry(
     results = {place: result for place, result in found.items() if not afresh.covers(*place)}
     _drop_outdated_skips(state, target, results)
     _refuse_changes(state, target, results)
-    links = ev.LinksCarried(now, _keys(state, target, afresh), _children(state, afresh))
+    links = ev.LinksCarried(now, _keys(state, target, afresh, undone), _children(state, afresh) | children)
     kept = Carry(results, links, target=target)
     same = [step.id for step in target.steps if _is_unchanged(state, target, step, afresh, kept)]
     checkpoints = [
@@ -266,6 +272,7 @@ def _result(origin: View, unit: Unit, now: float) -> ev.ResultCarried:
         reads=tuple(dict.fromkeys(unit.reads + (unit.attempts[-1].started.reads if unit.attempts else ()))),
         simulated=unit.simulated,
         supplied_by=unit.supplied_by,
+        undoable=is_undoable(unit),
     )
     if unit.loop is not None and shown.loop is not None:
         result.items = ev.veil(unit.loop.items, shown.loop.items)
@@ -345,7 +352,7 @@ def _plain(step: Step) -> object:
     plain = attrs.evolve(
         step, name=None, retry=None, timeout=None, parallel=1, mock=None, reads=(), verify=None, undo=None
     )
-    return attrs.evolve(plain, config=canonical(step.config), on_key_conflict="fail")
+    return attrs.evolve(plain, config=canonical(step.config), on_key_conflict="fail", undo_on_failure=False)
 
 
 def _texts(workflow: Workflow) -> object:
@@ -358,14 +365,14 @@ def _pretence(workflow: Workflow, step: Step, created: ev.RunCreated) -> object:
     return mock, case and case.failures.get(step.id)
 
 
-def _keys(state: RunState, target: Workflow, afresh: Places) -> dict[str, str]:
+def _keys(state: RunState, target: Workflow, afresh: Places, undone: Set[Address]) -> dict[str, str]:
     """The keys of writes that were left in doubt. Only a sending that is known to be done ends the doubt.
 
     A business key needn't be carried: the retry's step waits for the entry that holds it.
     """
-    keys = dict(state.carried_keys)
+    keys = {slot: key for slot, key in state.carried_keys.items() if of_slot(slot) not in undone}
     for slot, entry in state.entries.items():
-        if _left_in_doubt(entry) and entry.started.key_hash is None:
+        if _left_in_doubt(entry) and entry.started.key_hash is None and not entry.unit.undo:
             keys[slot] = entry.started.key
         elif entry.state == "done":
             keys.pop(slot, None)
@@ -384,7 +391,8 @@ def _may_shift(state: RunState, target: Workflow, afresh: Places, step: str, ite
 
 def _left_in_doubt(entry: Entry) -> bool:
     """A person's word that it arrived, or their choice to fail it, doesn't make another key any safer."""
-    return entry.state == "in_doubt" or (entry.resolution is not None and entry.state != "withheld")
+    settled = entry.resolution is not None and entry.state not in ("withheld", "undone")
+    return entry.state == "in_doubt" or settled
 
 
 def _children(state: RunState, afresh: Places) -> dict[str, str]:
@@ -396,7 +404,7 @@ def _starts_anew(state: RunState, afresh: Places, step: str, item: Item) -> bool
     if afresh.covers(step, item):
         return True
     if step not in state.workflow.by_id:
-        return False
+        return "." in step  # An undo belongs to its own run.
     # Reusing the children of a poll that ran out of rounds would only run it out again.
     whole = state.find(*beside(state.workflow, step, item))
     ran_out = whole is not None and whole.failure is not None and whole.failure.code == "repeat_exhausted"

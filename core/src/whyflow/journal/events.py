@@ -763,7 +763,7 @@ class ChildStarted(UnitEvent):
 
 @attrs.define(eq=False, repr=False)
 class ChildEnded(Event):
-    """in_doubt: it left a write in doubt. wrote: it or a descendant sent any write, which may be `undoable`."""
+    """in_doubt: it left a write in doubt. wrote: it or a descendant sent any, which may be `undoable`."""
 
     DATA = ("output",)
 

@@ -36,7 +36,7 @@ def _check_steps(context: LoadState, case: SourceNode, scopes: Mapping[str, Plac
     references = context.references
     for node in _step_names(case):
         name = node.spelling or node.value
-        if isinstance(name, str) and name not in references.positions:
+        if isinstance(name, str) and name not in references.positions and name not in scopes:
             context.source.report(
                 node, "unknown_step", f"There is no step {name}.", references.step_hint(name)
             )
@@ -54,7 +54,7 @@ def _step_names(case: SourceNode) -> Iterator[SourceNode]:
     expect = _part(case, "expect")
     for by_step in (_part(case, "mocks"), _part(case, "failures"), _part(expect, "steps")):
         yield from (node.label for node in by_step.entries.values())
-    yield from _part(expect, "effects").elements
+    yield from (*_part(expect, "effects").elements, *_part(expect, "undone").elements)
 
 
 def _part(node: SourceNode, key: str) -> SourceNode:

@@ -248,6 +248,7 @@ EXPECT = Record(
         ),
         "output": Field(ANY, "The run's output."),
         "effects": Field(ListOf(TEXT), "The steps that write."),
+        "undone": Field(ListOf(TEXT), "The steps whose writes are undone, in that order."),
         "failure": Field(_CODE, "The code that the run fails with."),
     }
 )

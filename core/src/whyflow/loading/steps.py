@@ -12,7 +12,7 @@ import attrs
 from whyflow.configs.records import Record
 from whyflow.contracts.nodes import NodeType
 from whyflow.loading import file_schema
-from whyflow.loading.companions import Companions
+from whyflow.loading.companions import Companions, after
 from whyflow.loading.nodes import Nodes
 from whyflow.loading.references import Place, Reads
 from whyflow.loading.source import SourceNode, raise_limit
@@ -121,6 +121,8 @@ class Steps:
         self._references.templates(config_node, inner.also("secrets"), reads)
         if "verify" in keys or "undo" in keys:
             keys |= Companions(self._context, nodes, _fields).read(node, keys, node_type, inner, reads)
+        if "undo" in keys:
+            self.scopes[f"{place.own}.undo"] = after(inner)
         if self._source.problems:
             return None
         return Step(

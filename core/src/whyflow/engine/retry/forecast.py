@@ -23,6 +23,7 @@ from whyflow.runtime.effects import business_keys
 from whyflow.runtime.effects.relatives import EarlierWrite, Members, Relatives, latest_try
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs.replay import load_view
+from whyflow.runtime.undo.gone import undone_work, was_undone_for_parent
 from whyflow.values import Json, dig, same, to_text
 from whyflow.workflow.definition import Step, Workflow
 
@@ -77,6 +78,8 @@ class _Forecast:
     def _successors(self, state: RunState, unit: Unit) -> list[Step]:
         """The steps that will do a unit's work again: its own, or else those that may be it, renamed."""
         target, carried = self._run.target, self._run.carried
+        if unit.undo is not None:
+            return []
         if (step := target.by_id.get(unit.step.id)) is not None:
             steps = [step]
         else:
@@ -182,7 +185,7 @@ class _Forecast:
         target = self._child_workflow(step)
         moved = self._moved(step, old, origin, target) if target else set(origin.workflow.inputs)
         continues = target is not None and linked and not moved
-        if continues and origin.status == "succeeded":
+        if continues and origin.status == "succeeded" and not was_undone_for_parent(origin):
             return None
         carried = self._carry(step, origin, target) if target and continues else Carry()
         if linked and not continues:
@@ -235,7 +238,10 @@ class _Forecast:
     def _carry(self, step: Step, child: RunState, target: Workflow) -> Carry:
         rows = self._host.store.runs(RunQuery(ids=[child.id]))
         try:
-            return carry(load_view(self._host, rows[0])[0], target, None, 0.0) if rows else Carry()
+            undone = undone_work(child, self._relatives.members(child.job))
+            return (
+                carry(load_view(self._host, rows[0])[0], target, None, 0.0, (), undone) if rows else Carry()
+            )
         except Refused as refused:
             if refused.code != "step_changed":
                 raise

@@ -34,6 +34,7 @@ from whyflow.runtime.ids import new_id
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.runtime.runs import job_members, replay
 from whyflow.runtime.runs.create import RunSpec
+from whyflow.runtime.undo.gone import undone_work
 from whyflow.secrets import KeyUnavailable
 from whyflow.values import Json, same
 from whyflow.workflow.definition import Workflow
@@ -264,7 +265,8 @@ class Retries:
         supplied = supplied_outputs(
             self._host, view.state, spec.workflow, outputs or {}, by or current_user()
         )
-        carried = carry(view, spec.workflow, from_step, self._host.clock.now(), supplied)
+        undone = undone_work(view.state, Relatives(self._host).members(view.state.job, but=row.id))
+        carried = carry(view, spec.workflow, from_step, self._host.clock.now(), supplied, undone)
         _check_has_work(view.state, spec.workflow, carried)
         return self._draft(attrs.evolve(spec, id=run, carried=carried.events, puts=[turn]), view, carried)
 
@@ -397,7 +399,9 @@ class Retries:
             )
 
 
-def check_consent(plan: reports.PlanReport | reports.CausePlan, consent: bool | str | None) -> None:
+def check_consent(
+    plan: reports.PlanReport | reports.CausePlan | reports.UndoPlan, consent: bool | str | None
+) -> None:
     if plan["needs_consent"] and not consent:
         raise Refused(
             "\n".join(plan["reasons"]),

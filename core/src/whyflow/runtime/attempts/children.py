@@ -9,6 +9,7 @@ from whyflow.failures import Failure, Invalid, Refused
 from whyflow.journal import events as ev
 from whyflow.journal import jobs
 from whyflow.journal.carry import carry
+from whyflow.journal.reversals import has_any
 from whyflow.journal.scope import View
 from whyflow.journal.units import Child
 from whyflow.loading import check_inputs, inputs_schema
@@ -22,6 +23,7 @@ from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.runtime.runs.create import RunSpec, build_run, with_files_stored
 from whyflow.runtime.runs.replay import load_view
+from whyflow.runtime.undo.gone import undone_work, was_undone_for_parent
 from whyflow.values import HIDDEN, Json, as_json, dig
 from whyflow.workflow.definition import Workflow
 
@@ -147,7 +149,7 @@ def _shown_inputs(attempt: Attempt, given: Json, checked: dict[str, Json]) -> Js
 def _start(attempt: Attempt, key: str, spec: RunSpec) -> None:
     writer = attempt.writer
     earlier, others = _earlier(attempt, key, spec)
-    if earlier is not None and earlier.state.status != "succeeded":
+    if earlier is not None and (earlier.state.status != "succeeded" or was_undone_for_parent(earlier.state)):
         spec = _retrying(attempt, spec, earlier, others)
     elif earlier is not None and earlier.state.id not in writer.state.children:
         admission.check_reuse(writer, attempt.unit, writer.other_members(recheck=False))
@@ -189,7 +191,9 @@ def _reuse(attempt: Attempt, key: str, child: View) -> None:
     assert state.ended is not None and shown.ended is not None
     attempt.record(ev.ChildStarted(*attempt.here, key, state.id, state.workflow.name, reused=True))
     output = ev.veil(state.ended.output, shown.ended.output)
-    attempt.record(ev.ChildEnded(attempt.writer.now(), state.id, "succeeded", output))
+    attempt.record(
+        ev.ChildEnded(attempt.writer.now(), state.id, "succeeded", output, undoable=has_any(state))
+    )
 
 
 def _earlier(attempt: Attempt, key: str, spec: RunSpec) -> tuple[View | None, Members]:
@@ -217,7 +221,9 @@ def same_job(earlier: dict[str, Json], inputs: dict[str, Json]) -> bool:
 def _retrying(attempt: Attempt, spec: RunSpec, earlier: View, others: Members) -> RunSpec:
     created = earlier.state.created
     try:
-        carried = carry(earlier, spec.workflow, None, attempt.writer.now())
+        carried = carry(
+            earlier, spec.workflow, None, attempt.writer.now(), (), undone_work(earlier.state, others)
+        )
     except Refused as refused:
         message = f"The child run {created.id} can't be continued. {refused.message}"
         raise _not_started("child_failed", message, "Retry with --from this step.") from None

@@ -24,6 +24,7 @@ from whyflow.runtime.effects import business_keys
 from whyflow.runtime.effects.relatives import EarlierWrite, Members
 from whyflow.runtime.runs.replay import load_view
 from whyflow.runtime.runs.writer import Writer
+from whyflow.runtime.undo.gone import check_not_undone
 from whyflow.values import Json, same
 
 
@@ -218,8 +219,6 @@ def check_reuse(writer: Writer, unit: Unit, others: Members, job: str = "", root
     if unit.step.final and not job:
         return
     if not job and any(each.undoing for each in others.states):
-        from whyflow.runtime.undo.gone import check_not_undone
-
         check_not_undone(state, others)
     found = writer.relatives.undoing(
         job or state.job, root or state.created.root_id, others, state.created.tree

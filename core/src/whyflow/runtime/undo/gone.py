@@ -62,3 +62,8 @@ def _keeps(state: RunState, maker: RunState, undo: Undo) -> bool:
         maker.id,
         undo.reversal.slot,
     ) in state.covered
+
+
+def was_undone_for_parent(child: RunState) -> bool:
+    """Then its output no longer stands, even if it succeeded."""
+    return any(undo.sweep.started.asker is not None for undo in _touched(child))
