@@ -43,7 +43,7 @@ def test_a_report_that_strays_from_its_type_is_noticed():
 
 def test_a_deed_that_is_not_listed_is_refused_to_an_admin():
     with pytest.raises(whyflow.Refused) as refused:
-        Caller("ops", "admin").must_be_allowed("forget")
+        Caller("ops", "admin").must_be_allowed("unlisted")
     assert refused.value.code == "not_allowed"
 
 

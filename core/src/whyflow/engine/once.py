@@ -18,7 +18,7 @@ from whyflow.jsontext import to_stored
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import KeyedRequest
-from whyflow.runtime.request_marks import Mark, Superseded, marking
+from whyflow.runtime.request_marks import RequestMark, Superseded, marking
 from whyflow.runtime.workers.heartbeat import live_services
 from whyflow.runtime.workers.process_lock import process_of
 from whyflow.values import Json
@@ -54,7 +54,7 @@ class Once:
         # Sealed, since a hash would let a short secret among the inputs be guessed.
         host, sealed = self._host, self._host.vault.seal(asked)
         now, holder = self._store.now(), host.process_lock.enter()
-        mark = Mark(self._store, key, KeyedRequest(sealed, holder, now))
+        mark = RequestMark(self._store, key, KeyedRequest(sealed, holder, now))
         try:
             result = _marked(mark, act)
         except StoreError:
@@ -75,7 +75,7 @@ class Once:
         finally:
             host.process_lock.leave(holder, left_leases=False)
 
-    def _finish(self, mark: Mark, answer: Json, *, always: bool = False) -> None:
+    def _finish(self, mark: RequestMark, answer: Json, *, always: bool = False) -> None:
         """If this can't be stored, the mark alone still keeps the request from being repeated."""
         if mark.made or always:
             over = attrs.evolve(mark.request, over=True, answer=answer and self._host.vault.seal(answer))
@@ -132,7 +132,7 @@ def forget_old_requests(host: Host) -> None:
             host.store.commit(Change(puts=old))
 
 
-def _marked(mark: Mark, act: Callable[[], Json]) -> Json:
+def _marked(mark: RequestMark, act: Callable[[], Json]) -> Json:
     token = marking.set(mark)
     try:
         return act()

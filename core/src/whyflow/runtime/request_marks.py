@@ -23,14 +23,14 @@ _PREPARATIONS = frozenset(
     each.name for each in (records.ARTIFACT_CONTENTS, records.ARTIFACT_HOLDS, records.ARTIFACT_DRAFTS)
 )
 
-marking: ContextVar[Mark | None] = ContextVar("marking", default=None)
+marking: ContextVar[RequestMark | None] = ContextVar("marking", default=None)
 
 
 class Superseded(Exception):
     """Another copy of the request has acted. Nothing was written."""
 
 
-class Mark:
+class RequestMark:
     """One copy's claim to a request's key. `made` says that it has been stored."""
 
     def __init__(self, store: Store, key: str, request: KeyedRequest) -> None:

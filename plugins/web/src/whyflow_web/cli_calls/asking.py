@@ -13,7 +13,7 @@ from starlette.requests import Request
 import whyflow
 from whyflow import Json, reports
 from whyflow.access import legible, wire
-from whyflow_web.cli_calls.body import Body
+from whyflow_web.cli_calls.body import CallBody
 from whyflow_web.routes.bodies import Index
 from whyflow_web.visit import Visit
 
@@ -46,7 +46,7 @@ class Asking(Visit):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self.body = Body(request)
+        self.body = CallBody(request)
 
     def show(self, kind: Any, report: Json) -> Json:
         """What the caller may see. A command that prints words rather than JSON asks for it `?legible`."""

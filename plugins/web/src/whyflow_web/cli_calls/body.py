@@ -12,7 +12,7 @@ from whyflow.access import wire
 from whyflow_web.routes.hooks import arriving
 
 
-class Body:
+class CallBody:
     """`arguments` are read at once, and files only when the caller has been found able to send them."""
 
     def __init__(self, request: Request) -> None:
