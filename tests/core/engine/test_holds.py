@@ -67,8 +67,10 @@ def test_a_secret_that_is_gone_on_waking_holds_the_run_and_keeps_its_work(bench,
 
 
 def test_a_command_that_lacks_a_plugin_does_not_hold_a_run_of_the_workers(bench):
-    run = bench.run("- {id: a, act: a}", detach=True)
-    assert bench.open(world=False).cancel(run.id).status == "queued"
+    with bench.worker():
+        run = bench.run("- {id: w, wait: 1h}\n- {id: a, act: a}", detach=True)
+        until(lambda: bench.engine.get(run.id).status == "waiting")
+    assert bench.open(world=False).cancel(run.id).status == "waiting"
     with bench.worker():
         assert bench.engine.follow(run.id).status == "cancelled"
 
@@ -86,7 +88,6 @@ def test_settling_an_ended_run_without_its_key_says_so(bench, monkeypatch):
 
 def test_a_command_that_lacks_a_plugin_can_resume_a_run_for_workers_that_have_it(bench):
     run = bench.run("- {id: a, act: a}", detach=True)
-    with bench.worker(world=False):
-        assert bench.engine.follow(run.id).status == "held"
+    assert bench.open(world=False).resume(run.id).status == "held"
     with bench.worker():
         assert bench.open(world=False).resume(run.id).status == "succeeded"

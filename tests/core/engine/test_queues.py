@@ -3,17 +3,15 @@
 import pytest
 
 import whyflow
-from tests.core.engine.bench import Nodes
 from tests.waiting import until
 
 PER_CUSTOMER = """
 inputs: {customer: {}}
 concurrency: {limit: 1, key: KEY}
 steps:
-  - {id: ask, ask: go}
+  - {id: ask, approval: Go}
 """
 ON_GPU = "runs_on: [gpu, eu]\nsteps: [{id: a, act: a}]"
-ASKS = Nodes(ask=lambda _, ctx: ctx.approve("ok", "Go?").verdict)
 
 
 def why(bench, run):
@@ -22,7 +20,6 @@ def why(bench, run):
 
 @pytest.mark.parametrize("key", ["inputs.customer", "'${{ inputs.customer }}'"])
 def test_runs_queue_only_behind_those_with_the_same_key(bench, key):
-    bench.open(ASKS)
     runs = [bench.run(PER_CUSTOMER.replace("KEY", key), {"customer": each}) for each in "abbab"]
     assert [run.status for run in runs] == ["waiting", "waiting", "queued", "queued", "queued"]
     assert runs[3].stall.run == runs[0].id
@@ -34,7 +31,6 @@ def test_runs_queue_only_behind_those_with_the_same_key(bench, key):
 
 
 def test_a_secret_key_stays_hidden_and_still_tells_runs_apart(bench):
-    bench.open(ASKS)
     text = PER_CUSTOMER.replace("KEY", "upper(inputs.customer)").replace("{}", "{type: string, secret: true}")
     runs = [bench.run(text, {"customer": each}) for each in ("first-secret", "other-secret", "first-secret")]
     assert [run.status for run in runs] == ["waiting", "waiting", "queued"]
@@ -42,15 +38,20 @@ def test_a_secret_key_stays_hidden_and_still_tells_runs_apart(bench):
 
 
 def test_a_key_that_cannot_be_worked_out_fails_the_run_before_any_step(bench):
-    text = "inputs: {order: {}}\nconcurrency: {limit: 1, key: inputs.order.customer}\nsteps: [{id: a, act: a}]"
+    text = (
+        "inputs: {order: {}}\nconcurrency: {limit: 1, key: inputs.order.customer}\nsteps: [{id: a, act: a}]"
+    )
     run = bench.run(text + "\nfinally: [{id: z, act: z}]", {"order": {"custmer": 1}})
-    assert (run.status, run.summary["failure"]["field"], bench.world.acts) == ("failed", "concurrency.key", [])
+    assert (run.status, run.summary["failure"]["field"], bench.world.acts) == (
+        "failed",
+        "concurrency.key",
+        [],
+    )
     assert "customer" in run.summary["why"]
-    assert bench.engine.retry(run.id, inputs={"order": {"customer": 1}}).status == "succeeded"
+    assert bench.engine.rerun(run.id, inputs={"order": {"customer": 1}}).status == "succeeded"
 
 
 def test_a_child_shares_its_ancestors_slot_only_for_the_same_key(bench):
-    bench.open(ASKS)
     path = bench.write(
         """
         inputs: {customer: {type: string}, then: {type: string, default: ""}}
@@ -59,13 +60,13 @@ def test_a_child_shares_its_ancestors_slot_only_for_the_same_key(bench):
           - id: child
             if: inputs.then != ''
             workflow: {name: flow, inputs: {customer: "${{ inputs.then }}"}}
-          - {id: ask, else_of: child, ask: go}
+          - {id: ask, else_of: child, approval: Go}
         """
     )
     bench.engine.publish(workflow := bench.engine.load(path))
     for customer in "ab":
         parent = bench.engine.run(workflow, {"customer": customer, "then": "a"})
-        child = bench.engine.get(parent.summary["children"][0]["run"])
+        child = bench.engine.get(parent.summary["children"][0])
         assert child.status == ("waiting" if customer == "a" else "queued")
 
 
@@ -92,7 +93,7 @@ def test_a_run_waits_for_a_worker_with_all_its_labels_and_says_so(bench):
         assert bench.engine.follow(other.id).status == "succeeded"
         for stuck in (bench.engine.follow(run.id), bench.engine.resume(run.id)):
             assert (stuck.status, stuck.stall.reason) == ("queued", "no_worker")
-        assert stuck.summary["why"].startswith("No worker fits: none that is running has the label gpu")
+        assert stuck.summary["why"] == "No worker fits: it needs one with the labels eu and gpu."
         assert stuck.summary["commands"] == ["whyflow serve --label eu --label gpu"]
         with bench.worker(settings={"labels": ("gpu", "eu", "more")}):
             assert bench.engine.follow(run.id).status == "succeeded"
@@ -102,7 +103,7 @@ def test_a_run_waits_for_a_worker_with_all_its_labels_and_says_so(bench):
 def test_a_run_waits_for_a_worker_with_its_node_types_instead_of_being_held(bench):
     with bench.worker(world=False):
         run = bench.run("- {id: a, act: a}", detach=True)
-        assert "has the node type act" in bench.engine.follow(run.id).summary["why"]
+        assert "with the node type act" in bench.engine.follow(run.id).summary["why"]
         with bench.worker():
             assert bench.engine.follow(run.id).status == "succeeded"
 
@@ -111,7 +112,7 @@ def test_a_run_that_fits_no_worker_still_expires_and_can_be_cancelled(bench):
     with bench.worker(world=False):
         expiring, cancelled = (bench.run(f"timeout: 1h\n{ON_GPU}", detach=True) for _ in range(2))
         assert bench.open(world=False).cancel(cancelled.id).status == "cancelled"
-        bench.clock.advance(3601)
+        bench.clock.advance("61m")
         until(lambda: bench.engine.get(expiring.id).status == "expired")
 
 

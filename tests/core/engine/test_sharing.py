@@ -1,6 +1,7 @@
 """Connections with `rate` and `at_once`, and what a refusal for speed does to all who use one."""
 
 import threading
+import time
 from collections import defaultdict
 
 import attrs
@@ -10,6 +11,7 @@ import whyflow
 from tests.core.engine.bench import Nodes
 from tests.waiting import until
 from whyflow.runtime.host import Clock
+from whyflow.testing import FakeClock
 
 
 @attrs.frozen
@@ -80,6 +82,14 @@ class Api:
         return [whyflow.NodeType("use", Use, run, retry=whyflow.Retry(3))]
 
 
+class StillClock(FakeClock):
+    def __init__(self):
+        self.ahead = time.time()
+
+    def now(self):
+        return self.ahead
+
+
 def too_fast(retry_after=None):
     return whyflow.Failure("rate_limited", "Too fast.", sent=True, retry_after=retry_after, too_fast=True)
 
@@ -106,8 +116,8 @@ def api(bench):
 
 
 def attempts(bench, run, step="each"):
-    report = bench.engine.timeline(run.id)
-    return sum(each["type"] == "attempt_started" and each["step"] == step for each in report)
+    items = [None] if step != "each" else range(len(bench.step(run, step)["items"]))
+    return sum(len(bench.engine.step_report(run.id, step, item)["attempts"]) for item in items)
 
 
 def waiting(bench, run):
@@ -120,7 +130,9 @@ def test_a_rate_holds_across_runs_and_waiting_costs_no_attempt(bench, api):
     assert (len(api.calls), api.most_within(60)) == (16, 5)
     assert api.times[-1] - api.times[0] < 3 * 63
     told = [each["text"] for each in bench.engine.timeline(runs[0].id)]
-    assert any("waits for its turn on the connection api, which allows 5 calls in 1m" in each for each in told)
+    assert any(
+        "waits for its turn on the connection api, which allows 5 calls in 1m" in each for each in told
+    )
 
 
 def test_limits_are_apart_for_another_destination_or_project_and_absent_in_a_test_run(bench, api):
@@ -145,12 +157,14 @@ def test_at_once_holds_across_workers(bench, api):
 
 def test_a_step_in_line_holds_nothing_and_those_behind_a_cancelled_one_move_up(bench, api):
     # The clock stands still, so nobody goes on by looking again: each must be called.
+    bench.clock = StillClock()
+    bench.open(api)
     with bench.worker(api):
         holder = bench.run(flow("at_once: 1", [one("first", hold=True)]), detach=True)
         until(lambda: api.calls)
         runs = {}
         for name in ("second", "third", "fourth"):
-            bench.clock.advance(0.1)
+            bench.clock.advance("100ms")
             runs[name] = bench.run(flow("at_once: 1", [one(name)]), detach=True)
             wait = waiting(bench, runs[name])
         assert (wait["reason"], wait["connection"]) == ("at_once", "api")
@@ -170,7 +184,7 @@ def test_a_run_that_never_comes_for_its_turn_is_passed_over(bench, api):
     with bench.worker(api):
         absent = bench.run(flow("rate: 1/m", [one("absent")]), detach=True)
         waiting(bench, absent)
-    bench.clock.advance(1)
+    bench.clock.advance("1s")
     assert bench.run(flow("rate: 1/m", [one("later")])).status == "succeeded"
     assert bench.engine.resume(absent.id).status == "succeeded"
     assert (api.calls, api.most_within(60)) == (["first", "later", "absent"], 1)
@@ -217,9 +231,9 @@ def test_without_a_setting_a_burst_finishes_late_rather_than_fails(bench, api, c
 
 
 def test_a_refusal_slows_those_who_were_not_refused(bench, api):
-    api.refuses = lambda now: too_fast(100)
+    refused_at, api.refuses = bench.clock.now(), lambda now: too_fast(100)
     assert bench.run(flow("", [one("a")[:-1] + ", retry: {attempts: 1}}"])).status == "failed"
-    refused_at, api.refuses = bench.clock.now(), lambda now: None
+    api.refuses = lambda now: None
     bench.open(api)
     run = bench.run(flow("", [one("b")]), name="another")
     assert api.times[0] >= refused_at + 100

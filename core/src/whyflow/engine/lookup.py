@@ -141,7 +141,7 @@ class Lookup:
             status="interrupted" if lost else status,
             driver=row.driver,
             worker_alive=lack is None,
-            lacks_labels=lack.labels if lack else (),
+            lacks_labels=lack.wanted if lack else (),
             lacks_types=lack.node_types if lack else (),
             queue_position=self._queue_position(row) if row.slot == "queued" else None,
             child_waits=[wait for each in self.asking_below(row) for wait in self._waits_for_people(each)],

@@ -16,7 +16,7 @@ class Facts:
     status: the effective one; a running run whose worker is gone is `interrupted`.
     queue_position: counted from 1. driver: `workers`, or whatever else the run belongs to.
     note, author, published_at: of the run's version. retries: the ids of later runs that continue it.
-    lacks_labels, lacks_types: what keeps every living worker from taking it. `worker_alive` is then false.
+    lacks_labels, lacks_types: if no living worker fits it, its labels, and the node types that are missing.
     child_waits: the `waiting` entries of its descendants that need a person.
     """
 

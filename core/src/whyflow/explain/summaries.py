@@ -402,7 +402,7 @@ def no_worker_fits(labels: Sequence[str], node_types: Sequence[str]) -> tuple[st
         for kind, names in (("label", labels), ("node type", node_types))
         if names
     ]
-    text = f"No worker fits: none that is running has {' and '.join(lacks)}, with all else that it needs."
+    text = f"No worker fits: it needs one with {', and '.join(lacks)}."
     return text, {"kind": "serve", "labels": list(labels)}
 
 

@@ -149,7 +149,7 @@ class TriggerReports:
             yield from self._missing_services(name, [each["kind"] for each in triggers], alive)
             lack = "worker" in alive and unmet(self._host, self._host.versions.workflow(name, head.live))
             if lack:
-                yield _obstacle("no_worker", *no_worker_fits(lack.labels, lack.node_types))
+                yield _obstacle("no_worker", *no_worker_fits(lack.wanted, lack.node_types))
 
     def _missing_services(
         self, name: str, kinds: list[str], alive: set[str]

@@ -30,8 +30,9 @@ T = TypeVar("T")
 _FRONT = 32
 # Whoever is this late for a turn is passed over, and keeps its rank for when it comes.
 _LATE_SECONDS = 5.0
-# One that isn't called looks again after a quarter of the time that it has waited, within these bounds.
-_SOONEST_LOOK, _LATEST_LOOK, _LATEST_LOOK_OF_FIRST = 5.0, 300.0, 15.0
+# One that isn't called looks again after half the time that it has waited, within these bounds: the first in
+# line, each run's first at the front, and the rest.
+_LOOKS_OF_FIRST, _LOOKS_AT_FRONT, _LOOKS = (5.0, 15.0), (5.0, 60.0), (60.0, 600.0)
 _NEARLY = 0.05
 # How long a process trusts that a connection without limits isn't slowed.
 _CALM_SECONDS = 0.5
@@ -107,11 +108,11 @@ class Line:
                 return None
             self._evict_the_lost(edit.usage, holder)
             room, ahead = edit.usage.room(edit.now), edit.ahead_of(ticket)
-            if ahead < min(room.calls, _FRONT):
+            if len(ahead) < min(room.calls, _FRONT):
                 edit.remove(ticket)
                 edit.usage.enter(id, ticket.run, fence, holder, edit.now)
                 return None
-            until = _next_look(ticket, room, edit.now, first=ahead == room.calls)
+            until = _next_look(ticket, ahead, room, edit.now)
             edit.add(attrs.evolve(ticket, due=until))
             others = (each.run for each in edit.usage.occupied().values() if each.run != ticket.run)
             return Refusal(room, until, next(others, None) if room.reason == "at_once" else None)
@@ -158,11 +159,13 @@ class Line:
                 return result
 
 
-def _next_look(ticket: Ticket, room: Room, now: float, *, first: bool) -> float:
+def _next_look(ticket: Ticket, ahead: list[Ticket], room: Room, now: float) -> float:
+    first = len(ahead) == room.calls
     if first and room.until is not None:
         return room.until
-    latest = _LATEST_LOOK_OF_FIRST if first else _LATEST_LOOK
-    return now + min(max((now - ticket.since) / 4, _SOONEST_LOOK), latest)
+    leads = len(ahead) < _FRONT and all(each.run != ticket.run for each in ahead)
+    soonest, latest = _LOOKS_OF_FIRST if first else _LOOKS_AT_FRONT if leads else _LOOKS
+    return max(room.until or now, now) + min(max((now - ticket.since) / 2, soonest), latest)
 
 
 class Edit:
@@ -195,8 +198,9 @@ class Edit:
             if len(page) <= _FRONT:
                 return
 
-    def ahead_of(self, ticket: Ticket) -> int:
-        return sum(key < ticket.key for key in self._front)
+    def ahead_of(self, ticket: Ticket) -> list[Ticket]:
+        own = ticket.key
+        return [each for key, each in self._front.items() if key < own]
 
     def add(self, ticket: Ticket) -> None:
         self._front[ticket.key] = ticket
@@ -210,7 +214,7 @@ class Edit:
         """Those for whom there is room, and the one behind them if it would sleep past its turn."""
         room = self.usage.room(self.now)
         for rank, (_, ticket) in enumerate(sorted(self._front.items())[: min(room.calls + 1, _FRONT)]):
-            turn = self.now if rank < room.calls else room.until or self.now + _LATEST_LOOK_OF_FIRST
+            turn = self.now if rank < room.calls else room.until or self.now + _LOOKS_OF_FIRST[1]
             if ticket.due > turn + _NEARLY and ticket.run != uncalled:
                 self.add(attrs.evolve(ticket, due=self.now))
                 key = f"{CALLED}{dumps([ticket.step, ticket.item, os.urandom(6).hex()])}"

@@ -17,10 +17,14 @@ _node_types: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
 
 @attrs.frozen
 class Lack:
-    """What the living worker that comes nearest doesn't have. With none alive, that is all the labels."""
+    """What the living worker that comes nearest doesn't have. With none alive, that is all the labels.
+
+    wanted: the labels that a new worker would need.
+    """
 
     labels: tuple[str, ...] = ()
     node_types: tuple[str, ...] = ()
+    wanted: tuple[str, ...] = ()
 
 
 def needs_of(workflow: Workflow, labels: Sequence[str]) -> str:
@@ -41,12 +45,12 @@ def lack(host: Host, needs: str) -> Lack | None:
     wanted = needs.split()
     workers = [each for each in live_services(host) if each["service"] == "worker"]
     if not workers:
-        return Lack(labels_in(wanted))
+        return Lack(labels_in(wanted), (), labels_in(wanted))
     missing = min(
         ([word for word in wanted if word not in each.get("has", wanted)] for each in workers), key=len
     )
     types = tuple(word for word in missing if not word.startswith(LABEL))
-    return Lack(labels_in(missing), types) if missing else None
+    return Lack(labels_in(missing), types, labels_in(wanted)) if missing else None
 
 
 def unmet(host: Host, workflow: Workflow) -> Lack | None:
