@@ -21,7 +21,7 @@ _KEYS = (
     "name", "description", "project", "inputs", "connections", "output", "timeout", "concurrency", "triggers",
     "tests", "concurrency_key", "runs_on",
 )  # fmt: skip
-_DERIVED = frozenset({"id", "config", "per_item", "gate", "reads", "reads_status", "places"})
+_DERIVED = frozenset({"id", "config", "per_item", "gate", "callbacks", "reads", "reads_status", "places"})
 _AS_WRITTEN = {"condition": "if", "final": "finally"}
 
 

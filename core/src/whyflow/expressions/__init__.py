@@ -6,11 +6,12 @@ from whyflow.expressions.decoding import first_undecodable, require_decoded
 from whyflow.expressions.expression import Expression, expressions_in, locate_bare, parse, parse_bare
 from whyflow.expressions.keys import render_key
 from whyflow.expressions.phrases import path_name, value_text
-from whyflow.expressions.scope import GROUP_KEYS, ROOTS, STEP_KEYS, Scope, Unavailable
+from whyflow.expressions.scope import CALLBACK, GROUP_KEYS, ROOTS, STEP_KEYS, Scope, Unavailable
 from whyflow.expressions.templates import Rendered, Template, Text, compile_template, evaluate, render
 from whyflow.expressions.tokens import ExpressionError
 
 __all__ = [
+    "CALLBACK",
     "GROUP_KEYS",
     "ROOTS",
     "STEP_KEYS",

@@ -136,6 +136,8 @@ def _against(parent: Node, index: int) -> tuple[tuple[str, Span], ...]:
 
 
 def _is_fixed(keys: Keys) -> bool:
+    if keys[:2] == ("run", "callbacks"):
+        return len(keys) > 2
     return keys[0] in _FIXED_ROOTS and len(keys) > 1 and isinstance(keys[1], str)
 
 

@@ -16,6 +16,7 @@ STEP_KEYS = ("output", "status", "failure", "failed_items", "artifacts")
 GROUP_KEYS = ("item", "index", "previous")
 # What only a step that succeeded has.
 RESULT_KEYS = ("output", "artifacts")
+CALLBACK = "run.callbacks."
 MAX_SIZE = 16 << 20
 
 
@@ -62,6 +63,7 @@ class Scope:
     roots: whichever of `inputs`, `run`, `item`, `index`, `output`, `previous` and `event` exist here.
         One that is an `Unavailable` came from a step without output.
     secret: gives a secret or raises Failure. None where secrets can't be read.
+        It gives callback addresses too, whose names begin with `CALLBACK`.
     lenient: the output of a step that didn't succeed reads as null.
     shown: a twin that holds what people may see, with HIDDEN for masked parts. None if nothing is masked.
     max_size: the most characters that a computed value may take.

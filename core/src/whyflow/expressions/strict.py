@@ -13,7 +13,7 @@ from whyflow.expressions.faults import Fault, together
 from whyflow.expressions.gaps import Gap
 from whyflow.expressions.key_checking import KeyCheckingEvaluator
 from whyflow.expressions.phrases import name_of, sentence, value_text, with_value
-from whyflow.expressions.scope import RESULT_KEYS, STEP_KEYS, Scope, StepView, Unavailable
+from whyflow.expressions.scope import CALLBACK, RESULT_KEYS, STEP_KEYS, Scope, StepView, Unavailable
 from whyflow.expressions.tree import SUFFIXES, Node
 from whyflow.failures import Failure
 from whyflow.jsontext import spelled
@@ -54,6 +54,9 @@ class StrictEvaluator(KeyCheckingEvaluator):
         elif keys[0] == "secrets":
             self.read_secret = True
             value = self.descend(node, 2, self.secret(node))
+        elif keys[0] == "run" and len(keys) > 2 and keys[1] == "callbacks":
+            self.read_secret = True
+            value = self.descend(node, 3, self.secret(node))
         else:
             value = self._read_root(node)
         if isinstance(value, (list, dict, Undecodable)):
@@ -79,7 +82,8 @@ class StrictEvaluator(KeyCheckingEvaluator):
             fix = "Secrets can be read only in a node type's fields, in connections and in triggers."
             raise Fault("expression_failed", "A secret can't be read here.", fix, span=node.span)
         try:
-            return self.scope.secret(str(node.value[1]))
+            keys = node.value
+            return self.scope.secret(str(keys[1]) if keys[0] == "secrets" else f"{CALLBACK}{keys[2]}")
         except Failure as failure:
             if failure.code != "secret_missing":
                 raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from itertools import chain
 from typing import TypeAlias
 
 import attrs
@@ -13,6 +14,7 @@ from whyflow.items import Item, within
 from whyflow.journal import events as ev
 from whyflow.journal.addresses import Address, Places, beside, of_slot, way_to
 from whyflow.journal.artifact_values import as_list
+from whyflow.journal.callbacks import kept_runs
 from whyflow.journal.checkpoints import checkpoints_of
 from whyflow.journal.outdating import Outdating, Results, ran_out_of_rounds, reopened
 from whyflow.journal.reversals import is_undoable
@@ -43,7 +45,7 @@ class Carry:
 
     @property
     def events(self) -> list[ev.Event]:
-        links = [self.links] if self.links.keys or self.links.children else []
+        links = [self.links] if self.links.keys or self.links.children or self.links.callbacks else []
         return [*self.results.values(), *self.supplied.values(), *links, *self.checkpoints]
 
     @property
@@ -100,6 +102,9 @@ def carry(
     _drop_outdated_skips(state, target, results)
     _refuse_changes(state, target, results)
     links = ev.LinksCarried(now, _keys(state, target, afresh, undone), _children(state, afresh) | children)
+    reused = (place for place, each in results.items() if each.status not in (None, "skipped"))
+    continued = (place for place in map(of_slot, chain(links.keys, links.children)) if place not in undone)
+    links.callbacks = kept_runs(state, target, chain(reused, supplied, continued))
     kept = Carry(results, links, target=target)
     same = [step.id for step in target.steps if _is_unchanged(state, target, step, afresh, kept)]
     checkpoints = [

@@ -306,10 +306,14 @@ class OutputSupplied(UnitEvent):
 
 @attrs.define(eq=False, repr=False)
 class LinksCarried(Event):
-    """By slot: the keys of writes that were left in doubt, and the child runs that a retry continues."""
+    """By slot: the keys of writes that were left in doubt, and the child runs that a retry continues.
+
+    callbacks: the runs in which the addresses of steps with a key of their own were given out.
+    """
 
     keys: dict[str, str] = attrs.Factory(dict)
     children: dict[str, str] = attrs.Factory(dict)
+    callbacks: dict[str, str] = attrs.Factory(dict)
 
 
 @attrs.define(eq=False, repr=False)

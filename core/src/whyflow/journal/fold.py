@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import attrs
 
 from whyflow.items import in_round, within
+from whyflow.journal import callbacks, lifecycle, undos, verifying
 from whyflow.journal import events as ev
-from whyflow.journal import lifecycle, undos, verifying
 from whyflow.journal.artifact_values import as_list, by_name
 from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
@@ -119,6 +119,7 @@ def _output_supplied(state: RunState, event: ev.OutputSupplied) -> None:
 def _links_carried(state: RunState, event: ev.LinksCarried) -> None:
     state.carried_keys.update(event.keys)
     state.earlier_children.update(event.children)
+    state.callback_runs.update(event.callbacks)
 
 
 @_on(ev.CheckpointCarried)
@@ -360,6 +361,8 @@ def _effect_started(state: RunState, event: ev.EffectStarted) -> None:
         entry = state.entries[slot] = Entry(slot, unit, unit.attempts[-1], event, event.state, [])
         entry.place = len(state.entries) + len(state.children)
         unit.entries.append(entry)
+    if event.state == "deduplicated" and event.run is not None:
+        callbacks.adopt(state, unit, event.run)
     entry.sendings += event.state == "in_flight"
     entry.unanswered = entry.state == "in_doubt" and entry.resolution is None
     entry.attempt, entry.started, entry.state, entry.resolution = unit.attempts[-1], event, event.state, None

@@ -126,7 +126,7 @@ def run_value(state: RunState) -> Json:
 def look_up(state: RunState, unit: Unit | None, path: Keys, round: int = 1) -> Json:
     """The value that a recorded read saw. `round` counts from 1, and matters to `previous` and `output`."""
     root, rest = path[0], path[1:]
-    if root == "secrets":
+    if root == "secrets" or path[:2] == ("run", "callbacks"):
         return HIDDEN
     if (
         unit is not None

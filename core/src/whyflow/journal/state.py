@@ -83,6 +83,7 @@ class RunState:
         self.supplied: dict[tuple[str, Item], ev.OutputSupplied] = {}
         self.carried_keys: dict[str, str] = {}
         self.earlier_children: dict[str, str] = {}
+        self.callback_runs: dict[str, str] = {}
         self.checkpoints: dict[str, ev.CheckpointCarried] = {}
         self.keeps_work = False  # Whether any of that is work that was done.
         self.covered: set[tuple[str, str]] = set()  # By run and slot, what the checkpoints hold.

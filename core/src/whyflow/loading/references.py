@@ -74,6 +74,16 @@ class Reads:
     groups: set[str] = attrs.Factory(set)
 
 
+@attrs.frozen
+class CallbackRead:
+    """A `run.callbacks.ID` in a step's fields. It is checked once all steps have been read."""
+
+    giver: str
+    receiver: str
+    node: SourceNode
+    span: tuple[int, int]
+
+
 class References:
     """`positions` has each step's place in the file; those from `body` on stand under `finally`.
 
@@ -89,6 +99,7 @@ class References:
         self.group_of: dict[str, str] = {}  # For each step that is in one.
         self.group_keys: dict[str, tuple[str, ...]] = {}  # What each group's steps may read of it.
         self.secrets: dict[str, None] = {}
+        self.callbacks: list[CallbackRead] = []
         self.vars: dict[str, Json] | None = None
 
     def templates(self, node: SourceNode, place: Place, reads: Reads | None = None) -> None:
@@ -182,6 +193,9 @@ class References:
                 code, message, hint, index = finding
                 start, end = reference.spans[index] if reference.spans else (0, len(expression.source))
                 self.source.report(node, code, message, hint, (offset + start, offset + end))
+            elif reference.keys[:2] == ("run", "callbacks") and place.own is not None:
+                span = (offset + reference.spans[2][0], offset + reference.spans[2][1])
+                self.callbacks.append(CallbackRead(place.own, str(reference.keys[2]), node, span))
             elif reference.against:
                 self._possible(node, offset, reference)
 
@@ -228,6 +242,8 @@ class References:
             self.secrets[str(name)] = None
         if root == "inputs" and name is not None and name not in self.inputs:
             return "unknown_input", f"There is no input {name}.", self.input_hint(str(name)), 1
+        if (root, name) == ("run", "callbacks"):
+            return _callback(key, place)
         return _run_key(str(name), place) if root == "run" and name is not None else None
 
     def _var(self, name: str | int | None) -> _Finding | None:
@@ -306,6 +322,16 @@ def _step_key(reference: Reference, name: str, key: str | int | None, reads: Rea
     return "output_missing", message, hint, 1 if key is None else 2
 
 
+def _callback(receiver: str | int | None, place: Place) -> _Finding | None:
+    if "secrets" not in place.roots or place.own is None:
+        hint = "It is hidden like a secret, and only the fields of a step's node type can give it out."
+        return "root_unavailable", "run.callbacks can't be read here.", hint, 1
+    if not isinstance(receiver, str):
+        hint = "Name a receive step below: run.callbacks.ID."
+        return "name_missing", "run.callbacks can't be read as a whole.", hint, 1
+    return None
+
+
 def _run_key(key: str, place: Place) -> _Finding | None:
     known = RUN_KEYS + _FINAL_RUN_KEYS * place.final
     if key in known:
@@ -313,7 +339,7 @@ def _run_key(key: str, place: Place) -> _Finding | None:
     if key in _FINAL_RUN_KEYS:
         hint = "To see how one step ended, read steps.ID.status."
         return "root_unavailable", f"run.{key} can be read only under finally.", hint, 1
-    return "unknown_key", f"run has no key {key}.", suggestion(key[:100], known), 1
+    return "unknown_key", f"run has no key {key}.", suggestion(key[:100], (*known, "callbacks")), 1
 
 
 def _roots_hint(place: Place) -> str:

@@ -57,7 +57,14 @@ class Steps:
         steps = [self._step(node, position, nodes) for position, node in enumerate(self._all)]
         anywhere = Place(ROOTS, len(self._all), final=True).also(*_LOOP, "previous", "secrets")
         nodes.check_unused_defaults(anywhere)
-        return tuple(step for step in steps if step)
+        whole = tuple(step for step in steps if step)
+        if self._source.problems or not (
+            self._references.callbacks or any(each.type == "receive" for each in whole)
+        ):
+            return whole
+        from whyflow.loading.callbacks import link_callbacks
+
+        return link_callbacks(self._context, whole, self._all)
 
     def _flatten(self, steps: list[SourceNode], around: Place) -> Iterator[SourceNode]:
         """Each step, and after a group its own."""

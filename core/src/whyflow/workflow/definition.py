@@ -111,6 +111,7 @@ class Step:
     gate: bool = False
     final: bool = False
     reads: tuple[str, ...] = ()
+    callbacks: tuple[str, ...] = ()  # The `receive` steps whose addresses it gives out.
     is_group: bool = False
     group: str | None = None
     output: Json = None

@@ -27,7 +27,7 @@ def receive(attempt: Attempt, key: str, event: str | None, schema: Json, expires
     with attempt.recording():
         if key not in unit.operations:
             begin(attempt, waits=True)
-            _open(attempt, key, own_key(view.state, unit) if event is None else event, schema, expires)
+            _open(attempt, key, own_key(view.state, unit.slot()) if event is None else event, schema, expires)
         true, shown = unit.operations[key], view.shown.unit(unit.step.id, unit.item).operations[key]
         if not isinstance(true, Reception) or not isinstance(shown, Reception):
             raise misused(key)

@@ -33,7 +33,8 @@ def _rendered(
     attempt: Attempt, value: Json, field: Keys, how: Callable[[Template, Scope], Rendered]
 ) -> Rendered:
     writer, unit = attempt.writer, attempt.unit
-    scope = writer.view.scope(unit.step.id, unit.item, secret=attempt.resources.secret)
+    secret = _with_addresses(attempt) if unit.step.callbacks else attempt.resources.secret
+    scope = writer.view.scope(unit.step.id, unit.item, secret=secret)
     try:
         rendered = how(template_of(writer.state.workflow, value), scope)
     except Failure as failure:
@@ -41,6 +42,12 @@ def _rendered(
     for derived in () if attempt.resources.pretended else rendered.from_secrets:
         writer.run_tree.redactor.add_derived(derived)
     return rendered
+
+
+def _with_addresses(attempt: Attempt) -> Callable[[str], str]:
+    from whyflow.runtime.attempts.callbacks import secret_or_address
+
+    return lambda name: secret_or_address(attempt, name)
 
 
 def business_key(attempt: Attempt) -> Rendered:

@@ -1,0 +1,129 @@
+"""Checks the steps that give out a callback address against the `receive` steps that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from whyflow.expressions import Reference, expressions_in
+from whyflow.loading.references import CallbackRead
+from whyflow.loading.source import SourceNode
+from whyflow.loading.state import LoadState
+from whyflow.words import suggestion
+from whyflow.workflow.definition import Step
+
+_ONE_GROUP = "Put both steps in one group with that for_each or repeat."
+
+
+def link_callbacks(
+    context: LoadState, steps: Sequence[Step], nodes: Sequence[SourceNode]
+) -> tuple[Step, ...]:
+    """The steps of a file that has no problem so far, with what their addresses make them wait for."""
+    reads = context.references.callbacks
+    links = _Links(context, steps)
+    for read in reads:
+        links.add(read)
+    named = {read.receiver for read in reads}
+    for step, node in zip(steps, nodes, strict=True):
+        if _has_own_key(step) and step.id not in named:
+            message = f"{step.id} has no key, and no step gives out its address, so no event could reach it."
+            hint = f"Give it a key, or pass ${{{{ run.callbacks.{step.id} }}}} on in a step above."
+            context.source.report(node.value["receive"].label, "callback_unread", message, hint)
+    return tuple(links.steps.values())
+
+
+class _Links:
+    def __init__(self, context: LoadState, steps: Sequence[Step]) -> None:
+        self._source = context.source
+        self._positions = context.references.positions
+        self.steps = {step.id: step for step in steps}
+
+    def add(self, read: CallbackRead) -> None:
+        giver, receiver = self.steps[read.giver], self.steps.get(read.receiver)
+        if receiver is None or receiver.type != "receive":
+            known = [each.id for each in self.steps.values() if each.type == "receive"]
+            fault = f"There is no receive step {read.receiver}.", suggestion(read.receiver[:100], known)
+            self._source.report(read.node, "callback_unavailable", *fault, read.span)
+        elif found := next(self._faults(giver, receiver), None):
+            self._source.report(read.node, "callback_unavailable", *found, read.span)
+        elif _has_own_key(receiver) and (keyed := self._keyed_write(giver)):
+            message = (
+                f"{keyed.id} has a business key, so another run would skip it, and {receiver.id} would wait "
+                "there at an address that nobody has."
+            )
+            hint = f"Give {receiver.id} a key that is made of the same data as that idempotency_key."
+            self._source.report(read.node, "callback_skippable", message, hint, read.span)
+        else:
+            self._link(giver, receiver)
+
+    def _faults(self, giver: Step, receiver: Step) -> Iterator[tuple[str, str]]:
+        name, around = receiver.id, self._groups(giver)
+        if self._positions[name] <= self._positions[giver.id]:
+            yield f"{name} doesn't stand below this step.", "Only a step above it can give out its address."
+        if receiver.repeat is not None:
+            yield f"{name} repeats, so it isn't clear which round's address this is.", _ONE_GROUP
+        beside = (giver.group, giver.for_each, giver.repeat) == (receiver.group, receiver.for_each, None)
+        if receiver.for_each is not None and not beside:
+            yield f"{name} has an address for each item, and this step has other items or none.", _ONE_GROUP
+        for group in (self.steps[each] for each in self._groups(receiver) if each not in around):
+            if group.for_each is not None or group.repeat is not None:
+                yield (
+                    f"{name} has an address for each pass of {group.id}.",
+                    f"Move this step into {group.id}.",
+                )
+        for path in (each.keys for each in _key_references(receiver)):
+            if path[:2] == ("run", "callbacks") or (
+                path[0] == "steps" and not self._knows(giver, receiver, path[1])
+            ):
+                message = f"The key of {name} reads {path[0]}.{path[1]}, which isn't known yet at this step."
+                yield message, "Make the key of what stands above, or leave it out."
+
+    def _knows(self, giver: Step, receiver: Step, name: str | int) -> bool:
+        """Whether a step that the receiver reads means the same to the giver."""
+        step, around = self.steps[str(name)], self._groups(giver)
+        if step.id in around:
+            return step.id in self._groups(receiver)
+        return self._positions[step.id] < self._positions[giver.id] and step.group in (None, *around)
+
+    def _keyed_write(self, giver: Step) -> Step | None:
+        """The giver if it has a business key, or else such a step that gets the address through `set`."""
+        if giver.idempotency_key is not None or giver.type != "set":
+            return giver if giver.idempotency_key is not None else None
+        holding = {giver.id}
+        for step in (step for step in self.steps.values() if not holding.isdisjoint(step.reads)):
+            if step.idempotency_key is not None:
+                return step
+            if step.type == "set":
+                holding.add(step.id)
+        return None
+
+    def _link(self, giver: Step, receiver: Step) -> None:
+        """The giver waits for what the key reads. A receiver whose key changes with its giver reads that."""
+        around, beside = self._groups(giver), (None, *self._groups(receiver))
+        paths = (each.keys for each in _key_references(receiver))
+        needed = [str(path[1]) for path in paths if path[0] == "steps" and path[1] not in around]
+        self.steps[giver.id] = attrs.evolve(
+            giver, callbacks=_joined(giver.callbacks, receiver.id), reads=_joined(giver.reads, *needed)
+        )
+        if _has_own_key(receiver):
+            seen = next(each for each in (giver.id, *around) if self.steps[each].group in beside)
+            self.steps[receiver.id] = attrs.evolve(receiver, reads=_joined(receiver.reads, seen))
+
+    def _groups(self, step: Step) -> list[str]:
+        """Those around it, innermost first."""
+        return [] if step.group is None else [step.group, *self._groups(self.steps[step.group])]
+
+
+def _has_own_key(step: Step) -> bool:
+    return step.type == "receive" and "key" not in step.config
+
+
+def _key_references(receiver: Step) -> list[Reference]:
+    key = receiver.config.get("key")
+    found = expressions_in(key) if isinstance(key, str) else []
+    return [reference for _, expression in found for reference in expression.references]
+
+
+def _joined(known: tuple[str, ...], *more: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*known, *more)))

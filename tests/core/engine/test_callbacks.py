@@ -1,0 +1,241 @@
+"""`run.callbacks.ID`: which key an address stands for, how long that lasts, and what `check` refuses."""
+
+import contextlib
+
+import pytest
+
+import whyflow
+from tests.core.engine.bench import Bench, Nodes
+
+JOB = """
+steps:
+  - {id: order, act: {name: "${{ run.callbacks.done }}"}}
+  - {id: done, receive: {expires: 1h}}
+output: ${{ steps.done.output }}
+"""
+NESTED = """
+steps:
+  - {id: prefix, set: b}
+  - id: shops
+    for_each: [x, y]
+    parallel: 2
+    steps:
+      - id: rows
+        for_each: [1, 2]
+        parallel: 2
+        steps:
+          - id: twice
+            for_each: [first, second]
+            tell: {to: "${{ run.callbacks.done }}", say: "${{ steps.shops.item }}${{ steps.rows.item }}"}
+          - id: later
+            steps: [{id: done, receive: KEY}]
+        output: ${{ steps.later.output.done }}
+    output: ${{ steps.rows.output }}
+output: ${{ steps.shops.output }}
+"""
+
+
+@pytest.fixture
+def told(bench):
+    """By address, what the other side is to answer."""
+    told = {}
+    bench.open(
+        Nodes("write", tell=lambda value, ctx: told.update({value["to"]: value["say"]})),
+        settings={"public_url": "https://flows.example.com"},
+    )
+    return told
+
+
+def answer_all(bench, told, run):
+    for address, data in told.items():
+        bench.engine.call_back(address, data)
+    return bench.engine.follow(run.id)
+
+
+def expired(bench, run):
+    bench.clock.advance("2h")
+    run = bench.engine.follow(run.id)
+    assert run.summary["failure"]["code"] == "event_expired"
+    return run
+
+
+@pytest.mark.parametrize("key", ["{}", '"${{ steps.prefix.output }}:${{ steps.shops.item }}:${{ item }}"'])
+def test_each_item_of_nested_groups_has_its_own_address(bench, told, key):
+    run = bench.run(NESTED.replace("KEY", key))
+    assert len(told) == len(run.waiting) == 4
+    assert key == "{}" or sorted(each["event"] for each in run.waiting) == [
+        "b:x:1",
+        "b:x:2",
+        "b:y:1",
+        "b:y:2",
+    ]
+    assert answer_all(bench, told, run).output == [["x1", "x2"], ["y1", "y2"]]
+
+
+def test_each_round_and_each_item_of_loops_side_by_side_has_its_own(bench, told):
+    run = bench.run("""
+    steps:
+      - id: draft
+        repeat: {until: output.done == 2}
+        steps:
+          - id: ask
+            tell: {to: "${{ run.callbacks.done }}", say: "${{ add(not_null(previous.done, 0), 1) }}"}
+          - {id: done, receive: {}}
+      - {id: start, for_each: [a, b], tell: {to: "${{ run.callbacks.ends }}", say: "${{ item }}"}}
+      - {id: ends, for_each: [a, b], receive: {}}
+    output: ${{ steps.ends.output }}
+    """)
+    for given in (1, 2, 4):
+        assert (run.status, len(told)) == ("waiting", given)
+        run = answer_all(bench, told, run)
+    assert run.output == ["a", "b"]
+
+
+def test_a_run_that_skips_a_keyed_write_gets_the_callback_to_the_first_runs_address(bench, told):
+    text = """
+    steps:
+      - {id: book, tell: {to: "${{ run.callbacks.done }}", say: booked}, idempotency_key: "book:1"}
+      - {id: done, receive: "booking:1"}
+    output: ${{ steps.done.output }}
+    """
+    bench.engine.cancel(bench.run(text).id)
+    run = bench.run(text)
+    assert bench.ledger(run) == [("book", "deduplicated")]
+    assert answer_all(bench, told, run).output == "booked"
+
+
+def test_a_key_lasts_as_long_as_the_step_that_gave_it_out_is_reused(bench, told):
+    retried = expired(bench, bench.engine.retry(expired(bench, bench.run(JOB)).id))
+    [address] = bench.world.acts
+    bench.engine.call_back(address, "late")
+    again = bench.engine.retry(retried.id)
+    assert again.output == bench.engine.retry(again.id, "done").output == "late"
+
+    afresh = [bench.engine.retry(again.id, "order", consent=True), bench.engine.rerun(again.id, consent=True)]
+    assert [each.status for each in afresh] == ["waiting"] * 2 and len(set(bench.world.acts)) == 3
+    bench.engine.call_back(bench.world.acts[1], "new")
+    assert [bench.engine.follow(each.id).output for each in afresh] == ["new", None]
+
+
+def test_a_retry_keeps_the_keys_of_the_items_whose_step_it_keeps(bench, told):
+    run = bench.run("""
+    steps:
+      - id: each
+        for_each: [a, b, c]
+        parallel: 3
+        on_item_error: continue
+        steps:
+          - {id: order, tell: {to: "${{ run.callbacks.done }}", say: "${{ item }}"}}
+          - {id: check, look: {name: "${{ item }}", fails: "${{ if(item == 'b', 1, 0) }}"}}
+          - {id: done, receive: {expires: 1h}}
+    output: ${{ steps.each.output[*].done }}
+    """)
+    bench.engine.call_back(next(address for address, item in told.items() if item == "a"), "a")
+    bench.clock.advance("2h")
+    assert bench.engine.follow(run.id).output == ["a"]
+    assert answer_all(bench, told, bench.engine.retry(run.id)).output == ["a", "b", "c"] and len(told) == 3
+
+
+def test_a_write_that_failed_gives_out_a_new_address_and_one_in_doubt_the_same(bench, told):
+    for sent, addresses in (("true", 2), ("null", 1)):
+        bench.world.acts.clear()
+        run = bench.run(JOB.replace('}}"}}', f'}}}}", fails: 9, sent: {sent}}}}}'))
+        if not run.ended:
+            bench.engine.cancel(run.id)
+        bench.engine.retry(run.id, consent=True)
+        assert (len(bench.world.acts), len(set(bench.world.acts))) == (2, addresses)
+
+
+def test_a_child_that_is_continued_keeps_the_address_that_it_was_given(bench, told):
+    child = """
+    inputs: {to: {type: string}}
+    steps: [{id: order, tell: {to: "${{ inputs.to }}", say: ready}}, {id: check, look: {name: a, fails: 1}}]
+    """
+    bench.write(child, "child")
+    order = '{id: order, workflow: {file: child.yaml, inputs: {to: "${{ run.callbacks.done }}"}}}'
+    run = bench.run(f"steps: [{order}, {{id: done, receive: {{}}}}]\noutput: ${{{{ steps.done.output }}}}")
+    assert (
+        answer_all(bench, told, bench.engine.retry(run.id, consent=True)).output == "ready" and len(told) == 1
+    )
+
+
+def test_the_schema_holds_from_the_moment_that_the_address_is_given_out(bench, told):
+    run = bench.run(
+        JOB.replace(
+            "  - {id: done, receive: {",
+            "  - {id: ok, approval: Go}\n  - {id: done, receive: {schema: {const: 2}, ",
+        )
+    )
+    with pytest.raises(whyflow.Invalid, match="data"):
+        bench.engine.call_back(bench.world.acts[0], 1)
+    bench.engine.call_back(bench.world.acts[0], 2)
+    assert bench.engine.approve(run.id).output == 2
+
+
+def test_without_an_address_nothing_is_sent_and_a_test_run_needs_none(bench):
+    assert bench.run(JOB).summary["failure"]["code"] == "no_address" and bench.world.acts == []
+    assert bench.run(JOB, test=True).status == "succeeded"
+
+
+def test_a_backtest_takes_the_callback_from_the_record(bench, told):
+    run = bench.run(JOB)
+    bench.engine.call_back(bench.world.acts[0], {"rows": 3})
+    bench.engine.follow(run.id)
+    assert bench.engine.evaluate(run.id, "run.callbacks.done", "order")["value"] == "***"
+    assert bench.engine.backtest(bench.load(JOB + "description: The same."))["differences"] == []
+    [group] = bench.engine.backtest(bench.load(JOB.replace("done.output", "done.output.rows")))["differences"]
+    assert group["kind"] == "output"
+    [group] = bench.engine.backtest(bench.load(JOB.replace("expires: 1h", "key: other")))["differences"]
+    assert (group["kind"], group["step"]) == ("changed", "done")
+
+
+GIVE = '{id: give, act: "${{ run.callbacks.done }}"}'
+DONE = "{id: done, receive: {}}"
+
+
+@pytest.mark.parametrize(
+    ("steps", "code", "words"),
+    [
+        (DONE, "callback_unread", "no event could reach it"),
+        (f'{GIVE[:-1]}, idempotency_key: "a:1"}}, {DONE}', "callback_skippable", "give has a business key"),
+        (
+            '{id: to, set: "${{ run.callbacks.done }}"}, '
+            f'{{id: book, act: "${{{{ steps.to.output }}}}", idempotency_key: "a:1"}}, {DONE}',
+            "callback_skippable",
+            "book has a business key",
+        ),
+        (f"{GIVE}, {{id: done, set: 1}}", "callback_unavailable", "no receive step done"),
+        (f"{DONE}, {GIVE}", "callback_unavailable", "doesn't stand below"),
+        (f"{GIVE}, {DONE[:-1]}, for_each: [1]}}", "callback_unavailable", "for each item"),
+        (f"{GIVE}, {DONE[:-1]}, repeat: {{until: output}}}}", "callback_unavailable", "which round"),
+        (f"{GIVE}, {{id: g, for_each: [1], steps: [{DONE}]}}", "callback_unavailable", "each pass of g"),
+        (
+            f'{GIVE}, {{id: done, receive: "${{{{ steps.give.output }}}}"}}',
+            "callback_unavailable",
+            "isn't known yet",
+        ),
+        ('{id: a, if: "run.callbacks.done != null", set: 1}', "root_unavailable", "can't be read here"),
+        ('{id: a, set: "${{ run.callbacks }}"}', "name_missing", "as a whole"),
+        ('{id: a, set: "${{ map(&run.callbacks.no, [1]) }}"}', "callback_unavailable", "no receive step no"),
+        ("{id: a, receive: {key: k, schema: {type: text}}}", "schema_invalid", "text"),
+        ('{id: a, emit: " "}', "config_invalid", "empty"),
+    ],
+)
+def test_check_refuses(tmp_path, steps, code, words):
+    with contextlib.closing(Bench(tmp_path, None)) as bench:
+        [problem] = bench.engine.check(bench.write(f"steps: [{steps}]"))
+    assert problem.code == code and words in problem.message
+
+
+def test_a_write_that_was_undone_gives_out_a_new_address(bench, told):
+    run = bench.run("""
+    undo_on_failure: true
+    steps:
+      - {id: order, tell: {to: "${{ run.callbacks.done }}", say: ready}, undo: {act: cancel}}
+      - {id: done, receive: {}}
+      - {id: check, look: {name: check, fails: 1}}
+    """)
+    assert answer_all(bench, told, run).status == "failed" and bench.world.acts == ["check", "cancel"]
+    retried = bench.engine.retry(run.id)
+    assert (retried.status, len(told)) == ("waiting", 2)
+    assert answer_all(bench, told, retried).status == "succeeded"
