@@ -47,16 +47,13 @@ def parse_pattern(text: str) -> HostPattern:
     return HostPattern(ipaddress.ip_network(host), port)
 
 
-def is_allowed(grants: Iterable[str], name: str, address: str, port: int) -> bool:
-    """Whether `address`, which `name` was found to stand for, may be connected to."""
-    return is_public(address) or is_granted(grants, name, address, port)
-
-
 def is_granted(grants: Iterable[str], name: str, address: str, port: int) -> bool:
+    """Whether a pattern covers `address`, or `name`, which was found to stand for it."""
     return any(parse_pattern(each).covers(name, _plain(address), port) for each in grants)
 
 
 def is_public(text: str) -> bool:
+    """An IPv6 address that wraps an IPv4 one is judged as that."""
     address = _plain(text)
     if isinstance(address, ipaddress.IPv6Address):
         if address in _NAT64:

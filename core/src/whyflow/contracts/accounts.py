@@ -35,6 +35,11 @@ class Account:
     def has_secret(self, name: str) -> bool:
         return any(fnmatch.fnmatchcase(name, pattern) for pattern in self.secrets)
 
+    def holds(self, real: Path) -> bool:
+        """Whether a path that has no link in it lies in the project's folders."""
+        nearest = next((each for each in (real, *real.parents) if each in self.folders + self.hidden), None)
+        return nearest is not None and nearest not in self.hidden
+
     def path(self, path: str | os.PathLike[str], *, write: bool = False) -> Path:
         """An absolute path with its links followed, if that lies in the project's folders."""
         real = Path(os.path.realpath(path))
@@ -43,12 +48,11 @@ class Account:
 
     def check_real_path(self, real: Path, written: str, *, write: bool = False) -> None:
         """As `path`, for one that is known to hold no link. `written` is for the message."""
-        nearest = next((each for each in (real, *real.parents) if each in self.folders + self.hidden), None)
         if is_dotenv(real.name) and not real.is_dir():
             cause, fix = "is a file of secrets", "Read a secret as ${{ secrets.NAME }}."
-        elif nearest is None or nearest in self.hidden:
+        elif not self.holds(real):
             cause, fix = "leads outside its folders", _use("Keep the file in", self.folders)
-        elif write and nearest not in self.writable:
+        elif write and not any(map(real.is_relative_to, self.writable)):
             cause, fix = "is read-only for it", _use("Write in", self.writable)
         else:
             return
@@ -71,20 +75,35 @@ class Account:
 
         Raises `OSError` if the name is unknown.
         """
-        from whyflow.addresses import is_allowed, is_granted
+        found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        if allowed := [each for each in dict.fromkeys(found) if self._may_reach(host, each, port)]:
+            return allowed
+        raise self._address_refused(host, port)
 
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        allowed = [
-            address
-            for address in dict.fromkeys(str(each[4][0]) for each in found)
-            if is_granted(self.hosts, host, address, port)
-            or (is_allowed(self.hosts, host, address, port) and not _is_this_machine(address))
-        ]
-        if not allowed:
-            place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-            cause = f"may not connect to {place}, which is a local or private address"
-            raise self.refusal("address_refused", cause, self.to_grant(f"--host {place}"))
-        return allowed
+    def check_address(self, host: str, address: str, port: int) -> None:
+        """For a library that has itself found `address` for `host`, and is about to connect to it."""
+        if not self._may_reach(host, address, port):
+            raise self._address_refused(host, port)
+
+    def granting(self, host: str, port: int) -> Account:
+        """The account with one more address, such as that of a connection which an admin shares."""
+        from whyflow.addresses import parse_pattern
+
+        try:
+            parse_pattern(_place(host, port))
+        except ValueError:
+            return self
+        return attrs.evolve(self, hosts=(*self.hosts, _place(host, port)))
+
+    def _may_reach(self, host: str, address: str, port: int) -> bool:
+        from whyflow.addresses import is_granted, is_public
+
+        is_open = is_public(address) and not _is_this_machine(address)
+        return is_open or is_granted(self.hosts, host, address, port)
+
+    def _address_refused(self, host: str, port: int) -> Failure:
+        what = f"may not connect to {_place(host, port)}, which is a local or private address"
+        return self.refusal("address_refused", what, self.to_grant(f"--host {_place(host, port)}"))
 
     def connect(self, host: str, port: int, timeout: float | None = None) -> socket.socket:
         """A connection to the first of `addresses` that takes one."""
@@ -112,6 +131,10 @@ def is_dotenv(name: str) -> bool:
 def path_of(descriptor: int) -> Path:
     """Where an open file really is."""
     return Path(os.readlink(f"/proc/self/fd/{descriptor}"))
+
+
+def _place(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _use(words: str, folders: tuple[Path, ...]) -> str:

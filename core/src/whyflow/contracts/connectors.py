@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,14 @@ import attrs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import Call, Connection, Tool
+from whyflow.contracts.processes import Program
 from whyflow.values import Json
 
 __all__ = ["Call", "Connection", "Connector", "Surroundings", "Tool"]
+
+
+def _no_sandbox(program: Program) -> AbstractContextManager[int]:
+    raise RuntimeError("Only a connection that the engine has opened can start a process.")
 
 
 @attrs.frozen
@@ -26,6 +32,9 @@ class Surroundings:
     protect_copy: keeps the processes that the calling thread starts from writing in that copy. It is for
         good, so call it only on a thread of the connection's own.
     account: what bounds the paths and addresses that it opens. Runs of other accounts get other connections.
+    trusted: it is one of the settings, so the account bounds only where it is led, as by a redirect.
+    start_sandboxed: within `with`, runs a program in the sandbox, and gives the descriptor of its stderr.
+        Give it descriptors for `stdin` and `stdout`. Under an account, start processes in no other way.
     """
 
     name: str
@@ -35,6 +44,13 @@ class Surroundings:
     data_folder: Path | None = None
     protect_copy: Callable[[], None] = attrs.field(default=lambda: None, eq=False)
     account: Account | None = None
+    trusted: bool = False
+    start_sandboxed: Callable[[Program], AbstractContextManager[int]] = _no_sandbox
+
+    @property
+    def bounds(self) -> Account | None:
+        """The account against which to check the paths and addresses in its config, if any."""
+        return None if self.trusted else self.account
 
 
 @attrs.frozen

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import attrs
 
 from whyflow import reports
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.deeds import Deed
 from whyflow.settings import Settings
 from whyflow.values import Json
@@ -22,6 +23,7 @@ class Binding:
     id: unique in the workflow, and the same in every version that has this kind with these settings.
     config: an instance of the kind's config class, with secrets resolved. None if `problem` says why not.
     since: from when it has been live and enabled without a break. Nothing earlier is its business.
+    account: what bounds the paths and addresses that its service opens for it.
     """
 
     workflow: str
@@ -34,6 +36,7 @@ class Binding:
     folder: Path
     enabled: bool
     since: float
+    account: Account | None = None
 
 
 @attrs.frozen

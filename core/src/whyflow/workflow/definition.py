@@ -6,6 +6,7 @@ file again, even after the checks have grown stricter or a plugin has gone.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -65,12 +66,16 @@ class Verify:
     timeout: float | None = None
 
 
+def _paths(given: Iterable[str | Path]) -> tuple[str, ...]:
+    return tuple(map(str, given))
+
+
 @attrs.frozen
 class Sandbox:
     """What a sandboxed process may use beyond the least. Paths lead from the workflow's folder."""
 
-    read: tuple[str, ...] = attrs.field(default=(), converter=tuple)
-    write: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    read: tuple[str, ...] = attrs.field(default=(), converter=_paths)
+    write: tuple[str, ...] = attrs.field(default=(), converter=_paths)
     network: bool = False
 
 

@@ -52,6 +52,7 @@ class Setting:
     asked: what the step's own key allows. folder: the workflow's. home: whyflow's.
     temporary: an empty folder that is removed later. own: the attempt's other folders, which it may write in.
     data: what `$WHYFLOW_DATA` stands for in a path. copy: a published project's read-only files.
+    trusted: an admin chose its paths, so the account bounds only its network.
     """
 
     asked: Sandbox
@@ -62,6 +63,7 @@ class Setting:
     own: Sequence[Path] = ()
     data: Path | None = None
     copy: Path | None = None
+    trusted: bool = False
 
     def path(self, written: str) -> Path:
         first, _, rest = written.partition("/")
@@ -92,7 +94,7 @@ class Launch:
             raise
 
     def _view(self, wishes: Sequence[Sandbox], needs: Sandbox, setting: Setting) -> View:
-        view = View(setting.home, setting.account, self._until_begun)
+        view = View(setting.home, None if setting.trusted else setting.account, self._until_begun)
         if setting.copy and setting.data:
             view.grantable = {setting.copy.resolve(): "read", setting.data.resolve(): "write"}
         view.add_workflow(self.folder)
@@ -142,7 +144,7 @@ class Launch:
 
     def _check_folder(self, program: Program, cwd: str) -> None:
         if program.cwd != "." and not self.view.shows(cwd) and Path(cwd) not in TEMPORARY:
-            if self.account:
+            if self.account and not self.setting.trusted:
                 self.account.path(cwd)
             fix = f"Allow it with sandbox: {{read: [{program.cwd}]}}, or with write."
             raise refused(f"The sandbox doesn't show {cwd}, the folder to run in.", fix)
@@ -159,7 +161,7 @@ class Launch:
             Path(os.path.realpath(found)),
         ):
             if self.view.access(each) not in ("read", "write") and not self.view.links_to(Path(found)):
-                if self.account:
+                if self.account and not self.setting.trusted:
                     self.account.path(found)
                 fix = f"Allow it with sandbox: {{read: [{installation_of(each.parent)}]}}."
                 raise refused(f"The sandbox doesn't show the program {found}.", fix)
