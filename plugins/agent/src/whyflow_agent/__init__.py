@@ -28,7 +28,14 @@ def whyflow_node_types() -> list[whyflow.NodeType]:
     retry = whyflow.Retry(4, renew_after=15 * 60)
     return [
         whyflow.NodeType(
-            "agent", Agent, _run, effect="managed", retry=retry, main_field="prompt", check=check_agent
+            "agent",
+            Agent,
+            _run,
+            effect="managed",
+            retry=retry,
+            main_field="prompt",
+            check=check_agent,
+            honours_account=True,
         )
     ]
 
@@ -38,11 +45,20 @@ def whyflow_connectors() -> list[whyflow.Connector]:
     rests = Rests()
     models = [
         whyflow.Connector(
-            name, ModelConfig, partial(ModelConnection, name, rests), partial(check_model_connection, name)
+            name,
+            ModelConfig,
+            partial(ModelConnection, name, rests),
+            partial(check_model_connection, name),
+            honours_account=True,
         )
         for name in BASE_URLS
     ]
-    return [*models, whyflow.Connector("mcp", McpConfig, McpConnection, check_mcp, remote_tools=True)]
+    return [
+        *models,
+        whyflow.Connector(
+            "mcp", McpConfig, McpConnection, check_mcp, remote_tools=True, honours_account=True
+        ),
+    ]
 
 
 @whyflow.hookimpl

@@ -30,7 +30,9 @@ def check_mcp(written: Json, checker: whyflow.Checker) -> None:
         checker.problem("config_invalid", "An mcp connection needs either command or url.")
         return
     check_address(written, "url", checker)
-    kind, foreign = ("url", ("args", "env", "cwd")) if written.get("url") else ("command", ("headers",))
+    kind, foreign = (
+        ("url", ("args", "env", "cwd", "sandbox")) if written.get("url") else ("command", ("headers",))
+    )
     for key in foreign:
         if written.get(key):
             checker.problem("config_invalid", f"{key} has no effect beside {kind}.", "Remove it.", (key,))

@@ -26,7 +26,9 @@ from mcp.types import (
 )
 
 from whyflow import Call, Failure, Json, Surroundings
+from whyflow_agent.confinement import AccountTransport, refusal_in
 from whyflow_agent.mcp_config import McpConfig
+from whyflow_agent.mcp_sandbox import sandboxed_server
 
 # Without a handler, Python prints the SDK's errors, with whatever a server sent, past all redaction.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
@@ -157,18 +159,26 @@ class Server:
             )
             if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
                 failure.retry = "never"
+            failure = refusal_in(error) or failure
         finally:
             if not ready.done():
                 ready.set_result(failure)
 
     def _transport(self) -> contextlib.AbstractAsyncContextManager[Any]:
-        return self._over_http(self._config.url) if self._config.url else self._over_stdio()
+        if self._config.url:
+            return self._over_http(self._config.url)
+        if self._config.sandbox or self._surroundings.account:
+            return sandboxed_server(self._config, self._surroundings, self._keep_stderr)
+        return self._over_stdio()
 
     @contextlib.asynccontextmanager
     async def _over_http(self, url: str) -> AsyncIterator[Any]:
         timeout, hooks = httpx2.Timeout(None, connect=30.0), {"response": [_raise_telling_status]}
+        way = AccountTransport(bounds) if (bounds := self._surroundings.bounds) else None
         async with (
-            httpx2.AsyncClient(headers=self._config.headers, timeout=timeout, event_hooks=hooks) as http,
+            httpx2.AsyncClient(
+                transport=way, headers=self._config.headers, timeout=timeout, event_hooks=hooks
+            ) as http,
             streamable_http_client(
                 url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
             ) as streams,

@@ -56,7 +56,8 @@ class ModelConfig:
 
 
 class ModelConnection(whyflow.Connection):
-    def __init__(self, kind: str, rests: Rests, config: ModelConfig, _: whyflow.Surroundings) -> None:
+    def __init__(self, kind: str, rests: Rests, config: ModelConfig, around: whyflow.Surroundings) -> None:
+        self._bounds = around.bounds
         self._kind = kind
         self._refusing_max_tokens: set[str] = set()
         self._background = Background()
@@ -155,19 +156,24 @@ class ModelConnection(whyflow.Connection):
         except sdk.APIStatusError as error:
             return error.response
         except sdk.APIConnectionError as error:
+            if isinstance(error.__cause__, Failure):
+                raise error.__cause__ from None
             reason = str(error.__cause__ or "") or type(error.__cause__ or error).__name__
             raise Failure("llm_unreachable", f"{self._server} gave no answer: {reason}") from None
         except TimeoutError:
             raise self._timed_out(step=remaining <= self.config.timeout) from None
 
     def _new_client(self, sdk: Any, client_class: Any) -> Any:
+        from whyflow_agent.confinement import AccountTransport
+
+        way = {"transport": AccountTransport(self._bounds, _tls())} if self._bounds else {}
         return client_class(
             api_key=_NO_KEY,
             base_url=self.base_url,
             max_retries=0,
             timeout=sdk.Timeout(None, connect=30.0),
             # A redirect would take the conversation and the headers to a server that nobody named.
-            http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False, verify=_tls()),
+            http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False, verify=_tls(), **way),
         )
 
     def _without_environment(self, client: Any) -> Any:

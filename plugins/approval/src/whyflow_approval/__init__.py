@@ -33,9 +33,18 @@ _EXPLANATIONS = {
 def whyflow_node_types() -> list[whyflow.NodeType]:
     return [
         whyflow.NodeType(
-            "approval", Approval, approve, effect="none", main_field="title", check=check_approval, gate=True
+            "approval",
+            Approval,
+            approve,
+            effect="none",
+            main_field="title",
+            check=check_approval,
+            gate=True,
+            honours_account=True,
         ),
-        whyflow.NodeType("ask", Ask, ask, effect="none", main_field="title", check=check_ask),
+        whyflow.NodeType(
+            "ask", Ask, ask, effect="none", main_field="title", check=check_ask, honours_account=True
+        ),
     ]
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import string
 from pathlib import Path
 from urllib.parse import quote
 
 import attrs
 
-from whyflow import HIDDEN, Call, Context, Failure, Json
+from whyflow import HIDDEN, Account, Call, Context, Failure, Json
 from whyflow_http_toolkit import redirects
 from whyflow_http_toolkit.addresses import Unsendable, encode, origin, with_query, without_parameter
 from whyflow_http_toolkit.checks import encoding_fault
@@ -25,10 +26,15 @@ _KEY_CHARACTERS = string.punctuation.replace("%", "")
 class Client:
     """Makes the calls of one connection, or of a step that has none. Threads may share it."""
 
-    def __init__(self, settings: Settings, folder: Path) -> None:
+    def __init__(
+        self, settings: Settings, folder: Path, account: Account | None, *, trusted: bool = False
+    ) -> None:
         self._settings = settings
         self._auth = settings.auth or Auth()
-        self._wire = Wire(Tls(settings, folder))
+        self._wire = Wire(
+            Tls(settings, folder, None if trusted else account),
+            _with_own_addresses(account, settings) if account and trusted else account,
+        )
         self._tokens = Tokens(self._auth.oauth2, self._wire) if self._auth.oauth2 else None
 
     def call(self, request: Request, call: Call, ctx: Context) -> Json:
@@ -110,6 +116,10 @@ class Client:
             request = attrs.evolve(request, address=address)
         try:
             answer = self._wire.send(request, deadline, judge.ctx, fresh=judge.writes)
+        except Failure as refusal:
+            if judge.made:
+                refusal.sent = refusal.done = True
+            raise
         except Unsendable as error:
             if not judge.made:
                 raise
@@ -141,6 +151,18 @@ class Client:
         # A redirect or a next-page link often repeats the query, key and all.
         address = without_parameter(request.address, key.name)
         return with_query(address, [] if request.anonymous else [f"{encode(key.name)}={value}"])
+
+
+def _with_own_addresses(account: Account, settings: Settings) -> Account:
+    """To share a connection is to grant the addresses that it names."""
+    oauth2 = settings.auth and settings.auth.oauth2
+    for each in (settings.base_url, oauth2 and oauth2.token_url, *settings.trusted_origins):
+        with contextlib.suppress(Unsendable):
+            url = parse(each or "")
+            account = account.granting(
+                url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
+            )
+    return account
 
 
 def _keep_to(base_url: str, trusted: list[str], address: str, ctx: Context) -> None:

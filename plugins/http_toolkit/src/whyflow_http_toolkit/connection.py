@@ -35,7 +35,7 @@ class HttpConnection(Connection):
         self.destination = origin(self.base_url)
         self._settings = attrs.evolve(settings, base_url=self.base_url)
         self._trusted = {origin(each) for each in (self.base_url, *settings.trusted_origins)} - {None}
-        self._folder = surroundings.folder
+        self._surroundings = surroundings
         self._client: Client | None = None
         self._lock = threading.Lock()
 
@@ -43,7 +43,10 @@ class HttpConnection(Connection):
         from whyflow_http_toolkit.client import Client
 
         with self._lock:
-            self._client = self._client or Client(self._settings, self._folder)
+            around = self._surroundings
+            self._client = self._client or Client(
+                self._settings, around.folder, around.account, trusted=around.trusted
+            )
             return self._client
 
     def effect_of(self, method: str) -> Literal["read", "idempotent", "write"]:
@@ -208,4 +211,4 @@ def _check_document(path: Json, checker: Checker) -> Api | None:
         return None
 
 
-CONNECTOR = Connector("http", Settings, HttpConnection, _check)
+CONNECTOR = Connector("http", Settings, HttpConnection, _check, honours_account=True)

@@ -60,7 +60,7 @@ def _run(config: Http, ctx: Context) -> Json:
         request = _request(config, ctx)
         if isinstance(connection, HttpConnection):
             return connection.client().call(request, call, ctx)
-        with contextlib.closing(Client(Settings(), ctx.folder)) as client:
+        with contextlib.closing(Client(Settings(), ctx.folder, ctx.account)) as client:
             return client.call(request, call, ctx)
 
 
@@ -210,4 +210,5 @@ NODE_TYPE = NodeType(
     main_field="url",
     check=_check,
     target=_target,
+    honours_account=True,
 )

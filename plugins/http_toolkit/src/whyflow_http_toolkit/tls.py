@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx2
 
+from whyflow import Account
 from whyflow_http_toolkit.addresses import Unsendable
 from whyflow_http_toolkit.settings import Settings
 
@@ -15,7 +16,8 @@ from whyflow_http_toolkit.settings import Settings
 class Tls:
     """The TLS contexts of one connection. Threads may share it."""
 
-    def __init__(self, settings: Settings, folder: Path) -> None:
+    def __init__(self, settings: Settings, folder: Path, account: Account | None = None) -> None:
+        self._account = account
         self._ca_file, self._cert_file, self._key_file = (
             folder / Path(name).expanduser() if name else None
             for name in (settings.ca_file, settings.cert_file, settings.key_file)
@@ -24,7 +26,10 @@ class Tls:
         self._loaded: tuple[list[int], ssl.SSLContext] | None = None
 
     def context(self, *, anonymous: bool) -> ssl.SSLContext:
-        """Raises Unsendable."""
+        """Raises Unsendable, or an account's Failure."""
+        for file in (self._ca_file, self._cert_file, self._key_file):
+            if self._account and file:
+                self._account.path(file)
         if anonymous or self._cert_file is None:
             return self._anonymous
         # A daemon outlives short-lived certificates, which are renewed in place.

@@ -19,7 +19,7 @@ from typing import Any, Literal
 import attrs
 import httpx2
 
-from whyflow import Context, Failure
+from whyflow import Account, Context, Failure
 from whyflow_http_toolkit.addresses import Unsendable, origin
 from whyflow_http_toolkit.messages import OCTETS, Answer, Request, essence
 from whyflow_http_toolkit.tls import Tls
@@ -75,16 +75,32 @@ class Deadline:
 class _Lane:
     """A transport that serves one request at a time, so that its socket is known and can be cut."""
 
-    def __init__(self, url: httpx2.URL, context: ssl.SSLContext) -> None:
+    def __init__(self, url: httpx2.URL, context: ssl.SSLContext, account: Account | None) -> None:
+        self.account = account
         self.route = origin(str(url)), context
         self.socket: socket.socket | None = None
         try:
-            self.transport = httpx2.HTTPTransport(verify=context, proxy=_proxy_for(url))
+            # A proxy would choose the address itself.
+            self.transport = httpx2.HTTPTransport(verify=context, proxy=None if account else _proxy_for(url))
         except (ValueError, ImportError, httpx2.InvalidURL):
             message = "The proxy that the environment names can't be used."
             raise Unsendable(
                 message, "Give HTTP_PROXY, HTTPS_PROXY or ALL_PROXY an http:// address."
             ) from None
+
+    def send(self, request: httpx2.Request) -> httpx2.Response:
+        """Under an account, to the very address that was checked."""
+        if self.account is None:
+            return self.transport.handle_request(request)
+        url, host = request.url, request.url.raw_host.decode()
+        *others, last = self.account.addresses(host, url.port or (443 if url.scheme == "https" else 80))
+        request.extensions["sni_hostname"] = host
+        for address in others:
+            request.url = url.copy_with(host=address)
+            with contextlib.suppress(httpx2.ConnectError):
+                return self.transport.handle_request(request)
+        request.url = url.copy_with(host=last)
+        return self.transport.handle_request(request)
 
     def cut(self) -> None:
         if self.socket is not None:
@@ -145,7 +161,7 @@ class _Exchange:
             content=body.chunks() if body else None,
             extensions={"timeout": httpx2.Timeout(seconds).as_dict(), "trace": self._trace},
         )
-        response = self.lane.transport.handle_request(request)
+        response = self.lane.send(request)
         self.head = Answer(response.status_code, dict(response.headers.items()))
         if self.request.reading.save is not None and response.is_success:
             self.unread = response
@@ -176,7 +192,8 @@ class _Exchange:
 class Wire:
     """Sends requests, and keeps connections open between them. It holds no cookies. Threads may share it."""
 
-    def __init__(self, tls: Tls) -> None:
+    def __init__(self, tls: Tls, account: Account | None = None) -> None:
+        self._account = account
         self._tls = tls
         self._idle: list[_Lane] = []
         self._lock = threading.Lock()
@@ -189,7 +206,7 @@ class Wire:
         """
         url, seconds = parse(request.address), deadline.remaining()
         context = self._tls.context(anonymous=request.anonymous)
-        lane = (None if fresh else self._take(url, context)) or _Lane(url, context)
+        lane = (None if fresh else self._take(url, context)) or _Lane(url, context, self._account)
         exchange = _Exchange(lane, request, url, ctx.max_size)
         limits = seconds, deadline
         threading.Thread(target=exchange.run, args=limits, name="whyflow-http", daemon=True).start()
@@ -210,7 +227,7 @@ class Wire:
             return exchange.result
         lane.transport.close()
         if isinstance(exchange.result, Failure):
-            # The body was cut short of its stated length, so no server takes it for a request.
+            # It was refused, or its body was cut short of the stated length, which makes it no request.
             exchange.result.sent = False
             raise exchange.result
         kind, reason = _diagnose(exchange.result)

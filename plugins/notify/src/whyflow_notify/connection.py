@@ -23,6 +23,7 @@ class Settings:
 class Service(whyflow.Notifier):
     def __init__(self, settings: Settings, surroundings: whyflow.Surroundings) -> None:
         self._url = _joined(settings.url).strip()
+        self._bounds = surroundings.bounds
         # The rest of the address is a credential.
         self.destination = scheme[0].lower() if (scheme := _SCHEME.match(self._url)) else None
 
@@ -33,7 +34,7 @@ class Service(whyflow.Notifier):
             raise whyflow.Failure("notifier_unusable", words, fix=fix, sent=False, retry="never")
         from whyflow_notify.delivery import deliver
 
-        deliver(self._url, message, timeout)
+        deliver(self._url, message, timeout, self._bounds)
 
 
 def _joined(url: str) -> str:
@@ -46,4 +47,4 @@ def _joined(url: str) -> str:
     return joined
 
 
-CONNECTOR = whyflow.Connector("notify", Settings, Service, notifies=True)
+CONNECTOR = whyflow.Connector("notify", Settings, Service, notifies=True, honours_account=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import apprise
@@ -9,19 +10,26 @@ from apprise.attachment.file import AttachFile
 
 import whyflow
 from whyflow_notify import plain_text
+from whyflow_notify.confinement import watching
 from whyflow_notify.verdicts import listening, verdict
 
 
-def deliver(url: str, message: whyflow.Message, timeout: float) -> None:
+def deliver(
+    url: str, message: whyflow.Message, timeout: float, bounds: whyflow.Account | None = None
+) -> None:
     """Raises `Failure` unless the service took the whole message."""
-    with listening() as account:
+    copies = [each.copy() for each in message.attachments]
+    with listening() as account, watching(bounds) as watch:
         service = _service(url, timeout)
         name = type(service).__module__.removeprefix("apprise.plugins.").partition(".")[0]
+        if watch:
+            watch.check_service(name)
+            watch.readable += [each.resolve() for each in copies]
         title, body = plain_text.title_for(name, message.title), plain_text.body_for(name, message.body)
         if not body.strip():
             # Apprise sends nothing without a body.
             body = plain_text.body_for(name, message.title)
-        attach = _attachments(service, name, message)
+        attach = _attachments(service, name, message, copies)
         account.clear()
         sent = service.notify(
             body=body,
@@ -31,7 +39,8 @@ def deliver(url: str, message: whyflow.Message, timeout: float) -> None:
             body_format=apprise.NotifyFormat.TEXT,
         )
     if not sent:
-        raise verdict(account, url)
+        failure = verdict(account, url)
+        raise watch.refusal if watch and watch.refusal and failure.sent is False else failure
 
 
 def _service(url: str, timeout: float) -> Any:
@@ -51,15 +60,17 @@ def _service(url: str, timeout: float) -> Any:
     return service
 
 
-def _attachments(service: Any, name: str, message: whyflow.Message) -> apprise.AppriseAttachment | None:
+def _attachments(
+    service: Any, name: str, message: whyflow.Message, copies: list[Path]
+) -> apprise.AppriseAttachment | None:
     if not message.attachments:
         return None
     if not service.attachment_support or (name == "slack" and service.mode != "bot"):
         fix = "Leave attach out, or use another connection."
         raise _unusable(f"This {service.service_name} address can't take attachments.", fix)
     files = apprise.AppriseAttachment()
-    for each in message.attachments:
-        file = AttachFile(str(each.copy()), name=each.name)  # type: ignore[no-untyped-call]
+    for each, copy in zip(message.attachments, copies, strict=True):
+        file = AttachFile(str(copy), name=each.name)  # type: ignore[no-untyped-call]
         if each.size > file.max_file_size:
             raise _unusable(
                 f"{each.name} is larger than {whyflow.size_text(file.max_file_size)}.", "Send a link."

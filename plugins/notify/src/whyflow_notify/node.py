@@ -59,4 +59,5 @@ NODE_TYPE = whyflow.NodeType(
     timeout=300.0,
     check=_check,
     target=lambda config: whyflow.Target(config.connection.name, config.connection.destination),
+    honours_account=True,
 )

@@ -72,7 +72,12 @@ class FileWatcher(Watcher):
                 "The files trigger of %s waits for a folder that it can't read: %s", binding.workflow, places
             )
         self._unreadable = unreadable
-        return scan(binding.folder, patterns)
+        found, account = scan(binding.folder, patterns), binding.account
+        if account is None:
+            return found
+        return {
+            path: each for path, each in found.items() if account.holds((binding.folder / path).resolve())
+        }
 
     def _begin(self, binding: whyflow.Binding, found: dict[str, Stamp]) -> None:
         """Files from before the publish, or from while it was disabled, count as dealt with."""

@@ -31,8 +31,8 @@ class SqlSettings:
 class SqlConnection(whyflow.Connection):
     """It can be opened without SQLAlchemy, and with a url that is a test run's stand-in."""
 
-    def __init__(self, settings: SqlSettings, folder: Path) -> None:
-        self._settings, self._folder = settings, folder
+    def __init__(self, settings: SqlSettings, folder: Path, account: whyflow.Account | None) -> None:
+        self._settings, self._folder, self._account = settings, folder, account
         self._database: Database | None = None
 
     @property
@@ -52,7 +52,9 @@ class SqlConnection(whyflow.Connection):
                 raise whyflow.Failure("driver_missing", message, sent=False, retry="never", fix=fix)
             from whyflow_sql.database import Database
 
-            self._database = Database(self._settings.url, self._settings.password, self._folder)
+            self._database = Database(
+                self._settings.url, self._settings.password, self._folder, self._account
+            )
         return self._database
 
     def tools(self) -> Sequence[whyflow.Tool]:
@@ -96,7 +98,10 @@ def reconcile(entry: whyflow.LedgerEntry, ctx: whyflow.Context) -> whyflow.Recon
 CONNECTOR = whyflow.Connector(
     "sql",
     SqlSettings,
-    lambda settings, surroundings: SqlConnection(settings, surroundings.data_folder or surroundings.folder),
+    lambda settings, surroundings: SqlConnection(
+        settings, surroundings.data_folder or surroundings.folder, surroundings.bounds
+    ),
     lambda written, checker: ["query", "execute"],
     code_arguments=("statement",),
+    honours_account=True,
 )

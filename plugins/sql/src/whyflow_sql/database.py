@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 import whyflow
-from whyflow_sql import failures
+from whyflow_sql import confinement, failures
 from whyflow_sql.dialects import Dialect, MySql, Sqlite
 from whyflow_sql.postgresql import PostgreSql
 from whyflow_sql.rows import Rows
@@ -23,9 +23,9 @@ _CHANGES = ("insert", "update", "delete", "merge", "replace")
 class Database:
     """Threads and runs share one. It holds no connection between transactions."""
 
-    def __init__(self, url: str, password: str | None, folder: Path) -> None:
+    def __init__(self, url: str, password: str | None, folder: Path, account: whyflow.Account | None) -> None:
         try:
-            self._dialect = _dialect(url, password, folder)
+            self._dialect = _dialect(url, password, folder, account)
             self._engines = {reads: self._dialect.engine(reads=reads) for reads in (True, False)}
         except (sa.exc.ArgumentError, ValueError, ImportError) as error:
             raise failures.unusable_url(error) from None
@@ -103,13 +103,15 @@ class Database:
                 connection.close()
 
 
-def _dialect(text: str, password: str | None, folder: Path) -> Dialect:
+def _dialect(text: str, password: str | None, folder: Path, account: whyflow.Account | None) -> Dialect:
     url = sa.make_url(text.strip()).set(password=password)
     # Many hosts give out addresses with the short name.
     url = url.set(drivername="postgresql") if url.drivername == "postgres" else url
+    if account:
+        confinement.check_url(url, account)
     if (backend := url.get_backend_name()) == "sqlite":
-        return Sqlite(url, folder)
-    return {"postgresql": PostgreSql, "mysql": MySql, "mariadb": MySql}.get(backend, Dialect)(url)
+        return Sqlite(url, folder, account)
+    return {"postgresql": PostgreSql, "mysql": MySql, "mariadb": MySql}.get(backend, Dialect)(url, account)
 
 
 def _rolled_back(connection: sa.Connection, driver: whyflow.Json) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import sqlalchemy as sa
 
 import whyflow
+from whyflow_sql.confinement import confine_sqlite
 from whyflow_sql.statements import Statement
 
 Trouble: TypeAlias = Literal["busy", "read_only", "refused"] | None
@@ -22,8 +23,8 @@ class Dialect:
 
     quoting = ""
 
-    def __init__(self, url: sa.URL) -> None:
-        self.url = url
+    def __init__(self, url: sa.URL, account: whyflow.Account | None = None) -> None:
+        self.url, self.account = url, account
 
     @property
     def destination(self) -> str:
@@ -86,8 +87,8 @@ class MySql(Dialect):
 class Sqlite(Dialect):
     quoting = "sqlite"
 
-    def __init__(self, url: sa.URL, folder: Path) -> None:
-        super().__init__(url)
+    def __init__(self, url: sa.URL, folder: Path, account: whyflow.Account | None = None) -> None:
+        super().__init__(url, account)
         if url.query or url.host:
             raise ValueError("it has more than a path")
         in_memory = url.database in (None, "", ":memory:")
@@ -103,12 +104,17 @@ class Sqlite(Dialect):
     def _connect(self, reads: bool) -> sqlite3.Connection:
         if self._file is None and not reads:
             raise _refused("A database in memory would be gone after the step.", "Name a file in the url.")
+        if self._file and self.account:
+            self.account.path(self._file, write=not reads)
         if self._file and not (needed := self._file if reads else self._file.parent).exists():
             fix = "Correct the url. A path counts from the folder of the file that declares the connection."
             raise _refused(f"There is no {'database' if reads else 'folder'} {needed}.", fix)
         address = f"{self._file.as_uri()}?mode={'rw' if reads else 'rwc'}" if self._file else ":memory:"
         # The wait for a lock can't be interrupted, so it is shorter than the engine's patience after a stop.
-        return sqlite3.connect(address, uri=True, timeout=4, isolation_level=None, check_same_thread=False)
+        driver = sqlite3.connect(address, uri=True, timeout=4, isolation_level=None, check_same_thread=False)
+        if self.account:
+            confine_sqlite(driver, self.account, write=not reads)
+        return driver
 
     def begin(self, connection: sa.Connection, *, reads: bool) -> None:
         driver: Any = connection.connection.driver_connection

@@ -70,4 +70,5 @@ NODE_TYPE = whyflow.NodeType(
     retry=RETRY,
     check=_check,
     target=lambda config: whyflow.Target(config.connection.name, config.connection.destination, False),
+    honours_account=True,
 )

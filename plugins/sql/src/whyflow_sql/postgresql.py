@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 import whyflow
+from whyflow_sql.confinement import confine_postgresql
 from whyflow_sql.dialects import Dialect, Trouble
 from whyflow_sql.statements import Statement
 
@@ -39,6 +40,8 @@ class PostgreSql(Dialect):
             sa.event.listen(engine, "do_connect", _add_defaults)
             sa.event.listen(engine, "connect", _keep_intervals_whole)
             sa.event.listen(engine, "do_execute", _execute_one)
+        if self.account:
+            confine_postgresql(engine, self.account)
         return engine
 
     def begin(self, connection: sa.Connection, *, reads: bool) -> None:
