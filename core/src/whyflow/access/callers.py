@@ -19,6 +19,8 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
     "read_source": ("operator", None),
     "read_conversation": ("admin", None),
     "read_audit": ("admin", None),
+    "read_accounts": ("admin", "Seeing the accounts"),
+    "change_account": ("admin", "Changing an account"),
     "decide": ("operator", "Deciding"),
     "emit": ("operator", "Sending an event"),
     "cancel": ("operator", "Cancelling"),
@@ -66,6 +68,13 @@ class Caller:
             raise Refused(f"No role may {deed}.", code="not_allowed")
         role, doing = DEEDS[deed]
         self.must_act_as(role, doing or unnamed)
+
+    def must_govern_accounts(self) -> None:
+        """A project's own admin uploads the code that its account confines, and so has no say in that."""
+        self.must_be_allowed("change_account")
+        if self.projects is not None:
+            message = f"Changing an account takes an admin of all projects, and {self.name} is not one."
+            raise Refused(message, code="not_allowed")
 
     def must_act_as(self, role: Role, doing: str | None) -> None:
         """For a plugin's deed, whose role it declares itself."""

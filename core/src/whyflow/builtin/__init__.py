@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import attrs
+
 from whyflow.builtin.events import EVENT_NODE_TYPES
 from whyflow.builtin.nodes import NODE_TYPES
 from whyflow.contracts.context import Context
@@ -16,7 +18,8 @@ from whyflow.failures import Failure
 
 @hookimpl
 def whyflow_node_types() -> list[NodeType]:
-    return [*NODE_TYPES, *EVENT_NODE_TYPES]
+    """They reach the outside only through their context, which keeps to the account."""
+    return [attrs.evolve(each, honours_account=True) for each in (*NODE_TYPES, *EVENT_NODE_TYPES)]
 
 
 @hookimpl

@@ -60,7 +60,7 @@ class Account:
 
     def open(self, path: str | os.PathLike[str]) -> BinaryIO:
         """A regular file of the project, to read. Unlike `path`, it holds while a script swaps links."""
-        file = open(os.open(self.path(path), os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb")  # noqa: SIM115
+        file = open(self.path(path), "rb", opener=_without_waiting)  # noqa: SIM115
         try:
             self.check_real_path(path_of(file.fileno()), str(path))
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
@@ -131,6 +131,11 @@ def is_dotenv(name: str) -> bool:
 def path_of(descriptor: int) -> Path:
     """Where an open file really is."""
     return Path(os.readlink(f"/proc/self/fd/{descriptor}"))
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    """Opening a pipe would wait for a writer."""
+    return os.open(path, flags | os.O_NONBLOCK)
 
 
 def _place(host: str, port: int) -> str:

@@ -12,6 +12,7 @@ import platformdirs
 import pluggy
 
 from whyflow.contracts.store import Store
+from whyflow.engine.accounts import AccountAdmin
 from whyflow.engine.alerts.listeners import Listeners
 from whyflow.engine.alerts.raising import Alerts
 from whyflow.engine.alerts.troubles import Troubles
@@ -66,6 +67,7 @@ def _services(host: Host) -> dict[str, Any]:
         Emitter(host, following),
         Once(host),
         stops := Stops(host, lookup, following),
+        AccountAdmin(host, following, stops),
         decisions := Decisions(host, lookup, following),
         Recipients(host, lookup, reading, decisions),
         retries := Retries(host, lookup, following, workflows, starter, decisions),
@@ -267,6 +269,11 @@ class Engine:
 
     triggers = _by(TriggerReports.triggers)
     why_not_started = _by(TriggerReports.why_not_started)
+
+    create_account = _by(AccountAdmin.create_account)
+    accounts = _by(AccountAdmin.accounts)
+    disable_account = _by(AccountAdmin.disable_account)
+    enable_account = _by(AccountAdmin.enable_account)
 
     audit = _by(Audit.audit)
     record_deed = _by(Audit.record_deed)

@@ -165,7 +165,7 @@ class Reports:
 
     def effect_with_key(self, key: str) -> reports.KeyReport | None:
         """The ledger entry that has a business key. If its run has been pruned, only its outline is left."""
-        if (record := business_keys.find(self._store, business_keys.digest(key))) is None:
+        if (record := business_keys.find(self._store, business_keys.hash_of_typed(self._store, key))) is None:
             return None
         rows = self._store.runs(RunQuery(ids=[record.run]))
         entries = explain.effects(self._lookup.state(rows[0])) if rows else []

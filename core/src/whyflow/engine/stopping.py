@@ -11,6 +11,7 @@ from whyflow.engine.users import current_user
 from whyflow.failures import Refused
 from whyflow.journal import events as ev
 from whyflow.journal.codec import loads
+from whyflow.runtime import accounts
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.redaction.event_split import Split, to_batch
@@ -37,18 +38,24 @@ class Stops:
         One that belongs to the workers is driven here only if none fits it, and the settings have its labels.
         """
         row = self._lookup.row(run)
+        if (
+            row.progress.ended_at is None
+            and (account := self._host.accounts.find(row.project))
+            and not account.enabled
+        ):
+            raise accounts.inactive(account.project)
         by_hand = not detach and fitting.may_stand_in(self._host, row)
         if detach:
             self._store.commit(Change(hand_over=row.tree))
         if row.progress.status == "held":
-            self._release_hold(row, by or current_user(), by_hand)
+            self.release_hold(row, by or current_user(), by_hand)
         return (
             self._lookup.after(row, None)
             if detach
             else self._following.follow_row(self._lookup.row(row.id), by_hand=by_hand)
         )
 
-    def _release_hold(self, row: RunRow, by: str, by_hand: bool) -> None:
+    def release_hold(self, row: RunRow, by: str, by_hand: bool) -> None:
         def resumed(writer: Writer) -> None:
             writer.record(ev.RunResumed(writer.now(), by))
 

@@ -23,7 +23,13 @@ _OUTSIDE_THE_FILE = (
 )  # fmt: skip
 
 # Those that an admin mends, by installing bubblewrap or by changing an account.
-_FOR_AN_ADMIN = ("sandbox_unavailable", "address_refused", "secret_refused", "connection_refused")
+_FOR_AN_ADMIN = (
+    "account_inactive",
+    "sandbox_unavailable",
+    "address_refused",
+    "secret_refused",
+    "connection_refused",
+)
 
 _DOUBT = "Its write may have been made, so check that first. If it was not, use --fail in place of --done."
 

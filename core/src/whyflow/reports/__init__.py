@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from whyflow.reports.accounts import *  # noqa: F403
     from whyflow.reports.audit import *  # noqa: F403
     from whyflow.reports.backtests import *  # noqa: F403
     from whyflow.reports.causes import *  # noqa: F403
@@ -36,6 +37,7 @@ else:
             "projects",
             "causes",
             "audit",
+            "accounts",
             "sources",
             "events",
             "undoing",

@@ -16,6 +16,7 @@ from whyflow.contracts.store import Put, Store, StoreError
 from whyflow.loading import load_settings
 from whyflow.processes.keeping import KeptProcesses
 from whyflow.registry import Registry
+from whyflow.runtime.accounts import Accounts
 from whyflow.runtime.artifacts.folder_store import FolderStore
 from whyflow.runtime.artifacts.library import Library
 from whyflow.runtime.artifacts.scratch import Scratch
@@ -80,6 +81,7 @@ class Host:
         self.vault = Vault(home / "key", os.environ)
         self.versions = Versions(self.store, home, self._data_folder)
         self.artifacts = Library(self.store, store, self.vault, lambda: self._artifact_store(store))
+        self.accounts = Accounts(self.store, home)
         self.scratch = Scratch(home / "scratch")
         self.run_trees = RunTrees(self.store, self.vault)
         self.process_lock = ProcessLock(home / "holders")

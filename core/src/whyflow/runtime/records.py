@@ -120,6 +120,7 @@ class KeyRecord:
     request: Json = None
     kept: list[Json] = attrs.Factory(list)
     doubt: str | None = None
+    project: str | None = None
     sought: bool = False
     undoable: bool = False
     users: list[list[str]] = attrs.Factory(list)
@@ -128,6 +129,19 @@ class KeyRecord:
     @property
     def needs_person(self) -> bool:
         return self.state in ("in_doubt", "undoing") and not self.sought
+
+
+@attrs.frozen
+class AccountRecord:
+    """An execution account. `by` and `at` tell of its last change."""
+
+    project: str
+    by: str
+    at: float
+    enabled: bool = True
+    secrets: list[str] = attrs.Factory(list)
+    connections: list[str] = attrs.Factory(list)
+    hosts: list[str] = attrs.Factory(list)
 
 
 @attrs.frozen
@@ -264,6 +278,8 @@ HEARD = _json("heard:")  # The same for news that is about no run.
 SPENT_KEYS = _text("spent:")  # The run that a key or a delivery started, also once that is deleted.
 TIMED_KEYS = _fields("timed-key", TimedKey)
 CAUSES: _Object = _json("cause")  # By run: its trigger, and the workflows whose runs led to it.
+
+ACCOUNTS = _fields("account", AccountRecord)  # By project.
 
 # Runs
 BUSINESS_KEYS = _fields("key", KeyRecord)

@@ -13,8 +13,10 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
+from whyflow.contracts.accounts import Account
 from whyflow.values import Json
 from whyflow.workflow.definition import Workflow
 
@@ -32,7 +34,7 @@ class _File(NamedTuple):
     paths: tuple[str, ...]
 
 
-def scripts_of(workflow: Workflow, config: Json) -> dict[str, str]:
+def scripts_of(workflow: Workflow, config: Json, account: Account | None = None) -> dict[str, str]:
     """Digests by path, from the workflow's folder. A held file counts even if it is no script."""
     if not isinstance(config, dict):
         return {}
@@ -50,6 +52,8 @@ def scripts_of(workflow: Workflow, config: Json) -> dict[str, str]:
             if path in seen or len(found) >= _MOST:
                 continue
             seen.add(path)
+            if account and not account.holds(Path(os.path.realpath(path))):
+                continue
             if file := _look_at(path, is_held=bool(held and path.startswith(held))):
                 is_fixed = os.path.isabs(word) or not base.startswith(str(workflow.root))
                 found[path if is_fixed else os.path.relpath(path, folder)] = file.digest

@@ -22,7 +22,7 @@ class Inbox:
 
     @hookimpl
     def whyflow_connectors(self) -> list[Connector]:
-        return [Connector("inbox", _NoConfig, lambda *_: _Slot(self), notifies=True)]
+        return [Connector("inbox", _NoConfig, lambda *_: _Slot(self), notifies=True, honours_account=True)]
 
 
 @attrs.frozen

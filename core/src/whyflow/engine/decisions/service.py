@@ -344,7 +344,7 @@ class Decisions:
 
     def forget(self, key: str, *, by: str | None = None) -> reports.KeyReport:
         """Release a business key, so that its write can be made again. Returns the entry that had it."""
-        stored = records.BUSINESS_KEYS.read(self._store, business_keys.digest(key))
+        stored = records.BUSINESS_KEYS.read(self._store, business_keys.hash_of_typed(self._store, key))
         if (record := stored.value) is None or record.state == "undone":
             hint = "Keys are matched exactly, as they were rendered."
             raise NotFound("No write has that business key.", hint)

@@ -12,12 +12,13 @@ import attrs
 
 from whyflow import reports
 from whyflow.configs import structure
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.engine import Binding
 from whyflow.engine import audit
 from whyflow.expressions import Scope, compile_template, render
 from whyflow.failures import Failure, NotFound
-from whyflow.runtime import records
+from whyflow.runtime import accounts, records
 from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import Head
@@ -75,6 +76,8 @@ class Bindings:
         if head.live is None or not chosen:
             return []
         enabled_at = records.ENABLED_AT.get(self._store, head.name) or 0.0
+        record, versions = self._host.accounts.find(head.project), self._host.versions
+        account = record and self._host.accounts.bounds(record, versions.workflow(head.name, head.live))
         return [
             Binding(
                 head.name,
@@ -82,10 +85,11 @@ class Bindings:
                 head.project,
                 id,
                 trigger.kind,
-                *self._config(trigger, live.secret_folders, live.roots),
+                *self._config(trigger, live.secret_folders, live.roots, account),
                 folder=live.folder,
                 enabled=head.enabled,
                 since=max(live.since[id], enabled_at),
+                account=account,
             )
             for id, trigger in chosen.items()
         ]
@@ -121,13 +125,18 @@ class Bindings:
         return since
 
     def _config(
-        self, trigger: TriggerDefinition, folders: tuple[Path, ...], roots: dict[str, Json]
+        self,
+        trigger: TriggerDefinition,
+        folders: tuple[Path, ...],
+        roots: dict[str, Json],
+        account: Account | None,
     ) -> tuple[Any, str | None]:
         if (kind := self._host.registry.triggers.get(trigger.kind)) is None:
             return None, f"No installed plugin has the trigger {trigger.kind}."
         redactor = Redactor()
 
         def secret(name: str) -> str:
+            accounts.check_secret(account, name, folders)
             if not (value := self._host.find_secret(name, *folders)):
                 fix = f"Set it in the daemon's environment, or in {folders[-1] / '.env'}."
                 raise Failure("secret_missing", f"The secret {name} is unset or empty.", fix=fix)

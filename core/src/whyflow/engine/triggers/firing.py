@@ -23,6 +23,7 @@ from whyflow.engine.workflows import Workflows
 from whyflow.explain.wording import when
 from whyflow.failures import Invalid, Refused
 from whyflow.runtime import records
+from whyflow.runtime.accounts import INACTIVE
 from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
@@ -94,7 +95,8 @@ class Firings:
         """Start a run for the workers if the trigger admits the event, and record the firing either way.
 
         If it starts nothing, its `reason` is `duplicate` (`run` is the earlier one), `disabled`,
-        `no_live_version`, `removed`, `condition_false`, `event_refused`, `input_refused` or `unavailable`.
+        `no_live_version`, `removed`, `condition_false`, `event_refused`, `input_refused`,
+        `account_inactive` or `unavailable`.
 
         key: names a delivery. It, a slot and the trigger's own `key` each start one run at most.
         cursor: moves in the same commit. If it has moved since it was read, somebody else has dealt with
@@ -163,7 +165,9 @@ class Firings:
             )
         except Refused as refusal:
             text = f"{refusal.message} {refusal.hint}".strip()
-            return self._decline(occasion, Declined("unavailable", text))
+            return self._decline(
+                occasion, Declined(INACTIVE if refusal.code == INACTIVE else "unavailable", text)
+            )
 
     def _start_for(self, occasion: Occasion, event: Json) -> reports.FiringReport:
         binding, run = self._current(occasion), new_id()

@@ -32,6 +32,7 @@ _ENDINGS = ("succeeded", "failed", "cancelled", "expired", "rejected")
 # With these, a time starts nothing because someone meant it so, or it has started a run or still will.
 _AS_MEANT = (
     "disabled",
+    "account_inactive",
     "no_live_version",
     "removed",
     "condition_false",

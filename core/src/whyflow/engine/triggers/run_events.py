@@ -45,7 +45,8 @@ class RunEvents:
         request. It also fires once for each run that is `late`, and each time that a workflow falls `silent`.
         The event is the run's summary, with `event` (that status) and `request` (what it needs, or null). It
         has true values, which the new run keeps hiding. Runs that the binding's workflow led to never fire
-        it. Call it every second or so: it goes on from where any daemon left off.
+        it. Under an account, only its own project's do.
+        Call it every second or so: it goes on from where any daemon left off.
         """
         cursor, began = self._firings.cursor(binding), self._store.now()
         # One that lies ahead was written while the clock was wrong.
@@ -61,15 +62,22 @@ class RunEvents:
             silent_after=silent_after,
             late_after=late_after,
         )
+        account = self._host.accounts.find(binding.project)
         for news in self._desk.untold(listener, start):
             if self._host.stops:
                 return
+            if account and self._project_of(news) != account.project:
+                continue
             if news.row is None:
                 self._firings.fire_for(Occasion(binding, guards=[news.mark]), _without_a_run(news, listener))
             else:
                 self._fire_for(binding, news.row, news)
         if is_lost or began - start > OVERLAP_SECONDS / 3:
             self._firings.move_cursor(binding, cursor.to(began))
+
+    def _project_of(self, news: News) -> str | None:
+        found = news.row or self._host.versions.find_head(news.workflow)
+        return found.project if found else None
 
     def _fire_for(self, binding: Binding, row: RunRow, news: News) -> None:
         if binding.workflow in (chain := self._chain(row)):

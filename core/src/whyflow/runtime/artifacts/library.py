@@ -22,6 +22,7 @@ from typing import IO
 
 import attrs
 
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import ArtifactStore, FileSource
 from whyflow.contracts.store import (
     Change,
@@ -243,8 +244,12 @@ def check_size(name: str, size: int, limit: int) -> None:
         raise Refused(message, hint, code="limit_exceeded")
 
 
-def local_file(path: Path, limit: int) -> Iterator[bytes]:
+def local_file(path: Path, limit: int, account: Account | None = None) -> Iterator[bytes]:
     try:
+        if account is not None:
+            with account.open(path) as file:
+                yield from streams.chunks_of(file)
+            return
         check_size(path.name, path.stat().st_size, limit)
         yield from streams.chunks_of(path)
     except OSError as error:

@@ -13,6 +13,7 @@ from whyflow.journal.reversals import has_any
 from whyflow.journal.scope import View
 from whyflow.journal.units import Child
 from whyflow.loading import check_inputs, inputs_schema
+from whyflow.runtime import accounts
 from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Halted, Suspend
 from whyflow.runtime.attempts.files import Files, failing
@@ -57,9 +58,25 @@ def _refusing_inputs(workflow: Workflow, invalid: Invalid) -> Failure:
     return _not_started("inputs_invalid", f"{workflow.name} refuses these inputs. {problems}")
 
 
+def _own_child(attempt: Attempt, file: str | None, name: str | None) -> tuple[Workflow, int | None]:
+    """Under an account, one of its project. A file can't have another's name, whose versions it shares."""
+    host, state = attempt.writer.host, attempt.writer.state
+    workflow, number = find_child(host, state.workflow, file, name, state.created.mode == "test")
+    if (account := host.accounts.of_run(state)) is None:
+        return workflow, number
+    allowed = (account.project, None) if file is not None else (account.project,)
+    head = host.versions.find_head(workflow.name)
+    is_taken = head is not None and head.project != account.project and (head.project or head.live)
+    if workflow.project not in allowed or is_taken:
+        message = (
+            f"The account of {account.project} may not call {workflow.name}, which is not of that project."
+        )
+        raise _not_started("workflow_refused", message, "Call one of its own, or go through a connection.")
+    return workflow, number
+
+
 def describe_child(attempt: Attempt, file: str | None, name: str | None) -> Json:
-    state = attempt.writer.state
-    workflow, _ = find_child(attempt.writer.host, state.workflow, file, name, state.created.mode == "test")
+    workflow, _ = _own_child(attempt, file, name)
     return {"name": workflow.name, "description": workflow.description, "schema": inputs_schema(workflow)}
 
 
@@ -114,7 +131,7 @@ def _order(attempt: Attempt, key: str, inputs: Json, file: str | None, name: str
     if created.depth >= limits.child_depth:
         message = f"Child runs are nested deeper than the limit of {limits.child_depth}."
         raise _not_started("limit_exceeded", message, "Raise limits.child_depth in the settings.")
-    workflow, number = find_child(host, state.workflow, file, name, created.mode == "test")
+    workflow, number = _own_child(attempt, file, name)
     try:
         checked = check_inputs(workflow, inputs or {}, limits)
     except Invalid as invalid:
@@ -161,6 +178,10 @@ def _start(attempt: Attempt, key: str, spec: RunSpec) -> None:
         child = build_run(writer.host, _with_consent(attempt, spec))
     except Invalid as invalid:
         raise _refusing_inputs(spec.workflow, invalid) from None
+    except Refused as refused:
+        if refused.code not in (accounts.INACTIVE, "node_type_refused"):
+            raise
+        raise _not_started(refused.code, refused.message, refused.hint) from None
     writer.creates.append(child.new)
     writer.puts += child.puts
     attempt.record(ev.ChildStarted(*attempt.here, key, spec.id, spec.workflow.name))

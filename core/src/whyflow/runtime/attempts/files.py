@@ -49,10 +49,18 @@ class Files:
         name, limit = names.clean_name(name), self._attempt.writer.view.limits.artifact_size
         with failing(f"{name} can't be kept", done=True):
             check_size(name, size, limit)
-            chunks = local_file(source, limit) if isinstance(source, Path) else streams.chunks_of(source)
+            if isinstance(source, Path):
+                chunks = local_file(
+                    source, limit, None if self._is_own(source) else self._attempt.resources.account
+                )
+            else:
+                chunks = streams.chunks_of(source)
             chunks = self.heeding_stops(chunks, done=True)
             self._kept.append(value := self._host.artifacts.keep(self._owner, name, chunks, type, limit))
         return value
+
+    def _is_own(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(each.resolve()) for each in self.folders())
 
     def borrow(self, value: Json, shown: Json, lender: str) -> None:
         """Make another run's artifacts in a value the step's own. What was hidden there stays so."""

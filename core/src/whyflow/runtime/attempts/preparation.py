@@ -237,5 +237,8 @@ def _judge(
     if isinstance(key, str):
         write.key = key
         return write, admission.judge(attempt, write, sent.value)
-    write.key, write.key_hash = ev.veil(key.value, key.shown), business_keys.digest(key.value)
+    write.key, write.key_hash = (
+        ev.veil(key.value, key.shown),
+        business_keys.hash_for(attempt.writer.host, attempt.writer.state, key.value),
+    )
     return write, key_reservation.reserve(attempt, write, key.shown, target, sent.value)

@@ -29,7 +29,7 @@ def prepare(attempt: Attempt) -> None:
     except Refused as refused:
         raise Failure("folder_missing", refused.message, fix=refused.hint, sent=False) from None
     if attempt.node.starts_processes and attempt.received:
-        found = scripts_of(workflow, attempt.received.shown)
+        found = scripts_of(workflow, attempt.received.shown, attempt.resources.account)
         attempt.scripts = {path: each for path, each in found.items() if redactor.text(path) == path} or None
 
 

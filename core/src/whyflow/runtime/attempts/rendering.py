@@ -11,6 +11,7 @@ from whyflow.expressions import Rendered, Scope, Template, render, render_key
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import LARGE, template_of
+from whyflow.runtime import accounts
 from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.effects import business_keys
 from whyflow.values import HIDDEN, Json, Keys, dig, fits, put
@@ -65,6 +66,8 @@ def business_key(attempt: Attempt) -> Rendered:
 
 def configure(attempt: Attempt) -> None:
     node, step = attempt.node, attempt.unit.step
+    if account := attempt.resources.account:
+        accounts.check_node_type(account.project, node)
     attempt.received = render_field(attempt, step.config, (step.type,), configs.in_parts(node.config))
     if node.starts_processes or attempt.writer.state.workflow.within:
         from whyflow.runtime.attempts.project_files import prepare

@@ -16,7 +16,9 @@ from whyflow.journal.codec import dumps
 from whyflow.journal.scope import run_value
 from whyflow.journal.state import RunState
 from whyflow.masking import MaskRules
+from whyflow.runtime import accounts
 from whyflow.runtime.attempts.connections import Opened
+from whyflow.runtime.attempts.surroundings import check_connector, check_shared, completed
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.values import Json, to_text
@@ -42,14 +44,25 @@ class Resources:
         self._used: list[Opened] = []
         self.opened: dict[str, tuple[Json, ConnectionDefinition]] = {}
         self.closers: list[Callable[[], None]] = []
-        self.account: Account | None = None
+        self._account: Account | None = None
         self.rules = rules
         self.pretended = False
 
+    @property
+    def account(self) -> Account | None:
+        """Asking may read the store and unpack a project, so not under the run's lock."""
+        if self._account is None and (record := self._host.accounts.of_run(self._state)):
+            self._account = self._host.accounts.bounds(record, self._state.workflow)
+        return self._account
+
     def secret(self, name: str) -> str:
+        accounts.check_secret(self.account, name, self._state.workflow.secret_folders)
         return self._secret(name, self._state.workflow.secret_folders)
 
     def _shared_secret(self, name: str) -> str:
+        if self.account is not None:
+            # With a `.env` of its own, a project could send the admin's credential where it likes.
+            return self._secret(name, (self._host.home,))
         return self._secret(name, self._state.workflow.secret_folders, (self._host.home,))
 
     def _secret(self, name: str, *places: tuple[Path, ...]) -> str:
@@ -88,6 +101,7 @@ class Resources:
         workflow, limit = self._state.workflow, self._host.settings.limits.value_size
         if name in workflow.connections:
             return workflow.connections[name], surroundings_of(workflow, name, limit)
+        check_shared(self.account, name)
         try:
             settings = self._host.fresh_settings()
         except Invalid as invalid:
@@ -104,7 +118,8 @@ class Resources:
 
     def _open(self, name: str) -> Opened:
         definition, surroundings = self._find(name)
-        connector = self._connector(definition)
+        connector, account, workflow = self._connector(definition), self.account, self._state.workflow
+        check_connector(account, connector)
         if definition.mask is not None:
             self._run_tree.redactor.check(definition.mask)
             self.rules = definition.mask.merged(self.rules)
@@ -123,13 +138,15 @@ class Resources:
                 self._run_tree.redactor.add_derived(value)
 
             def open() -> Connection:
-                connection = connector.open(structure(connector.config, config.value, self), surroundings)
+                trusted = name not in workflow.connections
+                around = completed(self._host, workflow, surroundings, account, trusted=trusted)
+                connection = connector.open(structure(connector.config, config.value, self), around)
                 connection.name, connection.type = name, definition.type
                 if isinstance(connection, Notifier):
                     connection.person = definition.person
                 return connection
 
-            place = (surroundings.folder, *surroundings.files.items())
+            place = (account, surroundings.folder, *surroundings.files.items())
             identity = (name, definition.type, definition.person, dumps(config.value), *place)
             self._used.append(opened := self._host.connections.acquire(identity, open))
         if not self._pretend:

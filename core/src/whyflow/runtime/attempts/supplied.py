@@ -45,7 +45,10 @@ def _enter(attempt: Attempt, files: list[Json], target: Target, key: Rendered | 
         )
         write.run = next((each.run for each in reversed(earlier) if each.state == "done"), None)
     else:
-        write.key, write.key_hash = ev.veil(key.value, key.shown), business_keys.digest(key.value)
+        write.key, write.key_hash = (
+            ev.veil(key.value, key.shown),
+            business_keys.hash_for(attempt.writer.host, attempt.writer.state, key.value),
+        )
         holder = key_reservation.take_by_hand(attempt, write.key_hash, key.shown, target)
         if isinstance(holder, ev.Wait):
             attempt.record(ev.StepParked(*attempt.here, holder))

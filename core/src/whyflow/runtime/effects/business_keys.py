@@ -7,6 +7,7 @@ import hashlib
 import attrs
 
 from whyflow.contracts.store import Batch, Put, RunQuery, Store
+from whyflow.failures import Refused
 from whyflow.journal import events as ev
 from whyflow.journal.carry import step_of
 from whyflow.journal.reversals import is_undoable
@@ -48,6 +49,41 @@ def released(record: KeyRecord, *, undone: bool = False) -> KeyRecord | None:
 def renewed(key: str, undos: int) -> str:
     """The key that goes out after so many undos."""
     return f"{key}~{undos}" if undos else key
+
+
+def hash_for(host: Host, state: RunState, key: str) -> str:
+    """An account has keys of its own, and those that its project used before it had the account."""
+    if (account := host.accounts.of_run(state)) is None:
+        return digest(key)
+    own = _of_account(account.project, key)
+    earlier = None if find(host.store, own) else find(host.store, digest(key))
+    return digest(key) if earlier and _project_of(host, earlier) == account.project else own
+
+
+def _of_account(project: str, key: str) -> str:
+    return digest(f"{project}\0{key}")
+
+
+def _project_of(host: Host, record: KeyRecord) -> str | None:
+    """Older records don't say."""
+    if record.project:
+        return record.project
+    rows = host.store.runs(RunQuery(ids=[record.run]))
+    found = rows[0] if rows else host.versions.find_head(record.workflow)
+    return found.project if found else None
+
+
+def hash_of_typed(store: Store, text: str) -> str:
+    """For a key that a person names. One that several projects have is `PROJECT::KEY`, or `::KEY`."""
+    projects = [each.project for each in records.ACCOUNTS.values(store)]
+    hashes = [digest(text), *(_of_account(each, text) for each in projects)]
+    project, found, key = text.partition("::")
+    if len(known := [each for each in hashes if find(store, each)]) > 1:
+        hint = "Write it as PROJECT::KEY, or as ::KEY for the one outside the accounts."
+        raise Refused("More than one project has that business key.", hint, code="ambiguous")
+    if known or not found:
+        return known[0] if known else hashes[0]
+    return _of_account(project, key) if project else digest(key)
 
 
 def stored_spelling(store: Store, key: str, older: list[str]) -> str:

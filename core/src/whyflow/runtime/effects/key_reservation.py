@@ -94,7 +94,9 @@ def _claim(attempt: Attempt, shown_key: str, target: Target, undos: int) -> KeyR
     writer = attempt.writer
     key, where = _shown(attempt, [shown_key, target.destination])
     place = writer.state.id, writer.state.workflow.name, attempt.unit.slot()
-    record = KeyRecord("in_flight", *place, key, writer.now(), where=where, undos=undos)
+    record = KeyRecord(
+        "in_flight", *place, key, writer.now(), where=where, project=writer.state.created.project, undos=undos
+    )
     if not attempt.configured:  # A person made the write, and what it asked for isn't known.
         return record
     taken = fingerprints.take(attempt, target)

@@ -16,6 +16,7 @@ from whyflow.journal import events as ev
 from whyflow.journal import verifying
 from whyflow.journal.reading import Unreadable, read_condition, template_of
 from whyflow.journal.units import Unit
+from whyflow.runtime import accounts
 from whyflow.runtime.attempts import calls, execution, operations
 from whyflow.runtime.attempts.attempt import Attempt, as_failure
 from whyflow.runtime.attempts.context import RECONCILE_SECONDS, AttemptContext, ReadingContext
@@ -123,6 +124,8 @@ class Look(Errand):
         attempt, verify, writer = self._attempt, self._written, self._attempt.writer
         if (node := writer.host.registry.node_types.get(verify.type or "")) is None:
             raise Failure("plugin_error", f"No installed plugin has the node type {verify.type}.")
+        if account := attempt.resources.account:
+            accounts.check_node_type(account.project, node)
         attempt.node, attempt.effect = node, "read"
         given = render_field(attempt, verify.config, ("verify", node.name), configs.in_parts(node.config))
         attempt.config = configs.structure(node.config, given.value, attempt.resources)

@@ -9,18 +9,23 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from whyflow.contracts.accounts import Account
 from whyflow.contracts.store import Driver, NewRun, Put, RunQuery, RunRow
 from whyflow.expressions import Expression, ExpressionError, expressions_in, parse_bare
+from whyflow.failures import Failure, Refused
 from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import file_inputs
 from whyflow.journal.scope import View
+from whyflow.loading.input_files import as_paths
 from whyflow.masking import MaskRules
+from whyflow.runtime import accounts
 from whyflow.runtime.artifacts import loans
 from whyflow.runtime.artifacts.library import Owner, local_file
 from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.attempts.resources import load_secrets
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
+from whyflow.runtime.records import AccountRecord
 from whyflow.runtime.redaction.event_split import Split, split, to_batch
 from whyflow.runtime.redaction.inputs import input_rules
 from whyflow.runtime.redaction.run_tree import RunTree
@@ -85,6 +90,11 @@ class PendingRun:
 
 def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun:
     """One that is driven `at_once` is stored as started, unless it queues. That spares an update."""
+    if account := _account(host, spec):
+        # A child that comes just as its own account is disabled is held along with its parent.
+        is_kin = spec.parent_state is not None and spec.parent_state.project == account.project
+        as_judged = attrs.evolve(account, enabled=True) if is_kin else account
+        accounts.check_start(as_judged, spec.workflow, host.registry.node_types)
     spec = with_files_stored(host, spec)
     workflow, above = spec.workflow, spec.parent_state
     run_tree = host.run_trees.of(above.tree if above else spec.id)
@@ -134,21 +144,38 @@ def with_files_stored(host: Host, spec: RunSpec) -> RunSpec:
     """With an artifact in place of each local file that its inputs name."""
     limit, inputs, shown = host.settings.limits.artifact_size, spec.inputs, spec.shown_inputs
 
-    def stored(value: Json) -> Json:
+    def stored(value: Json, account: Account | None) -> Json:
         if isinstance(value, list):
-            return [stored(each) for each in value]
+            return [stored(each, account) for each in value]
         if not isinstance(value, str):
             return value
-        return host.artifacts.keep(
-            Owner(spec.id), Path(value).name, local_file(Path(value), limit), None, limit
-        )
+        try:
+            chunks = local_file(Path(value), limit, account)
+            return host.artifacts.keep(Owner(spec.id), Path(value).name, chunks, None, limit)
+        except Failure as failure:
+            raise Refused(failure.message, failure.fix, code=failure.code) from None
 
     for name in file_inputs(spec.workflow):
-        value = stored(given := inputs.get(name))
+        value = stored(given := inputs.get(name), _bounds_of_input(host, spec, name))
         if value != given:
             inputs = inputs | {name: value}
             shown = shown and shown | {name: value if shown.get(name) == given else HIDDEN}
     return spec if inputs is spec.inputs else attrs.evolve(spec, inputs=inputs, shown_inputs=shown)
+
+
+def _account(host: Host, spec: RunSpec) -> AccountRecord | None:
+    return host.accounts.find(spec.workflow.project or _inherited_project(spec))
+
+
+def _bounds_of_input(host: Host, spec: RunSpec, name: str) -> Account | None:
+    """A file that a person hands in is theirs to give. One that the workflow names is bounded."""
+    if (record := _account(host, spec)) is None:
+        return None
+    workflow, default = spec.workflow, spec.workflow.inputs[name].schema.get("default")
+    usual = as_paths(workflow, {name: default}, workflow.folder)[name]
+    usual = [str(each) for each in usual] if isinstance(usual, list) else str(usual)
+    is_written = spec.case is not None or spec.inputs.get(name) == usual
+    return host.accounts.bounds(record, workflow) if is_written else None
 
 
 def _loans(host: Host, spec: RunSpec) -> list[Put]:
@@ -252,7 +279,9 @@ def _last_success(host: Host, spec: RunSpec, run_tree: RunTree) -> Json:
     # A test must give the same result wherever it runs.
     if spec.case is not None or not reads_last_success(spec.workflow):
         return None
-    rows = host.store.runs(RunQuery(workflow=spec.workflow.name, statuses=["succeeded"], mode="live"), 1)
+    query = RunQuery(workflow=spec.workflow.name, statuses=["succeeded"], mode="live")
+    account = _account(host, spec)
+    rows = host.store.runs(attrs.evolve(query, projects=[account.project]) if account else query, 1)
     if not rows:
         return None
     ended = replay.last_outcome(host, rows[0])

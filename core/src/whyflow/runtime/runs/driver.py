@@ -22,6 +22,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.decide import Launch, decide, set_ahead
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
+from whyflow.runtime import accounts
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt, Stop
 from whyflow.runtime.attempts.execution import Result
@@ -240,6 +241,9 @@ class Driver:
         self.stop_attempts("shutdown")
         # Whoever only looks in must not hold a run which its own driver may well be able to continue.
         passing_by = self.tending or (self._role == "visit" and self.row.driver == "workers")
+        if why.code == accounts.INACTIVE and self.writer is not None:
+            # It is the same for every driver. If it was enabled while steps finished, the run is just let go.
+            passing_by = self.host.accounts.obstacle(self.writer.state) is None
         try:
             recovery.leave(self._sound_writer(), None if passing_by else why)
             self._move_to(RELEASED)

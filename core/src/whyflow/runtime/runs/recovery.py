@@ -39,6 +39,7 @@ def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None, d
         view, length = _caught_up(host, row, known) if known else replay.load_view(host, row, lean=True)
         writer = Writer(host, row, holder, view, length)
         writer.run_tree.refresh()
+        host.accounts.forget(writer.state)
     except KeyUnavailable as error:
         raise without_key(error) from None
     except replay.UNREADABLE as error:

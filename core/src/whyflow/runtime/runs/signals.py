@@ -7,6 +7,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.codec import loads
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
+from whyflow.runtime import accounts
 from whyflow.runtime.errors import without_key
 from whyflow.runtime.redaction.event_split import from_batch, veiled
 from whyflow.runtime.runs.writer import Writer
@@ -24,9 +25,13 @@ def take_signals(writer: Writer) -> None:
                 _take(writer, signal)
             except KeyUnavailable as error:
                 writer.obstacle = without_key(error)
+    if writer.state.created.project is not None:
+        writer.obstacle = writer.obstacle or writer.host.accounts.obstacle(writer.state)
 
 
 def _take(writer: Writer, signal: Signal) -> None:
+    if signal.key.startswith(accounts.SIGNAL):
+        writer.host.accounts.forget(writer.state)
     for event in _news(writer, signal):
         if _applies(writer.state, event):
             if event.DATA:
