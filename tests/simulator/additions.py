@@ -107,4 +107,32 @@ def late_approvals(scenario, chance):
     _swap(scenario, chance, ("cancel", "kill"), "cancel_and_approve", 0.7)
 
 
-ADDITIONS = (files, transactions, votes, alerts, repairs, late_approvals)
+def limits(scenario, chance):
+    """The shop has limits, or turns away calls that come too fast. More runs and items crowd it."""
+    chosen = chance.choice(
+        [{"rate": 1}, {"rate": 3}, {"at_once": 1}, {"at_once": 2}, {"rate": 2, "at_once": 1}, {}]
+    )
+    for workflow in scenario["workflows"].values():
+        workflow |= chosen
+    scenario["touchy_shop"] = not chosen or chance.random() < 0.2
+    for step in _steps(scenario, "script"):
+        step |= {"kind": "pay"} if "keeps" not in step and chance.random() < 0.7 else {}
+    for step in _steps(scenario, "pay", "put"):
+        step |= {"parallel": 3} if "items" in step else {}
+    _crowd(scenario, chance)
+
+
+def _crowd(scenario, chance):
+    for move in _acts(scenario)[:2]:
+        move |= {"act": "run", "after": chance.choice(["nothing", "send"])}
+
+
+def queues(scenario, chance):
+    """Runs queue by their order, and only the first worker has the label that some need."""
+    for workflow in scenario["workflows"].values():
+        workflow |= {"concurrency": 1, "concurrency_key": True} if chance.random() < 0.6 else {}
+        workflow |= {"runs_on": True} if chance.random() < 0.5 else {}
+    _crowd(scenario, chance)
+
+
+ADDITIONS = (files, transactions, votes, alerts, repairs, late_approvals, limits, queues)

@@ -38,6 +38,14 @@ def document(name, workflow, edition=0):
         made["alerts"] = [{"connection": "ada"}]
     if "concurrency" in workflow:
         made["concurrency"] = workflow["concurrency"]
+    if "concurrency" in workflow and "concurrency_key" in workflow:
+        made["concurrency"] = {"limit": workflow["concurrency"], "key": "inputs.order"}
+    if "runs_on" in workflow:
+        made["runs_on"] = ["gpu"]
+    if "rate" in workflow:
+        made["connections"]["shop"] = made["connections"]["shop"] | {"rate": f"{workflow['rate']}/s"}
+    if "at_once" in workflow:
+        made["connections"]["shop"] = made["connections"]["shop"] | {"at_once": workflow["at_once"]}
     if "timeout" in workflow:
         made["timeout"] = f"{workflow['timeout']}s"
     return made

@@ -130,4 +130,17 @@ MUTATIONS = {
     "a_group_is_retried_once": Mutation(
         "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 1427
     ),
+    "ended_calls_count_against_the_rate": Mutation(
+        "whyflow.runtime.sharing.usage.Usage._spend", _always(None), "rate_exceeded", 1600
+    ),
+    "places_are_counted": Mutation(
+        "whyflow.runtime.sharing.usage.Usage.occupied", _always({}), "too_many_at_once", 1605
+    ),
+    "lost_places_are_freed": Mutation(
+        "whyflow.runtime.sharing.lines.Line._evict_the_lost", _always(None), "waits_for_ever", 1600
+    ),
+    "each_key_has_its_queue": Mutation(
+        "whyflow.runtime.runs.queues.digest", _always("one"), "queued_for_nothing", 1703
+    ),
+    "workers_claim_what_fits": Mutation("whyflow.sql.store.fits", _always(True), "wrong_worker", 1700),
 }

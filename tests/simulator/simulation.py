@@ -86,6 +86,7 @@ class Simulation(logging.Handler):
         self._desk = None
         self._people = []
         self._over = False
+        self._line_patience = 30
 
     def note(self, type, **facts):
         """Add to the trace. The number of an entry is its place there."""
@@ -130,7 +131,7 @@ class Simulation(logging.Handler):
 
     # Processes
 
-    def _start(self, name, machine=0, spared=False):
+    def _start(self, name, machine=0, spared=False, labels=()):
         """Those on one machine learn of each other's death at once. Others wait for the lease."""
         process = EngineProcess(f"{name}.{len(self.processes)}", spared)
         home = self.folder / f"machine{machine}"
@@ -141,13 +142,20 @@ class Simulation(logging.Handler):
             database=ProcessStore(self, process),
             plugins=[*adapter.shipped_plugins(self.world.model), *self.plugins],
             installed_plugins=False,
-            settings={"lease": self.lease, "grace": 1.0, "public_url": "https://flows.example.com"},
+            settings={
+                "lease": self.lease,
+                "grace": 1.0,
+                "public_url": "https://flows.example.com",
+                "labels": labels,
+            },
         )
         self.processes.append(process)
         return process
 
     def _start_worker(self, number):
-        process = self._start("worker", machine=number % 2)
+        process = self._start("worker", machine=number % 2, labels=() if number else ("gpu",))
+        if not number:
+            self.note("labelled", process=process.name)
         process.restart = lambda: self._start_worker(number)
 
         def serve():
@@ -220,7 +228,7 @@ class Simulation(logging.Handler):
                 self._come_to_rest()
             idle_rounds = idle_rounds + 1 if self.database.last_news == news else 0
             # Each round makes other choices, and some doubts don't allow every one.
-            if idle_rounds > (_CHOICES if attended else 0):
+            if self._over or idle_rounds > (_CHOICES if attended else 0):
                 break
         if "alerts" in self.scenario["workflows"]["main"]:
             self.scheduler.run(_STILL_SECONDS, lambda: False)
@@ -229,7 +237,22 @@ class Simulation(logging.Handler):
     def _come_to_rest(self):
         self.scheduler.run(_STILL_SECONDS, lambda: not any(map(self._is_at_work, self._people)))
         if self._inspect(self._hand_over):
+            self._let_lines_clear()
             self._until_calm(_STILL_SECONDS)
+
+    def _let_lines_clear(self):
+        """A step in a connection's line may sleep for minutes, if the one before it never came."""
+        workflows = self.scenario["workflows"].values()
+        if not (
+            self.scenario.get("touchy_shop") or any({"rate", "at_once"} & each.keys() for each in workflows)
+        ):
+            return
+        while (runs := self._inspect(_in_line)) and self._line_patience > 0:
+            self._line_patience -= 1
+            self.scheduler.run(_STILL_SECONDS, lambda: False)
+        if runs:
+            self.note("stuck_in_line", runs=runs)
+            self._over = True
 
     def _is_at_work(self, task):
         return task.process.alive and not task.greenlet.dead
@@ -255,6 +278,11 @@ class Simulation(logging.Handler):
         for run in runs if final else ():
             runs[run]["steps"] = {step["id"]: _step(step) for step in engine.report(run)["steps"]}
         self.note("standing", runs=runs, pending=Person(self, engine, {}).pending(), since=since, final=final)
+
+
+def _in_line(engine):
+    runs = (run for run in engine.runs(limit=1000) if run["status"] != "held")
+    return [run["id"] for run in runs if any(wait["connection"] for wait in run["waiting"])]
 
 
 def _standing(run):

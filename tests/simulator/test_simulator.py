@@ -27,7 +27,8 @@ ACTS = """run approve reject resolve_done resolve_resend resolve_fail keep cance
 FEATURES = """needs when else_of reads if_reads loops_over handles logs on_error items parallel on_item_error
     repeat retry timeout key on_key_conflict expires by_name asks undo workflow:child workflow:grandchild
     workflow:concurrency workflow:timeout in_doubt:repeat
-    keeps opened commit quorum others_only invited by_link alerted"""
+    keeps opened commit quorum others_only invited by_link alerted
+    workflow:rate workflow:at_once workflow:concurrency_key workflow:runs_on"""
 REFUSALS = "already_decided needs_consent plan_changed key_conflict run_needed"
 
 

@@ -9,6 +9,7 @@ from whyflow import Failure, hookimpl
 
 _SEND_SECONDS = 0.03
 _HANG_SECONDS = 4.0
+_TOUCHY_SECONDS = 0.3
 
 
 @attrs.frozen
@@ -24,7 +25,7 @@ class Shop(whyflow.Connection):
 
     def tools(self):
         def call(arguments, call, ctx):
-            return self._world.send(arguments, call.idempotency_key, ctx)
+            return self._world.call(arguments, call.idempotency_key, ctx)
 
         return [whyflow.Tool("pay", call), whyflow.Tool("put", call, effect="idempotent")]
 
@@ -38,6 +39,7 @@ class World:
         self._arrived = {}
         self._scripts = {}
         self._stuck = set()
+        self._open_at = 0.0
 
     @hookimpl
     def whyflow_connectors(self):
@@ -56,11 +58,22 @@ class World:
         self._simulation.note("reconciled", run=entry.run, key=entry.key, happened=output is not None)
         return whyflow.Reconciled(output is not None, output)
 
-    def send(self, data, key, ctx, arrive=lambda: None):
+    def call(self, data, key, ctx):
+        """A write through the connection to the shop. A touchy one turns away what follows too soon."""
+        now, note = self._scheduler.now, self._simulation.note
+        call = note("calling", run=ctx.run_id, process=self._scheduler.current.process.name)
+        too_fast = self._simulation.scenario.get("touchy_shop", False) and now < self._open_at
+        self._open_at = self._open_at if too_fast else now + _TOUCHY_SECONDS
+        try:
+            return self.send(data, key, ctx, too_fast=too_fast)
+        finally:
+            note("hung_up", call=call)
+
+    def send(self, data, key, ctx, arrive=lambda: None, too_fast=False):
         simulation, at = self._simulation, self._simulation.faults.at
         self._scheduler.pause()
         at("before_send")
-        fault = at("send")
+        fault = "refused" if too_fast else at("send")
         output = {"round": data.get("round", 0) + 1}
         arrived = fault not in ("refused", "lost_request")
         if arrived:
@@ -73,7 +86,7 @@ class World:
         at("after_send")
         simulation.note("told", sent=sent, answer={None: "done", "refused": "refused"}.get(fault, "nothing"))
         if fault == "refused":
-            raise Failure("shop_refused", "The shop said no.", sent=True)
+            raise Failure("shop_refused", "The shop said no.", sent=True, too_fast=too_fast)
         if fault is not None:
             raise Failure("shop_silent", "No answer came.")
         return output

@@ -1,10 +1,21 @@
 """Judges a trace. It knows the scenario, the world and the people, and shares no code with whyflow."""
 
-from tests.simulator.oracle import doubts, endings, files, gates, keys, messages, plans, stops, writes
+from tests.simulator.oracle import (
+    doubts,
+    endings,
+    files,
+    gates,
+    keys,
+    messages,
+    plans,
+    sharing,
+    stops,
+    writes,
+)
 from tests.simulator.oracle.history import History
 
 # Each check takes a History and yields a name and a sentence for each violation.
-_PARTS = (gates, writes, plans, doubts, keys, stops, files, messages, endings)
+_PARTS = (gates, writes, plans, doubts, keys, stops, files, messages, sharing, endings)
 CHECKS = [check for part in _PARTS for check in part.CHECKS]
 
 

@@ -1,5 +1,7 @@
 """Unknown is not failed, and no doubt is lost."""
 
+from tests.simulator.oracle.sharing import queue_of
+
 
 def unknown_is_not_failed(history):
     for write in history.sent:
@@ -83,7 +85,11 @@ def stuck_work_keeps_its_slot(history):
 
 def _shared_slot(history, one, other):
     for run in one.ancestry:
-        rivals = [each for each in other.ancestry if each.workflow == run.workflow and each is not run]
+        rivals = [
+            each
+            for each in other.ancestry
+            if queue_of(history, each) == queue_of(history, run) and each is not run
+        ]
         if rivals and history.workflows[run.workflow].get("concurrency") == 1:
             return f"run {run.id}"
     return None
