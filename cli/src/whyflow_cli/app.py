@@ -20,7 +20,11 @@ from whyflow_cli.where import add_options, refuse_remote
 # By heading of the help, then by module. A command is the module's attribute of the same name.
 _COMMANDS = {
     "Write": {"commands.authoring": "init check", "commands.testing": "test backtest"},
-    "Run": {"commands.running": "run resume cancel kill", "commands.repairing": "retry rerun"},
+    "Run": {
+        "commands.running": "run resume cancel kill",
+        "commands.repairing": "retry rerun",
+        "commands.undoing": "undo",
+    },
     "Look": {
         "commands.looking": "runs show why timeline logs effects eval compare",
         "commands.calls": "calls call conversation",

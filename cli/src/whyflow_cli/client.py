@@ -102,6 +102,19 @@ class Client(Protocol):
         on_start: OnStart | None,
     ) -> Run: ...
     def runs_by_cause(self, *, workflow: str | None, since: float | None) -> list[reports.FailureGroup]: ...
+    def undo_plan(
+        self, run: str, *, pending: bool, done: Sequence[str], leave: Sequence[str]
+    ) -> reports.UndoPlan: ...
+    def undo(
+        self,
+        run: str,
+        *,
+        pending: bool,
+        done: Sequence[str],
+        leave: Sequence[str],
+        consent: str | None,
+        detach: bool,
+    ) -> Run: ...
     def retry_cause_plan(
         self, cause: str, from_step: str | None, version: str | None
     ) -> reports.CausePlan: ...

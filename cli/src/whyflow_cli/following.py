@@ -22,6 +22,7 @@ from whyflow_cli.views import cards
 from whyflow_cli.views.words import done, next_steps, offers
 
 Start: TypeAlias = Callable[[OnStart | None], Run]
+Code: TypeAlias = Callable[[Run], Exit]
 
 _MOST_STEPS = 40
 
@@ -36,11 +37,19 @@ def follow_new(
 
 
 def follow(
-    client: Client, run: str, act: Callable[[], Run], *, detach: bool, as_json: bool, to_stop: bool = False
+    client: Client,
+    run: str,
+    act: Callable[[], Run],
+    *,
+    detach: bool,
+    as_json: bool,
+    to_stop: bool = False,
+    code: Code | None = None,
 ) -> NoReturn:
     """`act` does something to a run that exists, and follows it, unless it is to be detached.
 
     With `to_stop`, the command has done its job once the run has ended, in whatever way.
+    `code` gives the exit code for the ended run, whose output is then not printed.
     """
     if (caller := caller_of(client)) and not caller.holds("viewer"):
         # An approver may decide, but not see the run.
@@ -48,7 +57,7 @@ def follow(
         _exit(Exit.DONE)
     if detach:
         _leave(client, act(), as_json)
-    _see_through(client, _continued(client, run, act), as_json, to_stop)
+    _see_through(client, _continued(client, run, act), as_json, to_stop, code=code)
 
 
 def _continued(client: Client, run: str, act: Callable[[], Run]) -> Run:
@@ -71,7 +80,13 @@ def _shown(client: Client, act: Callable[[Progress], Run]) -> Run:
 
 
 def _see_through(
-    client: Client, run: Run, as_json: bool, to_stop: bool = False, *, reveal: bool = False
+    client: Client,
+    run: Run,
+    as_json: bool,
+    to_stop: bool = False,
+    *,
+    reveal: bool = False,
+    code: Code | None = None,
 ) -> NoReturn:
     screen, asked = Screen.err(), False
     while run.stall is not None and run.stall.reason == "needs_person" and can_ask(as_json):
@@ -84,9 +99,12 @@ def _see_through(
             _exit(Exit.STALLED)
         run = _continued(client, run.id, functools.partial(client.follow, run.id))
     screen.show([*_steps(client, run, screen), *_ending(client, run)])
-    _print_result(client, run, as_json, reveal)
+    if code is None or as_json:
+        _print_result(client, run, as_json, reveal)
     if not run.ended:
         _exit(Exit.STALLED)
+    if code is not None:
+        _exit(code(run))
     _exit(Exit.DONE if to_stop or run.status == "succeeded" else Exit.FAILED)
 
 

@@ -721,6 +721,18 @@ export interface PlanReport {
   concerns: Array<string> | null;
 }
 
+export interface PlannedUndo {
+  run: string;
+  step: string;
+  item: number | null;
+  item_path: Array<number>;
+  name: string | null;
+  fate: string;
+  users: Array<string>;
+  text: string | null;
+  concerns: Array<string> | null;
+}
+
 export interface PlannedWriteReport {
   step: string;
   item: number | null;
@@ -1095,6 +1107,19 @@ export interface UndoReport {
   since: string | null;
   writes: Array<UndoneWrite>;
   text: string;
+  concerns: Array<string> | null;
+}
+
+export interface UndoPlan {
+  run: string;
+  workflow: string;
+  writes: Array<PlannedUndo>;
+  undo_count: number;
+  needs_consent: boolean;
+  consent: string | null;
+  reasons: Array<string>;
+  lines: Array<string>;
+  line_parts: Array<LineReport>;
   concerns: Array<string> | null;
 }
 

@@ -59,6 +59,8 @@ ROUTES = [
     ("POST causes/{cause}/retry", "publisher", 200, {"consent": True}),
     ("POST runs/{run}/retry-plan", "publisher", 200, {}),
     ("POST runs/{run}/retry", "publisher", 201, {"consent": True}),
+    ("POST runs/{run}/undo-plan", "publisher", 409, {"pending": True}),
+    ("POST runs/{run}/undo", "publisher", 409, {"pending": True}),
     ("POST runs/{run}/rerun-plan", "publisher", 200, {}),
     ("POST runs/{run}/rerun-plan", "operator", 200, {"mode": "test"}),
     ("POST runs/{run}/rerun-plan", "admin", 200, {"mode": "test", "version": "latest"}),

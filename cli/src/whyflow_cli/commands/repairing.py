@@ -84,14 +84,14 @@ def retry(
     It asks before any write is sent again.
     """
     if cause is not None and run is None and not supplied:
-        consent = _consent(client.retry_cause_plan(cause, start, version), only_plan, yes, as_json)
+        consent = ask_consent(client.retry_cause_plan(cause, start, version), only_plan, yes, as_json)
         _retry_cause(client, cause, start, version, consent, detach, as_json)
     if run is None or cause is not None:
         raise click.UsageError("Give either RUN or --cause ID. Only a RUN takes --output.")
     if len(outputs := dict(supplied)) < len(supplied):
         raise click.UsageError("--output names a step twice.")
     plan = client.retry_plan(run, start, version, outputs=outputs)
-    consent = _consent(plan, only_plan, yes, as_json)
+    consent = ask_consent(plan, only_plan, yes, as_json)
     follow_new(
         client,
         lambda on_start: client.retry(
@@ -131,7 +131,7 @@ def rerun(
     """
     run = client.get(run).id
     inputs = client.read_inputs(client.workflow_of(run, version), typed, inputs_file)
-    consent = _consent(client.rerun_plan(run, inputs, test, version), only_plan, yes, as_json)
+    consent = ask_consent(client.rerun_plan(run, inputs, test, version), only_plan, yes, as_json)
     follow_new(
         client,
         lambda on_start: client.rerun(
@@ -175,8 +175,8 @@ def _exit_code(outcome: reports.CauseOutcome, detach: bool) -> Exit:
     return Exit.DONE if not outcome["stopped"] and (detach or statuses <= {"succeeded"}) else Exit.STALLED
 
 
-def _consent(
-    plan: reports.PlanReport | reports.CausePlan, only_plan: bool, yes: bool, as_json: bool
+def ask_consent(
+    plan: reports.PlanReport | reports.CausePlan | reports.UndoPlan, only_plan: bool, yes: bool, as_json: bool
 ) -> str | None:
     """Show the plan, and ask if need be. The consent is to this plan, in case it changes meanwhile."""
     if only_plan:

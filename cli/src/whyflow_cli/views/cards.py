@@ -60,6 +60,8 @@ def standing(run: reports.Summary) -> View:
     for entry in run["in_doubt"][:_MOST]:
         if entry["doubt"]:
             yield line(entry["text"], lead=["  ", mark("in_doubt")])
+    if failure and (undo := run["undo"]):
+        yield line(prose(undo["text"], "yellow" if undo["owed"] else ""), lead=["  ", mark("undone")])
     yield from _beside(failure, run["actions"])
 
 

@@ -32,6 +32,7 @@ _STATUSES = {
         ("✗", "red"): "failed expired rejected",
         ("●", "blue"): "running in_flight",
         ("◆", "yellow"): "waiting",
+        ("↶", "blue"): "undone",
         ("!", "yellow"): "interrupted in_doubt withheld",
         ("!", "red"): "held",
         ("■", "yellow"): "cancelled stopped",

@@ -65,6 +65,18 @@ class Access:
         if self.caller.projects is not None and self._has_foreign_descendant(id):
             raise Refused("It has a child run outside your projects.", code="not_allowed")
 
+    def undoing(self, id: str) -> None:
+        """An undo reaches a run's descendants, and the runs whose work it kept."""
+        self.whole_tree(id, "undo")
+        origin = self.engine.get(id, whole=False).summary["origin"]
+        while self.caller.projects is not None and origin is not None and origin["kind"] == "retry":
+            if self._has_foreign_descendant(origin["run"]):
+                raise Refused("It goes on from a run outside your projects.", code="not_allowed")
+            try:
+                origin = self.engine.get(origin["run"], whole=False).summary["origin"]
+            except NotFound:
+                return
+
     def workflow(self, name: str) -> reports.WorkflowReport:
         """Deleted or not."""
         found = self.engine.workflows(self.caller.projects, deleted=True, name=name)

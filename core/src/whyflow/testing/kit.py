@@ -102,6 +102,13 @@ class Kit:
             test=test,
         )
 
+    def undo(self, run: Run) -> Run:
+        """Undo a run that has ended. An undo that is left to a person fails the test."""
+        undone = self.engine.undo(run.id)
+        if (report := undone.summary["undo"]) is None or report["status"] != "done":
+            raise AssertionError(f"The run was not undone: {undone.summary['why']}")
+        return undone
+
     def artifacts(self, run: Run, step: str = "node", item: int | None = None) -> dict[str, bytes]:
         """The content of the files that a step kept, by name."""
         names = [each["name"] for each in self.engine.artifacts(run.id, step, item, reveal=True)]

@@ -172,6 +172,20 @@ def retry(
 
 
 @reads
+def undo_plan(visit: Asking, run: str, pending: bool, done: list[str], leave: list[str]) -> reports.UndoPlan:
+    visit.undoing(run := visit.find(run))
+    return visit.engine.undo_plan(run, pending=pending, done=done, leave=leave)
+
+
+@acts
+def undo(
+    visit: Asking, run: str, pending: bool, done: list[str], leave: list[str], consent: str | None
+) -> Run:
+    visit.undoing(run := visit.find(run))
+    return visit.engine.undo(run, pending=pending, done=done, leave=leave, consent=consent, detach=True)
+
+
+@reads
 def rerun_plan(
     visit: Asking, run: str, inputs: dict[str, Json], files: Files, test: bool | None, version: str | None
 ) -> reports.PlanReport:

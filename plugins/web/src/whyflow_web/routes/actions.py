@@ -178,6 +178,22 @@ def _inputs(visit: Visit, run: str, body: bodies.Rerun, version: int | str | Non
     return (body.inputs or {}) | typed_inputs(visit.engine.workflow_of(run, version), body.typed, body.reset)
 
 
+@router.post("/undo-plan")
+@shown
+def plan_undo(visit: Visiting, run: str, body: bodies.UndoPlan | None = None) -> reports.UndoPlan:
+    """What an undo would take back, and what would stay. Nothing is stored."""
+    visit.undoing(run)
+    return visit.engine.undo_plan(run, **dict(body or {}))
+
+
+@router.post("/undo")
+@shown
+def undo(visit: Visiting, run: str, body: bodies.Undo | None = None) -> reports.Summary:
+    """Undo the writes of a run that has ended, last first."""
+    visit.undoing(run)
+    return visit.engine.undo(run, **dict(body or {}), by=visit.caller.name, detach=True).summary
+
+
 def _is_test(body: bodies.Rerun) -> bool | None:
     return None if body.mode is None else body.mode == "test"
 

@@ -120,6 +120,16 @@ class RunRetry(Retry):
     outputs: dict[str, Any] | None = Field(None, description="By `STEP` or `STEP[N]`: what was done by hand.")
 
 
+class UndoPlan(Body):
+    pending: bool = Field(False, description="Only go on with what an earlier undo left to a person.")
+    done: list[str] = Field([], description="Writes that were undone by hand, by their names in the plan.")
+    leave: list[str] = Field([], description="Writes that are to stay.")
+
+
+class Undo(UndoPlan):
+    consent: bool | str | None = Field(False, description="As for a retry.")
+
+
 class CauseRetry(Retry):
     trial: str | None = Field(None, description="The `trial` of an earlier answer.")
 
