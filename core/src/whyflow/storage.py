@@ -6,6 +6,7 @@
 from whyflow.contracts.artifacts import ArtifactStore
 from whyflow.contracts.store import (
     ADMITTED,
+    BACKFILL,
     Append,
     Batch,
     Change,
@@ -27,7 +28,7 @@ from whyflow.contracts.store import (
     StoreUnavailable,
     StoreUnwritable,
 )
-from whyflow.sql.changes import inserting
+from whyflow.sql.changes import inserting, queue_head
 from whyflow.sql.queries import Row, Session, Statement, matching
 from whyflow.sql.schema import STRIDE, migration, schema_is_current
 from whyflow.sql.store import SqlStore
@@ -36,6 +37,7 @@ from whyflow.sql.watchers import Watchers
 
 __all__ = [
     "ADMITTED",
+    "BACKFILL",
     "STRIDE",
     "Append",
     "ArtifactStore",
@@ -66,6 +68,7 @@ __all__ = [
     "inserting",
     "matching",
     "migration",
+    "queue_head",
     "schema_is_current",
     "upgrade_runs",
 ]

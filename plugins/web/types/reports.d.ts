@@ -835,6 +835,8 @@ export interface RunReport {
   created_at: string;
   updated_at: string;
   scheduled_for: string | null;
+  date: string;
+  backfill: boolean;
   expires_at: string | null;
   wall_seconds: number | null;
   restarts: Array<RestartReport>;
@@ -1037,6 +1039,8 @@ export interface Summary {
   created_at: string;
   updated_at: string;
   scheduled_for: string | null;
+  date: string;
+  backfill: boolean;
   expires_at: string | null;
   wall_seconds: number | null;
   restarts: Array<RestartReport>;

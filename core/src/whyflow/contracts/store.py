@@ -19,6 +19,9 @@ Driver: TypeAlias = Literal["command", "workers"]
 ADMITTED = "admitted"
 """The key of the signal, with an empty batch, that a store sends a run when it gets a concurrency slot."""
 
+BACKFILL = "backfill"
+"""The `trigger` of a backfill's runs. In a queue, all other runs pass them."""
+
 
 class StoreError(Refused):
     """The database can't be used: it is corrupt, read-only, full, or from a newer release."""
@@ -200,6 +203,7 @@ class RunQuery:
     statuses: Sequence[str] | None = None
     mode: str | None = None
     triggers: Sequence[str] | None = None
+    not_trigger: str | None = None
     tree: str | None = None
     parent: str | None = None
     driver: Driver | None = None

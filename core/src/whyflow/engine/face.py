@@ -18,6 +18,7 @@ from whyflow.engine.alerts.raising import Alerts
 from whyflow.engine.alerts.troubles import Troubles
 from whyflow.engine.artifacts import Artifacts
 from whyflow.engine.audit import Audit
+from whyflow.engine.backfill.service import Backfills
 from whyflow.engine.backtest.service import Backtests
 from whyflow.engine.catalog import Catalog
 from whyflow.engine.daemon import Daemon
@@ -81,6 +82,7 @@ def _services(host: Host) -> dict[str, Any]:
         pruner := Pruner(host, lookup),
         bindings := Bindings(host),
         firings := Firings(host, lookup, workflows, bindings),
+        Backfills(host, lookup, following, workflows, bindings),
         desk := NewsDesk(host, lookup),
         listeners := Listeners(host),
         alerts := Alerts(host, lookup, causes, desk, listeners),
@@ -264,6 +266,9 @@ class Engine:
     cursor = _by(Firings.cursor)
     move_cursor = _by(Firings.move_cursor)
     run_at_work = _by(Firings.run_at_work)
+
+    backfill_plan = _by(Backfills.backfill_plan)
+    backfill = _by(Backfills.backfill)
 
     fire_for_runs = _by(RunEvents.fire_for_runs)
 

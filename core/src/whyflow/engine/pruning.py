@@ -20,7 +20,7 @@ from whyflow.runtime import records
 from whyflow.runtime.artifacts.sweep import sweep
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs import job_members
-from whyflow.runtime.runs.create import reads_last_success
+from whyflow.runtime.runs.create import last_success, reads_last_success
 from whyflow.times import duration_text
 from whyflow.words import count
 
@@ -132,14 +132,13 @@ class Pruner:
         for head in versions.heads():
             in_use = {head.latest, head.live or head.latest} if head.deleted_at is None else set()
             if any(reads_last_success(versions.workflow(head.name, number)) for number in in_use):
-                query = RunQuery(workflow=head.name, statuses=["succeeded"], mode="live")
-                runs.update(row.id for row in self._store.runs(query, 1))
+                runs.update(row.id for row in [last_success(self._host, head.name)] if row)
         return runs
 
     def _delete(self, rows: Sequence[RunRow], deeds: Sequence[Deed], first: Sequence[Put] = ()) -> int:
         if first:
             self._store.commit(Change(puts=first))
-        entries = [audit.entry(self._host, deed) for deed in deeds]
+        entries = [audit.entry(self._host, deed) for deed in deeds] + _pruned_hours(rows)
         deleted = self._store.delete_runs([row.id for row in rows], entries) if rows else 0
         emptied = {_summary(row)["job"] for row in rows}
         if leftovers := [put for job in emptied for put in job_members.leftovers(self._store, job)]:
@@ -166,12 +165,20 @@ def _need_of_others(tree: Sequence[RunRow], cutoff: float, remembered: set[str])
 
 
 def _spent_keys(rows: Sequence[RunRow]) -> list[Put]:
-    """A schedule's slot never comes again, so its key needn't be remembered."""
+    """A schedule's time never fires again, so its key needn't be remembered."""
     return [
         records.SPENT_KEYS.of(row.workflow).put(row.key, row.id)
         for row in rows
         if row.key is not None and row.mode == "live" and _summary(row)["scheduled_for"] is None
     ]
+
+
+def _pruned_hours(rows: Sequence[RunRow]) -> list[Put]:
+    """So that a backfill can tell a time whose record is gone from one that never ran."""
+    summaries = (_summary(row) for row in rows if row.mode == "live" and row.parent is None)
+    times = ((each["workflow"], each["scheduled_for"]) for each in summaries if each["started_at"])
+    hours = {(name, records.hour_of(time)) for name, time in times if time}
+    return [records.PRUNED_HOURS.of(name).put(hour, "") for name, hour in hours]
 
 
 def _summary(row: RunRow) -> reports.StoredSummary:

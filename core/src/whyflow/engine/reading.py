@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, cast
 
@@ -15,6 +15,7 @@ from whyflow.contracts.connectors import Call
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.engine.evaluate import try_expression
 from whyflow.engine.lookup import Lookup
+from whyflow.engine.run_filters import has_inputs, with_key
 from whyflow.engine.watch import Watch
 from whyflow.explain.source_reports import source
 from whyflow.failures import NotFound, Refused
@@ -56,13 +57,21 @@ class Reports:
         since: float | None = None,
         before: str | None = None,
         projects: Sequence[str] | None = None,
+        with_inputs: Mapping[str, Json] | None = None,
+        key: str | None = None,
         limit: int = 50,
         whole: bool = True,
     ) -> list[reports.Summary]:
-        """Summaries, newest first. Unless `whole`, large inputs and outputs are left out, which is faster."""
+        """Summaries, newest first. Unless `whole`, large inputs and outputs are left out, which is faster.
+
+        with_inputs: values that a run must have, or their text. key: the one that it was started with.
+        """
         query = self._query(workflow, statuses, mode, since, projects)
         query = attrs.evolve(query, before=self._lookup.row(before).number if before else None)
-        summaries = (self._lookup.summary(row, whole=whole) for row in self._rows(query, min(limit, _PAGE)))
+        query = query if key is None else with_key(self._store, query, key)
+        rows = self._rows(query, _PAGE if with_inputs else min(limit, _PAGE))
+        chosen = (row for row in rows if not with_inputs or has_inputs(self._lookup, row, with_inputs))
+        summaries = (self._lookup.summary(row, whole=whole) for row in chosen)
         return list(islice((each for each in summaries if not statuses or each["status"] in statuses), limit))
 
     def count_runs(

@@ -118,6 +118,8 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "ended_at": when(state.ended.at if state.ended else None),
         "updated_at": when(last_at),
         "scheduled_for": when(created.scheduled_for),
+        "date": created.day,
+        "backfill": created.backfill,
         "expires_at": when(state.deadline),
         "active_seconds": active_seconds(state, last_at),
         "wall_seconds": wall_seconds(state, last_at),
@@ -244,6 +246,8 @@ def _why(
     if status == "queued" and not state.handed_over:
         if state.admitted:
             return _NOT_STARTED
+        if state.created.trigger["kind"] == "backfill":
+            return "It waits for its turn in a backfill."
         limit = count(state.workflow.concurrency or 1, "run")
         each = f" for the key {state.created.queue_key}" if state.created.queue else ""
         return f"It waits for its turn: {state.created.workflow} allows {limit} at once{each}."
@@ -340,7 +344,9 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
     document: reports.Summary = {
         **stored,
         "status": facts.status or stored["status"],
-        "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none.
+        "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none, nor the next two.
+        "date": stored.get("date") or (stored["scheduled_for"] or stored["created_at"])[:10],
+        "backfill": stored.get("backfill", False),
         "undo": stored.get("undo"),
         "queue_position": facts.queue_position,
         "worker_alive": facts.worker_alive,

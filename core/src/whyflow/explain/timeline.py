@@ -124,7 +124,10 @@ def _tells(*kinds: type[ev.Event]) -> Callable[[Teller], Teller]:
 def _created(story: _Story, event: ev.RunCreated) -> _Told:
     kind = "test run" if event.mode == "test" else "run"
     what = f"A {kind} of {event.workflow} v{event.version} was created"
-    if origin := event.origin:
+    if event.trigger["kind"] == "backfill":
+        how = f"{by(event.by)} in a backfill, for {event.day}"
+        how += f", after run {event.origin.run}" if event.origin else ""
+    elif origin := event.origin:
         how = f"{by(event.by)} as a {origin.kind} of {origin.run}"
         how += f", from {origin.from_step}" if origin.from_step else ""
     elif event.parent:
@@ -137,7 +140,7 @@ def _created(story: _Story, event: ev.RunCreated) -> _Told:
         how = f" by its {trigger} trigger"
     how += f", on behalf of {event.on_behalf_of}" if event.on_behalf_of else ""
     return _Told(
-        what + how, run_status="queued", concerns=[each.run for each in (origin, event.parent) if each]
+        what + how, run_status="queued", concerns=[each.run for each in (event.origin, event.parent) if each]
     )
 
 

@@ -173,6 +173,7 @@ class RunCreated(Event):
     on_behalf_of: str | None = None
     event: Json = None
     event_cut: bool = False
+    backfill: bool = False  # It is a backfill's run, or a child, retry or rerun of one.
     queue: str = ""
     queue_key: str | None = None
     failure: FailureRecord | None = None

@@ -107,10 +107,11 @@ class RunState:
 
     @property
     def deadline(self) -> float | None:
-        """When it expires, unless it is already on its way out. Time in the queue counts."""
+        """When it expires, unless it is on its way out. Time in the queue counts, but for a backfill."""
         if (timeout := self.workflow.timeout) is None or self.ended or self.body or self.is_reopened:
             return None
-        return self.created.at + timeout if all(stop.kind == "cancel" for stop in self.stops) else None
+        since = self.started_at if self.created.trigger["kind"] == "backfill" else self.created.at
+        return since + timeout if since and all(stop.kind == "cancel" for stop in self.stops) else None
 
     @property
     def is_reopened(self) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from whyflow.reports.accounts import *  # noqa: F403
     from whyflow.reports.audit import *  # noqa: F403
+    from whyflow.reports.backfills import *  # noqa: F403
     from whyflow.reports.backtests import *  # noqa: F403
     from whyflow.reports.causes import *  # noqa: F403
     from whyflow.reports.events import *  # noqa: F403
@@ -40,6 +41,7 @@ else:
             "accounts",
             "sources",
             "events",
+            "backfills",
             "undoing",
         )
         for module in modules if name[:1].isupper() else ():

@@ -92,6 +92,8 @@ class StoredSummary(parts.NextSteps, Timing):
     created_at: Open[Time]
     updated_at: Open[Time]
     scheduled_for: Open[Time | None]
+    date: Open[str]
+    backfill: Open[bool]
     expires_at: Open[Time | None]
     wall_seconds: Open[float | None]
     restarts: Open[list[RestartReport]]

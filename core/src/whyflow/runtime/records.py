@@ -62,6 +62,11 @@ def in_time(moment: float) -> str:
     return f"{moment:017.6f}"
 
 
+def hour_of(time: str) -> str:
+    """The key of the hour in which a time of a report lies."""
+    return time.partition(":")[0]
+
+
 @attrs.frozen
 class Head:
     """What can change about a workflow. `digest` is that of the latest version."""
@@ -276,6 +281,7 @@ FIRINGS: RecordKind[reports.FiringReport] = _json("firing:")
 TOLD = _text("told:")
 HEARD = _json("heard:")  # The same for news that is about no run.
 SPENT_KEYS = _text("spent:")  # The run that a key or a delivery started, also once that is deleted.
+PRUNED_HOURS = _text("pruned:")  # The hours with a time of a schedule whose run has been deleted.
 TIMED_KEYS = _fields("timed-key", TimedKey)
 CAUSES: _Object = _json("cause")  # By run: its trigger, and the workflows whose runs led to it.
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from whyflow.contracts.store import (
     ADMITTED,
+    BACKFILL,
     Append,
     Batch,
     Change,
@@ -155,14 +156,19 @@ def _try_put(session: Session, put: Put) -> bool:
     return bool(session.write(insert, *key, put.run, put.value))
 
 
+def queue_head(session: Session, workflow: str, queue: str) -> tuple[str, int] | None:
+    """The id and the `concurrency` of the run that is next in a queue."""
+    first = """SELECT id, concurrency, trigger FROM runs WHERE slot = 'queued' AND workflow = ? AND queue = ?
+        {} ORDER BY number LIMIT 1"""
+    found = session.rows(first.format(""), workflow, queue)
+    if found and found[0][2] == BACKFILL and queue != BACKFILL:
+        found = session.rows(first.format("AND trigger <> ?"), workflow, queue, BACKFILL) or found
+    return (found[0][0], found[0][1]) if found else None
+
+
 def _admit(session: Session, queue: _Queue) -> None:
     """Give free slots to the head of the queue. Nobody passes a run that has to wait."""
-    head = """SELECT id FROM (
-        SELECT id, concurrency FROM runs WHERE slot = 'queued' AND workflow = ? AND queue = ?
-        ORDER BY number LIMIT 1
-    ) AS head
-    WHERE concurrency > (SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ? AND queue = ?)"""
-    while found := session.rows(head, *queue, *queue):
-        (run,) = found[0]
-        session.write("UPDATE runs SET slot = 'held' WHERE id = ?", run)
-        _signal(session, Signal(run, ADMITTED, Batch("")))
+    held = "SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ? AND queue = ?"
+    while (head := queue_head(session, *queue)) and head[1] > session.rows(held, *queue)[0][0]:
+        session.write("UPDATE runs SET slot = 'held' WHERE id = ?", head[0])
+        _signal(session, Signal(head[0], ADMITTED, Batch("")))

@@ -129,6 +129,7 @@ def fits(needs: str, has: frozenset[str] | None) -> bool:
 
 
 _COMPARISONS = {
+    "not_trigger": "trigger <> ?",
     "workflow": "workflow = ?",
     "key": "key = ?",
     "mode": "mode = ?",

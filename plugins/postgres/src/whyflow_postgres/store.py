@@ -23,6 +23,7 @@ from whyflow.storage import (
     StoreError,
     Watchers,
     matching,
+    queue_head,
     schema_is_current,
 )
 from whyflow_postgres.address import Address
@@ -147,8 +148,8 @@ def _lock_queues(session: Session, change: Change) -> list[str]:
     heads = []
     for workflow, queue in sorted(queues):
         session.rows(f"SELECT pg_advisory_xact_lock({QUEUE_LOCK}, hashtext(?))", workflow + queue)
-        waiting = "SELECT id FROM runs WHERE slot = 'queued' AND workflow = ? AND queue = ?"
-        heads += [run for (run,) in session.rows(f"{waiting} ORDER BY number LIMIT 1", workflow, queue)]
+        if head := queue_head(session, workflow, queue):
+            heads.append(head[0])
     return heads
 
 

@@ -400,7 +400,8 @@ class Retries:
 
 
 def check_consent(
-    plan: reports.PlanReport | reports.CausePlan | reports.UndoPlan, consent: bool | str | None
+    plan: reports.PlanReport | reports.CausePlan | reports.UndoPlan | reports.BackfillPlan,
+    consent: bool | str | None,
 ) -> None:
     if plan["needs_consent"] and not consent:
         raise Refused(

@@ -348,8 +348,13 @@ def _delivery(occasion: Occasion) -> str | None:
     if occasion.key:
         return digest(f"delivery:{occasion.binding.id}:{occasion.key}")
     if occasion.scheduled_for is not None:
-        return digest(f"slot:{occasion.binding.id}:{time_text(occasion.scheduled_for)}")
+        return time_key(occasion.binding.id, occasion.scheduled_for)
     return None
+
+
+def time_key(trigger: str, moment: float) -> str:
+    """The key of the first run for one time of a schedule."""
+    return digest(f"slot:{trigger}:{time_text(moment)}")
 
 
 def _marks(occasion: Occasion, run: str, delivery: str | None, key: str | None) -> list[Put]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from whyflow import explain, reports
-from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow
+from whyflow.contracts.store import BACKFILL, Change, Conflict, Put, RunQuery, RunRow
 from whyflow.engine.lookup import Lookup
 from whyflow.runtime import records
 from whyflow.runtime.effects.business_keys import digest
@@ -102,8 +102,8 @@ class NewsDesk:
                     yield from self._silent(listener, head.name, listener.silent_after)
 
     def unfinished(self, workflow: str | None, older_than: float) -> list[RunRow]:
-        """Oldest first."""
-        rows = self._store.runs(RunQuery(workflow=workflow, mode="live", ended=False))
+        """Oldest first. A backfill's are left out, since they are meant to queue for long."""
+        rows = self._store.runs(RunQuery(workflow=workflow, mode="live", ended=False, not_trigger=BACKFILL))
         return [row for row in reversed(rows) if row.created_at <= self._host.clock.now() - older_than]
 
     def last_success(self, workflow: str) -> float | None:

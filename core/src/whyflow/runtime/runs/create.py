@@ -10,11 +10,12 @@ from weakref import WeakKeyDictionary
 import attrs
 
 from whyflow.contracts.accounts import Account
-from whyflow.contracts.store import Driver, NewRun, Put, RunQuery, RunRow
+from whyflow.contracts.store import BACKFILL, Driver, NewRun, Put, RunQuery, RunRow
 from whyflow.expressions import Expression, ExpressionError, expressions_in, parse_bare
 from whyflow.failures import Failure, Refused
 from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import file_inputs
+from whyflow.journal.codec import loads
 from whyflow.journal.scope import View
 from whyflow.loading.input_files import as_paths
 from whyflow.masking import MaskRules
@@ -197,6 +198,7 @@ def _created(host: Host, spec: RunSpec, run_tree: RunTree) -> ev.RunCreated:
     origin = spec.origin_state
     source = above or origin
     retried = origin if spec.origin and spec.origin.kind == "retry" else None
+    backfills = spec.trigger["kind"] == BACKFILL
     return ev.RunCreated(
         host.clock.now(),
         id=spec.id,
@@ -218,7 +220,9 @@ def _created(host: Host, spec: RunSpec, run_tree: RunTree) -> ev.RunCreated:
         scheduled_for=spec.scheduled_for,
         last_success=_last_success(host, spec, run_tree),
         case=spec.case,
-        queued=workflow.concurrency is not None and spec.mode == "live" and workflow.name not in slots,
+        queued=backfills
+        or (workflow.concurrency is not None and spec.mode == "live" and workflow.name not in slots),
+        backfill=backfills or bool(source and source.backfill),
         slots=slots,
         runs_on=workflow.runs_on or (source.runs_on if source and (above or source.parent) else ()),
         job=spec.job or (origin and (origin.job or origin.id)) or None,
@@ -275,18 +279,29 @@ def _inputs(spec: RunSpec, run_tree: RunTree) -> Json:
     return ev.veil(spec.inputs, shown | dict.fromkeys(secret, HIDDEN) if secret else shown)
 
 
+def last_success(host: Host, name: str, projects: Sequence[str] | None = None) -> RunRow | None:
+    """The run that a workflow's next one reads as `run.last_success`. No part of a backfill is."""
+    query = RunQuery(
+        workflow=name, projects=projects, statuses=["succeeded"], mode="live", not_trigger=BACKFILL
+    )
+    page = 1
+    while rows := host.store.runs(query, page):
+        if found := next((row for row in rows if not loads(row.progress.summary).get("backfill")), None):
+            return found
+        query, page = attrs.evolve(query, before=rows[-1].number), 100
+    return None
+
+
 def _last_success(host: Host, spec: RunSpec, run_tree: RunTree) -> Json:
     # A test must give the same result wherever it runs.
     if spec.case is not None or not reads_last_success(spec.workflow):
         return None
-    query = RunQuery(workflow=spec.workflow.name, statuses=["succeeded"], mode="live")
     account = _account(host, spec)
-    rows = host.store.runs(attrs.evolve(query, projects=[account.project]) if account else query, 1)
-    if not rows:
+    if (row := last_success(host, spec.workflow.name, [account.project] if account else None)) is None:
         return None
-    ended = replay.last_outcome(host, rows[0])
+    ended = replay.last_outcome(host, row)
     assert isinstance(ended.true, ev.RunEnded) and isinstance(ended.shown, ev.RunEnded)
     run_tree.learn_from(ended.true.output, ended.shown.output)
-    host.artifacts.lend(ended.true.output, rows[0].id, spec.id)
-    true = {"started_at": time_text(rows[0].created_at), "output": ended.true.output}
+    host.artifacts.lend(ended.true.output, row.id, spec.id)
+    true = {"started_at": time_text(row.created_at), "output": ended.true.output}
     return true if ended.true is ended.shown else ev.Veiled(true, true | {"output": ended.shown.output})

@@ -42,6 +42,7 @@ _QUERIES: list[tuple[dict[str, Any], str]] = [
     ({"mode": "test"}, "b_"),
     ({"mode": "live"}, "c ab aa"),
     ({"triggers": ["cron", "api"]}, "c"),
+    ({"not_trigger": "cron"}, "b_ ab aa"),
     ({"tree": "aa"}, "ab aa"),
     ({"tree": "ab"}, ""),
     ({"parent": "aa"}, "ab"),

@@ -9,6 +9,7 @@ import pytest
 
 from whyflow.storage import (
     ADMITTED,
+    BACKFILL,
     Append,
     Batch,
     Change,
@@ -117,6 +118,13 @@ class SignalContract(Fixtures):
         write(store, "b1", progress=ENDED)
         assert ids(store, slot="held") == ["b2", "a1"]
         assert ids(store, slot="queued", queue="a") == ["a3", "a2"]
+
+    def test_other_runs_pass_those_of_a_backfill(self, store: Store) -> None:
+        for run in ("b1", "b2", "today"):
+            create(store, new(run, ME, concurrency=1, trigger="cron" if run == "today" else BACKFILL))
+        for ended, held in (("b1", "today"), ("today", "b2")):
+            write(store, ended, progress=ENDED)
+            assert ids(store, slot="held") == [held]
 
     def test_a_run_that_is_born_ended_takes_no_slot(self, store: Store) -> None:
         create(store, new("a", concurrency=1, progress=ENDED), new("b", concurrency=1))

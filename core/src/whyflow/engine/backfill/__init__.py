@@ -1,0 +1,1 @@
+"""Backfills: a run for each past time of a schedule."""
