@@ -27,6 +27,8 @@ def findings(report):
         ("bash: bash job.sh", "job.sh"),
         ("bash: bash job.sh", "lib/common.sh"),
         ("bash: ./tool", "tool"),
+        ("bash: 'for each in lib/*.sh; do bash $each; done'", "lib/common.sh"),
+        ("bash: 'NAME=common; bash lib/${NAME}.sh'", "lib/common.sh"),
         ("""bash: 'bash "my jobs/b.sh"'""", "my jobs/b.sh"),
         ("bash: {script: bash common.sh, cwd: lib}", "lib/common.sh"),
         ("bash: {script: 'bash $S', env: {S: job.sh}}", "job.sh"),

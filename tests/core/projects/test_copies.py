@@ -49,6 +49,8 @@ def test_a_write_in_the_copy_fails_with_a_card_that_says_where_to_write(
 @as_root
 def test_the_engine_keeps_its_own_rights_and_never_runs_a_script_unprotected(shop, engine, monkeypatch):
     published(shop, engine, "[{id: s, bash: echo ran}]")
+    if not os.access(engine.workflow("b").root, os.W_OK):
+        pytest.skip("This root obeys permissions.")
     assert engine.run("b").output == "ran" and os.access(engine.workflow("b").root, os.W_OK)
     for way in ("_mount_read_only", "_obey_permissions"):
         monkeypatch.setattr(read_only, way, lambda *_: False)

@@ -45,7 +45,7 @@ def find_project(path: str | os.PathLike[str] = ".", target: str | None = None) 
     if root is None and target is not None:
         message = f"There is no target {target}, since no {NAME} lies at or above {os.path.abspath(path)}."
         raise Refused(message, "To start a project: whyflow init --project", code="no_project")
-    return root and read_project(root, target)
+    return read_project(root, target) if root else None
 
 
 def root_above(path: str) -> Path | None:

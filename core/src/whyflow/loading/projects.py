@@ -57,7 +57,7 @@ class Project:
         context.connections |= {name: each for name, each in state.connections.items() if name not in own}
         context.tools |= {name: state.tools[name] for name in context.connections}
         context.references.secrets |= state.references.secrets
-        variables.fill_top(root, state.references.vars)
+        variables.fill_top(root, state.references.vars or {})
         if (named := root.entries.get("project")) and (named.spelling or named.value) != self.file.name:
             message = f"This file lies in the project {self.file.name}."
             context.source.report(named, "config_invalid", message, "Remove this key.")

@@ -16,7 +16,7 @@ _ENDINGS = (".yaml", ".yml", ".json")
 def workflow_files(paths: Sequence[str | os.PathLike[str]] = ()) -> list[str]:
     """The workflow files that files and folders stand for, or with none those of the current project."""
     found: list[str] = []
-    for path in map(os.fspath, paths or [project_here(None).root]):
+    for path in [os.fspath(each) for each in paths] or [str(project_here(None).root)]:
         folder = os.path.dirname(path) or "." if os.path.basename(path) == NAME else path
         if not os.path.isdir(folder) or (folder != path and not is_root(Path(folder))):
             found.append(path)

@@ -7,6 +7,7 @@ of a script, and from there on the words of each script and the modules that it 
 from __future__ import annotations
 
 import functools
+import glob
 import hashlib
 import itertools
 import os
@@ -22,6 +23,8 @@ from whyflow.workflow.definition import Workflow
 
 _SCRIPT_NAME = re.compile(r"\.((ba|z)?sh|py|[mc]?js|ts|rb|pl|php|lua|[rR]|jl|sql|awk|jq|mk)$")
 _WORD = re.compile(r"[\w./@+-]+")
+# As in steps/*.sh or "jobs/$NAME.py": any script that fits may be meant.
+_OPEN_NAME = re.compile(r"(?<![\w./$}-])([\w./-]{0,200})(?:\$\{?\w{1,100}\}?|\*)([\w-]{0,100}\.\w{1,4})\b")
 _QUOTED = re.compile(r"""["']([\w./@+-]+(?: [\w./@+-]+)+)["']""")
 _IMPORT = re.compile(r"\b(?:from +([\w.]+) +import +\(?([\w,\s]{0,500})|(?:import|-m) +([\w., ]{1,500}))")
 _FUNCTION = re.compile(r"([\w.]+):[\w.]+")
@@ -47,7 +50,7 @@ def scripts_of(workflow: Workflow, config: Json, account: Account | None = None)
     starts = list(dict.fromkeys([cwd, folder]))
     pending, seen = [(starts, words)], set[str]()
     for bases, paths in pending:
-        for base, word in itertools.product(bases, paths):
+        for base, word in _candidates(bases, paths):
             path = os.path.normpath(os.path.join(base, word))
             if path in seen or len(found) >= _MOST:
                 continue
@@ -59,6 +62,14 @@ def scripts_of(workflow: Workflow, config: Json, account: Account | None = None)
                 found[path if is_fixed else os.path.relpath(path, folder)] = file.digest
                 pending.append(([os.path.dirname(path), *starts], list(file.paths)))
     return found
+
+
+def _candidates(bases: list[str], words: list[str]) -> Iterator[tuple[str, str]]:
+    for base, word in itertools.product(bases, words):
+        fitting = (
+            sorted(glob.glob(word, root_dir=base))[:_MOST] if "*" in word and "\0" not in base else [word]
+        )
+        yield from ((base, each) for each in fitting)
 
 
 def changed(workflow: Workflow, recorded: dict[str, str]) -> str | None:
@@ -85,6 +96,8 @@ def _paths_in(text: str) -> tuple[str, ...]:
         elif "/" in word or "." in word.strip("."):
             # As in "$(dirname "$0")/lib.sh" or "$HERE/lib.sh".
             found += [word, word.partition("/")[2]] if re.match(r"/|[A-Z_]+/", word) else [word]
+    if "$" in text or "*" in text:
+        found += [f"{start}*{end}" for start, end in _OPEN_NAME.findall(text) if _SCRIPT_NAME.search(end)]
     for module in _modules(text):
         up, parts = "../" * (len(module) - len(module.lstrip(".")) - 1), module.strip(".").split(".")
         for end in range(1, len(parts) + 1):

@@ -49,6 +49,7 @@ class Versions:
                 return head.latest
             if any_match and (same := [each for each in self.all(workflow.name) if each.digest == digest]):
                 return same[-1].number
+            tree = workflow.within.tree if workflow.within else None
             version = Version(
                 workflow.name,
                 head.latest + 1,
@@ -56,7 +57,7 @@ class Versions:
                 workflow.path,
                 at,
                 author,
-                tree=workflow.within and workflow.within.tree,
+                tree=tree,
             )
             # Once a version is live, only a publish moves the workflow to another project.
             project = workflow.project if head.live is None else head.project
