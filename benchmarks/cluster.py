@@ -97,8 +97,9 @@ class World(ThreadingHTTPServer):
 class Worker:
     """A daemon with a home of its own, so that to the others it is another machine."""
 
-    def __init__(self, home, variables, lease):
-        home.mkdir()
+    def __init__(self, home, variables, lease, options=()):
+        home.mkdir(exist_ok=True)
+        self._options = options
         (home / "settings.yaml").write_text(f"lease: {lease}s\n")
         self.log = home / "log"
         self._environment = environment(WHYFLOW_HOME=home, **variables)
@@ -106,7 +107,7 @@ class Worker:
 
     def _start(self):
         self.started_in_outage = False
-        command = [WHYFLOW, "serve", "--only", "worker"]
+        command = [WHYFLOW, "serve", "--only", "worker", *self._options]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=self._environment, stdout=log, stderr=log)
 

@@ -11,7 +11,7 @@ import whyflow
 from tests.core.engine.bench import Nodes
 from tests.waiting import until
 from whyflow.runtime.host import Clock
-from whyflow.testing import FakeClock
+from whyflow.testing import FakeClock, Inbox
 
 
 @attrs.frozen
@@ -264,3 +264,21 @@ def test_a_connection_that_refuses_everything_fails_its_steps_in_the_end(bench, 
 def test_a_limit_that_makes_no_sense_is_refused(bench, api, written, words):
     with pytest.raises(whyflow.Invalid, match=words):
         bench.load(flow(written, [one("a")]))
+
+
+def test_the_engines_own_messages_keep_to_a_notifiers_rate(bench):
+    bench.open(inbox := Inbox(), settings={"public_url": "https://flows.example.com"})
+    run = bench.run(
+        """
+        connections:
+          ops: {type: inbox, rate: 2/h, at_once: 1}
+        steps:
+          - {id: ok, for_each: [1, 2, 3], parallel: 3, approval: {title: Go, notify: [ops]}}
+        """
+    )
+    assert (run.status, len(inbox.messages)) == ("waiting", 2)
+    [letter] = bench.engine.status()["undelivered"]
+    assert "waits for its turn" in letter["error"]
+    bench.clock.advance("62m")
+    with bench.worker(inbox, settings={"public_url": "https://flows.example.com"}):
+        until(lambda: len(inbox.messages) == 3)

@@ -79,7 +79,10 @@ class Sender:
             connection = resources.connection(letter.connection)
             if not isinstance(connection, Notifier):
                 raise Failure("connection_failed", f"The connection {letter.connection} can't notify.")
-            connection.notify(message, _TIMEOUT)
+            from whyflow.runtime.sharing.letters import turn_for_letter
+
+            with turn_for_letter(self._host, *resources.opened[letter.connection]):
+                connection.notify(message, _TIMEOUT)
 
     def _unsealed(self, letter: Letter, run_tree: RunTree) -> Message:
         parts = self._host.vault.unseal(letter.sealed)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -16,10 +17,11 @@ import attrs
 
 from whyflow.contracts.store import Batch, Change, Conflict, Put, RunQuery, Signal
 from whyflow.journal.codec import dumps, loads
+from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import RecordKind, in_time
 from whyflow.runtime.runs.signals import CALLED
-from whyflow.runtime.sharing.usage import Limits, Place, Room, Slowdown, Usage
+from whyflow.runtime.sharing.usage import PATIENCE_SECONDS, Limits, Place, Room, Slowdown, Usage
 from whyflow.runtime.workers.process_lock import process_of
 from whyflow.values import Json
 from whyflow.workflow.definition import Rate
@@ -34,6 +36,7 @@ _LATE_SECONDS = 5.0
 # line, each run's first at the front, and the rest.
 _LOOKS_OF_FIRST, _LOOKS_AT_FRONT, _LOOKS = (5.0, 15.0), (5.0, 60.0), (60.0, 600.0)
 _NEARLY = 0.05
+_MOST_LINES = 1024
 # How long a process trusts that a connection without limits isn't slowed.
 _CALM_SECONDS = 0.5
 
@@ -85,6 +88,7 @@ class Line:
         self.id = id
         self.taken: set[str] = set()
         self.passed_at = 0.0
+        self.used_at = time.monotonic()
         self._host = host
         self._lock = threading.Lock()  # Spares this process's threads the conflicts.
         self._calm_at: float | None = None
@@ -99,32 +103,35 @@ class Line:
     def _note(self, usage: Usage, now: float) -> None:
         self._calm_at = now if usage.slowdown is None or usage.slowdown.is_over(now) else None
 
-    def take(self, id: str, ticket: Ticket, fence: int, holder: str, limits: Limits) -> Refusal | None:
+    def take(
+        self, id: str, ticket: Ticket, fence: int, holder: str, limits: Limits, arrival: float
+    ) -> Refusal | None:
         """Take a place, or else stand in line. A place that is taken already is timed from now."""
 
         def act(edit: Edit) -> Refusal | None:
             if id in edit.usage.places:
-                edit.usage.restart(id, edit.now)
+                edit.usage.restart(id, edit.now + arrival)
                 return None
-            self._evict_the_lost(edit.usage, holder)
+            self.evict_the_lost(edit.usage, holder)
             room, ahead = edit.usage.room(edit.now), edit.ahead_of(ticket)
             if len(ahead) < min(room.calls, _FRONT):
                 edit.remove(ticket)
-                edit.usage.enter(id, ticket.run, fence, holder, edit.now)
+                edit.usage.enter(id, ticket.run, fence, holder, edit.now, arrival)
                 return None
             until = _next_look(ticket, ahead, room, edit.now)
             edit.add(attrs.evolve(ticket, due=until))
-            others = (each.run for each in edit.usage.occupied().values() if each.run != ticket.run)
+            others = (each.run for each in edit.usage.occupied().values() if each.run not in (ticket.run, ""))
             return Refusal(room, until, next(others, None) if room.reason == "at_once" else None)
 
         return self.change(act, limits)
 
-    def _evict_the_lost(self, usage: Usage, asking: str) -> None:
+    def evict_the_lost(self, usage: Usage, asking: str | None) -> None:
         """A place goes with its run's lease, so it needs no renewing."""
         host, places = self._host, usage.occupied()
         if usage.limits.at_once is None or len(places) < usage.limits.at_once:
             return
-        ours = {id for id, place in places.items() if process_of(place.holder) == process_of(asking)}
+        places = {id: place for id, place in places.items() if place.run}
+        ours = {id for id, each in places.items() if asking and process_of(each.holder) == process_of(asking)}
         for id in ours - self.taken:
             usage.evict(id)  # Giving it back met a fault.
         if not (theirs := {id: place for id, place in places.items() if id not in ours}):
@@ -157,6 +164,21 @@ class Line:
                     continue
                 self._note(edit.usage, edit.now)
                 return result
+
+
+def line_of(host: Host, identity: Json) -> Line:
+    return line_with(host, digest(dumps(identity))[:32])
+
+
+def line_with(host: Host, id: str) -> Line:
+    """An address may come from an input, so lines that are long out of use are forgotten."""
+    if (line := host.lines.get(id)) is None:
+        for old in list(host.lines.values()) if len(host.lines) > _MOST_LINES else ():
+            if not old.taken and old.used_at < time.monotonic() - PATIENCE_SECONDS:
+                host.lines.pop(old.id, None)
+        line = host.lines.setdefault(id, Line(host, id))
+    line.used_at = time.monotonic()
+    return line
 
 
 def _next_look(ticket: Ticket, ahead: list[Ticket], room: Room, now: float) -> float:

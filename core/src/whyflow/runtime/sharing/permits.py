@@ -14,15 +14,18 @@ import attrs
 from whyflow.contracts.store import StoreError
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
-from whyflow.journal.codec import dumps
 from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Interrupted, Suspend
-from whyflow.runtime.effects.business_keys import digest
-from whyflow.runtime.host import Host
 from whyflow.runtime.runs.writer import Writer
-from whyflow.runtime.sharing.lines import Edit, Line, Refusal, Ticket
-from whyflow.runtime.sharing.usage import ARRIVAL_SECONDS, PATIENCE_SECONDS, Limits, Slowdown
+from whyflow.runtime.sharing.lines import Edit, Line, Refusal, Ticket, line_of, line_with
+from whyflow.runtime.sharing.usage import (
+    ARRIVAL_SECONDS,
+    FIRST_ARRIVAL_SECONDS,
+    PATIENCE_SECONDS,
+    Limits,
+    Slowdown,
+)
 from whyflow.times import duration_text
 from whyflow.words import count
 
@@ -30,7 +33,7 @@ from whyflow.words import count
 _MOST_FREE = 30
 _LONGEST_ASKED = 3600.0
 _POLL_SECONDS = 0.05
-_MOST_LINES = 1024
+_FRESH_SECONDS = 0.25
 
 
 @attrs.define
@@ -41,6 +44,7 @@ class _Permit:
     line: Line
     limits: Limits
     stored: bool
+    arrival: float
     taken_at: float
     began: float | None = None
 
@@ -134,10 +138,11 @@ class Permits:
 
     def _take(self, name: str) -> ev.Wait | None:
         identity, definition = self._attempt.resources.opened[name]
-        line = _line(self._host, digest(dumps(identity))[:32])
+        line = line_of(self._host, identity)
         limits = Limits(definition.rate, definition.at_once)
         stored = bool(limits) or not line.is_calm()
-        permit = _Permit(os.urandom(8).hex(), line, limits, stored, self._writer.now())
+        arrival = ARRIVAL_SECONDS if line.passed_at else FIRST_ARRIVAL_SECONDS
+        permit = _Permit(os.urandom(8).hex(), line, limits, stored, arrival, self._writer.now())
         if (wait := self._ask(name, permit)) is None:
             self._taken[name] = permit
         return wait
@@ -151,7 +156,12 @@ class Permits:
         permit.taken_at = writer.now()
         try:
             refusal = permit.line.take(
-                permit.id, _ticket(writer, unit), writer.row.fence, writer.holder.id, permit.limits
+                permit.id,
+                _ticket(writer, unit),
+                writer.row.fence,
+                writer.holder.id,
+                permit.limits,
+                permit.arrival,
             )
         except BaseException:
             permit.line.taken.discard(permit.id)
@@ -180,7 +190,7 @@ class Permits:
         if (
             permit.began is None
             and permit.limits.rate
-            and self._writer.now() > permit.taken_at + ARRIVAL_SECONDS
+            and self._writer.now() > permit.taken_at + _FRESH_SECONDS
         ):
             while wait := self._ask(name, permit):
                 self._sit_out(wait)
@@ -196,7 +206,7 @@ class Permits:
 
         def act(edit: Edit) -> bool:
             edit.usage.leave(
-                permit.id, None if permit.began is None else min(now, permit.began + ARRIVAL_SECONDS)
+                permit.id, None if permit.began is None else min(now, permit.began + permit.arrival)
             )
             if passed and edit.usage.slowdown:
                 edit.usage.slowdown.note_pass(now)
@@ -225,15 +235,6 @@ class Permits:
             asked = None if failure.retry_after is None else min(failure.retry_after, most)
             usage.slowdown.note_refusal(now, permit.began or now, asked)
         return free
-
-
-def _line(host: Host, id: str) -> Line:
-    if (line := host.lines.get(id)) is None:
-        if len(host.lines) > _MOST_LINES:
-            for idle in [key for key, each in list(host.lines.items()) if not each.taken]:
-                host.lines.pop(idle, None)
-        line = host.lines.setdefault(id, Line(host, id))
-    return line
 
 
 def _ticket(writer: Writer, unit: Unit) -> Ticket:
@@ -266,4 +267,4 @@ def _wait(name: str, permit: _Permit, refusal: Refusal) -> ev.Wait:
 
 def leave_line(writer: Writer, unit: Unit, line: str) -> None:
     """For a unit that waits in a line, and is about to be stopped."""
-    _line(writer.host, line).leave(_ticket(writer, unit))
+    line_with(writer.host, line).leave(_ticket(writer, unit))

@@ -12,8 +12,11 @@ from whyflow.workflow.definition import Rate
 
 Reason: TypeAlias = Literal["rate", "at_once", "slowed"]
 
-ARRIVAL_SECONDS = 0.5
-"""A call that is still unanswered is taken to have arrived this long after it began."""
+ARRIVAL_SECONDS, FIRST_ARRIVAL_SECONDS = 1.0, 15.0
+"""A call that is still unanswered is taken to have arrived this long after it began.
+
+A process's first calls also load libraries, connect and fetch tokens.
+"""
 
 PATIENCE_SECONDS = 300.0
 """A slowdown lasts this long after the last refusal, and a call that passed gives hope for as long."""
@@ -48,7 +51,7 @@ class Room:
 
 @attrs.define
 class Place:
-    """A call that is under way, for as long as its run has this fence.
+    """A call that is under way, for as long as its run has this fence, or without a run until it `expires`.
 
     counts_until: when it stops counting against the rate. occupies: it counts against `at_once`.
     """
@@ -58,6 +61,7 @@ class Place:
     holder: str
     counts_until: float
     occupies: bool
+    expires: float | None = None
 
 
 @attrs.define
@@ -122,6 +126,8 @@ class Usage:
         self.places = {
             id: each for id, each in self.places.items() if each.occupies or each.counts_until > now
         }
+        for id in [id for id, each in self.places.items() if each.expires and each.expires <= now]:
+            self.evict(id)
         if self.slowdown and self.slowdown.is_over(now):
             self.slowdown = None
 
@@ -129,6 +135,7 @@ class Usage:
         self.spent, self.slowdown = [(until - seconds, calls) for until, calls in self.spent], None
         for place in self.places.values():
             place.counts_until -= seconds
+            place.expires = place.expires and place.expires - seconds
 
     def occupied(self) -> dict[str, Place]:
         return {id: place for id, place in self.places.items() if place.occupies}
@@ -153,16 +160,16 @@ class Usage:
                 return Room(max(0, free), "rate", until)
         return Room(free, "rate", now + rate.seconds)
 
-    def enter(self, id: str, run: str, fence: int, holder: str, now: float) -> None:
+    def enter(self, id: str, run: str, fence: int, holder: str, now: float, arrival: float) -> None:
         if self.limits:
             self.places[id] = Place(run, fence, holder, 0.0, self.limits.at_once is not None)
-            self.restart(id, now)
+            self.restart(id, now + arrival)
         if self.slowdown:
             self.slowdown.note_start(now)
 
-    def restart(self, id: str, now: float) -> None:
+    def restart(self, id: str, arrives_by: float) -> None:
         if rate := self.limits.rate:
-            self.places[id].counts_until = now + ARRIVAL_SECONDS + rate.seconds
+            self.places[id].counts_until = arrives_by + rate.seconds
 
     def leave(self, id: str, arrived_by: float | None) -> None:
         """A call counts from the latest time at which it can have arrived, so no delay bunches calls up."""
