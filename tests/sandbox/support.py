@@ -35,8 +35,9 @@ class Bench(Kit):
 class Server(http.server.ThreadingHTTPServer):
     """It answers `hello`, or redirects to the query's `to`."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
         self.port, self.connections = self.server_address[1], 0
         self.host = f"127.0.0.1:{self.port}"
         self.url = f"http://{self.host}"

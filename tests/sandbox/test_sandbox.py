@@ -56,6 +56,29 @@ def test_homes_and_secret_files_stay_hidden_whatever_holds_them(bench, tmp_path,
     assert set(bench.output("bash", script, sandbox=sandbox).splitlines()) == {"of .env.example", "scratch"}
 
 
+def test_a_home_cant_be_moved_out_of_its_hiding(bench):
+    failure = bench.failure("bash", "touch made; mv ../work ../moved", sandbox={"write": [".."]})
+    assert "busy" in failure["cause"]
+    assert (bench.folder / "made").exists()
+
+
+def test_verify_and_undo_get_their_steps_sandbox(bench):
+    look = "ls home/whyflow.db > $OUT 2>&1 || :"
+    run = bench.run(f"""
+        name: flow
+        undo_on_failure: true
+        steps:
+          - id: a
+            sandbox: {{write: [out]}}
+            bash: kill -9 $$
+            verify: {{bash: {{script: "{look}", env: {{OUT: out/verify}}}}, happened: "`true`"}}
+            undo: {{bash: {{script: "{look}", env: {{OUT: out/undo}}}}}}
+          - {{id: b, fail: No luck}}
+    """)
+    assert run.status == "failed"
+    assert all("No such file" in (bench.folder / "out" / name).read_text() for name in ("verify", "undo"))
+
+
 def test_a_workflow_that_lies_in_the_users_home_sees_none_of_it(bench):
     bench.write("private", "../user/key")
     flow = "{name: a, steps: [{id: a, bash: ls -A, sandbox: true}], output: '${{ steps.a.output }}'}"

@@ -64,7 +64,7 @@ class Accounts:
 
 def inactive(project: str) -> Refused:
     message = f"The account of {project} is disabled ({INACTIVE})."
-    return Refused(message, "Its work goes on once an admin enables it.", code=INACTIVE)
+    return Refused(message, f"An admin enables it with: whyflow account enable {project}", code=INACTIVE)
 
 
 def check_node_type(project: str, node: NodeType) -> None:

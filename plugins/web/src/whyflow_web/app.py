@@ -14,6 +14,7 @@ from whyflow_web.answers import error, refusal
 from whyflow_web.guard import Guard
 from whyflow_web.openapi import describe_answers
 from whyflow_web.routes import (
+    accounts,
     actions,
     artifacts,
     audit,
@@ -83,7 +84,7 @@ def _api() -> APIRouter:
         responses={"4XX": {"model": Error, "description": "Refused. Nothing was changed."}},
     )
     api.add_api_route("/me", get_me, tags=["access"])
-    for module in (runs, artifacts, actions, causes, calls, events, audit, overview, workflows):
+    for module in (runs, artifacts, actions, causes, calls, events, audit, accounts, overview, workflows):
         api.include_router(module.router)
     return api
 

@@ -14,6 +14,7 @@ from whyflow.engine.triggers.bindings import Bindings
 from whyflow.engine.triggers.firing import Firings
 from whyflow.explain.summaries import no_worker_fits
 from whyflow.failures import Refused
+from whyflow.runtime.accounts import INACTIVE, inactive
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import Head
 from whyflow.runtime.workers.fitting import unmet
@@ -96,8 +97,9 @@ class TriggerReports:
         triggers, firings = self.triggers(name), self._firings.recorded(name)[:_FIRINGS_SHOWN]
         alive = {each["service"] for each in live_services(self._host)}
         obstacles = list(self._obstacles(head, triggers, alive))
-        working = [each for each in triggers if head.enabled and self._works(each, alive)]
-        upcoming = min((each["next"][0] for each in triggers if each["next"] and head.enabled), default=None)
+        may_fire = head.enabled and not self._is_inactive(head)
+        working = [each for each in triggers if may_fire and self._works(each, alive)]
+        upcoming = min((each["next"][0] for each in triggers if each["next"] and may_fire), default=None)
         lines = [*([_ready(head, working)] if working else []), *(each["text"] for each in obstacles)]
         if firings or triggers:
             lines.append(_last(firings[0]) if firings else "It has not fired yet.")
@@ -116,6 +118,10 @@ class TriggerReports:
             "triggers": triggers,
             "firings": firings,
         }
+
+    def _is_inactive(self, head: Head) -> bool:
+        account = self._host.accounts.find(head.project)
+        return account is not None and not account.enabled
 
     def _works(self, trigger: reports.TriggerReport, alive: set[str]) -> bool:
         if trigger["problem"] or "worker" not in alive:
@@ -141,6 +147,8 @@ class TriggerReports:
         else:
             if not head.enabled:
                 yield _obstacle("disabled", f"{name} is disabled.", {"kind": "enable", "workflow": name})
+            if self._is_inactive(head):
+                yield _obstacle(INACTIVE, inactive(head.project or "").message)
             for each in triggers:
                 if each["problem"]:
                     yield _obstacle(

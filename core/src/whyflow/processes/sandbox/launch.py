@@ -97,12 +97,12 @@ class Launch:
         view = View(setting.home, None if setting.trusted else setting.account, self._until_begun)
         if setting.copy and setting.data:
             view.grantable = {setting.copy.resolve(): "read", setting.data.resolve(): "write"}
+        # Writing comes first, so that it also holds for what is to be read in there.
+        for path in (path for wish in wishes for path in wish.write):
+            view.grant(setting.path(path), "write")
         view.add_workflow(self.folder)
-        for wish in wishes:
-            for path in wish.read:
-                view.grant(setting.path(path), "read")
-            for path in wish.write:
-                view.grant(setting.path(path), "write")
+        for path in (path for wish in wishes for path in wish.read):
+            view.grant(setting.path(path), "read")
         for path in needs.read:
             view.add_own(Path(path), "read")
         for own in (*needs.write, *setting.own):

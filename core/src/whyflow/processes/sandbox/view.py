@@ -98,6 +98,15 @@ class View:
         self._check(real := path_of(descriptor), path, access)
         self._add(path, descriptor, access)
         self._hide_secret_files(real)
+        if access == "write":
+            self._pin_ways_to_hidden(real)
+
+    def _pin_ways_to_hidden(self, top: Path) -> None:
+        """A mount can't be renamed. Else a home could be moved to where the next sandbox doesn't hide it."""
+        hidden = [path for path, access in self._access.items() if access == "hidden"]
+        for folder in {each for path in hidden for each in path.parents if top in each.parents}:
+            if folder not in self._access and self.access(folder) == "write":
+                self._access[folder], self._descriptors[folder] = "write", self._open(folder)
 
     def _check(self, real: Path, written: Path, access: Access) -> None:
         most = next((most for top, most in self.grantable.items() if real.is_relative_to(top)), None)

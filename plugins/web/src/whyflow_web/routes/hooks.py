@@ -33,6 +33,7 @@ _REFUSALS = {
     "event_refused": 422,
     "input_refused": 422,
     "disabled": 409,
+    "account_inactive": 409,
     "no_live_version": 409,
     "removed": 409,
     "unavailable": 409,
