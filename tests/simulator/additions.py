@@ -135,4 +135,31 @@ def queues(scenario, chance):
     _crowd(scenario, chance)
 
 
-ADDITIONS = (files, transactions, votes, alerts, repairs, late_approvals, limits, queues)
+def verifies(scenario, chance):
+    """Writes are looked for when they are in doubt, and some are sent again."""
+    for step in _steps(scenario, "pay", "script", "put"):
+        if chance.random() < 0.8:
+            step["verify"] = chance.choice(["asks", "resends", "resends"])
+    for kind in chance.choices(["lost_answer", "lost_request", "freeze", "crash"], k=chance.randint(1, 4)):
+        point = "send" if kind.startswith("lost") else "before_send"
+        scenario["moves"].insert(0, {"fault": kind, "at": point, "skip": chance.randint(0, 2)})
+
+
+def undos(scenario, chance):
+    """Writes have an undo, of their own or their tool's. Workflows undo themselves, and people undo runs."""
+    scenario["tools_undo"] = chance.random() < 0.4
+    for workflow in scenario["workflows"].values():
+        workflow.pop("undo", None)
+        workflow |= {"undo_on_failure": True} if chance.random() < 0.5 else {}
+    for step in _steps(scenario, "pay", "script", "put", "commit"):
+        if chance.random() < 0.8:
+            step["undoable"] = chance.choice(["write", "write", "idempotent", "verified"])
+    for step in _steps(scenario, "group"):
+        step |= {"undo_on_failure": True} if chance.random() < 0.6 else {}
+    _swap(
+        scenario, chance, ("publish", "resume", "rerun_test", "prune", "attend_again", "forget"), "undo", 0.6
+    )
+    _swap(scenario, chance, ("attend", "retry"), "undo", 0.2)
+
+
+ADDITIONS = (files, transactions, votes, alerts, repairs, late_approvals, limits, queues, verifies, undos)

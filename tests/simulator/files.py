@@ -34,6 +34,8 @@ def document(name, workflow, edition=0):
     if workflow.get("undo"):
         undo = _step({"id": f"undo_{name}", "kind": "pay"}, 0)
         made["finally"] = [undo | {"if": "run.status != 'succeeded'"}]
+    if "undo_on_failure" in workflow:
+        made["undo_on_failure"] = True
     if "alerts" in workflow:
         made["alerts"] = [{"connection": "ada"}]
     if "concurrency" in workflow:
@@ -68,10 +70,25 @@ def _step(step, edition):
         made["timeout"] = f"{step['timeout']}s"
     if "repeat" in step:
         made["repeat"] = {"until": "not_null(output.round, `2`) >= `2`", "every": "100ms", "max": 3}
+    made |= _companions(step)
     if "key" not in step:
         made.pop("on_key_conflict", None)
     else:
         made["idempotency_key"] = f"{step['id']}:${{{{ inputs.order }}}}:{_path(step)}"
+    return made
+
+
+def _companions(step):
+    made, verify = {}, {"look": None, "happened": "output != null", "look_for": "1s"}
+    if "verify" in step:
+        made["verify"] = verify | ({"resend_after": "500ms"} if step["verify"] == "resends" else {})
+        made["timeout"] = f"{step.get('timeout', 5)}s"
+    if way := step.get("undoable"):
+        data = {"round": _data(step, 0)["round"]} if "repeat" in step else {}
+        made["undo"] = {"cancel": data} | ({"verify": verify} if way == "verified" else {})
+        if way == "idempotent":
+            retry = {"attempts": 2, "delay": "200ms"}
+            made["undo"] = {"cancel": data | {"safe": True}, "effect": way, "retry": retry}
     return made
 
 
@@ -94,6 +111,8 @@ def _data(step, edition):
         data["read"] = f"${{{{ steps.{step['reads']}.output }}}}"
     if "logs" in step:
         data["logged"] = f"${{{{ steps.{step['logs']}.status }}}}"
+    if "verify" in step:
+        data["in_time"] = True
     if "keeps" in step:
         data["keeps"] = True
     if "repeat" in step:

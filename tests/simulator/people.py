@@ -1,5 +1,7 @@
 """What people do, through the public API. Each first looks, may linger, and then acts on what they saw."""
 
+import contextlib
+
 import whyflow
 from tests.simulator import files
 
@@ -92,6 +94,13 @@ class Person:
             self._attend_held(row["run"])
         elif row["kind"] == "interrupted":
             self._do("resume", lambda: self._engine.resume(row["run"], **self._manner), run=row["run"])
+        elif row["kind"] == "undo":
+            word = self._choose({}, {}, {"done": ["all"]}, {"leave": ["all"]})
+            with contextlib.suppress(whyflow.Refused):
+                self._undo(row["run"], {"pending": True} | word)
+        elif ".undo" in (row["step"] or "") and row["reason"] != "key":
+            arrived = self._simulation.world.sagas.has_arrived(row["run"], row["key"])
+            self._resolve(row, "done" if arrived else "fail")
         elif row["reason"] != "key":
             self._memory.doubts.append(row)
             self._resolve(row, self._choose("done", "resend", "fail", "resend", "done"))
@@ -246,6 +255,27 @@ class Person:
             return start(plan["run"], **options, consent=given, **self._manner)
 
         self._do(kind, call, plan=plan, consent=consent, options=options)
+
+    def undo(self):
+        if run := self._some_run(lambda run: run["ended_at"] and not run["parent"]):
+            self._undo(run["id"], {})
+
+    def _undo(self, run, options):
+        plan = self._engine.undo_plan(run, **options)
+        consent = self._choose(plan["consent"], False, plan["consent"]) or False
+        users = [user for write in plan["writes"] for user in write["users"]] if consent else []
+        for write in plan["writes"]:
+            if write["fate"] == "done":
+                self._simulation.world.sagas.cancel_by_hand(write)
+        # What is named is what was seen, however long the person lingers.
+        named = [write["name"] for write in plan["writes"] if write["fate"] == "done"]
+        options = options | ({"done": named} if "done" in options else {})
+        self._do(
+            "undo",
+            lambda: self._engine.undo(run, **options, consent=consent, **self._manner),
+            run=run,
+            users=users,
+        )
 
     # Housekeeping
 

@@ -80,7 +80,7 @@ class Simulation(logging.Handler):
         self.world = World(self)
         self.parcels = Parcels(self)
         self.mail = Mail(self)
-        self.plugins = [self.world, self.parcels, self.mail, Transactions(self)]
+        self.plugins = [self.world, self.world.sagas, self.parcels, self.mail, Transactions(self)]
         self.memory = Memory()
         self.full_until = 0.0
         self._desk = None
@@ -239,6 +239,15 @@ class Simulation(logging.Handler):
         if self._inspect(self._hand_over):
             self._let_lines_clear()
             self._until_calm(_STILL_SECONDS)
+            self._let_looks_end()
+
+    def _let_looks_end(self):
+        """A verify waits minutes for a sender that may be alive."""
+        for _ in range(_MOST_ROUNDS if any(each["type"] == "looked" for each in self.trace) else 0):
+            if not self._inspect(_is_verifying):
+                return
+            self.scheduler.run(_STILL_SECONDS, lambda: False)
+            self._until_calm(self.lease)
 
     def _let_lines_clear(self):
         """A step in a connection's line may sleep for minutes, if the one before it never came."""
@@ -276,13 +285,24 @@ class Simulation(logging.Handler):
         since = len(self.trace)
         runs = {run["id"]: _standing(run) for run in engine.runs(limit=1000)}
         for run in runs if final else ():
-            runs[run]["steps"] = {step["id"]: _step(step) for step in engine.report(run)["steps"]}
+            report = engine.report(run)
+            runs[run]["steps"] = {step["id"]: _step(step) for step in report["steps"]}
+            runs[run]["ledger"] = [
+                {key: each[key] for key in ("run", "entry", "key", "state")} for each in report["effects"]
+            ]
         self.note("standing", runs=runs, pending=Person(self, engine, {}).pending(), since=since, final=final)
 
 
 def _in_line(engine):
     runs = (run for run in engine.runs(limit=1000) if run["status"] != "held")
     return [run["id"] for run in runs if any(wait["connection"] for wait in run["waiting"])]
+
+
+def _is_verifying(engine):
+    runs = engine.runs(limit=1000, whole=False)
+    return any(
+        wait["reason"] == "verify" for run in runs if run["status"] != "held" for wait in run["waiting"]
+    )
 
 
 def _standing(run):
@@ -301,4 +321,10 @@ def _standing(run):
 def _step(step):
     units = {each["index"]: each for each in step["items"] or []} if step["loop"] else {None: step}
     made = [item for item, each in units.items() if each["status"] == "succeeded" and not each["reused"]]
-    return {"status": step["status"], "reused": step["reused"], "succeeded": [] if step["reused"] else made}
+    standing = [item for item, each in units.items() if each["status"] == "succeeded"]
+    return {
+        "status": step["status"],
+        "reused": step["reused"],
+        "succeeded": [] if step["reused"] else made,
+        "standing": standing,
+    }

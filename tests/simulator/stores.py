@@ -120,6 +120,15 @@ class ProcessStore:
             database.notify()
 
     def _note_write(self, run, event):
+        if event["type"] == "undo_started":
+            asked = "by" in event or "asker" in event
+            self._simulation.note(
+                "swept", run=run, asked=asked, whole="step" not in event and "kept" not in event
+            )
+        elif event["type"] == "stop_requested" and event["kind"] == "kill":
+            self._simulation.note("killed", run=run)
+        elif event["type"] == "effect_resolved" and event.get("by") == "verify":
+            self._simulation.note("resent", run=run, entry=event["entry"])
         if event["type"] not in ("effect_started", "effect_ended"):
             return
         place = {"run": run, "step": event["step"], "item": event.get("item")}

@@ -5,6 +5,7 @@ import json
 import attrs
 
 import whyflow
+from tests.simulator.sagas import Sagas
 from whyflow import Failure, hookimpl
 
 _SEND_SECONDS = 0.03
@@ -27,7 +28,14 @@ class Shop(whyflow.Connection):
         def call(arguments, call, ctx):
             return self._world.call(arguments, call.idempotency_key, ctx)
 
-        return [whyflow.Tool("pay", call), whyflow.Tool("put", call, effect="idempotent")]
+        def cancel(arguments, _, call, ctx):
+            return self._world.sagas.cancel(arguments, call.idempotency_key, ctx)
+
+        undo = cancel if self._world.tools_undo else None
+        return [
+            whyflow.Tool("pay", call, undo=undo),
+            whyflow.Tool("put", call, effect="idempotent", undo=undo),
+        ]
 
 
 class World:
@@ -36,6 +44,8 @@ class World:
     def __init__(self, simulation):
         self._simulation = simulation
         self._scheduler = simulation.scheduler
+        self.sagas = Sagas(simulation)
+        self.tools_undo = simulation.scenario.get("tools_undo")
         self._arrived = {}
         self._scripts = {}
         self._stuck = set()
@@ -74,6 +84,8 @@ class World:
         self._scheduler.pause()
         at("before_send")
         fault = "refused" if too_fast else at("send")
+        if "in_time" in data and ctx.remaining() <= 0:
+            raise Failure("timeout", "Like any client, it sends nothing past its timeout.", sent=False)
         output = {"round": data.get("round", 0) + 1}
         arrived = fault not in ("refused", "lost_request")
         if arrived:

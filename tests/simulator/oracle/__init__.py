@@ -10,12 +10,13 @@ from tests.simulator.oracle import (
     plans,
     sharing,
     stops,
+    undos,
     writes,
 )
 from tests.simulator.oracle.history import History
 
 # Each check takes a History and yields a name and a sentence for each violation.
-_PARTS = (gates, writes, plans, doubts, keys, stops, files, messages, sharing, endings)
+_PARTS = (gates, writes, plans, doubts, keys, undos, stops, files, messages, sharing, endings)
 CHECKS = [check for part in _PARTS for check in part.CHECKS]
 
 

@@ -31,6 +31,14 @@ def _in_doubt(history, write, moment):
     return not (write.idempotent and any(each.at > write.at or each.said("done") for each in same))
 
 
+def verdicts_of_verify_are_true(history):
+    for write in history.sent:
+        same = [each for each in history.sent if (each.run, each.key) == (write.run, write.key)]
+        found = "verify" in write.step and [state for _, state in write.recorded] == ["in_doubt", "done"]
+        if found and not any(each.arrived or each.said("done") for each in same):
+            yield "wrong_verdict", f"{write} never arrived, and its verify found it."
+
+
 def _may_yet_be_repeated(write, run):
     """An agent that is still at work may settle an idempotent call by itself, by making it again."""
     return (
@@ -98,6 +106,7 @@ def _shared_slot(history, one, other):
 CHECKS = (
     unknown_is_not_failed,
     receipts_are_true,
+    verdicts_of_verify_are_true,
     doubts_are_pending,
     settled_writes_count_as_done,
     stuck_work_keeps_its_slot,

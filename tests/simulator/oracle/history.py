@@ -30,6 +30,7 @@ class Run:
     parent: "Run | None"
     act: Act | None
     job: str
+    origin: str | None = None
 
     @property
     def path(self):
@@ -61,6 +62,7 @@ class Write:
 
     answer: what the sender was told. recorded: the moments and states that the ledger gave it.
     settled: the moments at which a person or a reconciler said `done`, `resend` or `fail`.
+    cancel: the entry of the trace by which the shop last took it back.
     """
 
     at: int
@@ -75,6 +77,7 @@ class Write:
     answer: str = "nothing"
     recorded: list = field(default_factory=list)
     settled: list = field(default_factory=list)
+    cancel: dict | None = None
 
     @property
     def sent(self):
@@ -99,7 +102,11 @@ class Write:
 
     def stands(self, moment):
         """Whether it is done or in doubt, and nobody has said by then that it didn't happen."""
-        return self.sent and self.answer != "refused" and not self.said("resend", "fail", before=moment)
+        denied = self.said("resend", "fail", before=moment) or self.was_undone_before(moment)
+        return self.sent and self.answer != "refused" and not denied
+
+    def was_undone_before(self, moment):
+        return self.cancel is not None and self.cancel["first"] < moment
 
     def is_named(self, row):
         item = "" if self.item is None else f"[{self.item}]"
@@ -119,9 +126,16 @@ class History:
         self.writes = []
         self.unadmitted = []
         self.stopped = {}  # By run, when a cancel or a kill of it was first stored.
+        self.killed = {}  # By run, when it took a kill in.
+        self.swept = set()  # The runs that began to undo all their writes.
+        self.swept_unasked = []
         self._sends = {}
+        self._resends = []
         for at, entry in enumerate(trace):
             getattr(self, f"_{entry['type']}", lambda *_: None)(at, entry)
+        self._excuse_resends()
+        self.undos = [write for write in self.writes if ".undo" in write.step["id"]]
+        self.writes = [write for write in self.writes if ".undo" not in write.step["id"]]
         self.sent = [write for write in self.writes if write.sent]
         self.standings = [entry | {"at": at} for at, entry in enumerate(trace) if entry["type"] == "standing"]
         self.last = self.standings[-1]["runs"] if self.standings and self.standings[-1]["final"] else {}
@@ -135,7 +149,46 @@ class History:
 
     def earlier(self, write):
         """The writes that it repeats, oldest first."""
-        return [each for each in self.sent if each.at < write.at and each.identity == write.identity]
+        alike = (each for each in self.sent if each.at < write.at and each.identity == write.identity)
+        return [each for each in alike if not each.was_undone_before(write.at)]
+
+    def line_of(self, run):
+        """Its id, and those of the runs that it is a retry of."""
+        earlier = self.runs.get(run.origin)
+        is_retry = earlier is not None and (run.parent is not None or run.act.kind.startswith("retry"))
+        return [run.id, *(self.line_of(earlier) if is_retry else ())]
+
+    def _swept(self, at, entry):
+        self.swept |= {entry["run"]} if entry["whole"] else set()
+        self.swept_unasked += [] if entry["asked"] else [(entry["run"], at)]
+
+    def _killed(self, at, entry):
+        self.killed.setdefault(entry["run"], at)
+
+    def _cancelled(self, at, entry):
+        for write in self.writes:
+            here = (write.run.id, write.step["id"], write.item) == _pick(entry, "run step item")
+            if (
+                here
+                and write.sent
+                and all(write.data.get(key) == each for key, each in entry["which"].items())
+            ):
+                by_hand = write.cancel is not None and write.cancel["key"] is None
+                write.cancel = (
+                    write.cancel if by_hand else entry | {"first": (write.cancel or {}).get("first", at)}
+                )
+
+    def _resent(self, at, entry):
+        self._resends.append((at, [each for each in self.writes if each.is_named(entry)][-1]))
+
+    def _excuse_resends(self):
+        """A verify may send a write again once, if that was allowed and the write never arrives."""
+        seen = set()
+        for at, write in self._resends:
+            entry = write.run, write.key
+            if write.step.get("verify") == "resends" and not write.arrived and entry not in seen:
+                write.settled.append((at, "resend"))
+            seen.add(entry)
 
     def _act(self, at, entry):
         self.acts[at] = Act(at, entry["kind"], entry)
@@ -191,7 +244,7 @@ class History:
         relative = parent or self.runs.get(act.facts.get("plan", {}).get("run"))
         job = relative.job if relative else entry["run"]
         facts = entry["workflow"], entry["mode"], entry["inputs"]
-        self.runs[entry["run"]] = Run(entry["run"], at, *facts, parent, act, job)
+        self.runs[entry["run"]] = Run(entry["run"], at, *facts, parent, act, job, entry.get("origin"))
 
     def _admitted(self, at, entry):
         run = self.runs[entry["run"]]

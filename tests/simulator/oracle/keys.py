@@ -3,7 +3,7 @@
 from tests.simulator.oracle.writes import was_supplied
 
 
-def _forgotten(history, key, after, before):
+def forgotten(history, key, after, before):
     return any(
         act.facts["key"] == key and act.landed > after for act in history.landed("forget", before=before)
     )
@@ -16,7 +16,7 @@ def one_write_for_each_key(history):
             if earlier.key != write.key or earlier.at >= write.at or not earlier.stands(write.at):
                 continue
             retried = write.idempotent and earlier.run is write.run
-            if not (retried or _forgotten(history, write.key, earlier.run.at, write.at)):
+            if not (retried or forgotten(history, write.key, earlier.run.at, write.at)):
                 yield "key_used_twice", f"{write} has the key {write.key} of {earlier}."
 
 

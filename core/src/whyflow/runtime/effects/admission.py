@@ -148,6 +148,8 @@ def _as_decided(writer: Writer, own: Entry) -> AlreadyDone | None:
         shown = writer.view.shown.entries[own.slot].output
         return AlreadyDone(own.started.run, ev.veil(choice.output, shown))
     view = _view_of(writer, own.started.run or "")
+    if view is not None and _is_going(view.state.entries.get(own.slot), view):
+        return None
     return _result(writer, view, own.slot) if view else AlreadyDone(own.started.run, None)
 
 
@@ -159,9 +161,17 @@ def _settled(writer: Writer, slot: str, request: Json, earlier: list[EarlierWrit
     view = _view_of(writer, last.run)
     if view is None or view.state.created.root_id != writer.state.created.root_id:
         return None
+    if _is_going(view.state.entries[slot], view):
+        return None
     theirs = recorded.sent(view.state, view.state.entries[slot], recorded.Repeats())
     alike = same(*map(writer.run_tree.redactor.without_secrets, (theirs, request)))
     return _result(writer, view, slot) if alike else None
+
+
+def _is_going(entry: Entry | None, view: View) -> bool:
+    """A write that has been undone, or may have been, can stand for no other."""
+    undos = view.state.undoing.of_owner.get(entry.unit, ()) if entry and view.state.undoing else ()
+    return any(each.has_touched for each in undos)
 
 
 def _view_of(writer: Writer, run: str) -> View | None:
