@@ -56,7 +56,7 @@ class Watch(Protocol):
     def refresh(self) -> bool: ...
     def progress(self) -> reports.ProgressReport: ...
     def new_timeline(self) -> list[reports.EventReport]: ...
-    def new_logs(self, step: str | None, item: int | None) -> list[reports.LogReport]: ...
+    def new_logs(self, step: str | None, item: int | str | None) -> list[reports.LogReport]: ...
 
 
 class Client(Protocol):
@@ -161,7 +161,7 @@ class Client(Protocol):
         run: str,
         step: str | None = ...,
         *,
-        item: int | None = ...,
+        item: int | str | None = ...,
         request: str | None,
         comment: str | None = ...,
         follow: bool = ...,
@@ -172,7 +172,7 @@ class Client(Protocol):
         run: str,
         step: str | None = ...,
         *,
-        item: int | None = ...,
+        item: int | str | None = ...,
         request: str | None,
         comment: str | None = ...,
         follow: bool = ...,
@@ -184,7 +184,7 @@ class Client(Protocol):
         step: str | None = ...,
         *,
         value: Json,
-        item: int | None = ...,
+        item: int | str | None = ...,
         request: str | None,
         follow: bool = ...,
         detach: bool = ...,
@@ -195,7 +195,7 @@ class Client(Protocol):
         step: str | None,
         *,
         choice: Resolution,
-        item: int | None,
+        item: int | str | None,
         entry: str | None,
         doubt: str | None,
     ) -> reports.EffectReport | None: ...
@@ -206,7 +206,7 @@ class Client(Protocol):
         *,
         choice: Resolution,
         output: Json,
-        item: int | None = ...,
+        item: int | str | None = ...,
         entry: str | None = ...,
         doubt: str | None,
         follow: bool = ...,
@@ -231,16 +231,18 @@ class Client(Protocol):
         whole: bool,
     ) -> list[reports.Summary]: ...
     def report(self, run: str, *, reveal: bool = ...) -> reports.RunReport: ...
-    def step_report(self, run: str, step: str, item: int | None, *, reveal: bool) -> reports.StepReport: ...
-    def why(self, run: str, step: str | None = ..., item: int | None = ...) -> reports.WhyReport: ...
-    def source(self, run: str, step: str, path: str, item: int | None) -> reports.SourceReport: ...
+    def step_report(
+        self, run: str, step: str, item: int | str | None, *, reveal: bool
+    ) -> reports.StepReport: ...
+    def why(self, run: str, step: str | None = ..., item: int | str | None = ...) -> reports.WhyReport: ...
+    def source(self, run: str, step: str, path: str, item: int | str | None) -> reports.SourceReport: ...
     def timeline(self, run: str) -> list[reports.EventReport]: ...
-    def logs(self, run: str, step: str | None, item: int | None) -> list[reports.LogReport]: ...
+    def logs(self, run: str, step: str | None, item: int | str | None) -> list[reports.LogReport]: ...
     def artifacts(
-        self, run: str, step: str | None, item: int | None, *, reveal: bool
+        self, run: str, step: str | None, item: int | str | None, *, reveal: bool
     ) -> list[reports.ArtifactReport]: ...
     def open_artifact(
-        self, run: str, step: str, name: str, item: int | None, *, reveal: bool
+        self, run: str, step: str, name: str, item: int | str | None, *, reveal: bool
     ) -> whyflow.Artifact: ...
     def effects(self, run: str) -> list[reports.EffectReport]: ...
     def effect_with_key(self, key: str) -> reports.KeyReport | None: ...
@@ -249,10 +251,10 @@ class Client(Protocol):
     ) -> list[reports.CallReport]: ...
     def call(self, id: str, *, reveal: bool) -> reports.CallReport: ...
     def conversation(
-        self, run: str, step: str, item: int | None, *, reveal: bool
+        self, run: str, step: str, item: int | str | None, *, reveal: bool
     ) -> reports.ConversationReport: ...
     def evaluate(
-        self, run: str, expression: str, step: str | None, item: int | None
+        self, run: str, expression: str, step: str | None, item: int | str | None
     ) -> reports.Evaluation: ...
     def compare(self, a: str, b: str | None) -> reports.ComparisonReport: ...
 

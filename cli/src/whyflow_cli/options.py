@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -186,10 +187,23 @@ target_argument = click.argument("target", metavar="FILE|NAME[@N]", shell_comple
 targets_argument = click.argument(
     "targets", metavar="[FILE|FOLDER|NAME[@N]]...", nargs=-1, shell_complete=completing("targets")
 )
+
+
+def _item(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
+    if text is not None and not re.fullmatch(whyflow.ITEM_PATTERN, text):
+        raise click.BadParameter(f"{text!r} is not an index from 0, such as 3, or 3.1 in nested loops.")
+    return int(text) if text and text.isdecimal() else text
+
+
 name_argument = click.argument("name", shell_complete=completing("workflows"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
-item_option = click.option("--item", type=click.IntRange(0), metavar="N", help="One item of a loop, from 0.")
+item_option = click.option(
+    "--item",
+    callback=_item,
+    metavar="N[.N]",
+    help="One item of a loop, from 0. In nested loops, such as 3.1.",
+)
 reveal_option = click.option("--reveal", is_flag=True, help="Decrypt masked values. Needs the key.")
 detach_option = click.option("--detach", is_flag=True, help="Leave the run to a worker, and return at once.")
 input_option = click.option(

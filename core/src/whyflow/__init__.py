@@ -25,6 +25,7 @@ from whyflow.engine.face import default_home
 from whyflow.explain.shortening import shorten
 from whyflow.expressions import Condition, Text, require_decoded
 from whyflow.failures import Failure, FailureRecord, Invalid, NotFound, Problem, Refused
+from whyflow.items import ITEM_PATTERN, ItemChoice
 from whyflow.jsontext import json_text, parse_json
 from whyflow.loading.project_file import ProjectFile, find_project
 from whyflow.loading.typed_values import read_typed_value
@@ -56,6 +57,7 @@ else:
 
 __all__ = [
     "HIDDEN",
+    "ITEM_PATTERN",
     "Account",
     "Artifact",
     "Binding",
@@ -80,6 +82,7 @@ __all__ = [
     "Hint",
     "HookAnswer",
     "Invalid",
+    "ItemChoice",
     "Json",
     "LedgerEntry",
     "Message",

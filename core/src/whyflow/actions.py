@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable
 
 from whyflow import reports
+from whyflow.items import Item, of_path, path_of
 from whyflow.values import Json
 
 _VERBS = {"delete": "delete run"}
@@ -26,8 +27,15 @@ def retrying(run: str, from_step: str | None = None, version: str | None = None)
     return {"kind": "retry", "run": run, "from_step": from_step, "version": version}
 
 
-def resolving(run: str, step: str, item: int | None, choice: str, doubt: str | None = None) -> reports.Action:
-    return {"kind": "resolve", "run": run, "step": step, "item": item, "doubt": doubt, "choice": choice}
+def resolving(run: str, step: str, item: Item, choice: str, doubt: str | None = None) -> reports.Action:
+    return {
+        "kind": "resolve",
+        "run": run,
+        "step": step,
+        "item": of_path(path_of(item)),
+        "doubt": doubt,
+        "choice": choice,
+    }
 
 
 def undoing(run: str, *, pending: bool = False) -> reports.Action:

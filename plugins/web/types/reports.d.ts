@@ -6,7 +6,7 @@ export interface Action {
   kind: "why" | "show" | "effects" | "calls" | "approve" | "reject" | "answer" | "resolve" | "resume" | "cancel" | "retry" | "rerun" | "delete" | "run" | "publish" | "enable" | "serve" | "runs" | "plugins" | "amend" | "emit" | "undo";
   run?: string;
   step?: string | null;
-  item?: number | null;
+  item?: number | string | null;
   doubt?: string | null;
   cause?: string;
   choice?: string;
@@ -31,6 +31,7 @@ export interface ArgumentFault {
 export interface ArtifactReport {
   step: string;
   item: number | null;
+  item_path: Array<number>;
   name: string | null;
   size: number | null;
   type: string | null;
@@ -88,6 +89,7 @@ export interface BriefFailure {
   code: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   field: string;
   line: number | null;
   title: string;
@@ -113,6 +115,7 @@ export interface CallReport {
   parent: string | null;
   step: string;
   item: number | null;
+  item_path: Array<number>;
   step_type: string;
   connection: string | null;
   tool: string | null;
@@ -205,6 +208,7 @@ export interface ChildReport {
   workflow: string;
   step: string;
   item: number | null;
+  item_path: Array<number>;
   status: string | null;
   reused: boolean;
   cost_usd: number | null;
@@ -214,6 +218,7 @@ export interface ComparedEffect {
   entry: string | null;
   step: string;
   item: number | null;
+  item_path: Array<number>;
   connector: string;
   a: string | null;
   b: string | null;
@@ -276,6 +281,7 @@ export interface ConversationReport {
   run: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   cost_usd: number | null;
   tokens: Record<string, number> | null;
   messages: Array<Record<string, Json>>;
@@ -298,6 +304,7 @@ export interface DecisionReport {
   kind: string;
   request: string | null;
   item: number | null;
+  item_path: Array<number>;
   title: string | null;
   details: Json;
   verdict: string;
@@ -371,6 +378,7 @@ export interface DoubtReport {
   entry: string | null;
   step: string;
   item: number | null;
+  item_path: Array<number>;
   connector: string;
   key: string | null;
   business_key: boolean;
@@ -396,6 +404,7 @@ export interface EffectReport {
   entry: string | null;
   step: string;
   item: number | null;
+  item_path: Array<number>;
   connector: string;
   key: string | null;
   business_key: boolean;
@@ -442,6 +451,7 @@ export interface EventReport {
   type: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   text: string;
   concerns: Array<string> | null;
   status: string | null;
@@ -463,6 +473,7 @@ export interface FailureReport {
   code: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   field: string;
   line: number | null;
   title: string;
@@ -538,12 +549,32 @@ export interface Hop {
   workflow: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   line: number | null;
   path: string | null;
   value: Json;
   present: boolean | null;
   text: string | null;
   concerns: Array<string> | null;
+}
+
+export interface InnerStepReport {
+  started_at: string | null;
+  ended_at: string | null;
+  active_seconds: number;
+  cost_usd: number | null;
+  index: number;
+  item_path: Array<number>;
+  label: string | null;
+  status: string;
+  reused: boolean;
+  simulated: boolean;
+  output: Json;
+  failure: BriefFailure | null;
+  attempts: number;
+  id: string;
+  type: string;
+  round: number | null;
 }
 
 export interface InputDefinition {
@@ -561,6 +592,7 @@ export interface ItemReport {
   active_seconds: number;
   cost_usd: number | null;
   index: number;
+  item_path: Array<number>;
   label: string | null;
   status: string;
   reused: boolean;
@@ -605,6 +637,7 @@ export interface LogReport {
   at: string | null;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   attempt: number | null;
   stream: string | null;
   text: string | null;
@@ -632,6 +665,7 @@ export interface Me {
 export interface NoteReport {
   at: string;
   item: number | null;
+  item_path: Array<number>;
   attempt: number;
   kind: string | null;
   data: Json;
@@ -661,6 +695,7 @@ export interface PendingReport {
   workflow: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   needs_person: boolean;
   since: string | null;
   until: string | null;
@@ -736,6 +771,7 @@ export interface PlannedUndo {
 export interface PlannedWriteReport {
   step: string;
   item: number | null;
+  item_path: Array<number>;
   run: string;
   state: string;
   entry: string | null;
@@ -826,6 +862,7 @@ export interface RunReport {
   parent: string | null;
   parent_step: string | null;
   parent_item: number | null;
+  parent_item_path: Array<number> | null;
   root_id: string | null;
   job: string | null;
   children: Array<string>;
@@ -905,6 +942,7 @@ export interface SourceReport {
   run: string;
   step: string;
   item: number | null;
+  item_path: Array<number>;
   path: string | null;
   hops: Array<Hop>;
   partial: boolean;
@@ -929,6 +967,7 @@ export interface StepReport {
   id: string;
   name: string | null;
   type: string;
+  group: string | null;
   line: number | null;
   final: boolean;
   gate: boolean;
@@ -938,6 +977,7 @@ export interface StepReport {
   active_seconds: number;
   cost_usd: number | null;
   item: number | null;
+  item_path: Array<number>;
   effect: string | null;
   status: string;
   reused: boolean;
@@ -963,6 +1003,7 @@ export interface StepReport {
   polls: Array<PollReport>;
   loop: LoopReport | null;
   items: Array<ItemReport>;
+  steps: Array<InnerStepReport>;
   wall_seconds: number | null;
   spans: Array<SpanReport>;
   waiting: Array<WaitReport>;
@@ -986,6 +1027,7 @@ export interface StepDefinition {
   id: string;
   name: string | null;
   type: string;
+  group: string | null;
   line: number | null;
   final: boolean;
   gate: boolean;
@@ -1030,6 +1072,7 @@ export interface Summary {
   parent: string | null;
   parent_step: string | null;
   parent_item: number | null;
+  parent_item_path: Array<number> | null;
   root_id: string | null;
   job: string | null;
   children: Array<string>;
@@ -1199,6 +1242,7 @@ export interface WaitReport {
   workflow: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   needs_person: boolean;
   since: string | null;
   until: string | null;
@@ -1233,6 +1277,7 @@ export interface WhyReport {
   run: string;
   step: string | null;
   item: number | null;
+  item_path: Array<number>;
   status: string;
   headline: string;
   lines: Array<string>;

@@ -44,7 +44,7 @@ def artifacts(
     run: str,
     step: str | None,
     name: str | None,
-    item: int | None,
+    item: int | str | None,
     output: str | None,
     reveal: bool,
     as_json: bool,

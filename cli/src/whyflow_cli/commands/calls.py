@@ -72,7 +72,9 @@ def call(client: Client, id: str, curl: bool, reveal: bool, as_json: bool) -> No
 @reveal_option
 @json_option
 @pass_client
-def conversation(client: Client, run: str, step: str, item: int | None, reveal: bool, as_json: bool) -> None:
+def conversation(
+    client: Client, run: str, step: str, item: int | str | None, reveal: bool, as_json: bool
+) -> None:
     """Show an agent's messages, with tokens and cost."""
     found = client.conversation(run, step, item, reveal=reveal)
     if found["messages"] or as_json:

@@ -93,7 +93,13 @@ def runs(
 @json_option
 @pass_client
 def show(
-    client: Client, run: str, step: str | None, item: int | None, failed: bool, reveal: bool, as_json: bool
+    client: Client,
+    run: str,
+    step: str | None,
+    item: int | str | None,
+    failed: bool,
+    reveal: bool,
+    as_json: bool,
 ) -> None:
     """Show a run with its waterfall, or all about one step."""
     if step is None and item is not None:
@@ -124,7 +130,7 @@ def _failed_items(step: reports.StepReport) -> reports.StepReport:
 @json_option
 @pass_client
 def why(
-    client: Client, run: str, step: str | None, path: str | None, item: int | None, as_json: bool
+    client: Client, run: str, step: str | None, path: str | None, item: int | str | None, as_json: bool
 ) -> None:
     """Say why a run failed or waits, or why a step ran or didn't.
 
@@ -162,7 +168,9 @@ def timeline(client: Client, run: str, as_json: bool) -> None:
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends or can't go on.")
 @json_option
 @pass_client
-def logs(client: Client, run: str, step: str | None, item: int | None, follow: bool, as_json: bool) -> None:
+def logs(
+    client: Client, run: str, step: str | None, item: int | str | None, follow: bool, as_json: bool
+) -> None:
     """Print what scripts wrote.
 
     One step's log comes as it was written. Otherwise each line is led by its step and item.
@@ -182,7 +190,7 @@ def logs(client: Client, run: str, step: str | None, item: int | None, follow: b
 
 
 def _followed(
-    client: Client, run: str, step: str | None, item: int | None
+    client: Client, run: str, step: str | None, item: int | str | None
 ) -> Iterator[list[reports.LogReport]]:
     run = client.get(run).id
     watch = client.watch(run)
@@ -232,7 +240,7 @@ def effects(client: Client, run: str | None, key: str | None, as_json: bool) -> 
 @json_option
 @pass_client
 def eval(
-    client: Client, run: str, expression: str, step: str | None, item: int | None, as_json: bool
+    client: Client, run: str, expression: str, step: str | None, item: int | str | None, as_json: bool
 ) -> None:
     """Try an expression on a recorded run.
 

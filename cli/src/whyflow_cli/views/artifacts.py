@@ -13,7 +13,12 @@ from whyflow_cli.views.words import place
 
 def listing(artifacts: Sequence[reports.ArtifactReport]) -> View:
     rows = [
-        [place(each["step"], each["item"]), whyflow.size_text(each["size"]), dim(each["type"]), each["name"]]
+        [
+            place(each["step"], each["item_path"]),
+            whyflow.size_text(each["size"]),
+            dim(each["type"]),
+            each["name"],
+        ]
         for each in artifacts
     ]
     yield table(rows, ("step", "size", "type", "name"), numbers=[1])

@@ -11,6 +11,7 @@ from whyflow_cli.views.words import (
     ago,
     brief,
     dated,
+    item_text,
     money,
     place,
     section,
@@ -49,7 +50,7 @@ def listing(calls: list[reports.CallReport]) -> View:
             *row(call)[:-1],
             dim(ago(call["at"])),
             call["workflow"] if several else None,
-            place(call["step"], call["item"]),
+            place(call["step"], call["item_path"]),
             row(call)[-1],
         ]
         for call in calls
@@ -63,7 +64,9 @@ def whole(call: reports.CallReport) -> View:
         ("to", _target(call)),
         (
             "from",
-            joined([workflow_of(call), f"{place(call['step'], call['item'])} ({call['step_type']})"], " › "),
+            joined(
+                [workflow_of(call), f"{place(call['step'], call['item_path'])} ({call['step_type']})"], " › "
+            ),
         ),
         (
             "run",
@@ -99,7 +102,9 @@ def _attempt(attempt: reports.CallReport, shown: reports.CallReport) -> list[Par
 
 
 def conversation(talk: reports.ConversationReport) -> View:
-    title = joined([bold(place(talk["step"], talk["item"])), money(talk["cost_usd"]), tokens(talk["tokens"])])
+    title = joined(
+        [bold(place(talk["step"], talk["item_path"])), money(talk["cost_usd"]), tokens(talk["tokens"])]
+    )
     yield line(title, right=dim(f"run {talk['run']}"))
     for message in talk["messages"]:
         yield BLANK
@@ -110,7 +115,7 @@ def _message(message: dict[str, Json]) -> View:
     """Unlike a report, a message has whatever fields its node type gave it."""
     role = str(message["role"] or "note")
     about = [
-        "" if message["item"] is None else f"item {message['item']}",
+        "" if message["item"] is None else f"item {item_text(message['item_path'])}",
         message["model"] or "",
         tokens(message["tokens"]),
         money(message["cost_usd"]),

@@ -73,7 +73,7 @@ def _beside(failure: reports.FailureReport | None, actions: list[reports.Action]
 
 def failure_card(failure: reports.FailureReport) -> View:
     yield line(Span(failure["title"], "bold red"), lead="  ", right=dim(failure["code"]))
-    where = joined([place(failure["step"], failure["item"]), failure["field"]], " › ")
+    where = joined([place(failure["step"], failure["item_path"]), failure["field"]], " › ")
     if failure["file"] and failure["line"]:
         yield line(Span(f"{failure['file']}:{failure['line']}", "cyan"), "  ", where, lead="  ")
     for each in failure["excerpts"]:
@@ -114,7 +114,7 @@ def request(wait: reports.WaitReport, run: str, most_lines: int | None = None) -
         yield line(wait["text"], dim(child and f" It is a step{child}."), lead="  ")
     else:
         what = "approval" if wait["kind"] == "approval" else "an answer"
-        yield line(f"{place(wait['step'], wait['item'])}{child} waits for {what}:", lead="  ")
+        yield line(f"{place(wait['step'], wait['item_path'])}{child} waits for {what}:", lead="  ")
         yield line(Span(wait["title"], "bold yellow"), lead="    ")
     shown = facts(
         ("details", None if wait["details"] is None else value(wait["details"], most_lines)),
@@ -163,7 +163,7 @@ def pending(entries: list[reports.PendingReport]) -> View:
     for number, entry in enumerate(entries):
         if number:
             yield BLANK
-        where = joined([bold(entry["workflow"]), place(entry["step"], entry["item"])], " › ")
+        where = joined([bold(entry["workflow"]), place(entry["step"], entry["item_path"])], " › ")
         status = entry["kind"] if entry["kind"] in ("held", "in_doubt") else "waiting"
         yield line(where, lead=mark(status), right=dim(f"run {entry['run']}"))
         yield from request(entry, entry["run"], most_lines=12)

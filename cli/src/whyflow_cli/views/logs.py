@@ -18,15 +18,16 @@ class LogPrinter:
     Lines from anywhere else are labelled, and held back until they are whole, so that they don't mix.
     """
 
-    def __init__(self, screen: Screen, step: str | None, item: int | None) -> None:
+    def __init__(self, screen: Screen, step: str | None, item: int | str | None) -> None:
         self._screen = screen
-        self._asked = place(step, item)
+        path = str(item).partition("#")[0] if item is not None else ""
+        self._asked = (step or "") + (f"[{path}]" if path else "")
         self._unended: dict[tuple[str, str], str] = {}
         self._width = 0
         self._last = ""
 
     def add(self, chunks: list[reports.LogReport]) -> None:
-        labels = [place(chunk["step"], chunk["item"]) for chunk in chunks]
+        labels = [place(chunk["step"], chunk["item_path"]) for chunk in chunks]
         self._width = max([self._width, *map(len, labels)])
         for label, chunk in zip(labels, chunks, strict=True):
             self._last = chunk["text"] or self._last

@@ -98,7 +98,7 @@ def _about(run: reports.RunReport) -> Block:
                 origin["from_step"] and f", from {origin['from_step']}",
             ],
         ),
-        ("parent", parent and f"{place(run['parent_step'], run['parent_item'])} of run {parent}"),
+        ("parent", parent and f"{place(run['parent_step'], run['parent_item_path'])} of run {parent}"),
         ("fired by", f"run {after}" if (after := run["trigger"].get("run")) else None),
         ("retried as", ", ".join(run["retries"])),
         (
@@ -116,7 +116,7 @@ def children(found: list[reports.ChildReport]) -> View:
             Span(each["run"], "cyan"),
             status_of(each["status"] or "running"),
             each["workflow"],
-            dim(place(each["step"], each["item"])),
+            dim(place(each["step"], each["item_path"])),
             joined([money(each["cost_usd"] if each["status"] else 0), "reused" * each["reused"]]),
         ]
         for each in found[:_MOST]
@@ -158,7 +158,7 @@ def _effect_row(entry: reports.EffectReport) -> list[Part]:
     key = entry["key"] if entry["business_key"] else None
     return [
         status_of(entry["state"]),
-        place(entry["step"], entry["item"]),
+        place(entry["step"], entry["item_path"]),
         entry["connector"],
         key,
         brief(entry["input"]),

@@ -8,7 +8,7 @@ from whyflow_cli.views.words import brief, place
 
 
 def source(found: reports.SourceReport) -> View:
-    title = f"Where {found['path'] or 'the config'} of {place(found['step'], found['item'])} came from"
+    title = f"Where {found['path'] or 'the config'} of {place(found['step'], found['item_path'])} came from"
     yield line(bold(title), right=dim(f"run {found['run']}"))
     for hop in found["hops"]:
         indent, leads_on = "  " * (hop["depth"] + 1), hop["kind"] in ("passed", "computed")

@@ -23,6 +23,7 @@ from whyflow_cli.views.words import (
     count,
     date,
     dated,
+    item_text,
     mark,
     money,
     next_steps,
@@ -41,7 +42,7 @@ _MOST_LINES = 200
 
 
 def whole(step: reports.StepReport, run: str) -> View:
-    title = [bold(place(step["id"], step["item"])), step["name"], dim(step["type"])]
+    title = [bold(place(step["id"], step["item_path"])), step["name"], dim(step["type"])]
     yield line(joined(title), lead=mark(step["status"]), right=dim(f"run {run}"))
     yield from _standing(step, run)
     yield BLANK
@@ -74,7 +75,7 @@ def _standing(step: reports.StepReport, run: str) -> View:
 
 def _about(step: reports.StepReport, run: str) -> Block:
     cause, wall = step["skip"] and step["skip"]["cause"], step["wall_seconds"]
-    where = [run, step["id"], None if step["item"] is None else f"--item {step['item']}"]
+    where = [run, step["id"], None if step["item"] is None else f"--item {item_text(step['item_path'])}"]
     return facts(
         ("why it ran", None if (step["ran_because"] or "") in step["why"] else step["ran_because"]),
         ("first cause", cause["text"] if cause and cause["step"] != step["id"] else None),
@@ -98,6 +99,7 @@ def _history(step: reports.StepReport) -> View:
     if len(items) > _MOST:
         items = sorted(items, key=lambda each: each["status"] in ("succeeded", "skipped"))
     yield from section("Items", _rows([_item(each) for each in items[:_MOST]], len(items)))
+    yield from section("Steps", _rows([_inner_step(each) for each in step["steps"]]))
     yield from section("Decisions", _rows([_decision(each) for each in step["decisions"]]))
     yield from section("Writes", _writes(step["effects"]))
     yield from section("Calls", _rows([calls.row(each) for each in step["calls"]]))
@@ -151,7 +153,7 @@ def _poll(poll: reports.PollReport) -> list[Part]:
 def _item(item: reports.ItemReport) -> list[Part]:
     gave = brief(item["output"], 100) if item["status"] == "succeeded" else dim(item["status"])
     return [
-        [mark(item["status"]), dim(str(item["index"]))],
+        [mark(item["status"]), dim(item_text(item["item_path"]))],
         str(item["label"] or "")[:30],
         "reused" if item["reused"] else took(item["active_seconds"]),
         money(item["cost_usd"]),
@@ -159,11 +161,16 @@ def _item(item: reports.ItemReport) -> list[Part]:
     ]
 
 
+def _inner_step(step: reports.InnerStepReport) -> list[Part]:
+    name = [mark(step["status"]), step["id"], dim(f" round {step['round']}" if step["round"] else "")]
+    return [name, dim(step["type"]), *_item(step)[2:]]
+
+
 def _decision(decision: reports.DecisionReport) -> list[Part]:
     said = decision["comment"] or (None if decision["value"] is None else brief(decision["value"]))
     return [
         status_of(decision["verdict"] or "waiting"),
-        None if decision["item"] is None else f"item {decision['item']}",
+        None if decision["item"] is None else f"item {item_text(decision['item_path'])}",
         decision["by"] and f"by {decision['by']}",
         dim(date(decision["at"])),
         joined([decision["title"], said]),

@@ -68,13 +68,21 @@ class _Names:
     """The columns that begin a step's row."""
 
     def __init__(self, steps: Sequence[_AnyStep]) -> None:
-        self._ids = min(_LONGEST_NAME, max((len(step["id"]) for step in steps), default=0))
+        self._indents: dict[str | None, str] = {}
+        for step in steps:
+            around = self._indents.get(step["group"])
+            self._indents[step["id"]] = "" if around is None else f"{around}  "
+        self._ids = min(_LONGEST_NAME, max((len(self._name(step)) for step in steps), default=0))
         self._types = max((len(step["type"]) for step in steps), default=0)
         self.width = self._ids + self._types + 8
 
+    def _name(self, step: _AnyStep) -> str:
+        """The steps of a group are indented under it."""
+        return self._indents[step["id"]] + step["id"]
+
     def __call__(self, step: _AnyStep, sign: Span) -> Part:
         quiet = step["status"] in ("pending", "not_run", "skipped")
-        label = Span(step["id"].ljust(self._ids), "dim" if quiet else "")
+        label = Span(self._name(step).ljust(self._ids), "dim" if quiet else "")
         return ["  ", sign, cut([label], self._ids), "  ", dim(step["type"].ljust(self._types)), "  "]
 
 

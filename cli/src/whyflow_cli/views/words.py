@@ -63,8 +63,13 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def place(step: str | None, item: int | None) -> str:
-    return (step or "") + ("" if item is None else f"[{item}]")
+def item_text(path: list[int]) -> str:
+    """What `--item` takes."""
+    return ".".join(map(str, path))
+
+
+def place(step: str | None, path: list[int] | None) -> str:
+    return (step or "") + (f"[{item_text(path)}]" if path else "")
 
 
 def workflow_of(run: reports.Summary | reports.ProgressReport | reports.CallReport) -> list[Span]:

@@ -9,7 +9,9 @@ from whyflow import reports
 from whyflow.access.callers import Caller
 from whyflow.access.lens import Lens
 from whyflow.engine import Engine
+from whyflow.explain.lookup import chosen_item
 from whyflow.failures import NotFound, Refused
+from whyflow.items import ItemChoice, fits, of_path
 from whyflow.runtime.ids import is_id
 from whyflow.workflow.definition import Workflow
 
@@ -108,7 +110,7 @@ class Access:
             return self.engine.pending(self.caller.projects)
         return self.engine.pending_for(self.caller.name, self.caller.projects)
 
-    def verdict(self, run: str, request: str | None, step: str | None, item: int | None) -> str | None:
+    def verdict(self, run: str, request: str | None, step: str | None, item: ItemChoice) -> str | None:
         """Before an approval, rejection or answer. It gives the request to name to the engine.
 
         That is always one of an approver's own, so that the engine neither picks another nor tells of it.
@@ -122,7 +124,7 @@ class Access:
             if each["run"] == run
             and request in (None, each["request"])
             and step in (None, each["step"])
-            and item in (None, each["item"])
+            and fits(chosen_item(item), of_path(each["item_path"]))
         ]
         if not meant:
             raise NotFound(f"No such request of run {run} waits for {self.caller.name}.")

@@ -18,8 +18,8 @@ ELSEWHERE = "This is withheld, since it may concern a run outside your projects.
 # What an approver, who is below every field's role, sees of a request that `Access` has found to be its own.
 _FOR_APPROVERS = {
     "PendingReport": {
-        "kind", "run", "workflow", "step", "item", "needs_person", "since", "request", "title", "details",
-        "schema", "approvers", "quorum", "votes", "expires_at", "actions",
+        "kind", "run", "workflow", "step", "item", "item_path", "needs_person", "since", "request", "title",
+        "details", "schema", "approvers", "quorum", "votes", "expires_at", "actions",
     },
     "Summary": {"id"},
 }  # fmt: skip

@@ -141,7 +141,11 @@ class Context(Protocol):
 
     @property
     def item(self) -> int | None:
-        """The index under `for_each`."""
+        """The index in the innermost `for_each`, which may be that of a group."""
+
+    @property
+    def item_path(self) -> list[int]:
+        """Its index in each loop that it stands in, outermost first."""
 
     @property
     def attempt(self) -> int:

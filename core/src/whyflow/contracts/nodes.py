@@ -102,3 +102,4 @@ class LedgerEntry:
     state: str
     receipt: Json = None
     verify: Callable[[], Reconciled | None] | None = None
+    item_path: tuple[int, ...] = ()

@@ -6,8 +6,9 @@ from whyflow import reports
 from whyflow.contracts.artifacts import Artifact
 from whyflow.engine.lookup import Lookup
 from whyflow.explain import artifacts as explained
-from whyflow.explain.lookup import find_unit
+from whyflow.explain.lookup import chosen_item, find_unit
 from whyflow.failures import NotFound, Refused
+from whyflow.items import ItemChoice
 from whyflow.journal.state import RunState
 from whyflow.runtime.host import Host
 from whyflow.words import count, suggestion
@@ -21,7 +22,7 @@ class Artifacts:
         self._lookup = lookup
 
     def artifacts(
-        self, run: str, step: str | None = None, item: int | None = None, *, reveal: bool = False
+        self, run: str, step: str | None = None, item: ItemChoice = None, *, reveal: bool = False
     ) -> list[reports.ArtifactReport]:
         """Those of its inputs, whose `step` is `inputs.NAME`, and then those of its steps."""
         state = self._lookup.state(self._lookup.row(run), reveal)
@@ -33,7 +34,7 @@ class Artifacts:
             return [
                 each
                 for each in self._of_inputs(state)
-                if each["step"] == step and item in (None, each["item"])
+                if each["step"] == step and chosen_item(item) in (None, each["item"])
             ]
         return explained.of_unit(find_unit(state, step, item))
 
@@ -48,7 +49,7 @@ class Artifacts:
         return found
 
     def open_artifact(
-        self, run: str, step: str, name: str, item: int | None = None, *, reveal: bool = False
+        self, run: str, step: str, name: str, item: ItemChoice = None, *, reveal: bool = False
     ) -> Artifact:
         """One of those that `artifacts` lists, ready to be read. It needs the key."""
         listed = self.artifacts(run, step, item, reveal=reveal)

@@ -19,6 +19,7 @@ from whyflow.engine.run_filters import has_inputs, with_key
 from whyflow.engine.watch import Watch
 from whyflow.explain.source_reports import source
 from whyflow.failures import NotFound, Refused
+from whyflow.items import ItemChoice, item_fields
 from whyflow.journal.events import CallLogged
 from whyflow.journal.state import RunState
 from whyflow.runtime import records
@@ -135,12 +136,12 @@ class Reports:
         return explain.report(*self._look(run, reveal))
 
     def step_report(
-        self, run: str, step: str, item: int | None = None, *, reveal: bool = False
+        self, run: str, step: str, item: ItemChoice = None, *, reveal: bool = False
     ) -> reports.StepReport:
         state, facts = self._look(run, reveal)
         return explain.step_report(state, step, item, facts=facts)
 
-    def why(self, run: str, step: str | None = None, item: int | None = None) -> reports.WhyReport:
+    def why(self, run: str, step: str | None = None, item: ItemChoice = None) -> reports.WhyReport:
         row = self._lookup.row(run)
         facts = self._all_facts(row)
         return explain.why(Reader(self._host, row, light=True).state, facts, step, item)
@@ -150,7 +151,7 @@ class Reports:
         run: str,
         step: str,
         path: str,
-        item: int | None = None,
+        item: ItemChoice = None,
         *,
         projects: Sequence[str] | None = None,
     ) -> reports.SourceReport:
@@ -166,7 +167,7 @@ class Reports:
     def timeline(self, run: str) -> list[reports.EventReport]:
         return explain.timeline(self._lookup.state(self._lookup.row(run)))
 
-    def logs(self, run: str, step: str | None = None, item: int | None = None) -> list[reports.LogReport]:
+    def logs(self, run: str, step: str | None = None, item: ItemChoice = None) -> list[reports.LogReport]:
         return explain.logs(self._lookup.state(self._lookup.row(run)), step, item)
 
     def effects(self, run: str) -> list[reports.EffectReport]:
@@ -182,7 +183,7 @@ class Reports:
         return cast("reports.KeyReport", business_keys.report(record) | entry)
 
     def conversation(
-        self, run: str, step: str, item: int | None = None, *, reveal: bool = False
+        self, run: str, step: str, item: ItemChoice = None, *, reveal: bool = False
     ) -> reports.ConversationReport:
         return explain.conversation(self._lookup.state(self._lookup.row(run), reveal), step, item)
 
@@ -217,7 +218,8 @@ class Reports:
     def _indexed_calls(self, past: str | None) -> Iterator[reports.CallReport]:
         while page := records.CALLS.items(self._store, past=past, descending=True, limit=_PAGE):
             yield from (
-                value | {"cursor": key, "on_behalf_of": value.get("on_behalf_of")} for key, value in page
+                {**item_fields(value["item"]), "on_behalf_of": None} | value | {"cursor": key}
+                for key, value in page
             )
             past = page[-1][0]
 
@@ -252,7 +254,7 @@ class Reports:
         return rows[0]
 
     def evaluate(
-        self, run: str, expression: str, step: str | None = None, item: int | None = None
+        self, run: str, expression: str, step: str | None = None, item: ItemChoice = None
     ) -> reports.Evaluation:
         """Try an expression on what people see of a run, in the scope of a step or item if one is named."""
         return try_expression(

@@ -134,10 +134,11 @@ class Stops:
         """End what is running now, and fail the run. `step`, if given, must be among the steps at work."""
         row = self._unfinished(run)
         state = replay.Reader(self._host, row, light=True).state
-        if step is not None and step not in state.steps:
+        if step is not None and step not in state.workflow.by_id:
             raise no_such_step(state, step)
         at_work = {unit.step.id for unit in state.working}
         at_work |= {child.unit.step.id for child in state.children.values() if child.ended is None}
+        at_work |= {group.id for each in at_work for group in state.workflow.lineage(each)}
         if state.held is not None or not at_work or (step is not None and step not in at_work):
             what = f"{step} is not running" if step else "No step is running"
             raise Refused.advising(

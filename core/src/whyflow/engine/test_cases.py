@@ -98,7 +98,7 @@ class TestCases:
             if unit.carried is None or not unit.reused:
                 return unit
             state = read(unit.carried.run)
-            return None if state is None else state.unit(unit.step.id, unit.item)
+            return None if state is None else state.find(unit.step.id, unit.item)
 
         case, remarks = recorded_case(replay.Reader(self._host, row).state, definition, maker)
         text = yaml.dump(

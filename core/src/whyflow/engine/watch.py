@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from whyflow import explain, reports
 from whyflow.contracts.store import RunRow
+from whyflow.items import ItemChoice
 from whyflow.journal.state import RunState
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs import replay
@@ -38,7 +39,7 @@ class Watch:
         start, self._timeline_at = self._timeline_at, len(state.events)
         return explain.timeline(state, start)
 
-    def new_logs(self, step: str | None = None, item: int | None = None) -> list[reports.LogReport]:
+    def new_logs(self, step: str | None = None, item: ItemChoice = None) -> list[reports.LogReport]:
         state = self._whole()
         start, self._logs_at = self._logs_at, len(state.events)
         return explain.logs(state, step, item, start)
@@ -50,7 +51,7 @@ class Watch:
         """
         return explain.report(*self._look(), brief=brief)
 
-    def step_report(self, step: str, item: int | None = None, *, brief: bool = False) -> reports.StepReport:
+    def step_report(self, step: str, item: ItemChoice = None, *, brief: bool = False) -> reports.StepReport:
         state, facts = self._look()
         return explain.step_report(state, step, item, facts=facts, brief=brief)
 
@@ -62,7 +63,7 @@ class Watch:
         return explain.timeline(self._reader.state, start)
 
     def logs(
-        self, step: str | None = None, item: int | None = None, start: int = 0
+        self, step: str | None = None, item: ItemChoice = None, start: int = 0
     ) -> list[reports.LogReport]:
         return explain.logs(self._whole(), step, item, start)
 

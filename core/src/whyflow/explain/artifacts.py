@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from whyflow import reports
-from whyflow.explain.lookup import with_items
+from whyflow.items import Item, item_fields
 from whyflow.journal.artifact_values import as_list, shaped_in
 from whyflow.journal.units import Unit
 from whyflow.values import Json
@@ -13,8 +13,8 @@ INPUTS = "inputs."
 
 
 def of_unit(unit: Unit) -> list[reports.ArtifactReport]:
-    """With those of a loop's items."""
-    kept = (each for each in with_items(unit) if each.loop is None and each.own_artifacts)
+    """With those of a loop's items and a group's steps."""
+    kept = (each for each in unit.walk() if each.loop is None and each.own_artifacts)
     return [
         document(value, each.step.id, each.item)
         for each in kept
@@ -22,10 +22,10 @@ def of_unit(unit: Unit) -> list[reports.ArtifactReport]:
     ]
 
 
-def document(value: Json, step: str, item: int | None = None) -> reports.ArtifactReport:
+def document(value: Json, step: str, item: Item = None) -> reports.ArtifactReport:
     return {
         "step": step,
-        "item": item,
+        **item_fields(item),
         "name": value["name"],
         "size": value["size"],
         "type": value["type"],

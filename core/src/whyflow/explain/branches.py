@@ -16,7 +16,7 @@ def untaken(workflow: Workflow, state: RunState | None) -> list[reports.BranchRe
         {"step": step.id, "way": way, "text": text}
         for step in workflow.steps
         for way, text in _branches(step)
-        if state is None or way not in _ways(state.steps[step.id])
+        if state is None or not any(way in _ways(unit) for unit in state.units_of(step.id))
     ]
 
 

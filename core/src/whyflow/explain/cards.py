@@ -13,6 +13,7 @@ from whyflow.explain.source_reports import source_of_missing
 from whyflow.explain.wording import gist, stop
 from whyflow.expressions import parse
 from whyflow.failures import FailureRecord
+from whyflow.items import item_fields
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Unit
 
@@ -44,7 +45,7 @@ def _brief(state: RunState, failure: FailureRecord) -> reports.BriefFailure:
     return {
         "code": failure.code,
         "step": failure.step,
-        "item": failure.item,
+        **item_fields(failure.item),
         "field": excerpts.field_of(state.workflow, failure),
         "line": excerpts.line_of(state.workflow, failure),
         "title": failure.title,
@@ -129,7 +130,7 @@ def _why_not_retried(unit: Unit) -> str | None:
 
 def _kept_by_key(state: RunState, unit: Unit) -> str | None:
     """A step that it reads, whose undecodable output no change of `encoding` can mend."""
-    sources = (state.steps[step] for step in unit.step.reads)
+    sources = filter(None, map(unit.frame.find, unit.step.reads))
     return next((each.step.id for each in sources if each.step.idempotency_key and each.undecodable), None)
 
 
@@ -140,13 +141,16 @@ def _again(state: RunState, failure: FailureRecord, unit: Unit | None) -> report
         unit.kept is not None or any(each.settled_as_done for each in unit.entries)
     )
     version = None if passing or failure.code in _OUTSIDE_THE_FILE + _FOR_AN_ADMIN else "latest"
-    handled = failure.step in state.handled
+    groups = [each.step.id for each in unit.enclosing()] if unit else []
+    handled = any(step in state.handled for step in (failure.step, *groups))
     if state.created.parent is not None:
         # Only a retry from the top hands the child's result to the steps that wait for it.
         return None if handled else retrying(state.created.tree, None, version)
     no_child = failure.code == "child_failed" and unit is not None and _failed_child(state, unit) is None
     # A plain retry would keep a handled failure, and stumble again over a child that can't be continued.
-    start = _stale_source(state, failure, unit) or (failure.step if handled or no_child else None)
+    # In a group, `--from` would run the step again for the items that succeeded too.
+    kept = handled and not (groups and state.status == "succeeded")
+    start = _stale_source(state, failure, unit) or (failure.step if kept or no_child else None)
     if failure.code == "step_failed":
         return retrying(state.id, start) if start else on("rerun", state.id)
     return retrying(state.id, start, version)
@@ -157,7 +161,7 @@ def _stale_source(state: RunState, failure: FailureRecord, unit: Unit | None) ->
     if unit is None:
         sources = list(state.steps.values()) if failure.field[:1] == ("output",) else []
     else:
-        sources = [state.steps[step] for step in unit.step.reads]
+        sources = list(filter(None, map(unit.frame.find, unit.step.reads)))
     if failure.code == "value_missing":
         sources = [each for each in sources if each.unmocked and _is_marked(each.step.id, failure)]
     elif failure.code == "not_a_list":

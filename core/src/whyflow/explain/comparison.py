@@ -11,10 +11,12 @@ from whyflow.explain import concerns, recorded
 from whyflow.explain.cards import brief_failure
 from whyflow.explain.definitions import edges, version_changes
 from whyflow.explain.differences import differences
+from whyflow.explain.lookup import every_step
 from whyflow.explain.parting import find_parting, parted_at
 from whyflow.explain.summaries import summary
 from whyflow.explain.wording import gist, status_verb
 from whyflow.expressions import value_text
+from whyflow.items import item_fields
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
 from whyflow.values import HIDDEN, Json
@@ -31,7 +33,8 @@ def compare(a: RunState, b: RunState) -> reports.ComparisonReport:
     """Only what people see is looked at, so of hidden values it says that they were not compared."""
     inputs, more_inputs = _differences(a.created.inputs, b.created.inputs)
     outputs, more_outputs = _differences(a.ended and a.ended.output, b.ended and b.ended.output)
-    steps = [_row(step, a.steps.get(step), b.steps.get(step)) for step in _merged_order(a, b)]
+    ours, theirs = ({unit.step.id: unit for unit in every_step(run)} for run in (a, b))
+    steps = [_row(step, ours.get(step), theirs.get(step)) for step in _merged_order(a, b)]
     one_version = (a.created.workflow, a.created.version) == (b.created.workflow, b.created.version)
     both_edges = {(edge["from"], edge["to"]): edge for run in (a, b) for edge in edges(run.workflow)}
     parted, outcomes = _divergence(a, b, steps), [_outcome(a), _outcome(b)]
@@ -96,12 +99,15 @@ def _merged_order(a: RunState, b: RunState) -> list[str]:
     """The steps of `b`, with each that only `a` has after the one that it followed there."""
     after: dict[str | None, list[str]] = {}
     anchor = None
-    for step in a.steps:
-        if step in b.steps:
+    for step in a.workflow.by_id:
+        if step in b.workflow.by_id:
             anchor = step
         else:
             after.setdefault(anchor, []).append(step)
-    return [*after.get(None, ()), *(each for step in b.steps for each in (step, *after.get(step, ())))]
+    return [
+        *after.get(None, ()),
+        *(each for step in b.workflow.by_id for each in (step, *after.get(step, ()))),
+    ]
 
 
 def _result(unit: Unit) -> Json:
@@ -144,7 +150,7 @@ def _effect(a: RunState, b: RunState, slot: str, known: _Known) -> reports.Compa
     return {
         "entry": slot,
         "step": entry.unit.step.id,
-        "item": entry.unit.item,
+        **item_fields(entry.unit.item),
         "connector": entry.started.connector,
         "a": first.state if first else None,
         "b": second.state if second else None,
@@ -160,7 +166,9 @@ def _divergence(a: RunState, b: RunState, steps: list[reports.ComparedStep]) -> 
     """Another path tells more than other data, which often differs only in a time or an id."""
     if parting := find_parting(a, b, [row["id"] for row in steps]):
         return parting
-    row = next((row for row in steps if row["differences"]), None)
+    # A group's data is that of its steps, which say more.
+    rows = sorted(steps, key=lambda row: row["id"] in b.workflow.inside)
+    row = next((row for row in rows if row["differences"]), None)
     if row is None:
         return None
     told = "; ".join(_difference_text(a, b, each, "the output") for each in row["differences"][:3])

@@ -59,9 +59,9 @@ def of_hold(state: RunState) -> list[str]:
 
 
 def of_unit(state: RunState, unit: Unit) -> list[str] | None:
-    """For the line on its status, which for a loop tells of its first failed or open item too."""
+    """For the line on its status, which for a loop tells of its first failed or open part too."""
     entry, loop = state.entries.get(unit.slot()), unit.loop
-    items = [*loop.failed[:1], *filter(None, [next(iter(loop.open), None)])] if loop else []
+    items = [*(loop.failed[:1] if loop else ()), *filter(None, [next(iter(unit.open_parts), None)])]
     return joined(
         [each.run for each in (unit.carried, unit.wait, entry.started if entry else None) if each],
         of_failure(state, unit.failure or (unit.rounds[-1].failure if unit.rounds else None)),

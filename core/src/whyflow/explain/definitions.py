@@ -21,7 +21,9 @@ _KEYS = (
     "name", "description", "project", "inputs", "connections", "output", "timeout", "concurrency", "triggers",
     "tests", "concurrency_key", "runs_on",
 )  # fmt: skip
-_DERIVED = frozenset({"id", "config", "per_item", "gate", "callbacks", "reads", "reads_status", "places"})
+_DERIVED = frozenset(
+    {"id", "config", "per_item", "gate", "is_group", "callbacks", "reads", "reads_status", "places"}
+)
 _AS_WRITTEN = {"condition": "if", "final": "finally"}
 
 
@@ -74,6 +76,7 @@ def _step(workflow: Workflow, step: Step) -> reports.StepDefinition:
         "id": step.id,
         "name": step.name,
         "type": step.type,
+        "group": step.group,
         "line": step_line(step),
         "final": step.final,
         "gate": step.gate,
@@ -89,14 +92,14 @@ def _step(workflow: Workflow, step: Step) -> reports.StepDefinition:
 
 def edges(workflow: Workflow) -> list[reports.EdgeReport]:
     graph = graph_of(workflow)
-    last = [step.id for step in workflow.steps if not step.final and not graph.followers[step.id]]
+    last = [step.id for step in workflow.inside[None] if not step.final and not graph.followers[step.id]]
     found: list[reports.EdgeReport] = []
     for step in workflow.steps:
         above = graph.waits_for[step.id]
         kinds = dict.fromkeys(step.reads, "reads") | {
             other: _edge_kind(workflow, step, other) for other in above
         }
-        if step.final and not above:
+        if step.final and step.group is None and not above:
             kinds |= dict.fromkeys(last, "finally")
         read = set(step.reads)
         found += [
@@ -109,7 +112,7 @@ def edges(workflow: Workflow) -> list[reports.EdgeReport]:
 def _edge_kind(workflow: Workflow, step: Step, other: str) -> str:
     if other == step.else_of:
         return "else"
-    if workflow.by_id[other].gate:
+    if other in graph_of(workflow).gates:
         return "gate"
     return "needs" if other in (step.needs or ()) else "after"
 

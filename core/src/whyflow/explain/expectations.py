@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from whyflow.explain.lookup import find_unit
 from whyflow.expressions import value_text
 from whyflow.failures import Trait
 from whyflow.journal.scope import View
@@ -49,7 +50,7 @@ def _outcome(state: RunState, status: str, code: str | None) -> Iterator[str]:
 
 def _steps(state: RunState, expected: dict[str, str]) -> Iterator[str]:
     for step, status in expected.items():
-        if (actual := state.steps[step].status) != status:
+        if (actual := find_unit(state, step).status) != status:
             yield f"Expected {step} to end as {status}, but it is {actual}."
 
 

@@ -31,9 +31,11 @@ def pending(summary: reports.Summary) -> list[reports.PendingReport]:
     if (undo := summary["undo"]) and undo["owed"]:
         wait = blank_wait("undo", run, workflow, undo["text"], undo["actions"])
         first = undo["writes"][0]
-        place = {key: first[key] for key in ("step", "item", "item_path", "entry") if key in wait}  # type: ignore[literal-required]
+        place = {key: first[key] for key in ("step", "item", "item_path", "entry")}
         found.append(
-            cast("reports.WaitReport", wait | place | {"since": undo["since"], "concerns": undo["concerns"]})
+            cast(
+                "reports.WaitReport", {**wait, **place, "since": undo["since"], "concerns": undo["concerns"]}
+            )
         )
     keyed = {each["doubt"]: each["business_key"] for each in summary["in_doubt"] if each["doubt"]}
     return [

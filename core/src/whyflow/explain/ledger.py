@@ -9,6 +9,7 @@ from whyflow.explain.cards import brief_failure
 from whyflow.explain.recorded import Repeats
 from whyflow.explain.wording import by, gist, name, stop, when
 from whyflow.failures import FailureRecord
+from whyflow.items import item_fields
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry
@@ -54,7 +55,7 @@ def _entry(state: RunState, entry: Entry, repeats: Repeats) -> reports.WriteRepo
         "run": state.id,
         "entry": entry.slot,
         "step": entry.unit.step.id,
-        "item": entry.unit.item,
+        **item_fields(entry.unit.item),
         "connector": entry.started.connector,
         "key": entry.started.key,
         "business_key": entry.started.key_hash is not None,

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from whyflow import reports
-from whyflow.explain.lookup import size
+from whyflow.explain.lookup import last_round, size, waiters
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.summaries import active_seconds, steps_done, wall_seconds
 from whyflow.explain.waits import wait_text
 from whyflow.explain.wording import one_line, seconds, when
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Loop, Unit
+from whyflow.journal.units import Frame, Loop, Unit
 
 _RECENT = 20
 
@@ -30,25 +32,34 @@ def progress(state: RunState, now: float) -> reports.ProgressReport:
         "wall_seconds": wall_seconds(state, now),
         "cost_usd": state.cost,
         "needs_person": state.asking > 0 or state.held is not None,
-        "steps": [_step(reasons, unit, now) for unit in state.steps.values()],
+        "steps": [_step(reasons, unit, now) for unit in _rows(state.top)],
     }
+
+
+def _rows(frame: Frame) -> Iterator[Unit]:
+    """A group unfolds into its present round, unless it has items."""
+    for unit in frame.steps.values():
+        yield unit
+        if unit.inner is not None:
+            yield from _rows(unit.inner)
 
 
 def _step(reasons: Reasons, unit: Unit, now: float) -> reports.StepProgress:
     step, status = unit.step, unit.status
-    waiter = next((each for each in (unit.loop.open if unit.loop else (unit,)) if each.wait), None)
+    waiter = None if unit.phase == "grouping" else next(waiters(unit), None)
     end = now if unit.ended_at is None else unit.ended_at
     return {
         "id": step.id,
         "name": step.name,
         "type": step.type,
+        "group": step.group,
         "status": status,
         "reused": unit.reused,
         "simulated": unit.simulated,
         "started_at": when(unit.started_at),
         "seconds": None if unit.started_at is None else seconds(end - unit.started_at),
         "attempt": len(unit.attempts),
-        "round": unit.attempts[-1].round if step.repeat and unit.attempts else None,
+        "round": last_round(unit) if step.repeat and (unit.attempts or unit.inner) else None,
         "loop": _loop(unit.loop, unit.phase == "ended") if unit.loop else None,
         "wait": wait_text(reasons.state, waiter) if waiter else None,
         "until": when(waiter.wait.until) if waiter and waiter.wait and waiter.wait.kind == "timer" else None,
@@ -59,7 +70,7 @@ def _step(reasons: Reasons, unit: Unit, now: float) -> reports.StepProgress:
 
 def _loop(loop: Loop, over: bool) -> reports.LoopProgress:
     under_way = 0 if over else len(loop.open)
-    waiting = sum(item.wait is not None for item in loop.open)
+    waiting = sum(item.status == "waiting" for item in loop.open)
     return {
         "total": size(loop),
         "done": len(loop.units) - under_way,

@@ -12,6 +12,7 @@ from whyflow.failures import FailureRecord
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Loop, Unit
 from whyflow.values import same
+from whyflow.words import count
 
 # Such a status follows from something that happened elsewhere.
 _HALTED = ("not_run", "stopped")
@@ -28,13 +29,19 @@ def find_parting(a: RunState, b: RunState, order: Sequence[str]) -> reports.Part
     def halted(step: str) -> bool:
         return any(run.steps[step].status in _HALTED for run in (a, b) if step in run.steps)
 
-    fatal = {run.failure.step: other for run, other in ((a, b), (b, a)) if run.failure}
+    fatal = {_failed_at(run): other for run, other in ((a, b), (b, a)) if run.failure}
     for step in sorted((step for step in found if step in fatal), key=halted):
         # If the other run never came to that step, the cause is what turned it away.
         unit = fatal[step].steps.get(step)
         return found.get(Reasons(fatal[step]).first_cause(unit).step.id if unit else step, found[step])
     ranked = sorted(found, key=lambda step: (found[step]["kind"] == "version", halted(step)))
     return _outside_steps(a, b) or (found[ranked[0]] if ranked else None)
+
+
+def _failed_at(run: RunState) -> str | None:
+    """The step at the top of the file within which it failed."""
+    step = run.failure.step if run.failure else None
+    return run.workflow.lineage(step)[0].id if step in run.workflow.by_id and step else None
 
 
 def _outside_steps(a: RunState, b: RunState) -> reports.Parting | None:
@@ -68,9 +75,23 @@ def _at(a: RunState, b: RunState, first: Unit | None, second: Unit | None) -> re
         }
     if any(run.ended is None and unit.phase != "ended" for run, unit in ((a, first), (b, second))):
         return None
-    if first.status != second.status or not _alike(_failure(first), _failure(second)):
-        return _by_fate(a, b, first, second)
-    return next(_in_items(a, b, first, second), None)
+    differs = first.status != second.status or not _alike(_failure(first), _failure(second))
+    within = None if differs and not first.step.is_group else next(_within(a, b, first, second), None)
+    return within or (_by_fate(a, b, first, second) if differs else None)
+
+
+def _within(a: RunState, b: RunState, first: Unit, second: Unit) -> Iterator[reports.Parting]:
+    yield from _in_items(a, b, first, second)
+    for ours, theirs in zip(first.frames, second.frames, strict=False):
+        found = (
+            _at(a, b, ours.steps.get(step), theirs.steps.get(step)) for step in theirs.steps | ours.steps
+        )
+        yield from sorted(filter(None, found), key=lambda each: each["kind"] != "failure")
+    if first.inner and second.inner and first.inner.round != second.inner.round:
+        rounds = [count(each.round, "round") for each in (first.inner, second.inner)]
+        yield parted_at(
+            first.step.id, "status", f"{name(first)} took {rounds[0]} in {a.id}, and {rounds[1]} in {b.id}."
+        )
 
 
 def _in_one_version(run: RunState, unit: Unit | None) -> reports.Parting | None:

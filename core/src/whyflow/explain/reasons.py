@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from whyflow import reports
 from whyflow.explain import concerns
-from whyflow.explain.lookup import size
+from whyflow.explain.lookup import size, waiters
+from whyflow.explain.overviews import Overview
 from whyflow.explain.waits import wait_text
 from whyflow.explain.wording import (
     by,
@@ -18,6 +20,7 @@ from whyflow.explain.wording import (
     name,
     stop,
 )
+from whyflow.items import item_words
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Loop, Unit
 from whyflow.words import count, listing
@@ -67,21 +70,23 @@ class Reasons:
         causes = [condition_clause(unit.condition)] if unit.condition else []
         if unit.unavailable is not None:
             causes = [f"its condition reads the output of {unit.unavailable}, which is not available"]
-        if unit.item is not None:
+        if isinstance(unit, Overview):
+            return f"for {self._items(unit)} of {step.group}"
+        if unit.index is not None:
             return f"because {causes[0]}" if causes else f"as one of {self._items(unit)}"
         if step.else_of:
             causes.insert(0, f"its alternative {step.else_of} was skipped")
         if causes:
             return f"because {' and '.join(causes)}"
-        if step.final:
+        if step.final and step.group is None:
             return "because it stands under finally"
         if step.needs:
             return f"because {listing(step.needs)}, which it needs, had succeeded"
         above = self.state.graph.waits_for[step.id]
-        return f"after {listing(above)} had ended" if above else "at the start of the run"
+        return f"after {listing(above)} had ended" if above else f"at the start of {step.group or 'the run'}"
 
     def _items(self, item: Unit) -> str:
-        loop = self.state.steps[item.step.id].loop
+        loop = item.whole.loop
         return count(size(loop) if loop else 0, "item")
 
     def _succeeded(self, unit: Unit) -> str:
@@ -114,32 +119,45 @@ class Reasons:
         elif entry is not None and entry.resolution is not None:
             yield f"Its write was in doubt, and was marked as done{by(entry.resolution.by)}."
         if unit.simulated:
-            yield "It has no mock, so this test run gave it null." if unit.unmocked else "It was simulated."
+            yield (
+                "It has no mock, so this test run gave it null."
+                if unit.unmocked and not unit.step.is_group
+                else "It was simulated."
+            )
 
     def _failed(self, unit: Unit) -> str:
         failure = unit.failure
         assert failure is not None
         how = failure_verb(failure)
-        if unit.item is None and failure.item is not None:
-            how += f" at item {failure.item}"
+        if failure.step not in (None, unit.step.id):
+            how += f" at {label(failure.step, failure.item)}"
+        elif unit.loop is not None and failure.item != unit.item:
+            how += f" at {item_words(failure.item)}"
         elif unit.carried is not None and unit.reused:
             how += f" in run {unit.carried.run}"
         elif len(unit.attempts) > 1 and not unit.rounds:
             how += f" after {len(unit.attempts)} attempts"
-        went_on = (
-            " The run went on, under on_error: continue." if self.handled(unit) and unit.item is None else ""
-        )
+        own = unit.frame.handled.get(unit.step.id) is unit
+        went_on = f" {unit.step.group or 'The run'} went on, under on_error: continue." if own else ""
         return f"{name(unit)} {how}: {gist(failure)}{went_on}"
 
     def handled(self, unit: Unit) -> bool:
-        return unit.step.id in self.state.handled and (unit.item is None or unit.ending == "failed")
+        if unit.step.id in unit.frame.handled:
+            return unit.index is None or unit.ending == "failed"
+        failed = unit.loop.failed[:1] if unit.loop else [unit] * (unit.ending == "failed")
+        around = (group for each in failed for group in (each, *each.enclosing()))
+        return any(group.step.id in group.frame.handled for group in around)
 
     def _halt(self, unit: Unit) -> str:
         state = self.state
         halt = unit.halt or state.halt
-        loop = state.steps[unit.step.id].loop
-        if unit.item is not None and halt == "failure" and loop and loop.failed:
-            return f"{name(loop.failed[0])} failed"
+        for each in (unit, *unit.enclosing()):
+            halt, loop, failure = each.halt or halt, each.whole.loop, each.frame.failure
+            if each.index is not None and halt == "failure" and loop and loop.failed:
+                return f"{name(loop.failed[0])} failed"
+            failure = failure or (each.failure if each is not unit else None)
+            if failure is not None and failure.step is not None and halt not in _HALTS:
+                return f"{label(failure.step, failure.item)} {failure_verb(failure)}"
         if halt in _HALTS:
             person = next((each.by for each in state.stops if each.kind == halt), None)
             early = " before it started" if state.started_at is None else ""
@@ -156,7 +174,9 @@ class Reasons:
             return f"{step.id} stands under finally, and starts when the other steps are over."
         if state.halt is not None and not step.final:
             return f"{step.id} will not run because {self._halt(unit)}."
-        above = [other for other in state.graph.waits_for[step.id] if state.steps[other].phase != "ended"]
+        if not unit.frame.steps:
+            return f"{step.id} starts when {step.group} comes to it."
+        above = [other for other in state.graph.waits_for[step.id] if unit.beside(other).phase != "ended"]
         return f"{step.id} starts after {listing(above)}." if above else f"{step.id} is next."
 
     def _under_way(self, unit: Unit) -> str:
@@ -164,8 +184,10 @@ class Reasons:
             return wait_text(self.state, unit)
         if (loop := unit.loop) is not None:
             done = f"{name(unit)} has finished {len(loop.units) - len(loop.open):,} of {self._items(unit)}."
-            waiter = next(iter(loop.open)) if unit.status == "waiting" else None
+            waiter = next(waiters(unit), None) if unit.status == "waiting" else None
             return f"{done} {wait_text(self.state, waiter)}" if waiter else done
+        if unit.status == "waiting":
+            return " ".join(wait_text(self.state, each) for each in islice(waiters(unit), 1))
         if self.run_status in ("interrupted", "held"):
             return f"{name(unit)} was under way when the run was {self.run_status}."
         return self.ran_because(unit) or f"{name(unit)} is running."
@@ -176,7 +198,11 @@ class Reasons:
         skip = unit.skip
         if skip is None or skip.reason in ("condition_false", "alternative_ran"):
             return None
-        return self.state.steps.get(skip.step or "")
+        if isinstance(unit, Overview) and unit.loop is not None:
+            return self._cause_of(unit.loop.units[0])
+        if not unit.frame.steps:
+            return unit.frame.owner
+        return unit.frame.find(skip.step or "")
 
     def first_cause(self, unit: Unit) -> Unit:
         """The step at the far end of a chain of skips, which may be the unit itself."""
@@ -242,7 +268,7 @@ class Reasons:
             return f"was skipped because {clause}"
         if skip.reason != "alternative_ran":
             return f"was skipped because of {skip.step}"
-        other = self.state.steps.get(skip.step or "")
+        other = unit.frame.find(skip.step or "")
         since = (
             f", whose {condition_clause(other.condition, 'condition')}" if other and other.condition else ""
         )
@@ -252,6 +278,8 @@ class Reasons:
 def _tie(unit: Unit) -> str:
     skip, step = unit.skip, unit.step
     assert skip is not None
+    if not unit.frame.steps and skip.step == step.group:
+        return "it stands in"
     if skip.reason == "not_approved":
         return "it needs the approval of"
     if skip.step in (step.needs or ()):
@@ -262,6 +290,8 @@ def _tie(unit: Unit) -> str:
 def _fate(unit: Unit) -> str:
     if unit.ending == "failed":
         return failure_verb(unit.failure)
+    if unit.step.is_group and unit.ending == "succeeded" and not (unit.loop and unit.loop.failed):
+        return "ended without the approval within it"
     if unit.loop is not None and unit.loop.failed:
         return f"failed for {count(len(unit.loop.failed), 'item')}"
     return "did not run" if unit.ending == "not_run" else f"was {unit.status}"

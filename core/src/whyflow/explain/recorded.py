@@ -71,6 +71,8 @@ def unit_reads(state: RunState, unit: Unit, repeats: Repeats) -> list[reports.Re
     paths, round = unit.reads, 1
     if unit.attempts:
         paths, round = paths + unit.attempts[-1].started.reads, unit.attempts[-1].round
+    if unit.inner is not None:
+        paths, round = paths + (unit.inner.made.reads if unit.inner.made else ()), unit.inner.round
     if len(unit.rounds) == round:
         paths += unit.rounds[-1].ended.reads
     return reads(state, unit, paths, repeats, round)
@@ -88,7 +90,7 @@ def reads(
         }
         for path in dict.fromkeys(paths)
         # A reused step may have read one that this version lacks.
-        if path[0] != "steps" or (len(path) > 1 and path[1] in state.steps)
+        if path[0] != "steps" or (len(path) > 1 and path[1] in state.workflow.by_id)
     ]
 
 
@@ -101,6 +103,7 @@ def near_misses(unit: Unit) -> list[str]:
         misses = [source.near_misses for source in conditions]
         misses += [attempt.started.near_misses for attempt in each.attempts[-1:]]
         misses += [end.near_misses for end in ends]
+        misses += [each.inner.made.near_misses] if each.inner and each.inner.made else []
         found |= dict.fromkeys(text for texts in misses for text in texts or ())
         if len(found) >= _MOST_NEAR_MISSES:
             break

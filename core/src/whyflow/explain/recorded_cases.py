@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator
 
+from whyflow.explain.lookup import every_step
+from whyflow.explain.overviews import overview, units_below
 from whyflow.journal.artifact_values import shaped_in
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
@@ -24,7 +26,7 @@ def recorded_case(
     `maker` gives the unit that did a unit's work: itself, or for a reused one that of an earlier run.
     """
     assert state.ended is not None
-    units = [unit for step, unit in state.steps.items() if step in target.by_id]
+    units = [_in_every_round(state, unit) for unit in every_step(state) if unit.step.id in target.by_id]
     certain = _certain(state)
     failures = {
         unit.step.id: unit.failure.code
@@ -42,11 +44,30 @@ def recorded_case(
     return {key: value for key, value in case.items() if value}, list(_remarks(case, mocked))
 
 
+def _in_every_round(state: RunState, unit: Unit) -> Unit:
+    top, *lineage = state.workflow.lineage(unit.step.id)
+    if not any(each.repeat for each in (top, *lineage)[:-1]):
+        return unit
+    whole = overview(
+        state.steps[top.id], unit.step, list(units_below(state.steps[top.id], lineage, every_round=True))
+    )
+    whole.ending, whole.failure = unit.ending, unit.failure
+    return whole
+
+
 def _certain(state: RunState) -> set[str]:
     """The steps whose ending doesn't depend on how far their neighbours had come when the run failed."""
     failed = state.failure and state.failure.step
-    if not failed or state.steps[failed].step.final:
-        return set(state.steps)
+    if not failed or state.workflow.by_id[failed].final:
+        return set(state.workflow.by_id)
+    around = [step.id for step in state.workflow.lineage(failed)]
+    if len(around) > 1:
+        # A test makes a step fail in every item, and so those beside it may end otherwise.
+        return _certain_around(state, around[0]) | set(around)
+    return _certain_around(state, failed)
+
+
+def _certain_around(state: RunState, failed: str) -> set[str]:
     above = {failed}
     for step in reversed(state.workflow.steps):
         if step.id in above:
@@ -57,7 +78,7 @@ def _certain(state: RunState) -> set[str]:
 def _repeats(unit: Unit) -> bool:
     """Whether its failure needs no pretending."""
     assert unit.failure is not None
-    return unit.step.type == "fail" or unit.failure.code in _REPEATED
+    return unit.step.type == "fail" or unit.step.is_group or unit.failure.code in _REPEATED
 
 
 def _items(unit: Unit) -> list[Unit]:
@@ -69,7 +90,7 @@ def _computes(unit: Unit) -> bool:
     reads = [path for each in _items(unit) for attempt in each.attempts for path in attempt.started.reads]
     reads += [path for each in _items(unit) for path in each.reads]
     steady = not any(path[0] in ("run", "secrets") for path in reads) and not unit.simulated
-    return unit.step.type in _COMPUTED and (steady or unit.step.type != "set")
+    return unit.step.is_group or (unit.step.type in _COMPUTED and (steady or unit.step.type != "set"))
 
 
 def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[dict[str, Json], Json]]:
@@ -77,7 +98,7 @@ def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[di
     repeat = unit.step.repeat
     paths = _cursor_paths([maker(item) or item for item in _items(unit)]) if repeat else []
     for item in _items(unit):
-        when: dict[str, Json] = {} if item.item is None else {"index": item.item}
+        when: dict[str, Json] = _whereabouts(item)
         rounds = (maker(item) or item).rounds if repeat else []
         if repeat and rounds and (repeat.collect or "previous" in repeat.until):
             outputs = [each.output for each in rounds]
@@ -87,8 +108,21 @@ def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[di
             yield when, rounds[-1].output
         elif item.ending == "succeeded":
             yield when, item.output
-        elif item.item is not None and item.ending == "failed" and unit.ending == "succeeded":
+        elif item is not unit and item.ending == "failed" and unit.ending == "succeeded":
             yield when, None
+
+
+def _whereabouts(unit: Unit) -> dict[str, Json]:
+    """What tells a unit from the others of its step, by the expressions that give it."""
+    when: dict[str, Json] = {}
+    for group in unit.enclosing():
+        roots = unit.frame.roots(group.step.id)
+        when |= {
+            path_text(("steps", group.step.id, key)): roots[key]
+            for key in ("index", "previous")
+            if key in roots
+        }
+    return when | ({} if unit.index is None else {"index": unit.index})
 
 
 def _cursor_paths(items: list[Unit]) -> list[Keys]:

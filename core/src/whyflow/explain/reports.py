@@ -8,6 +8,7 @@ from whyflow.explain.call_log import calls
 from whyflow.explain.definitions import edges
 from whyflow.explain.facts import Facts
 from whyflow.explain.ledger import effects
+from whyflow.explain.lookup import every_step, failed_unit
 from whyflow.explain.steps import StepReports, tokens_of
 from whyflow.explain.summaries import amend, summary
 from whyflow.journal.state import RunState
@@ -25,7 +26,7 @@ def report(state: RunState, facts: Facts, *, brief: bool = False) -> reports.Run
         "fired_by": _fired_by(state),
         "tokens": tokens_of(state.events),
         "events": len(state.events),
-        "steps": [steps.of(unit) for unit in state.steps.values()],
+        "steps": [steps.of(unit) for unit in every_step(state)],
         "output_reads": recorded.reads(state, None, state.ended.reads if state.ended else (), repeats),
         "output_near_misses": (state.ended and state.ended.near_misses) or [],
         "edges": edges(state.workflow),
@@ -53,8 +54,12 @@ def _fired_by(state: RunState) -> reports.FiredBy | None:
 def _failure_path(state: RunState) -> list[str]:
     if state.failure is None or state.failure.step is None:
         return []
-    wanted, path = {state.failure.step}, []
-    for unit in reversed(state.steps.values()):
+    if (failed := failed_unit(state, state.failure)) is None:
+        return []
+    around = [failed, *failed.enclosing()]
+    units = {step: unit for each in around for step, unit in each.frame.steps.items()}
+    wanted, path = {each.step.id for each in around}, []
+    for unit in (units[step.id] for step in reversed(state.workflow.steps) if step.id in units):
         if unit.step.id in wanted:
             wanted.update(state.graph.waits_for[unit.step.id])
             path += [unit.step.id] if unit.skip is None else []

@@ -6,11 +6,12 @@ from itertools import islice
 
 from whyflow import reports
 from whyflow.actions import amending
-from whyflow.explain.lookup import failed_unit, find_unit
-from whyflow.explain.sources import Runs, ValuePlace, hops, is_present, last_round
+from whyflow.explain.lookup import failed_unit, find_unit, last_round
+from whyflow.explain.sources import Runs, ValuePlace, hops, is_present
 from whyflow.expressions import ExpressionError, parse
 from whyflow.expressions.tree import parse_tree
 from whyflow.failures import FailureRecord, NotFound, Refused
+from whyflow.items import ItemChoice, item_fields, of_path, path_of
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.values import Keys, path_text
@@ -19,11 +20,15 @@ from whyflow.words import listing, suggestion
 _MOST_HOPS = 200
 
 
-def source(state: RunState, runs: Runs, step: str, path: str, item: int | None) -> reports.SourceReport:
+def source(state: RunState, runs: Runs, step: str, path: str, item: ItemChoice) -> reports.SourceReport:
     """`path` leads into the step's config, and `@` is all of it. Raises `Refused`."""
     unit, keys = find_unit(state, step, item), _keys(path)
-    if unit.step.for_each is not None and item is None:
-        raise Refused(f"Each item of {step} received its own.", "Add --item N.", actions=[amending(item=[0])])
+    lineage = state.workflow.lineage(step)
+    if len(path_of(unit.item)) < (loops := sum(each.for_each is not None for each in lineage)):
+        hint, first = f"Add --item {'.'.join('N' * loops)}.", of_path([0] * loops)
+        raise Refused(f"Each item of {step} received its own.", hint, actions=[amending(item=[first])])
+    if unit.step.is_group:
+        raise NotFound(f"{step} is a group, and receives nothing itself.", "Name one of its steps.")
     if not (unit.attempts or unit.reused):
         raise NotFound(f"{step} received nothing in this run, since it didn't start.")
     keys = _in_config(unit, keys)
@@ -34,7 +39,7 @@ def source(state: RunState, runs: Runs, step: str, path: str, item: int | None) 
     return {
         "run": state.id,
         "step": step,
-        "item": item,
+        **item_fields(unit.item),
         "path": path_text(keys),
         "hops": found[:_MOST_HOPS],
         "partial": partial,

@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from whyflow import reports
 from whyflow.explain import excerpts, recorded
-from whyflow.explain.lookup import find_unit
+from whyflow.explain.lookup import last_round
 from whyflow.explain.wording import by, name, one_line
-from whyflow.expressions import Expression, ExpressionError, expressions_in, parse_bare
+from whyflow.expressions import GROUP_KEYS, Expression, ExpressionError, expressions_in, parse_bare
 from whyflow.expressions.expression import split_text
+from whyflow.items import item_fields, item_words
 from whyflow.journal.events import CallLogged, CostReported, Parent
-from whyflow.journal.scope import look_up
+from whyflow.journal.scope import frame_of, look_up
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Request, Unit
 from whyflow.values import HIDDEN, Json, Keys, dig, path_text, same
@@ -46,10 +47,6 @@ class _Told(NamedTuple):
     other_run: str | None = None
 
 
-def last_round(unit: Unit) -> int:
-    return unit.attempts[-1].round if unit.attempts else 1
-
-
 def hops(start: ValuePlace, runs: Runs) -> Iterator[reports.Hop]:
     """Depth first. A place that several ways lead to is followed once."""
     pending, seen, repeats = [(start, 0)], set[ValuePlace](), recorded.Repeats(recorded.RUN_ALLOWANCE)
@@ -66,9 +63,10 @@ def hops(start: ValuePlace, runs: Runs) -> Iterator[reports.Hop]:
 
 def _direct(place: ValuePlace) -> ValuePlace:
     """A read of a step's output is that output, and an element of a loop's is an item's: neither is a hop."""
-    side, state, unit, keys, _ = place
-    if side == "read" and keys[:1] == ("steps",) and keys[2:3] == ("output",) and keys[1] in state.steps:
-        unit, keys = state.steps[str(keys[1])], keys[3:]
+    side, state, unit, keys, round = place
+    is_output = side == "read" and keys[:1] == ("steps",) and keys[2:3] == ("output",)
+    if is_output and (read := frame_of(state, unit, round).find(str(keys[1]))):
+        unit, keys = read, keys[3:]
     elif side != "output" or unit is None or unit.loop is None:
         return place
     items = unit.loop.units if unit.loop and unit.ending == "succeeded" else []
@@ -86,7 +84,7 @@ def _hop(place: ValuePlace, told: _Told, depth: int, repeats: recorded.Repeats) 
         "run": place.state.id,
         "workflow": place.state.workflow.name,
         "step": step.id if step else None,
-        "item": place.unit.item if place.unit else None,
+        **item_fields(place.unit.item if place.unit else None),
         "line": told.line or (excerpts.step_line(step) if step and place.side == "output" else None),
         "path": _path(place),
         "value": repeats.keep(dig(whole, keys)),
@@ -104,9 +102,9 @@ def _path(place: ValuePlace) -> str:
         return path_text(("output", *place.keys))
     if place.side == "received":
         return f"{path_text(place.keys) or unit.step.type} of {name(unit)}"
-    return path_text(
-        ("steps", unit.step.id, "output", *(() if unit.item is None else (unit.item,)), *place.keys)
-    )
+    own = () if unit.index is None else (unit.index,)
+    where = item_words(unit.frame.item)
+    return path_text(("steps", unit.step.id, "output", *own, *place.keys)) + (f" in {where}" if where else "")
 
 
 def _holder(place: ValuePlace) -> tuple[Json, Keys]:
@@ -147,9 +145,8 @@ def _tell(place: ValuePlace, runs: Runs) -> _Told:
 
 
 def _of_reused(place: ValuePlace, unit: Unit, maker: RunState | None, run: str) -> _Told:
-    if maker is None or unit.step.id not in maker.steps:
+    if maker is None or (earlier := maker.find(unit.step.id, unit.item)) is None:
         return _Told("unknown", f"was reused from run {run}, which can't be read here", other_run=run)
-    earlier = find_unit(maker, unit.step.id, unit.item)
     source = place._replace(state=maker, unit=earlier, round=last_round(earlier))
     return _Told("passed", f"was reused from run {run}", [source], other_run=run)
 
@@ -196,7 +193,10 @@ def _reads(place: ValuePlace, expressions: Sequence[Expression]) -> list[ValuePl
     if unit is None:
         made = ended.reads if ended else ()
     elif place.side == "read":
-        made = place.state.steps[unit.step.id].reads
+        made = unit.whole.reads
+    elif unit.inner is not None:
+        output = frame_of(place.state, unit, place.round).made
+        made = output.reads if output else ()
     else:
         made = next((each.started.reads for each in reversed(unit.attempts) if each.round == place.round), ())
     return [place._replace(side="read", keys=path) for path in paths if not made or path in made]
@@ -206,7 +206,7 @@ def _reads(place: ValuePlace, expressions: Sequence[Expression]) -> list[ValuePl
 
 
 def _of_read(place: ValuePlace, runs: Runs) -> _Told:
-    _, state, unit, (root, *rest), round = place
+    _, state, unit, (root, *rest), _ = place
     if root == "inputs":
         return _of_input(state, tuple(rest), runs)
     if root == "vars":
@@ -216,11 +216,17 @@ def _of_read(place: ValuePlace, runs: Runs) -> _Told:
         )
     if root == "secrets":
         return _Told("secret", "is a secret")
-    if root == "item" and unit is not None and unit.item is not None and unit.step.for_each is not None:
-        return _of_item(place, unit, unit.step.for_each, (unit.item, *rest))
-    if root == "previous" and round > 1:
-        source = ValuePlace("output", state, unit, tuple(rest), round - 1)
-        return _Told("passed", f"is the output of round {round - 1}", [source])
+    group = None
+    if root == "steps" and rest[1:2] and rest[1] in GROUP_KEYS:
+        group, root, *rest = rest
+    for each, round in _outward(unit, place.round, group):
+        if root == "item" and each.index is not None and each.step.for_each is not None:
+            return _of_item(place, each, each.step.for_each, (each.index, *rest))
+        if root == "previous" and each.step.repeat is not None:
+            source = ValuePlace("output", state, each, tuple(rest), round - 1)
+            if round == 1:
+                break
+            return _Told("passed", f"is the output of round {round - 1}", [source])
     if root == "run" and rest[:1] == ["last_success"]:
         return _Told("unknown", "was copied from the last run that had succeeded, whose id isn't recorded")
     if root == "steps" and rest[1:2] == ["artifacts"]:
@@ -228,13 +234,24 @@ def _of_read(place: ValuePlace, runs: Runs) -> _Told:
     return _Told("engine", "is given by whyflow")
 
 
+def _outward(unit: Unit | None, round: int, only: str | int | None) -> Iterator[tuple[Unit, int]]:
+    """A unit and the groups around it, or the named one alone, each with the round that it was in."""
+    while unit is not None:
+        if only in (None, unit.step.id):
+            yield unit, round
+        round = unit.frame.round
+        unit = unit.frame.owner
+
+
 def _of_item(place: ValuePlace, unit: Unit, for_each: str, rest: Keys) -> _Told:
     line = excerpts.field_line(place.state.workflow, unit.step, ("for_each",))
     try:
-        told = _of_expression(place, parse_bare(for_each), rest)
+        # Within a group, `item` in the list's own expression is that of the group.
+        reader = unit.whole if unit.step.group or unit.step.is_group else unit
+        told = _of_expression(place._replace(unit=reader), parse_bare(for_each), rest)
     except ExpressionError:
         return _Told("unknown", "comes from a list that this release can't read", line=line)
-    return told._replace(text=f"is in element {unit.item} of a list that {told.text}", line=line)
+    return told._replace(text=f"is in element {unit.index} of a list that {told.text}", line=line)
 
 
 def _of_input(state: RunState, keys: Keys, runs: Runs) -> _Told:
@@ -256,7 +273,7 @@ def _of_input(state: RunState, keys: Keys, runs: Runs) -> _Told:
 def _of_childs_input(child: RunState, parent: Parent, keys: Keys, above: RunState | None) -> _Told:
     if above is None:
         return _Told("unknown", f"came from run {parent.run}, which can't be read here", other_run=parent.run)
-    unit = find_unit(above, parent.step, parent.item)
+    unit = above.unit(parent.step, parent.item)
     if unit.step.type != "workflow":
         return _Told("step", f"was given by {name(unit)} of run {parent.run}", other_run=parent.run)
     runs = [each.started.run for each in unit.children]
@@ -280,9 +297,21 @@ def _of_output(place: ValuePlace, unit: Unit, runs: Runs) -> _Told:
         return _Told("step", f"is the list of the outputs of {step.id}'s items")
     if step.repeat is not None and step.repeat.collect and place.round >= len(unit.rounds):
         return _Told("step", f"was collected by {name(unit)} ({step.type}) over {len(unit.rounds):,} rounds")
+    if unit.inner is not None:
+        return _of_group(place, unit)
     if unit.simulated:
         return _Told("mock", f"was simulated for {name(unit)} in this test run")
     return _of_work(place, unit, runs)
+
+
+def _of_group(place: ValuePlace, group: Unit) -> _Told:
+    if group.step.output is not None:
+        return _of_template(place, group.step.output, ("output",))
+    steps = frame_of(place.state, group, place.round).steps
+    if (inner := steps.get(str(place.keys[0])) if place.keys else None) is None:
+        return _Told("step", f"has the outputs of the steps of {name(group)}")
+    source = ValuePlace("output", place.state, inner, place.keys[1:], last_round(inner))
+    return _Told("passed", f"is what {inner.step.id} gave", [source])
 
 
 def _of_work(place: ValuePlace, unit: Unit, runs: Runs) -> _Told:

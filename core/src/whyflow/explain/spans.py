@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 from whyflow import reports
 from whyflow.explain.wording import when
+from whyflow.items import of_path, path_of
 from whyflow.journal import events as ev
+from whyflow.journal.addresses import Address
 from whyflow.journal.units import Unit
 
 _TURNS = frozenset({
@@ -15,12 +17,15 @@ _TURNS = frozenset({
 })  # fmt: skip
 
 
-def turns_by_step(events: Iterable[ev.Event], item: int | None) -> dict[str, list[ev.Event]]:
-    """The events that begin or end a span, for the steps themselves or for their items of one index."""
-    turns: dict[str, list[ev.Event]] = {}
+def turns_by_unit(events: Iterable[ev.Event], path: list[int]) -> dict[Address, list[ev.Event]]:
+    """The events that begin or end a span, for the units with this item path, in every round of a group."""
+    turns: dict[Address, list[ev.Event]] = {}
+    plain = of_path(path)
     for event in events:
-        if type(event) in _TURNS and isinstance(event, ev.UnitEvent) and event.item == item:
-            turns.setdefault(event.step, []).append(event)
+        if type(event) in _TURNS and isinstance(event, ev.UnitEvent):
+            item = event.item
+            if item == plain or (isinstance(item, str) and "#" in item and path_of(item) == path):
+                turns.setdefault((event.step, item), []).append(event)
     return turns
 
 

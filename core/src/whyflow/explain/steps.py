@@ -3,38 +3,43 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from whyflow import reports
+from whyflow import items, reports
 from whyflow.explain import artifacts, ledger, recorded, spans
 from whyflow.explain.call_log import call_summary
 from whyflow.explain.cards import brief_failure, failure_card
 from whyflow.explain.differences import differences
 from whyflow.explain.excerpts import step_line
 from whyflow.explain.facts import Facts
-from whyflow.explain.lookup import find_unit, size, with_items
+from whyflow.explain.lookup import chosen_item, find_unit, size, waiters
+from whyflow.explain.overviews import Overview, element_of
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.recorded import Repeats
 from whyflow.explain.summaries import child_document
 from whyflow.explain.waits import wait_document
 from whyflow.explain.wording import condition_document, one_line, seconds, when
 from whyflow.expressions import value_text
+from whyflow.items import Item, ItemChoice, index_of, item_fields, path_of
 from whyflow.journal import events as ev
+from whyflow.journal.addresses import Address
 from whyflow.journal.state import RunState
 from whyflow.journal.units import AttemptState, Child, Entry, Loop, Request, Round, Unit
-from whyflow.values import Json, dig, fits
+from whyflow.values import Json, fits
 
 _LABEL = 60
 _NAMING = ("id", "key", "name", "title")
 
 
 def step_report(
-    state: RunState, step: str, item: int | None = None, facts: Facts | None = None, *, brief: bool = False
+    state: RunState, step: str, item: ItemChoice = None, facts: Facts | None = None, *, brief: bool = False
 ) -> reports.StepReport:
     """An element of the run document's `steps`, or the same shape for one item. Raises NotFound."""
     unit = find_unit(state, step, item)
-    reports = StepReports(state, facts or Facts(state.events[-1].at), Repeats(), item, brief=brief)
+    reports = StepReports(
+        state, facts or Facts(state.events[-1].at), Repeats(), chosen_item(item), brief=brief
+    )
     return reports.of(unit, alone=not brief)
 
 
@@ -54,7 +59,7 @@ class StepReports:
     """
 
     def __init__(
-        self, state: RunState, facts: Facts, repeats: Repeats, item: int | None = None, *, brief: bool = False
+        self, state: RunState, facts: Facts, repeats: Repeats, item: Item = None, *, brief: bool = False
     ) -> None:
         self._state = state
         self._brief = brief
@@ -64,33 +69,40 @@ class StepReports:
         # Work that nobody drives doesn't go on.
         lost = self._reasons.run_status in ("interrupted", "held")
         self._worked_until = state.events[-1].at if lost else facts.now
-        self._turns = spans.turns_by_step(state.events, item)
+        self._turns = spans.turns_by_unit(state.events, path_of(item))
+        self._turns_of: dict[str, list[Address]] = defaultdict(list)
+        for place in self._turns:
+            if items.fits(item, place[1]):
+                self._turns_of[place[0]].append(place)
         self._records: dict[str, list[Entry | Request | Child]] = defaultdict(list)
         for records in (state.entries.values(), state.requests.values(), state.children.values()):
             for record in records:
-                if item is None or record.unit.item == item:
+                if items.fits(item, record.unit.item):
                     self._records[record.unit.step.id].append(record)
 
     def of(self, unit: Unit, *, alone: bool = False) -> reports.StepReport:
         state, reasons, repeats = self._state, self._reasons, self._repeats
         step, loop, left_out = unit.step, unit.loop, repeats.left_out
         first = loop.units[0] if loop and loop.units else unit
-        own_loop = state.steps[step.id].loop
         reads = recorded.unit_reads(state, unit, repeats)
         received, changes = self._received(unit)
-        records = self._records.get(step.id, [])
-        attempts = [attempt for each in with_items(unit) for attempt in each.attempts if attempt.extras]
+        # In a run's report, what the steps of a group did stands with each of them.
+        family = state.workflow.family(step.id) if alone else [step]
+        records = [record for each in family for record in self._records.get(each.id, ())]
+        attempts = [attempt for each in unit.walk() for attempt in each.attempts if attempt.extras]
         extras = [extra for attempt in attempts for extra in attempt.extras]
         notes = [
             (each, attempt) for attempt in attempts for each in attempt.extras if isinstance(each, ev.Noted)
         ]
-        writes = [*records, *extras] if alone or loop is None else []
+        writes = [*records, *extras] if alone or not (loop or step.is_group) else []
         end = self._now if unit.ended_at is None else unit.ended_at
         return {
             "id": step.id,
-            "item": unit.item,
+            "item": index_of(unit.item),
+            "item_path": path_of(unit.item),
             "name": step.name,
             "type": step.type,
+            "group": step.group,
             "line": step_line(step),
             "final": step.final,
             "gate": step.gate,
@@ -109,30 +121,33 @@ class StepReports:
             "condition": condition_document(unit.condition),
             "near_misses": recorded.near_misses(unit),
             "failure": failure_card(state, unit.failure if unit.ending == "failed" else None),
-            "value": dig(own_loop.items, (unit.item,)) if own_loop and unit.item is not None else None,
+            "value": None if isinstance(unit, Overview) else element_of(unit),
             "reads": reads,
             "received": received,
             "output": _output(unit),
             "artifacts": artifacts.of_unit(unit),
             "changes": changes,
-            "attempts": (tries := [self._attempt(unit, attempt) for attempt in unit.attempts]),
+            "attempts": [self._attempt(unit, attempt) for attempt in unit.attempts],
             "polls": [self._poll(number, round) for number, round in enumerate(unit.rounds, 1)],
             "loop": _counts(loop) if loop else None,
-            "items": [self._item(item, loop) for item in loop.units] if loop and not self._brief else [],
+            "items": [self._item(item) for item in loop.units] if loop and not self._brief else [],
+            "steps": list(self._inner_steps(unit)),
             "started_at": when(unit.started_at),
             "ended_at": when(unit.ended_at),
-            "active_seconds": self._loop_worked(loop) if loop else self._worked(unit.attempts),
+            "active_seconds": self._active(unit),
             "wall_seconds": None if unit.started_at is None else seconds(end - unit.started_at),
             "cost_usd": unit.cost,
-            "spans": spans.spans(unit, self._turns.get(step.id, []), tries),
-            "waiting": [
-                wait_document(state, each, repeats) for each in (loop.open if loop else [unit]) if each.wait
-            ],
+            "spans": [] if loop or step.is_group else self._spans(step.id),
+            "waiting": [wait_document(state, each, repeats) for each in waiters(unit)],
             "decisions": _decisions(records),
             "children": [child_document(each) for each in records if isinstance(each, Child)],
             "effects": [ledger.effect(state, each, repeats) for each in writes if isinstance(each, Entry)],
             "calls": [call_summary(state, each) for each in writes if isinstance(each, ev.CallLogged)],
-            "notes": [_note(note, attempt) for note, attempt in notes if note.kind != "message"],
+            "notes": [
+                _note(note, attempt)
+                for note, attempt in notes
+                if note.kind != "message" and (alone or not step.is_group)
+            ],
             "has_logs": any(isinstance(extra, ev.Logged) for extra in extras),
             "has_conversation": any(note.kind == "message" for note, _ in notes),
             "tokens": tokens_of(extras),
@@ -163,9 +178,20 @@ class StepReports:
         since = attempts[-1].working_since if attempts else None
         return seconds(total if since is None else total + max(0.0, self._worked_until - since))
 
-    def _loop_worked(self, loop: Loop) -> float:
-        """The time during which any item worked, so that items side by side count once."""
-        attempts = (attempt for item in loop.units for attempt in item.attempts)
+    def _spans(self, step: str) -> list[reports.SpanReport]:
+        found = []
+        for place in self._turns_of.get(step, ()):
+            unit = self._state.unit(*place)
+            found += spans.spans(
+                unit, self._turns[place], [self._attempt(unit, each) for each in unit.attempts]
+            )
+        return found
+
+    def _active(self, unit: Unit) -> float:
+        """The time during which any part of it worked, so that parts side by side count once."""
+        if unit.loop is None and unit.inner is None:
+            return self._worked(unit.attempts)
+        attempts = (attempt for each in unit.walk() for attempt in each.attempts)
         total = reached = 0.0
         for attempt in sorted(attempts, key=lambda attempt: attempt.started.at):
             worked = attempt.worked if attempt.working_since is None else self._worked([attempt])
@@ -205,10 +231,18 @@ class StepReports:
             "next_at": when(ended.next_at),
         }
 
-    def _item(self, item: Unit, loop: Loop) -> reports.ItemReport:
+    def _inner_steps(self, group: Unit) -> Iterator[reports.InnerStepReport]:
+        for frame in group.frames:
+            round = frame.round if group.step.repeat else None
+            for index, (id, unit) in enumerate(frame.steps.items()):
+                own = self._item(unit) | {"index": index, "label": unit.step.name or id}
+                yield {**own, "id": id, "type": unit.step.type, "round": round}
+
+    def _item(self, item: Unit) -> reports.ItemReport:
         return {
-            "index": item.item or 0,
-            "label": _label(dig(loop.items, (item.item or 0,))),
+            "index": index_of(item.item) or 0,
+            "item_path": path_of(item.item),
+            "label": _label(element_of(item)),
             "status": item.status,
             "reused": item.reused,
             "simulated": item.simulated,
@@ -217,7 +251,7 @@ class StepReports:
             "attempts": len(item.attempts),
             "started_at": when(item.started_at),
             "ended_at": when(item.ended_at),
-            "active_seconds": self._worked(item.attempts),
+            "active_seconds": self._active(item),
             "cost_usd": item.cost,
         }
 
@@ -253,7 +287,7 @@ def _counts(loop: Loop) -> reports.LoopReport:
 def _note(note: ev.Noted, attempt: AttemptState) -> reports.NoteReport:
     return {
         "at": when(note.at),
-        "item": note.item,
+        **item_fields(note.item),
         "attempt": attempt.number,
         "kind": note.kind,
         "data": note.data,
@@ -278,7 +312,7 @@ def _verdict(opened: ev.RequestOpened, decided: ev.RequestDecided) -> reports.De
     return {
         "kind": opened.kind,
         "request": opened.id,
-        "item": opened.item,
+        **item_fields(opened.item),
         "title": opened.title,
         "details": opened.details,
         "verdict": decided.verdict,
@@ -293,7 +327,7 @@ def _choice(entry: Entry, choice: ev.EffectResolved) -> reports.DecisionReport:
     return {
         "kind": "in_doubt",
         "request": None,
-        "item": entry.unit.item,
+        **item_fields(entry.unit.item),
         "title": f"Did its write to {entry.started.connector} arrive?",
         "details": None,
         "verdict": choice.choice,

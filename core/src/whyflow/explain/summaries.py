@@ -27,6 +27,7 @@ from whyflow.explain.wording import (
     stop,
     when,
 )
+from whyflow.items import index_of, item_fields, of_path, path_of
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Request, Unit
 from whyflow.times import parse_time
@@ -106,7 +107,8 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "origin": {"kind": origin.kind, "run": origin.run, "from_step": origin.from_step} if origin else None,
         "parent": parent.run if parent else None,
         "parent_step": parent.step if parent else None,
-        "parent_item": parent.item if parent else None,
+        "parent_item": index_of(parent.item) if parent else None,
+        "parent_item_path": path_of(parent.item) if parent else None,
         "root_id": created.root_id,
         "job": state.job,
         "children": [child["run"] for child in children],
@@ -146,7 +148,7 @@ def _concerns(
 ) -> list[str] | None:
     """Handled failures count, since a retry that keeps one names only this run."""
     parts = [*filter(None, [failure, _held(state)]), *waiting, *in_doubt]
-    handled = (concerns.of_unit(state, state.steps[step]) for step in state.handled)
+    handled = (concerns.of_unit(state, unit) for unit in state.handled.values())
     return concerns.joined(*(each["concerns"] for each in parts), *handled)
 
 
@@ -168,7 +170,7 @@ def child_document(child: Child) -> reports.ChildReport:
         "run": child.started.run,
         "workflow": child.started.workflow,
         "step": child.unit.step.id,
-        "item": child.unit.item,
+        **item_fields(child.unit.item),
         "status": child.ended.status if child.ended else None,
         "reused": child.started.reused,
         "cost_usd": child.ended.cost if child.ended else None,
@@ -231,7 +233,7 @@ def _headline(workflow: str, version: int, status: str, failure: reports.Failure
     if failure is None or status not in ("failed", "rejected"):
         return f"{workflow} v{version} {verb}"
     if failure["step"] is not None:
-        return f"{workflow} v{version} {verb} at {label(failure['step'], failure['item'])}"
+        return f"{workflow} v{version} {verb} at {label(failure['step'], of_path(failure['item_path']))}"
     return f"{workflow} v{version} {verb}{' at its output' if failure['field'].startswith('output') else ''}"
 
 
@@ -316,7 +318,9 @@ def _why_ended(state: RunState, in_doubt: list[reports.DoubtReport]) -> str | No
     elif state.handled:
         lines.append(f"It went on after a failure in {listing(list(state.handled), most=5)}.")
     if in_doubt:
-        lines.append(f"The write of {label(in_doubt[0]['step'], in_doubt[0]['item'])} is still in doubt.")
+        lines.append(
+            f"The write of {label(in_doubt[0]['step'], of_path(in_doubt[0]['item_path']))} is still in doubt."
+        )
     return " ".join(lines) or None
 
 
@@ -344,10 +348,14 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
     document: reports.Summary = {
         **stored,
         "status": facts.status or stored["status"],
-        "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none, nor the next two.
+        "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none, nor those below.
         "date": stored.get("date") or (stored["scheduled_for"] or stored["created_at"])[:10],
         "backfill": stored.get("backfill", False),
         "undo": stored.get("undo"),
+        "child_runs": [{**item_fields(each["item"]), **each} for each in stored["child_runs"]],
+        "parent_item_path": stored.get(
+            "parent_item_path", path_of(stored["parent_item"]) if stored["parent"] else None
+        ),
         "queue_position": facts.queue_position,
         "worker_alive": facts.worker_alive,
         "driver": facts.driver,

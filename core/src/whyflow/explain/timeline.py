@@ -23,6 +23,7 @@ from whyflow.explain.wording import (
     stop,
     when,
 )
+from whyflow.items import item_fields
 from whyflow.journal import events as ev
 from whyflow.journal.codec import type_name
 from whyflow.journal.state import RunState
@@ -99,7 +100,7 @@ def _entry(state: RunState, index: int, kind: str, event: ev.Event, told: _Told)
         "at": when(event.at),
         "type": kind,
         "step": step,
-        "item": item,
+        **item_fields(item),
         "text": stop(told.text),
         "concerns": concerns.joined(told.concerns, concerns.of_failure(state, failure, event.at)),
         "status": told.status,
@@ -260,6 +261,11 @@ def _round_ended(story: _Story, event: ev.RoundEnded) -> _Told:
     if event.next_at is None or event.next_at <= event.at:
         return _Told(text)
     return _Told(f"{text} The next is due at {clock(event.next_at)}", "waiting")
+
+
+@_tells(ev.GroupTimedOut)
+def _timed_out(story: _Story, event: ev.GroupTimedOut) -> _Told:
+    return _Told(f"{story.name(event)} passed its timeout, so its steps are stopped", level="warning")
 
 
 @_tells(ev.StepEnded)

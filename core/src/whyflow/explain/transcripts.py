@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 
 from whyflow import reports
-from whyflow.explain.lookup import find_unit, with_items
+from whyflow.explain.lookup import chosen_item, find_unit
 from whyflow.explain.steps import tokens_of
 from whyflow.explain.wording import when
+from whyflow.items import ItemChoice, fits, item_fields
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.streams import LOG_PAUSED
@@ -19,11 +21,13 @@ _PAUSED = "\n[… the log is long, so its end is shown once the step is over …
 
 
 def logs(
-    state: RunState, step: str | None = None, item: int | None = None, start: int = 0
+    state: RunState, step: str | None = None, item: ItemChoice = None, start: int = 0
 ) -> list[reports.LogReport]:
-    """The chunks among the events from the index `start` on. A step's include its items'. Raises NotFound."""
+    """The chunks among the events from the index `start` on. With all within a step. Raises NotFound."""
+    steps, item = None, chosen_item(item)
     if step is not None:
         find_unit(state, step, item)
+        steps = {each.id for each in state.workflow.family(step)}
     chunks: list[reports.LogReport] = []
     # Read backwards, an attempt's number follows from how many have begun since.
     later: dict[Unit, int] = {}
@@ -31,8 +35,8 @@ def logs(
         event = state.events[index]
         if (
             isinstance(event, ev.Logged | ev.AttemptStarted)
-            and step in (None, event.step)
-            and item in (None, event.item)
+            and (steps is None or event.step in steps)
+            and fits(item, event.item)
         ):
             unit = state.unit(event.step, event.item)
             if isinstance(event, ev.Logged) and event.stream == LOG_PAUSED:
@@ -52,7 +56,7 @@ def _chunks(index: int, event: ev.Logged, attempt: int) -> list[reports.LogRepor
         "index": index,
         "at": when(event.at),
         "step": event.step,
-        "item": event.item,
+        **item_fields(event.item),
         "attempt": attempt,
         "stream": event.stream,
         "text": event.text,
@@ -64,15 +68,17 @@ def _chunks(index: int, event: ev.Logged, attempt: int) -> list[reports.LogRepor
     return [chunk | {"stream": "cut", "text": mark, "cut": event.cut}, chunk]
 
 
-def conversation(state: RunState, step: str, item: int | None = None) -> reports.ConversationReport:
+def conversation(state: RunState, step: str, item: ItemChoice = None) -> reports.ConversationReport:
     """A step's messages, item by item. Raises NotFound."""
-    unit = find_unit(state, step, item)
-    units = with_items(unit)
+    unit, item = find_unit(state, step, item), chosen_item(item)
+    wholes = state.units_of(step) if unit.step.group else [unit]
+    units = [each for whole in wholes for each in whole.walk() if fits(item, each.item)]
+    nothing: float | None = 0.0
     return {
         "run": state.id,
         "step": step,
-        "item": item,
-        "cost_usd": unit.cost,
+        **item_fields(item),
+        "cost_usd": reduce(add_costs, (attempt.cost for each in units for attempt in each.attempts), nothing),
         "tokens": tokens_of(extra for each in units for attempt in each.attempts for extra in attempt.extras),
         "messages": [message for each in units for message in _messages(each)],
     }
@@ -88,7 +94,7 @@ def _messages(unit: Unit) -> Iterator[dict[str, Json]]:
             elif isinstance(extra, ev.Noted) and extra.kind == "message":
                 message = extra.data if isinstance(extra.data, dict) else {"text": extra.data}
                 own, costs = (costs, []) if message.get("role") == "assistant" else ([], costs)
-                place = {"at": when(extra.at), "item": unit.item, "attempt": attempt.number}
+                place = {"at": when(extra.at), **item_fields(unit.item), "attempt": attempt.number}
                 yield {"role": None, "text": ""} | _turn(own) | message | place
 
 

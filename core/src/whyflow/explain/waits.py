@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from whyflow import reports
@@ -10,13 +9,13 @@ from whyflow.actions import next_steps, on, resolving
 from whyflow.explain import concerns, ledger, recorded
 from whyflow.explain.recorded import Repeats
 from whyflow.explain.wording import clock, deciding_parts, gist, name, one_line, stop, when
+from whyflow.items import index_of, of_path, path_of
 from whyflow.journal import events as ev
+from whyflow.journal.addresses import of_slot
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Request, Unit
 from whyflow.values import HIDDEN
 from whyflow.words import listing
-
-_SLOT = re.compile(r"(\w*)(?:\[(\d+)\])?")
 
 
 def blank_wait(
@@ -24,6 +23,7 @@ def blank_wait(
 ) -> reports.WaitReport:
     return {
         "kind": kind, "reason": None, "run": run, "workflow": workflow, "step": None, "item": None,
+        "item_path": [],
         "needs_person": False, "since": None, "until": None, "text": text, "concerns": [], "child": None,
         "connection": None,
         "other_run": None, "request": None, "title": None, "details": None, "schema": None, "approvers": None,
@@ -42,7 +42,8 @@ def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> reports.Wait
     document = blank_wait(wait.kind, state.id, state.created.workflow, text, actions) | {
         "reason": wait.reason or None,
         "step": unit.step.id,
-        "item": unit.item,
+        "item": index_of(unit.item),
+        "item_path": path_of(unit.item),
         "needs_person": wait.needs_person,
         "since": when(unit.waiting_since),
         "until": None if wait.line else when(wait.until),  # In a line, that is only its next look.
@@ -90,7 +91,12 @@ def votes(request: Request) -> list[reports.VoteReport]:
 
 def _actions(state: RunState, unit: Unit, wait: ev.Wait) -> list[reports.Action]:
     if wait.kind in ("approval", "question"):
-        no: reports.Action = {"kind": "reject", "run": state.id, "step": unit.step.id, "item": unit.item}
+        no: reports.Action = {
+            "kind": "reject",
+            "run": state.id,
+            "step": unit.step.id,
+            "item": of_path(path_of(unit.item)),
+        }
         return [no | {"kind": "approve" if wait.kind == "approval" else "answer"}, no]
     if wait.kind == "timer":
         return [on("why", wait.run)] if wait.run else []
@@ -100,13 +106,12 @@ def _actions(state: RunState, unit: Unit, wait: ev.Wait) -> list[reports.Action]
     other = wait.run or state.id
     if wait.kind == "in_doubt" and wait.reason != "key":
         return ledger.entry_actions(state, state.entries[wait.entry or ""]) or [on("why", other)]
-    slot = _SLOT.match(wait.entry or "")
-    if wait.kind == "child" or wait.undoing or not wait.needs_person or not slot or not slot[1]:
+    step, item = of_slot(wait.entry or "")
+    if wait.kind == "child" or wait.undoing or not wait.needs_person or not step:
         return [on("why", other)]
-    item = int(slot[2]) if slot[2] else None
     return [
         on("effects", other),
-        *(resolving(other, slot[1], item, each, wait.doubt) for each in ("done", "fail")),
+        *(resolving(other, step, item, each, wait.doubt) for each in ("done", "fail")),
     ]
 
 
@@ -119,7 +124,7 @@ def wait_text(state: RunState, unit: Unit) -> str:
     text = f"{name(unit)} {wait_words(state, wait)}"
     if (request := state.requests.get(wait.request or "")) and request.votes:
         text += f" {listing([each.by for each in request.votes])} approved so far."
-    if missing := unit.unavailable or state.steps[unit.step.id].unavailable:
+    if missing := unit.unavailable or unit.whole.unavailable:
         return f"{text} Its condition could not be checked, since the output of {missing} is not available."
     if wait.reason == "retry" and unit.failure is not None:
         return f"{text} Attempt {len(unit.attempts)} failed: {gist(unit.failure)}"

@@ -10,7 +10,7 @@ from whyflow.actions import next_steps, on
 from whyflow.explain import concerns
 from whyflow.explain.cards import failure_card
 from whyflow.explain.facts import Facts
-from whyflow.explain.lookup import find_unit
+from whyflow.explain.lookup import every_step, failed_unit, find_unit, waiters
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.recorded import Repeats, near_misses
 from whyflow.explain.summaries import amend, summary
@@ -27,6 +27,7 @@ from whyflow.explain.wording import (
     whole_line,
 )
 from whyflow.failures import NotFound
+from whyflow.items import ItemChoice, item_fields, of_path, path_of
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.words import count, listing
@@ -40,7 +41,7 @@ _VERDICTS: dict[bool | None, reports.LineReport] = {
 }
 
 
-def why(state: RunState, facts: Facts, step: str | None = None, item: int | None = None) -> reports.WhyReport:
+def why(state: RunState, facts: Facts, step: str | None = None, item: ItemChoice = None) -> reports.WhyReport:
     """A headline, the lines to print under it, and the same in parts. Raises NotFound."""
     reasons = Reasons(state, facts.status)
     if step is not None:
@@ -53,14 +54,15 @@ def why(state: RunState, facts: Facts, step: str | None = None, item: int | None
 def _of_run(reasons: Reasons, facts: Facts) -> reports.WhyReport:
     state = reasons.state
     run = amend(summary(state, whole=True), facts)
-    failed = state.steps.get(state.failure.step or "") if state.failure else None
+    at = failed_unit(state, state.failure) if state.failure else None
+    failed = at and at.whole
     lines = [note(text) for text in dict.fromkeys(_run_lines(reasons, run, failed))]
     if run["failure"] and lines:
         lines[0]["kind"] = "failure"
     return {
         "run": state.id,
         "step": None,
-        "item": None,
+        **item_fields(None),
         "status": run["status"],
         "headline": f"{run['headline']}.",
         "lines": list(map(whole_line, lines)),
@@ -95,7 +97,7 @@ def _run_lines(reasons: Reasons, run: reports.Summary, failed: Unit | None) -> I
     if working := [name(unit) for unit in state.working]:
         yield f"{'Under way' if run['status'] == 'running' else 'Under way at the time'}: {listing(working)}."
     yield from _notable_steps(reasons)
-    misses = (f"In {unit.step.id}: {text}" for unit in state.steps.values() for text in near_misses(unit))
+    misses = (f"In {unit.step.id}: {text}" for unit in every_step(state) for text in near_misses(unit))
     yield from itertools.islice(misses, _MOST)
     yield from (f"In its output: {text}" for text in (state.ended and state.ended.near_misses) or ())
     if state.restarts:
@@ -108,13 +110,16 @@ def _run_lines(reasons: Reasons, run: reports.Summary, failed: Unit | None) -> I
 
 def _others(state: RunState) -> list[Unit]:
     """The steps other than the one that the run failed at."""
-    own = state.failure.step if state.failure else None
-    return [unit for unit in state.steps.values() if unit.step.id != own]
+    failed = failed_unit(state, state.failure) if state.failure else None
+    own = [each.whole for each in (failed, *failed.enclosing())] if failed else []
+    near = [unit for each in reversed(own[:-1]) for unit in each.frame.steps.values()]
+    return [unit for unit in (*state.steps.values(), *near) if unit not in own]
 
 
 def _notable(reasons: Reasons) -> list[Unit]:
     units = _others(reasons.state)
     failed = [unit for unit in units if unit.ending == "failed" or reasons.handled(unit)]
+    failed += [unit for unit in reasons.state.handled.values() if unit.frame.owner and unit not in failed]
     return failed + [unit for unit in units if unit.skip is not None]
 
 
@@ -141,8 +146,7 @@ def _of_unit(reasons: Reasons, facts: Facts, unit: Unit) -> reports.WhyReport:
     chain = reasons.chain(unit)
     first = reasons.first_cause(unit)
     failure = failure_card(state, unit.failure if unit.ending == "failed" else None)
-    waiters = [each for each in (unit.loop.open if unit.loop else [unit]) if each.wait][:_MOST]
-    waiting = [wait_document(state, each, Repeats()) for each in waiters]
+    waiting = [wait_document(state, each, Repeats()) for each in itertools.islice(waiters(unit), _MOST)]
     children = {wait["child"] for wait in waiting}
     waiting = [wait for wait in facts.child_waits if wait["run"] in children] + waiting
     headline = _headline(unit, chain)
@@ -151,7 +155,7 @@ def _of_unit(reasons: Reasons, facts: Facts, unit: Unit) -> reports.WhyReport:
     return {
         "run": state.id,
         "step": unit.step.id,
-        "item": unit.item,
+        **item_fields(unit.item),
         "status": unit.status,
         "headline": headline,
         "lines": list(map(whole_line, lines)),
@@ -170,10 +174,16 @@ def _unit_concerns(reasons: Reasons, unit: Unit, waiting: list[reports.WaitRepor
     failures = [each.ended.failure for each in unit.attempts if each.ended]
     failures += [state.failure] if unit.ending in ("not_run", "stopped") else []
     return concerns.joined(
-        *map(reasons.concerns, [unit, *(unit.loop.failed[:_MOST] if unit.loop else ())]),
+        *map(reasons.concerns, [unit, *_notable_parts(unit)]),
         *(concerns.of_failure(state, each) for each in failures),
         *map(concerns.of_wait, waiting),
     )
+
+
+def _notable_parts(unit: Unit) -> list[Unit]:
+    if unit.inner is None:
+        return unit.loop.failed[:_MOST] if unit.loop else []
+    return [each for each in unit.inner.steps.values() if each.ending not in ("", "succeeded")][:_MOST]
 
 
 def _headline(unit: Unit, chain: list[reports.CauseReport]) -> str:
@@ -208,7 +218,7 @@ def _unit_lines(reasons: Reasons, unit: Unit, waiting: list[reports.WaitReport])
     for attempt in earlier[-_MOST:] if len(unit.attempts) > 1 else ():
         failure = attempt.ended.failure if attempt.ended else None
         yield f"Attempt {attempt.number} {f'failed: {gist(failure)}' if failure else 'was interrupted.'}"
-    yield from map(reasons.why, unit.loop.failed[:_MOST] if unit.loop else ())
+    yield from map(reasons.why, _notable_parts(unit))
     for request in state.requests.values():
         if request.unit is unit and (decided := request.decided) is not None:
             comment = f" Comment: {one_line(decided.comment)}" if decided.comment else ""
@@ -228,5 +238,6 @@ def _actions(
     if waiting:
         return max(waiting, key=lambda wait: wait["needs_person"])["actions"]
     if first is not unit and first.skip is None:
-        return [{"kind": "why", "run": state.id, "step": first.step.id}]
+        cause: reports.Action = {"kind": "why", "run": state.id, "step": first.step.id}
+        return [cause | {"item": of_path(path)} if (path := path_of(first.item)) else cause]
     return [on("why", state.id)] if unit.status in _HELD_UP else []

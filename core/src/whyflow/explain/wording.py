@@ -8,6 +8,7 @@ from typing import overload
 from whyflow import reports
 from whyflow.expressions import Condition
 from whyflow.failures import FailureRecord
+from whyflow.items import Item, item_words, of_path, path_of
 from whyflow.journal.units import Unit
 from whyflow.times import time_text
 from whyflow.values import Json, to_text
@@ -40,8 +41,10 @@ def seconds(amount: float) -> float:
     return round(max(0.0, amount), 6)
 
 
-def label(step: str, item: int | None) -> str:
-    return step if item is None else f"{step}[{item}]"
+def label(step: str, item: Item) -> str:
+    """Such as `book[3.1]`, or `draft (round 2)`."""
+    path, rounds = of_path(path_of(item)), item_words(item).partition("round ")[2]
+    return step + ("" if path is None else f"[{path}]") + (f" (round {rounds})" if rounds else "")
 
 
 def name(unit: Unit) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from whyflow import reports
+from whyflow.items import of_path
 
 _WAITS = {
     "approval": "waits for approval",
@@ -45,7 +46,7 @@ def headline(why: reports.WhyReport) -> str:
 
 def event(entry: reports.EventReport) -> str:
     what = entry["status"] or entry["run_status"] or entry["type"].removeprefix("run_").removeprefix("step_")
-    item = "" if entry["item"] is None else f" item {entry['item']}"
+    item = "" if entry["item"] is None else f" item {of_path(entry['item_path'])}"
     return f"{entry['step'] or 'The run'}{item}: {what.replace('_', ' ')}."
 
 

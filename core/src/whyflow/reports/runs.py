@@ -83,6 +83,7 @@ class StoredSummary(parts.NextSteps, Timing):
     parent: RunId[str | None]
     parent_step: Annotated[str | None, Rule("viewer", about=("parent",))]
     parent_item: Annotated[int | None, Rule("viewer", about=("parent",))]
+    parent_item_path: Annotated[list[int] | None, Rule("viewer", about=("parent",))]
     root_id: RunId[str]
     job: Annotated[str, Rule("admin", names="run")]
     children: RunId[list[str]]
@@ -167,6 +168,7 @@ class WhyReport(parts.NextSteps):
     run: Owner
     step: Open[str | None]
     item: Open[int | None]
+    item_path: Open[list[int]]
     status: Open[str]
     headline: Annotated[str, words(plain.headline)]
     lines: Words[list[str]]
@@ -186,6 +188,7 @@ class EventReport(TypedDict):
     type: Open[str]
     step: Open[str | None]
     item: Open[int | None]
+    item_path: Open[list[int]]
     text: Annotated[str, words(plain.event, body=plain.is_failed_call, without_body=plain.failed_call)]
     concerns: Concerns
     status: Open[str | None]
@@ -214,6 +217,7 @@ class ComparedEffect(TypedDict):
     entry: Value[str]
     step: Open[str]
     item: Open[int | None]
+    item_path: Open[list[int]]
     connector: Open[str]
     a: Open[str | None]
     b: Open[str | None]
@@ -269,6 +273,7 @@ class PlannedWriteReport(TypedDict):
 
     step: Open[str]
     item: Open[int | None]
+    item_path: Open[list[int]]
     run: Owner
     state: Open[str]
     entry: Value[str | None]

@@ -24,6 +24,7 @@ class Hop(TypedDict):
     workflow: Open[str]
     step: Open[str | None]
     item: Open[int | None]
+    item_path: Open[list[int]]
     line: Open[int | None]
     path: Value[str]
     value: Value[Json]
@@ -38,6 +39,7 @@ class SourceReport(TypedDict):
     run: Owner
     step: Open[str]
     item: Open[int | None]
+    item_path: Open[list[int]]
     path: Value[str]
     hops: Open[list[Hop]]
     partial: Open[bool]

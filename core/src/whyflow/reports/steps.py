@@ -84,7 +84,10 @@ class PollReport(TypedDict):
 
 
 class ItemReport(Timing):
+    """An item of a loop. For a step in a group with `for_each`, the step in one item of that."""
+
     index: Open[int]
+    item_path: Open[list[int]]
     label: Value[str]
     status: Open[str]
     reused: Open[bool]
@@ -92,6 +95,14 @@ class ItemReport(Timing):
     output: Value[Json]
     failure: Open[parts.BriefFailure | None]
     attempts: Open[int]
+
+
+class InnerStepReport(ItemReport):
+    """A step of a group, in one item and round of that. `index` is its place among the group's steps."""
+
+    id: Open[str]
+    type: Open[str]
+    round: Open[int | None]
 
 
 class LoopProgress(TypedDict):
@@ -124,6 +135,7 @@ class DecisionReport(TypedDict):
     kind: Open[str]
     request: Open[str | None]
     item: Open[int | None]
+    item_path: Open[list[int]]
     title: Value[str]
     details: Value[Json]
     verdict: Open[str]
@@ -136,6 +148,7 @@ class DecisionReport(TypedDict):
 class NoteReport(TypedDict):
     at: Open[Time]
     item: Open[int | None]
+    item_path: Open[list[int]]
     attempt: Open[int]
     kind: Value[str]
     data: Value[Json]
@@ -146,6 +159,7 @@ class ArtifactReport(TypedDict):
 
     step: Open[str]
     item: Open[int | None]
+    item_path: Open[list[int]]
     name: Value[str]
     size: Value[int]
     type: Value[str]
@@ -156,6 +170,7 @@ class StepIdentity(TypedDict):
     id: Open[str]
     name: Open[str | None]
     type: Open[str]
+    group: Open[str | None]
     line: Open[int | None]
     final: Open[bool]
     gate: Open[bool]
@@ -166,6 +181,7 @@ class StepReport(StepIdentity, Timing):
     """A step, or one of its items. The HTTP API's brief run has `attempt_count` in place of the bulk."""
 
     item: Open[int | None]
+    item_path: Open[list[int]]
     effect: Open[str | None]
     status: Open[str]
     reused: Open[bool]
@@ -191,6 +207,7 @@ class StepReport(StepIdentity, Timing):
     polls: Open[list[PollReport]]
     loop: Open[LoopReport | None]
     items: Open[list[ItemReport]]
+    steps: Open[list[InnerStepReport]]
     wall_seconds: Open[float | None]
     spans: Open[list[SpanReport]]
     waiting: Open[list[parts.WaitReport]]
@@ -209,6 +226,7 @@ class StepProgress(TypedDict):
     id: Open[str]
     name: Open[str | None]
     type: Open[str]
+    group: Open[str | None]
     status: Open[str]
     reused: Open[bool]
     simulated: Open[bool]
@@ -230,6 +248,7 @@ class LogReport(TypedDict):
     at: Value[Time]
     step: Value[str]
     item: Value[int | None]
+    item_path: Value[list[int]]
     attempt: Value[int]
     stream: Value[str]
     text: Value[str]
@@ -242,6 +261,7 @@ class ConversationReport(TypedDict):
     run: Owner
     step: Admin[str]
     item: Admin[int | None]
+    item_path: Admin[list[int]]
     cost_usd: Admin[float | None]
     tokens: Admin[dict[str, int]]
     messages: Admin[list[dict[str, Json]]]

@@ -10,12 +10,13 @@ from typing import TypeAlias
 import attrs
 
 from whyflow.contracts.nodes import LedgerEntry
+from whyflow.items import item_fields
 from whyflow.journal.codec import event_to_json
 from whyflow.journal.events import Event
 from whyflow.registry import Registry
 from whyflow.runtime.store_retry import patiently
 from whyflow.runtime.workers.pool import Pool
-from whyflow.values import as_json
+from whyflow.values import Json, as_json
 
 MOST_UNTOLD = 10_000
 _LOOK_SECONDS = 0.05
@@ -78,7 +79,7 @@ class Observers:
             self._registry.tell("whyflow_log_effect", entry=news)
         else:
             # A copy, so that an observer can't change what later steps read.
-            self._registry.tell("whyflow_observe_event", run=run, event=as_json(event_to_json(news)))
+            self._registry.tell("whyflow_observe_event", run=run, event=_for_observers(news))
 
     def wait_for_room(self) -> None:
         if self._untold >= MOST_UNTOLD:
@@ -93,3 +94,8 @@ class Observers:
     def _wait(self, event: threading.Event) -> None:
         while not (self._hurried() or event.wait(_LOOK_SECONDS)):
             pass
+
+
+def _for_observers(event: Event) -> Json:
+    told = as_json(event_to_json(event))
+    return told | item_fields(told["item"]) if "item" in told else told

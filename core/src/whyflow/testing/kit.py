@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from whyflow.engine import Engine, Run
+from whyflow.items import ItemChoice
 from whyflow.jsontext import json_text
 from whyflow.processes.ending import MARKER, having
 from whyflow.testing.clock import FakeClock
@@ -109,7 +110,7 @@ class Kit:
             raise AssertionError(f"The run was not undone: {undone.summary['why']}")
         return undone
 
-    def artifacts(self, run: Run, step: str = "node", item: int | None = None) -> dict[str, bytes]:
+    def artifacts(self, run: Run, step: str = "node", item: ItemChoice = None) -> dict[str, bytes]:
         """The content of the files that a step kept, by name."""
         names = [each["name"] for each in self.engine.artifacts(run.id, step, item, reveal=True)]
         return {

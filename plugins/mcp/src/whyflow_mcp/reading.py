@@ -85,11 +85,11 @@ class Reading:
             lean({**group, "runs": None, "latest_runs": group["runs"][::-1][:_SAMPLE]}) for group in groups
         ]
 
-    def explain_run(self, run: str, step: str | None = None, item: int | None = None) -> Json:
+    def explain_run(self, run: str, step: str | None = None, item: int | str | None = None) -> Json:
         """Say why a run failed, waits or went as it did, with the likely fix, its input and its steps.
 
         With `step`: why that step ran, was skipped or failed, what it read, received and gave, and the end
-        of its log. `item` is one item of a loop, from 0.
+        of its log. `item` is one item of a loop, from 0, or such as "3.1" in nested loops.
         """
         run = self._engine.get(run, whole=False).id
         why = lean(self._engine.why(run, step, item))
@@ -101,7 +101,7 @@ class Reading:
         steps = [picked(each, ("id", "type", "status", "why")) for each in report["steps"]]
         return {"why": why, "run": picked(report, _RUN), "steps": steps}
 
-    def trace_value(self, run: str, step: str, path: str, item: int | None = None) -> Json:
+    def trace_value(self, run: str, step: str, path: str, item: int | str | None = None) -> Json:
         """Follow a value that a step received back to the input, person, script, call or model that made it.
 
         path: its place in the step's settings, such as json.amount or args.rows[0].

@@ -10,7 +10,7 @@ PAGE = 100
 
 _SHORT = 40
 _BULK = frozenset({"received", "output", "changes", "value", "items", "effects", "calls", "notes"})
-_BULK |= {"attempts", "polls", "decisions", "children", "waiting", "artifacts"}
+_BULK |= {"attempts", "polls", "decisions", "children", "waiting", "artifacts", "steps"}
 
 
 def run_outline(run: reports.RunReport) -> reports.RunReport:

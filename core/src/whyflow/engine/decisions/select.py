@@ -7,8 +7,10 @@ from collections.abc import Sequence
 import attrs
 
 from whyflow.actions import amending, on
+from whyflow.explain.lookup import chosen_item
 from whyflow.explain.wording import clock
 from whyflow.failures import NotFound, Refused
+from whyflow.items import Item, fits, item_words
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Request, Unit
@@ -20,15 +22,16 @@ class Selection:
     """What a person said to narrow it down. `id` is that of a request, or a ledger entry's slot."""
 
     step: str | None = None
-    item: int | None = None
+    item: Item = attrs.field(default=None, converter=chosen_item)
     id: str | None = None
     doubt: str | None = None
 
     def fits(self, state: RunState, unit: Unit, id: str, named: RunState) -> bool:
-        """A child's request also goes by the step and item that started the child."""
+        """A child's request also goes by the step and item that started the child, and any by its groups."""
         parent = state.created.parent if state is not named else None
-        places = [(unit.step.id, unit.item), *([(parent.step, parent.item)] if parent else [])]
-        here = any(self.step in (None, step) and self.item in (None, item) for step, item in places)
+        places = [(each.step.id, unit.item) for each in (unit, *unit.enclosing())]
+        places += [(parent.step, parent.item)] if parent else []
+        here = any(self.step in (None, step) and fits(self.item, item) for step, item in places)
         return here and self.id in (None, id)
 
 
@@ -142,8 +145,7 @@ def choose_conflict(states: Sequence[RunState], choice: Selection) -> tuple[RunS
     found = [
         (state, unit)
         for state in states
-        for step in state.steps.values()
-        for unit in (step, *(step.loop.units if step.loop else ()))
+        for unit in state.all_units()
         if unit.conflict and not unit.kept and choice.fits(state, unit, unit.slot(), named)
     ]
     if len(found) > 1:
@@ -161,16 +163,16 @@ def choose_conflict(states: Sequence[RunState], choice: Selection) -> tuple[RunS
 
 
 def no_such_step(state: RunState, step: str) -> NotFound:
-    return NotFound(f"{state.workflow.name} has no step {step}.", suggestion(step, state.steps))
+    return NotFound(f"{state.workflow.name} has no step {step}.", suggestion(step, state.workflow.by_id))
 
 
 def _nothing(state: RunState, choice: Selection, what: str) -> Refused:
-    if choice.step is not None and choice.step not in state.steps:
+    if choice.step is not None and choice.step not in state.workflow.by_id:
         return no_such_step(state, choice.step)
     where = "".join(
         [
             f" at {choice.step}" if choice.step else "",
-            "" if choice.item is None else f" for item {choice.item}",
+            "" if choice.item is None else f" for {item_words(choice.item)}",
             f" with the id {choice.id}" if choice.id else "",
         ]
     )
@@ -183,4 +185,4 @@ def _nothing(state: RunState, choice: Selection, what: str) -> Refused:
 
 
 def _place(unit: Unit) -> str:
-    return unit.step.id if unit.item is None else f"{unit.step.id} item {unit.item}"
+    return f"{unit.step.id} {item_words(unit.item)}".rstrip()

@@ -26,6 +26,7 @@ from whyflow.engine.users import current_user
 from whyflow.explain import ledger
 from whyflow.explain.recorded import Repeats
 from whyflow.failures import Invalid, NotFound, Problem, Refused
+from whyflow.items import ItemChoice
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry
@@ -67,7 +68,7 @@ class Decisions:
         run: str,
         step: str | None = None,
         *,
-        item: int | None = None,
+        item: ItemChoice = None,
         request: str | None = None,
         comment: str | None = None,
         by: str | None = None,
@@ -83,7 +84,7 @@ class Decisions:
         run: str,
         step: str | None = None,
         *,
-        item: int | None = None,
+        item: ItemChoice = None,
         request: str | None = None,
         comment: str | None = None,
         by: str | None = None,
@@ -101,7 +102,7 @@ class Decisions:
         step: str | None = None,
         *,
         value: Json,
-        item: int | None = None,
+        item: ItemChoice = None,
         request: str | None = None,
         by: str | None = None,
         follow: bool = True,
@@ -189,7 +190,7 @@ class Decisions:
         *,
         choice: Resolution,
         output: Json = None,
-        item: int | None = None,
+        item: ItemChoice = None,
         entry: str | None = None,
         doubt: str | None = None,
         by: str | None = None,
@@ -230,7 +231,7 @@ class Decisions:
         step: str | None = None,
         *,
         choice: Resolution,
-        item: int | None = None,
+        item: ItemChoice = None,
         entry: str | None = None,
         doubt: str | None = None,
     ) -> reports.EffectReport | None:

@@ -14,6 +14,7 @@ from whyflow.contracts.nodes import NodeType
 from whyflow.contracts.store import LeaseLost, StoreError
 from whyflow.expressions import Rendered
 from whyflow.failures import Failure, FailureRecord
+from whyflow.items import Item
 from whyflow.journal import events as ev
 from whyflow.journal.units import Unit
 from whyflow.runtime.attempts.logs import Log
@@ -131,7 +132,7 @@ class Attempt:
         self.writer.record(event, self.resources.rules)
 
     @property
-    def here(self) -> tuple[float, str, int | None]:
+    def here(self) -> tuple[float, str, Item]:
         """The first three fields of each of its events."""
         return self.writer.now(), self.unit.step.id, self.unit.item
 

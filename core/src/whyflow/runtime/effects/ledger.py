@@ -8,7 +8,7 @@ from typing import Literal
 from whyflow.contracts.nodes import LedgerEntry
 from whyflow.explain import recorded
 from whyflow.failures import Failure
-from whyflow.items import index_of
+from whyflow.items import index_of, path_of
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Unit
@@ -34,7 +34,16 @@ def _for_hooks(
 ) -> LedgerEntry:
     step = unit.step
     return LedgerEntry(
-        state.id, state.workflow.name, step.id, index_of(unit.item), step.type, connector, key, sent, standing
+        state.id,
+        state.workflow.name,
+        step.id,
+        index_of(unit.item),
+        step.type,
+        connector,
+        key,
+        sent,
+        standing,
+        item_path=tuple(path_of(unit.item)),
     )
 
 

@@ -14,6 +14,7 @@ import whyflow
 from whyflow import Json, reports
 from whyflow.access import legible, wire
 from whyflow_web.cli_calls.body import CallBody
+from whyflow_web.routes import bodies
 from whyflow_web.routes.bodies import Index
 from whyflow_web.visit import Visit
 
@@ -36,7 +37,7 @@ class File(BaseModel):
     definition: Json
 
 
-Item: TypeAlias = Index | None
+Item: TypeAlias = bodies.Item
 Count: TypeAlias = Index
 Files: TypeAlias = Annotated[list[InputFile], Field(max_length=10_000)]
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import whyflow
 from whyflow import Json, reports
-from whyflow_web.routes.bodies import Index, Mode, Number, Start
+from whyflow_web.routes.bodies import Item, Mode, Number, Start
 from whyflow_web.routes.hooks import arriving
 from whyflow_web.routes.workflows import started
 from whyflow_web.visit import Visiting, shown
@@ -28,7 +28,7 @@ _BYTES = "application/octet-stream"
 @router.get("/runs/{run}/artifacts")
 @shown
 def list_artifacts(
-    visit: Visiting, run: str, step: str | None = None, item: Index | None = None
+    visit: Visiting, run: str, step: str | None = None, item: Item = None
 ) -> list[reports.ArtifactReport]:
     """The files of a run's inputs and steps. For operators and above."""
     return visit.engine.artifacts(visit.run(run, "read_artifacts")["id"], step, item)
@@ -39,7 +39,7 @@ def list_artifacts(
     response_class=StreamingResponse,
     responses={200: {"content": {_BYTES: {}}}},
 )
-def download_artifact(visit: Visiting, run: str, step: str, name: str, item: Index | None = None) -> Response:
+def download_artifact(visit: Visiting, run: str, step: str, name: str, item: Item = None) -> Response:
     """The bytes of one file. For operators and above."""
     artifact = visit.engine.open_artifact(visit.run(run, "read_artifacts")["id"], step, name, item)
     headers = {

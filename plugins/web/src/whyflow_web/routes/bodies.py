@@ -10,10 +10,12 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 import whyflow
+from whyflow import ITEM_PATTERN
 
 _MOST = 999_999_999
 
 Index: TypeAlias = Annotated[int, Field(ge=0, le=_MOST)]
+Item: TypeAlias = Index | Annotated[str, Field(pattern=f"^{ITEM_PATTERN}$")] | None
 Number: TypeAlias = Annotated[int, Field(ge=1, le=_MOST)]
 Offset: TypeAlias = Annotated[int, Query(ge=0, le=_MOST, description="How many to leave out at the start.")]
 Limit: TypeAlias = Annotated[int, Query(ge=1, le=1000)]
@@ -65,7 +67,7 @@ class Start(Body):
 
 class Place(Body):
     step: str | None = None
-    item: Index | None = None
+    item: Item = None
 
 
 class Verdict(Place):

@@ -10,7 +10,7 @@ import whyflow
 from whyflow import reports
 from whyflow_web import outline
 from whyflow_web.routes import results
-from whyflow_web.routes.bodies import Index, Limit, Mode, Offset, Status
+from whyflow_web.routes.bodies import Index, Item, Limit, Mode, Offset, Status
 from whyflow_web.visit import Visit, Visiting, shown
 
 router = APIRouter(tags=["runs"])
@@ -108,9 +108,7 @@ def get_run(visit: Visiting, run: str, brief: Brief = False) -> reports.RunRepor
 
 @router.get("/runs/{run}/steps/{step}/source")
 @shown
-def get_source(
-    visit: Visiting, run: str, step: str, path: str, item: Index | None = None
-) -> reports.SourceReport:
+def get_source(visit: Visiting, run: str, step: str, path: str, item: Item = None) -> reports.SourceReport:
     """Where a value that the step received came from."""
     return visit.engine.source(
         visit.run(run, "read_source")["id"], step, path, item, projects=visit.caller.projects
@@ -127,9 +125,7 @@ def get_run_version(visit: Visiting, run: str) -> reports.VersionReport:
 
 @router.get("/runs/{run}/why")
 @shown
-def get_why(
-    visit: Visiting, run: str, step: str | None = None, item: Index | None = None
-) -> reports.WhyReport:
+def get_why(visit: Visiting, run: str, step: str | None = None, item: Item = None) -> reports.WhyReport:
     """Why the run failed or waits, or why a step ran or didn't."""
     return visit.engine.why(visit.run(run)["id"], step, item)
 
@@ -137,7 +133,7 @@ def get_why(
 @router.get("/runs/{run}/steps/{step}")
 @shown
 def get_step(
-    visit: Visiting, run: str, step: str, item: Index | None = None, brief: Brief = False
+    visit: Visiting, run: str, step: str, item: Item = None, brief: Brief = False
 ) -> reports.StepReport:
     """All about a step, or about one of its items."""
     with visit.watch(run) as watch:
@@ -148,21 +144,27 @@ def get_step(
 @router.get("/runs/{run}/steps/{step}/items")
 @shown
 def list_items(
-    visit: Visiting, run: str, step: str, failed: bool = False, offset: Offset = 0, limit: Limit = 100
+    visit: Visiting,
+    run: str,
+    step: str,
+    item: Item = None,
+    failed: bool = False,
+    offset: Offset = 0,
+    limit: Limit = 100,
 ) -> results.ItemPage:
-    """The items of a loop."""
+    """The items of a loop. For one within another, `item` chooses the outer one."""
     with visit.watch(run) as watch:
         items = [
-            each for each in watch.step_report(step)["items"] if each["status"] == "failed" or not failed
+            each
+            for each in watch.step_report(step, item)["items"]
+            if each["status"] == "failed" or not failed
         ]
         return {"items": items[offset : offset + limit], "total": len(items)}
 
 
 @router.get("/runs/{run}/steps/{step}/conversation")
 @shown
-def get_conversation(
-    visit: Visiting, run: str, step: str, item: Index | None = None
-) -> reports.ConversationReport:
+def get_conversation(visit: Visiting, run: str, step: str, item: Item = None) -> reports.ConversationReport:
     """An agent's messages. For admins."""
     visit.run(run, "read_conversation")
     return visit.engine.conversation(run, step, item)
@@ -183,7 +185,7 @@ def get_timeline(
 @router.get("/runs/{run}/logs")
 @shown
 def get_logs(
-    visit: Visiting, run: str, step: str | None = None, item: Index | None = None
+    visit: Visiting, run: str, step: str | None = None, item: Item = None
 ) -> list[reports.LogReport]:
     """What scripts wrote, in chunks. For operators and above."""
     with visit.watch(run, "read_logs") as watch:
