@@ -52,6 +52,14 @@ steps:
   - {id: pay, bash: "kill -9 $$", effect: write}
 output: ${{ steps.pay.output }}
 """
+BOOKING = """
+name: booking
+steps:
+  - id: book
+    bash: touch booked
+    effect: write
+    undo: {bash: sleep 0.3; rm booked}
+"""
 HEARING = "name: hearing\nsteps:\n  - {id: paid, receive: {key: paid-1}}\noutput: ${{ steps.paid.output }}\n"
 
 
@@ -149,6 +157,15 @@ def repairing(do):
     assert Path("ledger").read_text() == "paid\n" * 4
 
 
+def undoing(do):
+    do("run", write(BOOKING))
+    do("undo", "last", "--plan")
+    do("undo", "last", "--yes")
+    assert not Path("booked").exists()
+    do("effects", "last", compare=False)
+    do("undo", "last", code=2)
+
+
 def sending_files(do):
     content = bytes(range(256)) * 9000
     Path("scan.bin").write_bytes(content)
@@ -208,7 +225,7 @@ def deploying(do):
     assert do("run", "hello") == "Hello from dev, world!\n"
 
 
-STORIES = [deploying, starting, looking, deciding, stopping, repairing, sending_files, publishing]
+STORIES = [deploying, starting, looking, deciding, stopping, repairing, undoing, sending_files, publishing]
 
 
 def comparable(text):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -184,6 +185,27 @@ def test_code_is_uploaded_only_within_the_tokens_projects(server, monkeypatch):
     ]
 
 
+def test_an_accounts_own_admin_chooses_no_folder_of_the_server(server, monkeypatch):
+    server.engine.create_account("shop")
+    monkeypatch.setenv("WHYFLOW_TOKEN", server.token("admin", "shop", name="admin"))
+    for command in ("run", "publish"):
+        assert data(command, write(GATED + "project: shop\n"), code=2)["error"]["code"] == "not_allowed"
+    assert server.engine.workflows() == []
+
+
+def test_a_file_whose_folder_the_server_lacks_is_refused(server):
+    Path("gone").mkdir()
+
+    def route(name, _):
+        if name == "run":
+            shutil.rmtree("gone")
+        return server.url, True
+
+    with relay(route) as far:
+        refused = data("run", write(GATED, "gone/flow.yaml"), "--server", far.url, code=2)
+    assert refused["error"]["code"] == "not_on_server"
+
+
 # Each command, and the least role that isn't refused for its role. {run} has failed in the project shop.
 COMMANDS = {
     "approver": ["pending"],
@@ -213,7 +235,13 @@ COMMANDS = {
     ],
     "publisher": [
         *("run refund -i invoice=INV-1 --detach", "retry {run} --plan", "rerun {run} --plan"),
-        *("retry --cause {cause} --plan", "publish refund@1", "disable refund", "enable refund"),
+        *(
+            "undo {run} --plan",
+            "retry --cause {cause} --plan",
+            "publish refund@1",
+            "disable refund",
+            "enable refund",
+        ),
     ],
     "admin": [
         *("show {run} --reveal", "conversation {run} {step}", "audit", "tools refund", "forget k"),

@@ -90,6 +90,10 @@ class Asking(Visit):
     def in_place(self, file: File) -> whyflow.Workflow:
         """A file that is to run where it stands, checked anew with this server's plugins and settings."""
         self.caller.must_be_allowed("upload")
+        if self.caller.projects is not None and self.engine.accounts(self.caller.projects):
+            # The caller chooses the folder, which the account would then open to its scripts.
+            message = "A token of a project that has an account can't run a file in a folder of the server."
+            raise whyflow.Refused(message, "Publish the project, and run it by name.", code="not_allowed")
         if not (os.path.isabs(file.path) and os.path.isdir(os.path.dirname(file.path))):
             raise whyflow.Refused(
                 f"{file.path} would run in its own folder, which the server doesn't have.",
