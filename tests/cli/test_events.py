@@ -25,3 +25,8 @@ def test_a_command_follows_its_run_until_another_sends_the_event(spawn):
     assert "It ends the wait of run" in sent and "resume" not in sent
     assert (process.communicate(timeout=PATIENCE)[0], process.returncode) == ("40\n", 0)
     assert "has already come" in call("emit", "paid:A 17", "--project", "shop").stdout
+
+
+def test_an_event_goes_to_the_project_of_the_folder(home):
+    write("project: shop", "whyflow.yaml")
+    assert [data("emit", "k", *words)["project"] for words in ([], ["--project", ""])] == ["shop", None]

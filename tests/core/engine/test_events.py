@@ -10,6 +10,8 @@ from tests.waiting import until
 from whyflow.runtime import outside_events, records
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Suspend
+from whyflow.runtime.runs.signals import take_signals
+from whyflow.testing import Person
 
 PAID = """
 steps:
@@ -41,14 +43,13 @@ def test_a_wait_says_what_it_is_for_and_ends_with_the_event(bench):
     )
     assert whyflow.parse_time(wait["expires_at"]) == pytest.approx(bench.clock.now() + 7 * 86400, abs=60)
     why = bench.engine.why(run.id)
-    assert why["headline"].count("paid waits for the event paid:1, until") + sum(
-        "paid waits for the event paid:1, until" in each for each in why["lines"]
-    )
+    assert any("paid waits for the event paid:1, until" in each for each in why["lines"])
     assert why["commands"] == ["whyflow emit paid:1 --data JSON"]
     assert bench.engine.pending() == []
 
     sent = bench.engine.emit("paid:1", {"amount": 5}, by="ada")
     assert (sent["first"], sent["runs"], sent["commands"]) == (True, [run.id], [f"whyflow resume {run.id}"])
+    assert [each["kind"] for each in bench.engine.pending()] == ["interrupted"]
     assert bench.engine.follow(run.id).output == {"amount": 5}
     assert any("received its event, which ada sent" in each["text"] for each in bench.engine.timeline(run.id))
     [entry] = bench.engine.audit(actions=["emit"])
@@ -168,8 +169,6 @@ def test_a_signal_that_overtakes_the_attempt_on_its_way_to_wait_is_not_lost(benc
     conclude = execution.conclude
 
     def after_the_signal(attempt, result):
-        from whyflow.runtime.runs.signals import take_signals
-
         take_signals(attempt.writer)
         conclude(attempt, result)
 
@@ -309,3 +308,19 @@ def test_a_plugin_gives_out_an_address_and_waits_for_it(bench):
     assert bench.engine.effects(run.id)[0]["output"] == "https://flows.example.com/callbacks/***"
     assert [bench.engine.call_back(address, each) for each in ("film.mp4", "other.mp4")] == [True, False]
     assert bench.engine.follow(run.id).output == "film.mp4"
+
+
+def test_the_kit_sends_events_and_a_crash_anywhere_loses_none(whyflow_kit):
+    def twice(value, ctx):
+        return [ctx.receive(each, f"{each}:{ctx.run_id}") for each in ("first", "second")]
+
+    whyflow_kit.use(Nodes("read", twice=twice))
+    whyflow_kit.replay_every_operation()
+    assert whyflow_kit.run_node("twice", 1, person=Person()).status == "waiting"
+    person = Person(events={"node": "news"})
+    assert whyflow_kit.run_node("twice", 1, person=person).output == ["news"] * 2
+    file = whyflow_kit.write(f"name: flow\n{PAID}")
+    outputs = [
+        trial.run(file, person=Person(events={"paid": 5})).output for trial in whyflow_kit.crash_sweep()
+    ]
+    assert len(outputs) > 4 and set(outputs) == {5}

@@ -7,15 +7,17 @@ import contextlib
 from whyflow import reports
 from whyflow.actions import next_steps, on
 from whyflow.contracts.deeds import Deed
+from whyflow.contracts.store import Claim, RunQuery, RunRow
 from whyflow.engine import audit
-from whyflow.engine.following import Following
 from whyflow.engine.users import current_user
 from whyflow.failures import NotFound, Refused
 from whyflow.runtime import callback_addresses, outside_events
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.outside_events import Payload
+from whyflow.runtime.workers.foreground import Follower
 from whyflow.runtime.workers.stalls import is_driven
+from whyflow.runtime.workers.worker import Worker
 from whyflow.times import time_text
 from whyflow.values import Json, as_json, fits
 from whyflow.words import size_text
@@ -24,9 +26,8 @@ from whyflow.words import size_text
 class Emitter:
     """Stores events from outside. The runs that wait for them go on with whoever drives them."""
 
-    def __init__(self, host: Host, following: Following) -> None:
+    def __init__(self, host: Host) -> None:
         self._host = host
-        self._following = following
 
     def emit(
         self, key: str, data: Json = None, *, project: str | None = None, by: str | None = None
@@ -39,11 +40,11 @@ class Emitter:
         id, payload = outside_events.event_id(project, key), self._payload(data)
         deed = Deed("emit", f"Sent the event {key}.", project=project, by=by)
         sent = outside_events.deliver(host, id, payload, by, new_id(), lambda: [audit.entry(host, deed)])
-        left = [row for row in sent.woken if row.driver == "command" and not is_driven(host, row)]
+        left = list(filter(self._is_unattended, sent.woken))
         for row in left:
-            # So that lists stop saying that it waits. The event is stored, whatever comes of this.
+            # The event is stored, whatever comes of this.
             with contextlib.suppress(Refused):
-                self._following.take_in(row)
+                self._tend(row)
         return {
             "key": key,
             "project": project,
@@ -60,6 +61,20 @@ class Emitter:
         if (id := callback_addresses.event_of(self._host, token.rpartition("/")[2])) is None:
             raise NotFound("There is no such callback address.")
         return outside_events.deliver(self._host, id, self._payload(data), "a callback", new_id()).first
+
+    def _is_unattended(self, row: RunRow) -> bool:
+        """Whether it belongs to the command line, and no command follows it."""
+        tree = RunQuery(tree=row.tree, ended=False)
+        return row.driver == "command" and not any(
+            is_driven(self._host, each) for each in self._host.store.runs(tree)
+        )
+
+    def _tend(self, row: RunRow) -> None:
+        """As a daemon would, so that it is listed as waiting to be resumed also where none runs."""
+        with Worker(self._host, visiting=True) as worker:
+            claim = Claim(holder=worker.holder, run=row.id, driver="command", dead=worker.dead_among([row]))
+            worker.claim(claim, role="tend")
+            Follower(worker, row).let_go()
 
     def _payload(self, data: Json) -> Payload:
         try:

@@ -65,7 +65,7 @@ def _services(host: Host) -> dict[str, Any]:
         Artifacts(host, lookup),
         Catalog(host),
         Audit(host),
-        Emitter(host, following),
+        Emitter(host),
         Once(host),
         stops := Stops(host, lookup, following),
         AccountAdmin(host, following, stops),
