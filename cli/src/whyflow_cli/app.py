@@ -23,6 +23,7 @@ _COMMANDS = {
     "Run": {
         "commands.running": "run resume cancel kill",
         "commands.repairing": "retry rerun",
+        "commands.backfilling": "backfill",
         "commands.undoing": "undo",
     },
     "Look": {

@@ -142,9 +142,24 @@ class Client(Protocol):
         detach: bool,
         on_start: OnStart | None,
     ) -> Run: ...
+    def backfill_plan(
+        self, name: str, first: str, last: str, *, parallel: int, newest_first: bool, again: bool
+    ) -> reports.BackfillPlan: ...
+    def backfill(
+        self,
+        name: str,
+        first: str,
+        last: str,
+        *,
+        parallel: int,
+        newest_first: bool,
+        again: bool,
+        consent: str | None,
+        detach: bool,
+    ) -> reports.BackfillReport: ...
     def follow(self, run: str) -> Run: ...
     def resume(self, run: str, *, detach: bool) -> Run: ...
-    def cancel(self, run: str, *, stopped: bool, detach: bool) -> Run: ...
+    def cancel(self, run: str, *, stopped: bool, detach: bool, follow: bool = ...) -> Run: ...
     def kill(self, run: str, step: str | None, *, detach: bool) -> Run: ...
 
     def stop(self) -> None:
@@ -227,6 +242,8 @@ class Client(Protocol):
         mode: str | None = ...,
         since: float | None = ...,
         before: str | None = ...,
+        with_inputs: Mapping[str, Json] | None = ...,
+        key: str | None = ...,
         limit: int,
         whole: bool,
     ) -> list[reports.Summary]: ...

@@ -178,6 +178,7 @@ JSON = Parsed("json", parse_json)
 DURATION = Parsed("duration", whyflow.parse_duration)
 TIME = Parsed("time", whyflow.parse_time)
 SINCE = Parsed("time|duration", _moment)
+PAIR = Parsed("key=value", _pair)
 COUNT = click.IntRange(1, 1_000_000)
 FILE = click.Path(readable=False)
 
@@ -211,7 +212,7 @@ input_option = click.option(
     "--input",
     "typed",
     multiple=True,
-    type=Parsed("key=value", _pair),
+    type=PAIR,
     help="An input, read as its declared type.",
 )
 inputs_option = click.option(

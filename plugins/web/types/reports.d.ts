@@ -2,6 +2,20 @@
 
 export type Json = unknown;
 
+export interface AccountReport {
+  project: string | null;
+  enabled: boolean;
+  secrets: Array<string>;
+  connections: Array<string>;
+  hosts: Array<string>;
+  by: string;
+  at: string;
+}
+
+export interface AccountList {
+  accounts: Array<AccountReport>;
+}
+
 export interface Action {
   kind: "why" | "show" | "effects" | "calls" | "approve" | "reject" | "answer" | "resolve" | "resume" | "cancel" | "retry" | "rerun" | "delete" | "run" | "publish" | "enable" | "serve" | "runs" | "plugins" | "amend" | "emit" | "undo";
   run?: string;
@@ -66,6 +80,43 @@ export interface AuditEntry {
 export interface AuditPage {
   entries: Array<AuditEntry>;
   next: string | null;
+}
+
+export interface BackfillReport {
+  workflow: string;
+  project: string | null;
+  parallel: number;
+  runs: Array<BackfillRun>;
+}
+
+export interface BackfillPlan {
+  workflow: string;
+  version: number;
+  project: string | null;
+  parallel: number;
+  times: Array<BackfillTime>;
+  needs_consent: boolean;
+  consent: string | null;
+  reasons: Array<string>;
+  lines: Array<string>;
+  line_parts: Array<LineReport>;
+  concerns: Array<string> | null;
+}
+
+export interface BackfillRun {
+  run: string | null;
+  scheduled_for: string;
+  date: string;
+  status: string;
+  new: boolean;
+}
+
+export interface BackfillTime {
+  scheduled_for: string;
+  date: string;
+  state: "new" | "failed" | "pruned" | "succeeded" | "under_way" | "declined";
+  earlier: string | null;
+  starts: boolean;
 }
 
 export interface BacktestReport {

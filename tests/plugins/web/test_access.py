@@ -70,6 +70,8 @@ ROUTES = [
     ("POST workflows/{name}/runs", "operator", 201, {"inputs": {"invoice": "INV-GUEST"}, "mode": "test"}),
     ("POST workflows/{name}/backtest", "operator", 200, {"version": 1}),
     ("POST workflows/{name}/backtest", "admin", 200, {"text": "name: refund\nsteps: [{id: a, set: 1}]"}),
+    ("POST workflows/{name}/backfill-plan", "publisher", 200, {"from": "2999-01-01", "to": "2999-01-01"}),
+    ("POST workflows/{name}/backfill", "publisher", 201, {"from": "2999-01-01", "to": "2999-01-01"}),
     ("POST workflows/{name}/publish", "publisher", 200, {"version": 1}),
     ("POST workflows/{name}/disable", "publisher", 200, None),
     ("POST workflows/{name}/enable", "publisher", 200, None),

@@ -14,6 +14,7 @@ from whyflow_cli.display.screen import Screen
 from whyflow_cli.following import print_value
 from whyflow_cli.options import (
     COUNT,
+    PAIR,
     SINCE,
     completing,
     item_option,
@@ -40,6 +41,8 @@ _POLL_SECONDS = 0.1
 )
 @click.option("--mode", type=click.Choice(["live", "test"]), help="Only live runs, or only test runs.")
 @click.option("--since", type=SINCE, help="Only runs active since, such as 2h or 2030-01-31.")
+@click.option("-i", "--input", "inputs", multiple=True, type=PAIR, help="Only runs with this input.")
+@click.option("--key", metavar="KEY", help="Only the run that was started with this key.")
 @click.option("--limit", type=COUNT, default=20, show_default=True, metavar="N", help="At most this many.")
 @click.option("--before", metavar="RUN", shell_complete=completing("runs"), help="Only older runs.")
 @click.option("--by-cause", is_flag=True, help="Group the failed runs that no retry has mended.")
@@ -51,6 +54,8 @@ def runs(
     statuses: tuple[str, ...],
     mode: str | None,
     since: float | None,
+    inputs: tuple[tuple[str, str], ...],
+    key: str | None,
     limit: int,
     before: str | None,
     by_cause: bool,
@@ -58,9 +63,9 @@ def runs(
 ) -> None:
     """List runs, newest first."""
     if by_cause:
-        if statuses or mode or before:
+        if statuses or mode or before or inputs or key:
             raise click.UsageError(
-                "--by-cause lists failed live runs, and takes no --status, --mode or --before."
+                "--by-cause lists failed live runs, and takes no --status, --mode, --before, -i or --key."
             )
         groups = client.runs_by_cause(workflow=workflow, since=since)
         present(groups[:limit], causes.groups, as_json, "No failed run is left to mend.")
@@ -74,10 +79,12 @@ def runs(
         mode=mode,
         since=since,
         before=before,
+        with_inputs=dict(inputs),
+        key=key,
         limit=limit + 1,
         whole=as_json,
     )
-    filtered = any([workflow, wanted, mode, since, before])
+    filtered = any([workflow, wanted, mode, since, before, inputs, key])
     empty = "No run matches." if filtered else "There are no runs yet. Start one: whyflow run FILE"
     present(found[:limit], views.listing, as_json, empty)
     if len(found) > limit:

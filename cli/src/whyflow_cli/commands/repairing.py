@@ -176,7 +176,10 @@ def _exit_code(outcome: reports.CauseOutcome, detach: bool) -> Exit:
 
 
 def ask_consent(
-    plan: reports.PlanReport | reports.CausePlan | reports.UndoPlan, only_plan: bool, yes: bool, as_json: bool
+    plan: reports.PlanReport | reports.CausePlan | reports.UndoPlan | reports.BackfillPlan,
+    only_plan: bool,
+    yes: bool,
+    as_json: bool,
 ) -> str | None:
     """Show the plan, and ask if need be. The consent is to this plan, in case it changes meanwhile."""
     if only_plan:

@@ -8,6 +8,7 @@ from whyflow_cli.client import Client
 from whyflow_cli.following import follow, follow_new
 from whyflow_cli.options import (
     TakesInputs,
+    completing,
     definition_of,
     detach_option,
     input_option,
@@ -77,22 +78,27 @@ def resume(client: Client, run: str, detach: bool, as_json: bool) -> None:
 
 
 @click.command()
-@run_argument
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, shell_complete=completing("runs"))
 @click.option("--stopped", is_flag=True, help="For a held run: its earlier work is no longer running.")
 @yes_option
 @detach_option
 @json_option
 @pass_client
-def cancel(client: Client, run: str, stopped: bool, yes: bool, detach: bool, as_json: bool) -> None:
-    """Stop a run once its steps under way have finished.
+def cancel(
+    client: Client, runs: tuple[str, ...], stopped: bool, yes: bool, detach: bool, as_json: bool
+) -> None:
+    """Stop runs once their steps under way have finished.
 
     Nothing is undone, and `finally` still runs. For a held run it asks first.
     """
-    found = client.get(run)
-    if found.status == "held":
-        confirm(
-            f"Run {found.id} is held, and its earlier work may have had effects. Cancel it?", yes, as_json
-        )
+    named = {each.id: each for each in map(client.get, runs)}
+    for id in (id for id, each in named.items() if each.status == "held"):
+        confirm(f"Run {id} is held, and its earlier work may have had effects. Cancel it?", yes, as_json)
+    if len(runs) > 1:
+        from whyflow_cli.cancelling import cancel_several
+
+        cancel_several(client, list(named.values()), stopped=stopped, detach=detach, as_json=as_json)
+    [found] = named.values()
     follow(
         client,
         found.id,

@@ -7,7 +7,7 @@ from whyflow_cli.display.lines import BLANK, Span, View, bold, command, dim, joi
 from whyflow_cli.views.words import CROSS, TICK, count
 
 
-def plan(found: reports.PlanReport | reports.CausePlan | reports.UndoPlan) -> View:
+def plan(found: reports.PlanReport | reports.CausePlan | reports.UndoPlan | reports.BackfillPlan) -> View:
     for each in found["line_parts"]:
         if each["kind"] == "title":
             yield line(bold(each["text"]), lead=Span("↻ ", "blue"))

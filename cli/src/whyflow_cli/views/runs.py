@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeGuard
 
-from whyflow import reports
+from whyflow import reports, to_text
 from whyflow_cli.display.lines import BLANK, Block, Part, Span, View, command, dim, indented, joined, line
 from whyflow_cli.display.tables import facts, table
 from whyflow_cli.views import cards
@@ -31,6 +31,8 @@ from whyflow_cli.views.words import (
 _MOST = 10
 _LEVELS = {"info": "", "warning": "yellow", "error": "red"}
 
+_FOR = 24
+
 
 def listing(runs: list[reports.Summary]) -> View:
     rows = (
@@ -38,6 +40,7 @@ def listing(runs: list[reports.Summary]) -> View:
             Span(run["id"], "cyan"),
             Span("✓ handled failures", "yellow") if cards.went_on(run) else status_of(run["status"]),
             workflow_of(run),
+            _stands_for(run),
             dim(ago(run["created_at"])),
             took(run["active_seconds"]) if run["started_at"] else None,
             money(run["cost_usd"]),
@@ -46,8 +49,22 @@ def listing(runs: list[reports.Summary]) -> View:
         for run in runs
     )
     yield table(
-        rows, ["run", "status", "workflow", "started", "worked", "cost", "why"], numbers={4, 5}, fit="cut"
+        rows,
+        ["run", "status", "workflow", "for", "started", "worked", "cost", "why"],
+        numbers={5, 6},
+        fit="cut",
     )
+
+
+def _stands_for(run: reports.Summary) -> str:
+    """The time of its schedule, led by `run.date` if that is another day than in UTC; or else its inputs."""
+    if moment := run["scheduled_for"]:
+        time = f"{moment[11:19].removesuffix(':00')} UTC"
+        return f"{run['date']} {time}" if moment.startswith(run["date"]) else f"{run['date']} ({time})"
+    inputs = run["inputs"] if isinstance(run["inputs"], dict) else {}
+    plain = ((name, each) for name, each in inputs.items() if not isinstance(each, dict | list | None))
+    text = " ".join(" ".join(f"{name}={to_text(each)[:_FOR]}" for name, each in plain).split())
+    return text if len(text) <= _FOR else f"{text[: _FOR - 1]}…"
 
 
 def whole(run: reports.RunReport) -> View:

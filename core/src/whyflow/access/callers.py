@@ -34,6 +34,8 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
     "run_live": ("publisher", "A live run"),
     "run_other_version": ("admin", "A live run of a version that is not the live one"),
     "read_file": ("admin", "Reading a workflow's file again"),
+    "backfill": ("publisher", "A backfill"),
+    "filter_by_value": ("operator", "Filtering by an input or a key"),
     "publish": ("publisher", "Changing the live version"),
     "enable": ("publisher", "Enabling triggers"),
     "disable": ("publisher", "Disabling triggers"),

@@ -161,6 +161,10 @@ class Access:
         self.version(name, number)
         return name if number is None else f"{name}@{number}"
 
+    def backfill(self, name: str) -> str:
+        """Gives the name, once the caller is found able to run the live version's past times."""
+        return self.version(name, None, "backfill")["workflow"]
+
     def repeat(self, run: str, version: int | str | None, mode: str | None = None) -> int | str | None:
         """As `start`, for a retry or rerun. It gives the version to ask the engine for."""
         summary = self.run(run, "repeat")

@@ -18,6 +18,7 @@ from whyflow_web.routes import (
     actions,
     artifacts,
     audit,
+    backfills,
     calls,
     causes,
     events,
@@ -84,7 +85,19 @@ def _api() -> APIRouter:
         responses={"4XX": {"model": Error, "description": "Refused. Nothing was changed."}},
     )
     api.add_api_route("/me", get_me, tags=["access"])
-    for module in (runs, artifacts, actions, causes, calls, events, audit, accounts, overview, workflows):
+    for module in (
+        runs,
+        artifacts,
+        actions,
+        causes,
+        calls,
+        events,
+        audit,
+        backfills,
+        accounts,
+        overview,
+        workflows,
+    ):
         api.include_router(module.router)
     return api
 

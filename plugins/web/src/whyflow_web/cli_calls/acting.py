@@ -251,3 +251,35 @@ def _version_for_cause(visit: Asking, cause: str, typed: str | None) -> int | st
         hint = "`whyflow runs --by-cause` lists them."
         raise whyflow.NotFound(f"No failed run is left with the cause {cause}.", hint)
     return [_version(visit, run, typed) for run in runs][-1]
+
+
+@reads
+def backfill_plan(
+    visit: Asking, name: str, first: str, last: str, parallel: int, newest_first: bool, again: bool
+) -> reports.BackfillPlan:
+    return visit.engine.backfill_plan(
+        visit.backfill(name), first, last, parallel=parallel, newest_first=newest_first, again=again
+    )
+
+
+@acts
+def backfill(
+    visit: Asking,
+    name: str,
+    first: str,
+    last: str,
+    parallel: int,
+    newest_first: bool,
+    again: bool,
+    consent: str | None,
+) -> reports.BackfillReport:
+    return visit.engine.backfill(
+        visit.backfill(name),
+        first,
+        last,
+        parallel=parallel,
+        newest_first=newest_first,
+        again=again,
+        consent=consent,
+        detach=True,
+    )

@@ -67,8 +67,14 @@ def runs(
     mode: str | None = None,
     since: float | None = None,
     before: str | None = None,
+    with_inputs: dict[str, Json] | None = None,
+    key: str | None = None,
 ) -> list[reports.Summary]:
+    if with_inputs or key is not None:
+        visit.caller.must_be_allowed("filter_by_value")
     return visit.engine.runs(
+        with_inputs=with_inputs,
+        key=key,
         workflow=visit.named(workflow),
         statuses=statuses,
         mode=mode,

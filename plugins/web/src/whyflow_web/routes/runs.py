@@ -28,11 +28,19 @@ def list_runs(
     status: Statuses = None,
     mode: Mode | None = None,
     since: Since = None,
+    input: Annotated[list[str] | None, Query(description="NAME=VALUE. May be repeated.")] = None,
+    key: Annotated[str | None, Query(description="The one that it was started with.")] = None,
     cursor: Annotated[str | None, Query(description="`next` of the page before.")] = None,
     limit: Limit = 50,
 ) -> results.RunPage:
     """Newest first. Large inputs and outputs are null, and such a run is `partial`."""
+    if input or key:
+        visit.caller.must_be_allowed("filter_by_value")
+    if any("=" not in each for each in input or ()):
+        raise whyflow.Refused("Write an input as NAME=VALUE.", code="invalid")
     runs = visit.engine.runs(
+        with_inputs=dict(each.split("=", 1) for each in input or ()),
+        key=key or None,
         workflow=visit.listed(workflow) if workflow else None,
         statuses=status or (),
         mode=mode,
