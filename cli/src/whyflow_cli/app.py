@@ -37,6 +37,7 @@ _COMMANDS = {
     },
     "Operate": {
         "commands.managing": "publish workflows versions diff delete prune",
+        "commands.accounts": "account",
         "commands.auditing": "audit",
         "local.serve": "serve",
         "remote.trusting": "trust",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from whyflow.engine import Engine, Run
@@ -27,6 +27,7 @@ class Kit:
         self.clock = FakeClock()
         self._plugins: list[object] = []
         self._engine: Engine | None = None
+        self._project: str | None = None
 
     @property
     def engine(self) -> Engine:
@@ -41,6 +42,13 @@ class Kit:
         for each in self.engine.plugins():
             if each["error"] and each["distribution"] is None:
                 raise AssertionError(f"The plugin {each['name']} is broken. {each['error']}")
+
+    def confine(
+        self, *, secrets: Sequence[str] = (), connections: Sequence[str] = (), hosts: Sequence[str] = ()
+    ) -> None:
+        """From now on, `run_node` runs under an account with these grants, that of the project `kit`."""
+        self._project = "kit"
+        self.engine.create_account("kit", secrets=secrets, connections=connections, hosts=hosts, replace=True)
 
     def replay_every_operation(self) -> None:
         """From now on, call each node again from the top after every one of its context operations."""
@@ -91,6 +99,7 @@ class Kit:
         """
         workflow = {
             "name": "node",
+            **({"project": self._project} if self._project else {}),
             "inputs": {name: {"format": "file"} for name in files or {}},
             "connections": dict(connections or {}),
             "steps": [{"id": "node", node_type: config, **step}],

@@ -187,6 +187,34 @@ def disable(visit: Asking, name: str) -> reports.SwitchReport:
     return visit.engine.disable(name)
 
 
+@acts
+def create_account(
+    visit: Asking, project: str, secrets: list[str], connections: list[str], hosts: list[str], replace: bool
+) -> reports.AccountReport:
+    visit.caller.must_govern_accounts()
+    return visit.engine.create_account(
+        project, secrets=secrets, connections=connections, hosts=hosts, replace=replace
+    )
+
+
+@reads
+def accounts(visit: Asking) -> list[reports.AccountReport]:
+    visit.caller.must_be_allowed("read_accounts")
+    return visit.engine.accounts(visit.caller.projects)
+
+
+@acts
+def disable_account(visit: Asking, project: str) -> reports.AccountReport:
+    visit.caller.must_govern_accounts()
+    return visit.engine.disable_account(project)
+
+
+@acts
+def enable_account(visit: Asking, project: str) -> reports.AccountReport:
+    visit.caller.must_govern_accounts()
+    return visit.engine.enable_account(project)
+
+
 @reads
 def plugins(visit: Asking) -> list[reports.PluginReport]:
     return visit.engine.plugins()
