@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from whyflow.journal import events as ev
+from whyflow.journal.state import RunState
 from whyflow.journal.units import Frame, Loop, Unit, add_costs
 from whyflow.values import Json
 from whyflow.workflow.definition import Step
@@ -45,6 +46,17 @@ def overview(group: Unit, step: Step, units: list[Unit]) -> Unit:
     if group.phase == "ended":
         whole.phase, whole.ended_at = "ended", max(each.ended_at or 0.0 for each in units)
         _sum_up(whole, loop, group)
+    return whole
+
+
+def in_every_round(state: RunState, unit: Unit) -> Unit:
+    """A step as `find_unit` gives it, with the earlier rounds of its groups too."""
+    top, *lineage = state.workflow.lineage(unit.step.id)
+    if not any(each.repeat for each in (top, *lineage)[:-1]):
+        return unit
+    group = state.steps[top.id]
+    whole = overview(group, unit.step, list(units_below(group, lineage, every_round=True)))
+    whole.ending, whole.failure = unit.ending, unit.failure
     return whole
 
 

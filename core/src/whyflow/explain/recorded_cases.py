@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from whyflow.explain.lookup import every_step
-from whyflow.explain.overviews import overview, units_below
+from whyflow.explain.overviews import in_every_round
 from whyflow.journal.artifact_values import shaped_in
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
@@ -26,7 +26,7 @@ def recorded_case(
     `maker` gives the unit that did a unit's work: itself, or for a reused one that of an earlier run.
     """
     assert state.ended is not None
-    units = [_in_every_round(state, unit) for unit in every_step(state) if unit.step.id in target.by_id]
+    units = [in_every_round(state, unit) for unit in every_step(state) if unit.step.id in target.by_id]
     certain = _certain(state)
     failures = {
         unit.step.id: unit.failure.code
@@ -42,17 +42,6 @@ def recorded_case(
         "expect": _expect(state, [unit for unit in units if unit.step.id in certain], maker),
     }
     return {key: value for key, value in case.items() if value}, list(_remarks(case, mocked))
-
-
-def _in_every_round(state: RunState, unit: Unit) -> Unit:
-    top, *lineage = state.workflow.lineage(unit.step.id)
-    if not any(each.repeat for each in (top, *lineage)[:-1]):
-        return unit
-    whole = overview(
-        state.steps[top.id], unit.step, list(units_below(state.steps[top.id], lineage, every_round=True))
-    )
-    whole.ending, whole.failure = unit.ending, unit.failure
-    return whole
 
 
 def _certain(state: RunState) -> set[str]:

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from whyflow.engine.backtest.changes import texts_in
-from whyflow.expressions import Expression, Scope, Unavailable, evaluate, expressions_in, parse_bare
+from whyflow.expressions import (
+    GROUP_KEYS,
+    Expression,
+    Scope,
+    Unavailable,
+    evaluate,
+    expressions_in,
+    parse_bare,
+)
 from whyflow.failures import Failure
 from whyflow.values import Json, Keys, dig, same
 from whyflow.workflow.definition import Step
@@ -21,11 +29,13 @@ def templates(value: Json) -> Written:
 
 
 def written(step: Step | None, part: str) -> Written:
-    """The expressions that one move of a step evaluates: its `if`, `for_each`, `repeat` or `request`."""
+    """The expressions that a step's move evaluates: its `if`, `for_each`, `repeat`, `output` or `request`."""
     if step is None:
         return {}
     if part == "request":
         return templates([step.config, step.idempotency_key])
+    if part == "output":
+        return templates(step.output)
     repeat = [step.repeat.until, step.repeat.collect] if step.repeat else []
     sources = {"if": [step.condition], "for_each": [step.for_each], "repeat": repeat}[part]
     return {(index,): (source, [parse_bare(source)]) for index, source in enumerate(sources) if source}
@@ -66,6 +76,8 @@ def _at(scope: Scope, path: Keys) -> Json:
     if path[:1] != ("steps",):
         root = scope.roots.get(str(path[0])) if path else None
         return None if isinstance(root, Unavailable) else dig(root, path[1:])
+    if len(path) > 2 and path[2] in GROUP_KEYS:
+        return dig(scope.group(str(path[1])), path[2:])
     if len(path) < 2 or (step := scope.step(str(path[1]))) is None:
         return None
     fields = {"output": step.output, "status": step.status, "failure": step.failure_value}

@@ -7,6 +7,8 @@ from whyflow.engine.backtest.findings import Finding
 from whyflow.engine.backtest.recording import requests_of
 from whyflow.engine.backtest.stage import Stage
 from whyflow.explain.differences import differences
+from whyflow.explain.lookup import every_step
+from whyflow.explain.overviews import Overview, in_every_round
 from whyflow.expressions import Rendered, path_name, value_text
 from whyflow.failures import FailureRecord
 from whyflow.journal.scope import look_up
@@ -34,18 +36,24 @@ def deduplicated(unit: Unit) -> bool:
 def now_runs(stage: Stage, unit: Unit, old: Unit | None) -> None:
     """The record has no such request."""
     does = "ask for approval" if unit.step.gate else "run"
-    before = stage.old(unit.step.id)
-    if before is None or before.step.type != unit.step.type:
+    before, around = stage.recording.state.workflow.by_id.get(unit.step.id), [unit, *unit.enclosing()]
+    if before is None or (before.type, before.group) != (unit.step.type, unit.step.group):
         stage.stick(unit, "new", f"would {does if unit.step.gate else 'run a new step'}")
     elif old is not None and old.failure is not None and len(unit.rounds) >= len(old.rounds):
         stage.stick(unit, "runs", f"would {does}, and no longer fail as it did", old.failure.cause)
-    elif unit.rounds:
+    elif unit.rounds or (old is None and any(each.frame.round > 1 for each in around)):
         stage.stick(unit, "runs", "would make another round")
-    elif old is None and before.loop is not None:
+    elif any(_is_another_item(stage, each) for each in around):
         stage.stick(unit, "runs", f"would {does} for another item")
     else:
-        decided = unit if unit.condition else stage.state.steps[unit.step.id]
+        tested = (each for part in around for each in (part, part.whole) if each.condition)
+        decided = next(tested, unit.whole)
         _give_reason(stage, stage.stick(unit, "runs", f"would now {does}"), decided)
+
+
+def _is_another_item(stage: Stage, unit: Unit) -> bool:
+    whole = stage.old(unit.whole)
+    return whole is not None and whole.loop is not None and stage.old(unit) is None
 
 
 def sends_another(
@@ -61,7 +69,9 @@ def sends_another(
 
 def waits_otherwise(stage: Stage, unit: Unit, old: Rendered | None, new: Rendered) -> None:
     if old is None:
-        stage.find("runs" if stage.old(unit.step.id) else "new", unit, "would now wait")
+        stage.find(
+            "runs" if unit.step.id in stage.recording.state.workflow.by_id else "new", unit, "would now wait"
+        )
     else:
         stage.find("changed", unit, "would wait for another time", _contrast(stage, unit, old, new)[1])
 
@@ -77,7 +87,8 @@ def _contrast(stage: Stage, unit: Unit | None, old: Rendered, new: Rendered) -> 
                 return f"value of {field}", "such values are never shown"
             before, after = before | {field: None}, after | {field: None}
     found, more = differences(before, after, 20)
-    masks = [each.step.mask for each in (unit, unit and stage.old(unit.step.id)) if each]
+    known = stage.recording.state.workflow.by_id
+    masks = [each.mask for each in (unit.step, known.get(unit.step.id)) if each] if unit else []
     if not found or any(mask and mask.everything for mask in masks):
         return whole, "a masked value differs"
     first = found[0]
@@ -91,8 +102,10 @@ def _contrast(stage: Stage, unit: Unit | None, old: Rendered, new: Rendered) -> 
 
 def _give_reason(stage: Stage, finding: Finding, unit: Unit) -> None:
     """Say what decided whether the unit runs."""
+    if isinstance(unit, Overview):
+        unit = next((each for each in unit.parts if each.skip), unit.parts[0])
     if unit.skip is not None and unit.skip.step is not None:
-        other = stage.state.steps[unit.skip.step]
+        other = unit.beside(unit.skip.step)
         finding.detail = f"{other.step.id} would end as {other.ending}"
     elif (condition := unit.condition) is not None:
         words = "; ".join(part.text for part in condition.parts if part.result is not None)
@@ -106,12 +119,12 @@ def _give_reason(stage: Stage, finding: Finding, unit: Unit) -> None:
 
 def note_end(stage: Stage, unit: Unit) -> None:
     """A step or item has ended."""
-    old = stage.old(unit.step.id, unit.item)
+    old = stage.old(unit)
     if old is None or _result(old) != _result(unit) or not same(_values(old), _values(unit)):
         stage.changed.add(unit.step.id)
-    if unit.loop is not None:
-        return
     then = old.failure if old and old.ending == "failed" else None
+    if unit.loop is not None or ((told := unit.failure or then) and told.step != unit.step.id):
+        return  # Its items or steps tell of that.
     if unit.ending == "failed" and unit.failure and not same_failure(then, unit.failure):
         stage.find("fails", unit, "would fail", unit.failure.cause)
     elif then is not None and unit.ending == "succeeded":
@@ -129,20 +142,27 @@ def _values(unit: Unit) -> Json:
 def note_rest(stage: Stage) -> None:
     """The play is over: tell of the requests that weren't made again, the run's end, and what is unknown."""
     fails = any(each.kind == "fails" for each in stage.findings)
-    for old in stage.recording.state.steps.values():
-        unit = stage.state.steps.get(old.step.id)
+    recorded, units = stage.recording.state, {unit.step.id: unit for unit in every_step(stage.state)}
+    for old in (in_every_round(recorded, each) for each in every_step(recorded) if not each.step.is_group):
+        unit = units.get(old.step.id)
         # That nothing more runs after a failure goes without saying.
         if unit is None or (unit.phase == "ended" and (not fails or unit.ending in ("succeeded", "skipped"))):
             _note_dropped(stage, old, unit)
     _note_outcome(stage, fails)
-    undecided = [step for step, unit in stage.state.steps.items() if unit.phase != "ended"]
+    undecided = [step for step, unit in units.items() if unit.phase != "ended"]
     for stuck, finding in stage.stuck.items():
         if finding is not None:
-            below = stage.state.graph.downstream(stuck.step.id) if stuck else set(undecided)
+            below = _below(stage, stuck) if stuck else set(undecided)
             final = stuck is not None and not stuck.step.final
             finding.unknown += [
-                step for step in undecided if step in below or (final and stage.state.steps[step].step.final)
+                step for step in undecided if step in below or (final and units[step].step.final)
             ]
+
+
+def _below(stage: Stage, unit: Unit) -> set[str]:
+    workflow = stage.state.workflow
+    later = stage.state.graph.downstream(*(each.id for each in workflow.lineage(unit.step.id)))
+    return {each.id for step in later for each in workflow.family(step)}
 
 
 def _note_dropped(stage: Stage, old: Unit, unit: Unit | None) -> None:
@@ -152,7 +172,8 @@ def _note_dropped(stage: Stage, old: Unit, unit: Unit | None) -> None:
     if step.type in _SILENT or (unit is not None and unit.reused):
         return
     made = [each for each in (old.loop.units if old.loop else [old]) if requests_of(each)]
-    if unit is not None and unit.loop is not None and unit.carried is not None:
+    top = stage.state.steps.get(stage.recording.state.workflow.lineage(step.id)[0].id)
+    if top is not None and top.carried is not None:
         made = [each for each in made if not each.reused]
     dropped = [each for each in made if stage.repeated.get(each, 0) < requests_of(each)]
     if not dropped:
@@ -161,7 +182,7 @@ def _note_dropped(stage: Stage, old: Unit, unit: Unit | None) -> None:
     finding = Finding("skips", step.id, f"would no longer {does}")
     if unit is None:
         finding.detail = "the step is gone"
-    elif dropped[0] in stage.repeated:
+    elif dropped[0] in stage.repeated or _is_in_dropped_round(dropped[0], unit):
         finding.does = "would make fewer rounds"
     elif unit.loop is not None and len(dropped) < len(made):
         finding.does += " for some items"
@@ -169,6 +190,10 @@ def _note_dropped(stage: Stage, old: Unit, unit: Unit | None) -> None:
     else:
         _give_reason(stage, finding, unit)
     stage.findings.append(finding)
+
+
+def _is_in_dropped_round(old: Unit, unit: Unit) -> bool:
+    return unit.ending == "succeeded" and any(each.frame.round > 1 for each in (old, *old.enclosing()))
 
 
 def _note_outcome(stage: Stage, fails: bool) -> None:

@@ -8,9 +8,10 @@ import attrs
 
 from whyflow.expressions import Scope
 from whyflow.failures import FailureRecord
+from whyflow.items import Item
 from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import as_list
-from whyflow.journal.scope import View
+from whyflow.journal.scope import View, frame_of
 from whyflow.journal.units import AttemptState, Unit
 from whyflow.values import Json
 
@@ -38,10 +39,11 @@ class Recording:
         self.state = view.state
         self.turns: dict[type[ev.Event], int] = {}
         self.stops: list[tuple[int, ev.StopRequested]] = []
-        self.waited: set[tuple[str, int | None]] = set()
-        self._places: dict[tuple[str, int | None, Moment, int], int] = {}
+        self.timeouts: list[tuple[int, ev.GroupTimedOut]] = []
+        self.waited: set[tuple[str, Item]] = set()
+        self._places: dict[tuple[str, Item, Moment, int], int] = {}
         self._attempts: dict[tuple[Unit, int], list[AttemptState]] = {}
-        rounds: dict[tuple[str, int | None], int] = {}
+        rounds: dict[tuple[str, Item], int] = {}
         for place, event in enumerate(self.state.events):
             if isinstance(event, ev.UnitEvent):
                 self._note(place, event, rounds)
@@ -55,7 +57,7 @@ class Recording:
             self.turns.pop(ev.RunEnded, None)
         self.finished = ev.RunEnded in self.turns
 
-    def _note(self, place: int, event: ev.UnitEvent, rounds: dict[tuple[str, int | None], int]) -> None:
+    def _note(self, place: int, event: ev.UnitEvent, rounds: dict[tuple[str, Item], int]) -> None:
         if isinstance(event, ev.ResultCarried | ev.CheckpointCarried):
             return
         unit = event.step, event.item
@@ -66,6 +68,8 @@ class Recording:
             self._places.setdefault((*unit, "request", rounds.get(unit, 1)), place)
         elif isinstance(event, ev.AttemptWaiting):
             self.waited.add(unit)
+        elif isinstance(event, ev.GroupTimedOut):
+            self.timeouts.append((place, event))
         elif isinstance(event, ev.RoundEnded):
             self._places[*unit, "answer", rounds.get(unit, 1)] = place
             rounds[unit] = rounds.get(unit, 1) + 1
@@ -101,7 +105,7 @@ class Recording:
             Answer(unit.output, unit.failure, artifacts) if unit.ending in ("succeeded", "failed") else None
         )
 
-    def as_then(self, scope: Scope, unit: Unit | None, round: int) -> Scope:
+    def as_then(self, scope: Scope, unit: Unit | None, round: int, *, at_end: bool = False) -> Scope:
         """A scope of the ended run, with the roots that have moved on as the unit saw them in that round."""
         for each, state in ((scope, self.state), (scope.shown, self.view.shown)):
             if each is None:
@@ -109,6 +113,9 @@ class Recording:
             each.roots = roots = dict(each.roots)
             if unit is None or not unit.step.final:
                 roots["run"] = state.run_value
+            if unit is not None and at_end and unit.inner is not None:
+                frame = frame_of(state, state.unit(unit.step.id, unit.item), round)
+                each.step, each.group, each.lenient = frame.find, frame.roots, True
             if unit is not None and unit.step.repeat is not None:
                 outputs = [done.output for done in state.unit(unit.step.id, unit.item).rounds[:round][-2:]]
                 roots["output"] = outputs.pop() if round <= len(unit.rounds) else None

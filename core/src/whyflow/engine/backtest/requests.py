@@ -15,6 +15,7 @@ from whyflow.engine.backtest.scripts import may_run_scripts, stops_at_script
 from whyflow.engine.backtest.stage import REPLACES_MASKED, Stage, stand_in
 from whyflow.expressions import Rendered, Scope, Unavailable, render, render_key
 from whyflow.failures import Failure, FailureRecord
+from whyflow.items import Item
 from whyflow.journal import events as ev
 from whyflow.journal.reading import over_limit, skip_after, template_of, too_late_to_skip
 from whyflow.journal.units import Unit
@@ -23,6 +24,8 @@ from whyflow.workflow.definition import Step, Workflow
 
 # Plays a recorded child run through a workflow, with these inputs.
 PlayChild: TypeAlias = Callable[[str, Workflow, Rendered], Stage | None]
+
+_EARLIER_ROUNDS = "its rounds were made in the run that this one retries"
 
 
 @attrs.define
@@ -47,7 +50,7 @@ class NodeRequest:
         return alike and same(self.config.value, other.config.value)
 
 
-def _request(workflow: Workflow, step: Step, item: int | None, scope: Scope) -> NodeRequest:
+def _request(workflow: Workflow, step: Step, item: Item, scope: Scope) -> NodeRequest:
     field = step.type
     try:
         request = NodeRequest(render(template_of(workflow, step.config), scope))
@@ -76,7 +79,7 @@ class Requests:
 
     def launch(self, unit: Unit) -> None:
         stage, step, round = self._stage, unit.step, len(unit.rounds) + 1
-        if not stage.may_evaluate(unit, "request", unit.item):
+        if not stage.may_evaluate(unit, "request"):
             return
         secrets: list[str] = []
 
@@ -84,8 +87,11 @@ class Requests:
             secrets.append(name)
             return stand_in(name)
 
-        then, now = stage.scopes(unit, unit.item, secret)
-        new, old = _request(stage.state.workflow, step, unit.item, now), stage.old(step.id, unit.item)
+        then, now = stage.scopes(unit, None, secret)
+        new, old = _request(stage.state.workflow, step, unit.item, now), stage.old(unit)
+        if old is not None and any(group.reused and group.step.repeat for group in old.enclosing()):
+            stage.cannot_tell(unit, _EARLIER_ROUNDS)
+            return
         reads_secret = bool(secrets)
         before = None
         if old is not None and then is not None and old.step.type == step.type and _came_to(old, round):
@@ -120,17 +126,17 @@ class Requests:
     def _replaces_masked_result(self, unit: Unit) -> bool:
         """The steps that pass the value on would tell whether it is the masked one."""
         stage, step = self._stage, unit.step
-        old = stage.old(step.id)
-        if old is None or not stage.gave_masked(step.id):
+        old = self._recording.state.workflow.by_id.get(step.id)
+        if old is None or not stage.gave_masked(unit):
             return False
-        if old.step.type != step.type or (old.step.for_each is None) != (step.for_each is None):
+        if old.type != step.type or (old.for_each is None) != (step.for_each is None):
             return True
         # With a recorded counterpart, `may_evaluate` has judged the expressions that are replaced.
-        return stage.old(step.id, unit.item) is None and not same(old.step.config, step.config)
+        return stage.old(unit) is None and not same(old.config, step.config)
 
     def _is_as_then(self, unit: Unit, old: Unit) -> bool:
         stage = self._stage
-        read_alike = not stage.inputs and stage.changed.isdisjoint(unit.step.reads) and unit.item == old.item
+        read_alike = stage.reads_alike(unit) and unit.item == old.item
         read_alike = read_alike and same(stage.state.workflow.vars, self._recording.state.workflow.vars)
         return read_alike and same(old.step.config, unit.step.config)
 
@@ -139,7 +145,7 @@ class Requests:
         self._stage.record(ev.AttemptStarted(*here, "none", config.value, reads=config.reads))
         self._endings[unit] = ending
 
-    def _here(self, unit: Unit) -> tuple[float, str, int | None]:
+    def _here(self, unit: Unit) -> tuple[float, str, Item]:
         return self._stage.state.created.at, unit.step.id, unit.item
 
     def _note_repeated(self, unit: Unit, old: Unit) -> None:
@@ -151,7 +157,7 @@ class Requests:
             record = FailureRecord.of(failure, unit.step.id, unit.item)
             self._start(unit, NodeRequest(), lambda: self._end_anew(unit, failure=record))
         else:
-            stage.record(ev.StepSkipped(*self._here(unit), skip_after(stage.state.steps[missing.step])))
+            stage.record(ev.StepSkipped(*self._here(unit), skip_after(unit.beside(missing.step))))
 
     def _end_anew(self, unit: Unit, output: Json = None, failure: FailureRecord | None = None) -> None:
         ended = ev.AttemptEnded(*self._here(unit), "failed" if failure else "succeeded", output, failure)
@@ -229,7 +235,7 @@ class Requests:
             self._stage.record(old.carried, shown)
             self._stage.record(ev.StepReused(*self._here(unit)))
         else:
-            self._stage.cannot_tell(unit, "its rounds were made in the run that this one retries")
+            self._stage.cannot_tell(unit, _EARLIER_ROUNDS)
 
     def _start_as_then(self, unit: Unit, old: Unit, request: NodeRequest) -> None:
         attempts = self._recording.attempts(old, len(unit.rounds) + 1)
@@ -242,7 +248,7 @@ class Requests:
     def _end_as_then(self, unit: Unit, old: Unit) -> None:
         stage, round = self._stage, len(unit.rounds) + 1
         answer = self._recording.answer(old, round)
-        loop = stage.state.steps[unit.step.id].loop
+        loop = unit.whole.loop
         stopping = unit.halt or stage.state.stops or (loop and loop.gave_up)
         if (answer is None and stopping) or (unit.halt == "expire" and not old.halt):
             stage.record(ev.AttemptEnded(*self._here(unit), "stopped"))
@@ -336,7 +342,7 @@ class Requests:
 
 def _may_be_mended(child: Stage, failure: FailureRecord) -> bool:
     """Whether another attempt would retry the child. A failure that was played again has lost that."""
-    old = child.old(failure.step, failure.item) if failure.step else None
+    old = child.old_at(failure)
     then = old.failure if old and outcomes.same_failure(old.failure, failure) else None
     return (then or failure).retry != "never" and child.state.status == "failed"
 
@@ -344,5 +350,5 @@ def _may_be_mended(child: Stage, failure: FailureRecord) -> bool:
 def _came_to(old: Unit, round: int) -> bool:
     """Whether the recorded unit made that round's request, or was about to when it was stopped."""
     about_to = old.started_at is not None and old.ending in ("", "stopped") and old.step.for_each is None
-    about_to |= old.item is not None and old.ending in ("", "stopped")
+    about_to |= old.index is not None and old.ending in ("", "stopped")
     return round <= requests_of(old) or (about_to and round == len(old.rounds) + 1)

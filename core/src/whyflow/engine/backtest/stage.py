@@ -14,6 +14,8 @@ from whyflow.engine.backtest.changes import Changes
 from whyflow.engine.backtest.findings import Finding
 from whyflow.engine.backtest.recording import Recording
 from whyflow.expressions import Scope
+from whyflow.failures import FailureRecord
+from whyflow.items import Item, in_round, within
 from whyflow.journal import events as ev
 from whyflow.journal.units import Unit
 from whyflow.masking import MaskRules
@@ -63,27 +65,39 @@ class Stage:
         self.findings: list[Finding] = []
         self.stuck: dict[Unit | None, Finding | None] = {}
         self.repeated: dict[Unit, int] = {}
-        self._items: dict[str, list[int | None]] = {}
+        self._items: dict[Unit, list[int | None]] = {}
         self._lacks_last_success = reads_last_success(workflow) and not reads_last_success(old.workflow)
 
-    def old_index(self, step: str, item: int) -> int | None:
-        return self._items[step][item] if step in self._items else item
+    def old_index(self, loop: Unit, index: int) -> int | None:
+        return self._items[loop][index] if loop in self._items else index
 
-    def old(self, step: str, item: int | None = None) -> Unit | None:
+    def old(self, unit: Unit) -> Unit | None:
         """The recorded unit that stands for one of the imagined run."""
-        unit = self.recording.state.steps.get(step)
-        if unit is None or item is None:
-            return unit
-        index = self.old_index(step, item)
+        if unit.index is not None:
+            return self.old_item(unit.whole, unit.index)
+        recorded, frame = self.recording.state, unit.frame
+        if frame.owner is None:
+            return recorded.steps.get(unit.step.id)
+        if (group := self.old(frame.owner)) is None or group.inner is None:
+            return None
+        if group.step.repeat is None:
+            return group.inner.steps.get(unit.step.id) if frame.round == 1 else None
+        then = recorded.frames[group.step.id].get(in_round(group.item, frame.round))
+        return then.steps.get(unit.step.id) if then else None
+
+    def old_item(self, loop: Unit, index: int) -> Unit | None:
+        old, at = self.old(loop), self.old_index(loop, index)
         return (
-            unit.loop.units[index]
-            if unit.loop and index is not None and index < len(unit.loop.units)
-            else None
+            old.loop.units[at] if old and old.loop and at is not None and at < len(old.loop.units) else None
         )
+
+    def old_at(self, failure: FailureRecord) -> Unit | None:
+        unit = self.state.find(failure.step, failure.item)
+        return unit and self.old(unit)
 
     def pair_items(self, unit: Unit) -> None:
         """Pair a changed list's items with their equals, so that dropping one doesn't shift all the rest."""
-        old = self.old(unit.step.id)
+        old = self.old(unit)
         assert unit.loop is not None
         before = old.loop.items if old and old.loop else []
         if same(before, unit.loop.items):
@@ -95,7 +109,7 @@ class Stage:
             equals.popleft() if (equals := free.get(canonical(item))) else None for item in unit.loop.items
         ]
         left = {index for equals in free.values() for index in equals}
-        self._items[unit.step.id] = [
+        self._items[unit] = [
             index if paired is None and index in left else paired for index, paired in enumerate(pairs)
         ]
 
@@ -151,18 +165,23 @@ class Stage:
         self.stick(unit, "unknown", "unknown" if unit else "unknown how it would end", why)
 
     def scopes(
-        self, unit: Unit | None, item: int | None, secret: Callable[[str], str] = stand_in
+        self, unit: Unit | None, index: int | None, secret: Callable[[str], str] = stand_in
     ) -> tuple[Scope | None, Scope]:
-        """What the expressions of a step or item saw then, and see now. No unit stands for `output`."""
+        """What the expressions of a step or item saw then, and see now. No unit stands for `output`.
+
+        `index` is for an item of the unit that hasn't begun.
+        """
         step, round = (unit.step.id, len(unit.rounds) + 1) if unit else (None, 1)
-        now = self.view.scope(step, item, with_output=bool(unit and unit.phase == "settling"), secret=secret)
-        old = self.old(step, item) if step else None
+        item: Item = unit and (unit.item if index is None else within(unit.item, index))
+        at_end = unit is not None and unit.phase in ("settling", "grouping")
+        now = self.view.scope(step, item, with_output=at_end, secret=secret)
+        old = unit and (self.old(unit) if index is None else self.old_item(unit, index))
         if step and old is None:
             return None, now
         then = self.recording.view.scope(step, old.item if old else None, secret=secret)
-        return self.recording.as_then(then, old, round), now
+        return self.recording.as_then(then, old, round, at_end=at_end), now
 
-    def may_evaluate(self, unit: Unit | None, part: str, item: int | None = None) -> bool:
+    def may_evaluate(self, unit: Unit | None, part: str, index: int | None = None) -> bool:
         """Whether a part of a step, or else the workflow's output, can be computed. If not, it is stuck."""
         hides = self.view.shown is not self.state or self.recording.view.shown is not self.recording.state
         if not (self._lacks_last_success or (hides and not self.reveal)):
@@ -172,8 +191,13 @@ class Stage:
             old, new = masked.templates(before.output), masked.templates(self.state.workflow.output)
         else:
             old, new = masked.written(before.by_id.get(unit.step.id), part), masked.written(unit.step, part)
-        then, now = self.scopes(unit, item)
-        if then is None and unit is not None and item is not None and self._is_untouched(unit):
+        then, now = self.scopes(unit, index)
+        if (
+            then is None
+            and unit is not None
+            and (unit.item, index) != (None, None)
+            and self._is_untouched(unit)
+        ):
             # The item's turn never came then, and there is nothing new about it.
             then = now
         for expression, scope in masked.changed_expressions(old, then, new, now):
@@ -186,17 +210,28 @@ class Stage:
             self.cannot_tell(unit, REPLACES_MASKED)
         return unit not in self.stuck
 
-    def gave_masked(self, step: str) -> bool:
+    def gave_masked(self, unit: Unit) -> bool:
         """Whether the recorded step's output has a part that the caller may not see."""
-        old = self.old(step)
-        return not (self.reveal or old is None or same(old.output, self.recording.shown(old).output))
+        recorded, step = self.recording, unit.step.id
+        olds = (
+            recorded.state.units_of(step) if step in recorded.state.workflow.by_id and not self.reveal else ()
+        )
+        return not all(same(old.output, recorded.shown(old).output) for old in olds)
 
     def _collects_over_masked(self, unit: Unit) -> bool:
-        old = self.old(unit.step.id)
+        old = self.old(unit.whole)
         then, now = (each and each.step.repeat and each.step.repeat.collect for each in (old, unit))
-        return then != now and self.gave_masked(unit.step.id)
+        return then != now and self.gave_masked(unit)
 
     def _is_untouched(self, unit: Unit) -> bool:
-        step = unit.step
-        known = step.id in self.recording.state.steps and step.id not in self._items
-        return known and not self.inputs and self.changed.isdisjoint(step.reads)
+        around = [each.whole for each in (unit, *unit.enclosing())]
+        known = unit.step.id in self.recording.state.workflow.by_id and self._items.keys().isdisjoint(around)
+        return known and self.reads_alike(unit)
+
+    def reads_alike(self, unit: Unit) -> bool:
+        """Whether nothing has changed that it reads, itself or as the item or last round of a group."""
+        workflow = self.state.workflow
+        lineage = workflow.lineage(unit.step.id)
+        read = [other for step in lineage for other in step.reads]
+        read += [inner.id for group in lineage[:-1] if group.repeat for inner in workflow.family(group.id)]
+        return not self.inputs and self.changed.isdisjoint(read)
