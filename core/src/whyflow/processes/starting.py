@@ -19,7 +19,7 @@ from whyflow.processes.running import RunningProcess
 from whyflow.processes.watchdog import watchdog
 
 if TYPE_CHECKING:
-    from whyflow.processes.sandbox.launch import Launch
+    from whyflow.processes.sandbox.launch import SandboxLaunch
 
 T = TypeVar("T", bound=tuple[subprocess.Popen[bytes], object])
 
@@ -59,14 +59,14 @@ def _unable_to_write(copy: Path | None, spawn: Callable[[], T]) -> T:
     return read_only.spawn(copy, spawn)
 
 
-def start_sandboxed(launch: Launch, ctx: Context) -> RunningProcess:
+def start_sandboxed(launch: SandboxLaunch, ctx: Context) -> RunningProcess:
     """It is never kept: what a sandbox shows belongs to one attempt."""
     variables = environment.attempt_variables(ctx)
     started = spawn_sandboxed(launch, ctx.attempt_id)
     return RunningProcess(started, ctx, variables, watchdog(), None)
 
 
-def spawn_sandboxed(launch: Launch, marker: str) -> Started:
+def spawn_sandboxed(launch: SandboxLaunch, marker: str) -> Started:
     """The caller ends its session, signs it out with the watchdog, and closes it."""
     guard = watchdog()
     with contextlib.ExitStack() as undoing:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from whyflow.contracts.accounts import is_dotenv
 from whyflow.jsontext import json_text
-from whyflow.processes.sandbox.launch import DATA, Launch, installation_of
+from whyflow.processes.sandbox.launch import DATA, SandboxLaunch, installation_of
 from whyflow.processes.sandbox.view import TEMPORARY, Access
 
 _LINES, _LONGEST_LINE = 80, 1000
@@ -27,7 +27,7 @@ _QUOTED = re.compile(r"(?<!\w)['\"‘`]([^'\"’`]+)['\"’]")
 _PLACE = re.compile(r"line \d+|\d+|\[Errno \d+\].*|\w*Error")
 
 
-def advice(launch: Launch, said: str) -> str | None:
+def advice(launch: SandboxLaunch, said: str) -> str | None:
     """Later lines count first, since the last complaint is most often the one that ended it."""
     if launch.gateway and (refusal := launch.gateway.refusal):
         return f"{refusal.message} {refusal.fix}"
@@ -35,7 +35,7 @@ def advice(launch: Launch, said: str) -> str | None:
     return next(filter(None, (_for_line(launch, line) for line in lines)), None)
 
 
-def _for_line(launch: Launch, line: str) -> str | None:
+def _for_line(launch: SandboxLaunch, line: str) -> str | None:
     if _READ_ONLY.search(line):
         return _for_write(launch, list(_paths(launch, line)))
     if command := _NO_COMMAND.search(line):
@@ -52,7 +52,7 @@ def _for_line(launch: Launch, line: str) -> str | None:
     return None
 
 
-def _paths(launch: Launch, line: str) -> Iterator[Path]:
+def _paths(launch: SandboxLaunch, line: str) -> Iterator[Path]:
     """Programs quote a path, or else put it between colons, after their own name."""
     words = _QUOTED.findall(line) or [each.strip() for each in line.split(": ")[1:]]
     for word in reversed(words):
@@ -62,14 +62,14 @@ def _paths(launch: Launch, line: str) -> Iterator[Path]:
             yield Path(os.path.abspath(os.path.join(launch.cwd, word)))
 
 
-def _for_write(launch: Launch, paths: list[Path]) -> str:
+def _for_write(launch: SandboxLaunch, paths: list[Path]) -> str:
     words = "The sandbox lets it write only in $TMPDIR, $WHYFLOW_ARTIFACTS and what sandbox.write names."
     folders = [path if os.path.isdir(path) else path.parent for path in paths]
     grantable = [each for each in folders if launch.view.can_be_granted(each, "write")]
     return f"{words} {_allow(launch, grantable[0], 'write')}" if grantable else words
 
 
-def _for_read(launch: Launch, path: Path) -> str | None:
+def _for_read(launch: SandboxLaunch, path: Path) -> str | None:
     view = launch.view
     if is_dotenv(path.name):
         return "The sandbox never shows a .env. Pass each secret through env, as ${{ secrets.NAME }}."
@@ -89,7 +89,7 @@ def _for_read(launch: Launch, path: Path) -> str | None:
     return f"The sandbox never shows {path}." if os.path.exists(path) else None
 
 
-def _allow(launch: Launch, path: Path, access: Access) -> str:
+def _allow(launch: SandboxLaunch, path: Path, access: Access) -> str:
     text = str(path.relative_to(launch.folder) if path.is_relative_to(launch.folder) else path)
     if (data := launch.setting.data) and launch.setting.copy and path.is_relative_to(data):
         text = str(DATA / path.relative_to(data))

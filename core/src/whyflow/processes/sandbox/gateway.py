@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from whyflow.contracts.accounts import Account
 from whyflow.failures import Failure
-from whyflow.processes.sandbox.view import View
+from whyflow.processes.sandbox.view import SandboxView
 
 _PORT = 3128
 _MOST_CONNECTIONS = 128
@@ -51,7 +51,7 @@ class Gateway:
         names = (b"http_proxy", b"https_proxy", b"HTTP_PROXY", b"HTTPS_PROXY")
         self.variables = dict.fromkeys(names, b"http://127.0.0.1:%d" % _PORT) | {b"NODE_USE_ENV_PROXY": b"1"}
 
-    def lead_in(self, command: Sequence[str | bytes], view: View) -> list[str | bytes]:
+    def lead_in(self, command: Sequence[str | bytes], view: SandboxView) -> list[str | bytes]:
         view.add_own(Path(sys.base_prefix), "read")
         return [os.path.realpath(sys.executable), "-I", "-S", "-c", _LEAD_IN, str(self.descriptor), *command]
 
@@ -112,7 +112,7 @@ class Gateway:
         first, *headers = head.split(b"\r\n")
         method, target, version = first.decode("ascii").split(" ")
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-        if not url.hostname or (method != "CONNECT" and url.scheme != "http"):
+        if not url.hostname or not (method == "CONNECT" or target.startswith("http://")):
             raise ValueError
         try:
             server = self._account.connect(url.hostname, url.port or 80, _CONNECT_SECONDS)

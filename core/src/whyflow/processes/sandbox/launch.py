@@ -22,7 +22,7 @@ from whyflow.contracts.processes import Program
 from whyflow.failures import Failure
 from whyflow.jsontext import parse_json
 from whyflow.processes import ending, environment
-from whyflow.processes.sandbox.view import TEMPORARY, View, refused
+from whyflow.processes.sandbox.view import TEMPORARY, SandboxView, refused
 from whyflow.workflow.definition import Sandbox
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Setting:
         return self.folder / os.path.expanduser(written)
 
 
-class Launch:
+class SandboxLaunch:
     """One start of a program in a sandbox. Start `program`, call `begin`, and in the end `close`.
 
     bubblewrap itself gets none of the step's variables, since one such as LD_PRELOAD would run code in it.
@@ -93,8 +93,8 @@ class Launch:
             self.close()
             raise
 
-    def _view(self, wishes: Sequence[Sandbox], needs: Sandbox, setting: Setting) -> View:
-        view = View(setting.home, None if setting.trusted else setting.account, self._until_begun)
+    def _view(self, wishes: Sequence[Sandbox], needs: Sandbox, setting: Setting) -> SandboxView:
+        view = SandboxView(setting.home, None if setting.trusted else setting.account, self._until_begun)
         if setting.copy and setting.data:
             view.grantable = {setting.copy.resolve(): "read", setting.data.resolve(): "write"}
         # Writing comes first, so that it also holds for what is to be read in there.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from whyflow.contracts.processes import Program
 from whyflow.processes import ending
-from whyflow.processes.sandbox.launch import Launch, Setting
+from whyflow.processes.sandbox.launch import SandboxLaunch, Setting
 from whyflow.processes.starting import spawn_sandboxed
 from whyflow.processes.watchdog import watchdog
 
@@ -16,7 +16,7 @@ from whyflow.processes.watchdog import watchdog
 @contextlib.contextmanager
 def serving(program: Program, setting: Setting) -> Iterator[int]:
     """Gives the descriptor of its stderr. It ends with the block, or with the engine."""
-    started = spawn_sandboxed(Launch(program, setting, {}), f"connection.{os.urandom(8).hex()}")
+    started = spawn_sandboxed(SandboxLaunch(program, setting, {}), f"connection.{os.urandom(8).hex()}")
     try:
         assert started.popen.stderr is not None
         yield started.popen.stderr.fileno()

@@ -29,7 +29,7 @@ _NOT_PROGRAMS = ("/usr/src", "/usr/local/src", "/usr/local/var", "/usr/local/etc
 _KERNELS = (Path("/proc"), Path("/dev"))
 
 
-class View:
+class SandboxView:
     """The folders of one sandbox. The deepest entry above a path says what can be done with it.
 
     Each folder is opened once, and then checked and mounted by its descriptor, so no link can be swapped in.

@@ -16,7 +16,7 @@ from whyflow.runtime.attempts.files import Files
 from whyflow.workflow.definition import Sandbox
 
 if TYPE_CHECKING:
-    from whyflow.processes.sandbox.launch import Launch
+    from whyflow.processes.sandbox.launch import SandboxLaunch
 
 
 class Processes:
@@ -24,7 +24,7 @@ class Processes:
 
     def __init__(self, attempt: Attempt, files: Files) -> None:
         self._attempt, self._files = attempt, files
-        self._last: Launch | None = None
+        self._last: SandboxLaunch | None = None
 
     def start(self, program: Program, ctx: Context) -> Process:
         node, writer = self._attempt.node, self._attempt.writer
@@ -39,16 +39,16 @@ class Processes:
         self._last = self._launch(program, ctx, copy)
         return starting.start_sandboxed(self._last, ctx)
 
-    def _launch(self, program: Program, ctx: Context, copy: Path | None) -> Launch:
+    def _launch(self, program: Program, ctx: Context, copy: Path | None) -> SandboxLaunch:
         from whyflow.processes.environment import attempt_variables
-        from whyflow.processes.sandbox.launch import Launch, Setting
+        from whyflow.processes.sandbox.launch import SandboxLaunch, Setting
 
         writer, asked = self._attempt.writer, self._attempt.unit.step.sandbox or Sandbox()
         own, temporary = self._files.folders(), self._files.temporary()
         setting = Setting(
             asked, ctx.folder, writer.host.home, ctx.account, temporary, own, ctx.data_folder, copy
         )
-        return Launch(program, setting, attempt_variables(ctx))
+        return SandboxLaunch(program, setting, attempt_variables(ctx))
 
     def advise(self, failure: Failure) -> None:
         """If the failure's words point at the sandbox, have its fix say what to allow."""
