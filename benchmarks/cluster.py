@@ -1,6 +1,7 @@
 """Workers finish runs on PostgreSQL while they are killed at random and the database restarts or fails over.
 
-    python -m benchmarks.cluster [--runs 2000] [--workers 4] [--kills 20] [--restarts 2] [--failovers 1] [--verify]
+    python -m benchmarks.cluster [--runs 2000] [--workers 4] [--kills 20] [--restarts 2] [--failovers 1]
+        [--seed 1] [--verify]
 
 With failovers, the database has a synchronous standby. The primary crashes, the standby is promoted, and a
 new standby is made from it.

@@ -15,7 +15,7 @@ _WORDS = {
     ),
     "rate_limited": (
         "The API is limiting requests",
-        "Lower the step's parallel, or give its retry more attempts or a longer max_delay.",
+        "Check the account's quota. Use a connection with a rate, or give the retry more attempts.",
     ),
     "api_rejected": (
         "The API refused the request",

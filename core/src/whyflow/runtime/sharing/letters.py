@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator
 
 from whyflow.contracts.store import StoreError
-from whyflow.failures import Failure
+from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 from whyflow.runtime.sharing.lines import Edit, line_of
-from whyflow.runtime.sharing.usage import FIRST_ARRIVAL_SECONDS, Limits, Room
+from whyflow.runtime.sharing.usage import FIRST_ARRIVAL_SECONDS, CallLimits, Room
 from whyflow.values import Json
 from whyflow.workflow.definition import ConnectionDefinition
 
@@ -24,7 +24,7 @@ _PLACE_SECONDS = 120.0
 @contextlib.contextmanager
 def turn_for_letter(host: Host, identity: Json, definition: ConnectionDefinition) -> Iterator[None]:
     """It goes before the steps in line, since a person waits for it. A long wait is left to the outbox."""
-    limits = Limits(definition.rate, definition.at_once)
+    limits = CallLimits(definition.rate, definition.at_once)
     if not limits:
         yield
         return
@@ -42,7 +42,7 @@ def turn_for_letter(host: Host, identity: Json, definition: ConnectionDefinition
 
     while room := line.change(take, limits):
         if (until := room.until or clock.now() + _POLL_SECONDS) > give_up_at:
-            raise Failure("notifier_busy", "It waits for its turn on the connection.", sent=False)
+            raise Refused("It waits for its turn on the connection.")
         time.sleep(max(0.0, min(until - clock.now(), _POLL_SECONDS)))
     latest = clock.now() + FIRST_ARRIVAL_SECONDS
     try:

@@ -21,7 +21,7 @@ from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import RecordKind, in_time
 from whyflow.runtime.runs.signals import CALLED
-from whyflow.runtime.sharing.usage import PATIENCE_SECONDS, Limits, Place, Room, Slowdown, Usage
+from whyflow.runtime.sharing.usage import PATIENCE_SECONDS, CallLimits, CallPlace, Room, Slowdown, Traffic
 from whyflow.runtime.workers.process_lock import process_of
 from whyflow.values import Json
 from whyflow.workflow.definition import Rate
@@ -65,20 +65,20 @@ class Refusal:
     other_run: str | None
 
 
-def _usage(text: str) -> Usage:
+def _usage(text: str) -> Traffic:
     data = loads(text)
     rate, slowdown = data["limits"]["rate"], data["slowdown"]
-    data["limits"] = Limits(rate and Rate(**rate), data["limits"]["at_once"])
-    data["places"] = {id: Place(**place) for id, place in data["places"].items()}
+    data["limits"] = CallLimits(rate and Rate(**rate), data["limits"]["at_once"])
+    data["places"] = {id: CallPlace(**place) for id, place in data["places"].items()}
     data["spent"], data["slowdown"] = list(map(tuple, data["spent"])), slowdown and Slowdown(**slowdown)
-    return Usage(**data)
+    return Traffic(**data)
 
 
 _USAGE = RecordKind("usage", _usage, lambda usage: dumps(attrs.asdict(usage)))
 _TICKETS = RecordKind("ticket:", lambda text: Ticket(**loads(text)), lambda each: dumps(attrs.asdict(each)))
 
 
-class Line:
+class WaitingLine:
     """One connection as this process sees it.
 
     taken: the ids of the places that its attempts have. passed_at: when one of its calls last got through.
@@ -97,14 +97,14 @@ class Line:
         """Whether nobody has been told to slow down, as of a moment ago."""
         now = self._host.clock.now()
         if self._calm_at is None or abs(now - self._calm_at) > _CALM_SECONDS:
-            self._note(_USAGE.get(self._host.store, self.id) or Usage(), now)
+            self._note(_USAGE.get(self._host.store, self.id) or Traffic(), now)
         return self._calm_at is not None
 
-    def _note(self, usage: Usage, now: float) -> None:
+    def _note(self, usage: Traffic, now: float) -> None:
         self._calm_at = now if usage.slowdown is None or usage.slowdown.is_over(now) else None
 
     def take(
-        self, id: str, ticket: Ticket, fence: int, holder: str, limits: Limits, arrival: float
+        self, id: str, ticket: Ticket, fence: int, holder: str, limits: CallLimits, arrival: float
     ) -> Refusal | None:
         """Take a place, or else stand in line. A place that is taken already is timed from now."""
 
@@ -125,7 +125,7 @@ class Line:
 
         return self.change(act, limits)
 
-    def evict_the_lost(self, usage: Usage, asking: str | None) -> None:
+    def evict_the_lost(self, usage: Traffic, asking: str | None) -> None:
         """A place goes with its run's lease, so it needs no renewing."""
         host, places = self._host, usage.occupied()
         if usage.limits.at_once is None or len(places) < usage.limits.at_once:
@@ -151,7 +151,7 @@ class Line:
         """For a step that was stopped as it waited. Most likely the rest of its run is leaving too."""
         self.change(lambda edit: edit.remove(ticket), None, uncalled=ticket.run)
 
-    def change(self, act: Callable[[Edit], T], limits: Limits | None, uncalled: str | None = None) -> T:
+    def change(self, act: Callable[[Edit], T], limits: CallLimits | None, uncalled: str | None = None) -> T:
         """Commit an edit, with the calls that follow from it. `act` is repeated if another came first."""
         with self._lock:
             while True:
@@ -166,17 +166,17 @@ class Line:
                 return result
 
 
-def line_of(host: Host, identity: Json) -> Line:
+def line_of(host: Host, identity: Json) -> WaitingLine:
     return line_with(host, digest(dumps(identity))[:32])
 
 
-def line_with(host: Host, id: str) -> Line:
+def line_with(host: Host, id: str) -> WaitingLine:
     """An address may come from an input, so lines that are long out of use are forgotten."""
     if (line := host.lines.get(id)) is None:
         for old in list(host.lines.values()) if len(host.lines) > _MOST_LINES else ():
             if not old.taken and old.used_at < time.monotonic() - PATIENCE_SECONDS:
                 host.lines.pop(old.id, None)
-        line = host.lines.setdefault(id, Line(host, id))
+        line = host.lines.setdefault(id, WaitingLine(host, id))
     line.used_at = time.monotonic()
     return line
 
@@ -193,14 +193,14 @@ def _next_look(ticket: Ticket, ahead: list[Ticket], room: Room, now: float) -> f
 class Edit:
     """A connection's usage and the front of its line, as they were read and are to be."""
 
-    def __init__(self, host: Host, id: str, limits: Limits | None) -> None:
+    def __init__(self, host: Host, id: str, limits: CallLimits | None) -> None:
         self._host = host
         self._tickets = _TICKETS.of(id)
         self._stored = _USAGE.read(host.store, id)
         self._puts: dict[str, Put] = {}
         self._signals: list[Signal] = []
         self.now = host.clock.now()
-        self.usage = self._stored.value or Usage()
+        self.usage = self._stored.value or Traffic()
         self.usage.advance(self.now)
         self.usage.limits = self.usage.limits if limits is None else limits
         self._front = {each.key: each for each in itertools.islice(self._present(), _FRONT + 1)}

@@ -18,12 +18,12 @@ from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Interrupted, Suspend
 from whyflow.runtime.runs.writer import Writer
-from whyflow.runtime.sharing.lines import Edit, Line, Refusal, Ticket, line_of, line_with
+from whyflow.runtime.sharing.lines import Edit, WaitingLine, Refusal, Ticket, line_of, line_with
 from whyflow.runtime.sharing.usage import (
     ARRIVAL_SECONDS,
     FIRST_ARRIVAL_SECONDS,
     PATIENCE_SECONDS,
-    Limits,
+    CallLimits,
     Slowdown,
 )
 from whyflow.times import duration_text
@@ -41,8 +41,8 @@ class _Permit:
     """Leave to make one call. Unless it is `stored`, nothing limits the connection and nobody was asked."""
 
     id: str
-    line: Line
-    limits: Limits
+    line: WaitingLine
+    limits: CallLimits
     stored: bool
     arrival: float
     taken_at: float
@@ -139,7 +139,7 @@ class Permits:
     def _take(self, name: str) -> ev.Wait | None:
         identity, definition = self._attempt.resources.opened[name]
         line = line_of(self._host, identity)
-        limits = Limits(definition.rate, definition.at_once)
+        limits = CallLimits(definition.rate, definition.at_once)
         stored = bool(limits) or not line.is_calm()
         arrival = ARRIVAL_SECONDS if line.passed_at else FIRST_ARRIVAL_SECONDS
         permit = _Permit(os.urandom(8).hex(), line, limits, stored, arrival, self._writer.now())

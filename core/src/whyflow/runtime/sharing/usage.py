@@ -32,7 +32,7 @@ _PLENTY = 1 << 30
 
 
 @attrs.frozen
-class Limits:
+class CallLimits:
     rate: Rate | None = None
     at_once: int | None = None
 
@@ -50,7 +50,7 @@ class Room:
 
 
 @attrs.define
-class Place:
+class CallPlace:
     """A call that is under way, for as long as its run has this fence, or without a run until it `expires`.
 
     counts_until: when it stops counting against the rate. occupies: it counts against `at_once`.
@@ -104,7 +104,7 @@ class Slowdown:
 
 
 @attrs.define
-class Usage:
+class Traffic:
     """The one record of a connection. Each change to it, or to its line, replaces it whole.
 
     spent: how many ended calls count against the rate until each time. limits: those of its latest user.
@@ -112,8 +112,8 @@ class Usage:
 
     changes: int = 0
     changed_at: float = 0.0
-    limits: Limits = Limits()
-    places: dict[str, Place] = attrs.Factory(dict)
+    limits: CallLimits = CallLimits()
+    places: dict[str, CallPlace] = attrs.Factory(dict)
     spent: list[tuple[float, int]] = attrs.Factory(list)
     slowdown: Slowdown | None = None
 
@@ -137,7 +137,7 @@ class Usage:
             place.counts_until -= seconds
             place.expires = place.expires and place.expires - seconds
 
-    def occupied(self) -> dict[str, Place]:
+    def occupied(self) -> dict[str, CallPlace]:
         return {id: place for id, place in self.places.items() if place.occupies}
 
     def room(self, now: float) -> Room:
@@ -162,7 +162,7 @@ class Usage:
 
     def enter(self, id: str, run: str, fence: int, holder: str, now: float, arrival: float) -> None:
         if self.limits:
-            self.places[id] = Place(run, fence, holder, 0.0, self.limits.at_once is not None)
+            self.places[id] = CallPlace(run, fence, holder, 0.0, self.limits.at_once is not None)
             self.restart(id, now + arrival)
         if self.slowdown:
             self.slowdown.note_start(now)
