@@ -131,13 +131,13 @@ MUTATIONS = {
         "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 1427
     ),
     "ended_calls_count_against_the_rate": Mutation(
-        "whyflow.runtime.sharing.usage.Usage._spend", _always(None), "rate_exceeded", 1600
+        "whyflow.runtime.sharing.usage.Traffic._spend", _always(None), "rate_exceeded", 1600
     ),
     "places_are_counted": Mutation(
-        "whyflow.runtime.sharing.usage.Usage.occupied", _always({}), "too_many_at_once", 1605
+        "whyflow.runtime.sharing.usage.Traffic.occupied", _always({}), "too_many_at_once", 1605
     ),
     "lost_places_are_freed": Mutation(
-        "whyflow.runtime.sharing.lines.Line.evict_the_lost", _always(None), "waits_for_ever", 1600
+        "whyflow.runtime.sharing.lines.WaitingLine.evict_the_lost", _always(None), "waits_for_ever", 1600
     ),
     "each_key_has_its_queue": Mutation(
         "whyflow.runtime.runs.queues.digest", _always("one"), "queued_for_nothing", 1703

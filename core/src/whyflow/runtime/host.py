@@ -33,7 +33,7 @@ from whyflow.settings import Settings
 from whyflow.sql import SQLiteStore
 
 if TYPE_CHECKING:
-    from whyflow.runtime.sharing.lines import Line
+    from whyflow.runtime.sharing.lines import WaitingLine
 
 
 class Clock:
@@ -86,7 +86,7 @@ class Host:
         self.run_trees = RunTrees(self.store, self.vault)
         self.process_lock = ProcessLock(home / "holders")
         self.connections = OpenConnections()
-        self.lines: dict[str, Line] = {}
+        self.lines: dict[str, WaitingLine] = {}
         self.kept_processes = KeptProcesses()
         self.pool = Pool()
         self.observers = Observers(self.registry, self.pool, self.hurried)

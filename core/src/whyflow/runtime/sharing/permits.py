@@ -18,7 +18,7 @@ from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Interrupted, Suspend
 from whyflow.runtime.runs.writer import Writer
-from whyflow.runtime.sharing.lines import Edit, WaitingLine, Refusal, Ticket, line_of, line_with
+from whyflow.runtime.sharing.lines import Edit, Refusal, Ticket, WaitingLine, line_of, line_with
 from whyflow.runtime.sharing.usage import (
     ARRIVAL_SECONDS,
     FIRST_ARRIVAL_SECONDS,
