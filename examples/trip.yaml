@@ -57,13 +57,13 @@ tests:
       undone: []
 
   - name: without a car, the hotel and the flight are cancelled
-    failures: {car: http_status}
+    failures: {car: api_rejected}
     expect:
       status: failed
       undone: [hotel, flight]
 
   - name: a hotel that can't be cancelled leaves the flight to a person too
-    failures: {car: http_status, hotel.undo: http_status}
+    failures: {car: api_rejected, hotel.undo: api_rejected}
     expect:
       status: failed
       undone: []

@@ -139,6 +139,7 @@ class Stops:
         at_work = {unit.step.id for unit in state.working}
         at_work |= {child.unit.step.id for child in state.children.values() if child.ended is None}
         at_work |= {group.id for each in at_work for group in state.workflow.lineage(each)}
+        at_work |= {unit.step.id for unit in state.waits if unit.wait and unit.wait.reason == "undo"}
         if state.held is not None or not at_work or (step is not None and step not in at_work):
             what = f"{step} is not running" if step else "No step is running"
             raise Refused.advising(

@@ -96,7 +96,7 @@ class Workflows:
 
     def check_installed(self, workflow: Workflow) -> None:
         if missing := sorted(
-            {step.type for step in workflow.steps if not step.is_group}
+            {name for step in workflow.steps for name, _ in step.nodes}
             - self._host.registry.node_types.keys()
         ):
             raise Refused.advising(

@@ -27,7 +27,10 @@ class _Text:
         self.text = workflow.text
         self.lines = workflow.text.split("\n")
         self.starts = list(itertools.accumulate((len(line) + 1 for line in self.lines), initial=0))
-        tables = [workflow.places, *(step.places for step in workflow.steps)]
+        tables = [
+            workflow.places,
+            *(each.places for step in workflow.steps for each in (step, step.undo) if each),
+        ]
         self.fields = sorted({self.offset(place) for table in tables for place in table.values()})
 
     def offset(self, place: tuple[int, int]) -> int:
@@ -70,7 +73,9 @@ def _spelled(text: str) -> str:
 
 
 def _step_of(workflow: Workflow, failure: FailureRecord) -> Step | None:
-    return workflow.by_id.get(failure.step or "")
+    name, dot, _ = (failure.step or "").partition(".")
+    step = workflow.by_id.get(name)
+    return step.undo or step if step and dot else step
 
 
 def _nearest(workflow: Workflow, step: Step | None, field: Keys) -> tuple[Keys, tuple[int, int]] | None:

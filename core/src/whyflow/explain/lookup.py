@@ -9,7 +9,7 @@ from whyflow import reports
 from whyflow.actions import amending, command_text
 from whyflow.explain.overviews import not_begun, overview, units_below
 from whyflow.failures import FailureRecord, NotFound
-from whyflow.items import Item, ItemChoice, chosen, of_path, path_of, within
+from whyflow.items import Item, ItemChoice, chosen, fits, of_path, path_of, within
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Frame, Loop, Unit
 from whyflow.words import count, suggestion
@@ -31,6 +31,8 @@ def find_unit(state: RunState, step: str, item: ItemChoice = None) -> Unit:
     """
     if item is None and (top := state.steps.get(step)) is not None:
         return top
+    if state.undoing is not None and (undo := _undo_at(state.undoing.units, step, chosen_item(item))):
+        return undo
     if step not in state.workflow.by_id:
         raise NotFound(f"Run {state.id} has no step {step}.", suggestion(step, state.workflow.by_id))
     item, lineage = chosen_item(item), state.workflow.lineage(step)
@@ -49,6 +51,13 @@ def find_unit(state: RunState, step: str, item: ItemChoice = None) -> Unit:
     if next(rounds, None):
         raise NotFound(f"{step} doesn't stand in so many groups that repeat.", "Leave out the round.")
     return unit
+
+
+def _undo_at(undos: dict[tuple[str, Item], Unit], step: str, item: Item) -> Unit | None:
+    """Of several that fit, the one that began last."""
+    return next(
+        (unit for unit in reversed(undos.values()) if unit.step.id == step and fits(item, unit.item)), None
+    )
 
 
 def _check_depth(lineage: list[Step], path: list[int]) -> None:

@@ -82,7 +82,7 @@ class Reasons:
             return "because it stands under finally"
         if step.needs:
             return f"because {listing(step.needs)}, which it needs, had succeeded"
-        above = self.state.graph.waits_for[step.id]
+        above = self.state.graph.waits_for.get(step.id, ())
         return f"after {listing(above)} had ended" if above else f"at the start of {step.group or 'the run'}"
 
     def _items(self, item: Unit) -> str:

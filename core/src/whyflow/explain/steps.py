@@ -87,7 +87,7 @@ class StepReports:
         reads = recorded.unit_reads(state, unit, repeats)
         received, changes = self._received(unit)
         # In a run's report, what the steps of a group did stands with each of them.
-        family = state.workflow.family(step.id) if alone else [step]
+        family = state.workflow.family(step.id) if alone and step.is_group else [step]
         records = [record for each in family for record in self._records.get(each.id, ())]
         attempts = [attempt for each in unit.walk() for attempt in each.attempts if attempt.extras]
         extras = [extra for attempt in attempts for extra in attempt.extras]
@@ -107,7 +107,7 @@ class StepReports:
             "final": step.final,
             "gate": step.gate,
             "effect": (first.attempts[-1].started.effect if first.attempts else None) or step.effect,
-            "waits_for": list(state.graph.waits_for[step.id]),
+            "waits_for": list(state.graph.waits_for.get(step.id, ())),
             "status": unit.status,
             "reused": unit.reused,
             "reused_from": unit.carried.run if unit.carried and unit.reused else None,

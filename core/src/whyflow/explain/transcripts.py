@@ -27,7 +27,7 @@ def logs(
     steps, item = None, chosen_item(item)
     if step is not None:
         find_unit(state, step, item)
-        steps = {each.id for each in state.workflow.family(step)}
+        steps = {each.id for each in state.workflow.family(step)} if step in state.workflow.by_id else {step}
     chunks: list[reports.LogReport] = []
     # Read backwards, an attempt's number follows from how many have begun since.
     later: dict[Unit, int] = {}

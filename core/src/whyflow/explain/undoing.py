@@ -30,6 +30,8 @@ def undo_report(state: RunState, whole: bool) -> reports.UndoReport | None:
     first = owed[0] if owed else None
     return {
         "status": "unfinished" if owed else "under_way" if all_of_it.active else "done",
+        "whole": all_of_it.is_whole,
+        "after_end": state.is_reopened,
         "undone": counts["undone"],
         "left": counts["left"],
         "owed": len(all_of_it.owed),

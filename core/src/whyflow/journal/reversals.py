@@ -55,7 +55,7 @@ def _of_unit(state: RunState, unit: Unit, assumed: bool) -> Iterator[_Found]:
         last = max(places, default=len(state.entries) + len(state.children))
         yield True, ev.Reversal(step, item, unit.slot(), place=last + 0.5, whole=True)
     for entry in () if whole else unit.entries:
-        reverses = not entry.only_holds_key and (assumed or has_undo(entry))
+        reverses = not entry.stands_for_step and (assumed or has_undo(entry))
         if entry.state == "in_doubt" or (reverses and was_made(entry)):
             yield reverses, ev.Reversal(step, item, entry.slot, place=entry.place, assumed=assumed)
     assumed |= whole
@@ -76,7 +76,7 @@ def _is_undone_whole(unit: Unit, has_kept_work: bool) -> bool:
     """Whether it wrote through a child or its operations, and its own `undo` stands for all of that."""
     if unit.step.undo is None or unit.ending != "succeeded":
         return False
-    if unit.attempts[-1].started.effect in ("write", "idempotent"):
+    if unit.attempts[-1].started.effect in ("write", "idempotent") and not unit.children:
         return False
     return bool(unit.children or unit.simulated or has_kept_work) or any(map(was_made, unit.entries))
 

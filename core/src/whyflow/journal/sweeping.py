@@ -60,7 +60,7 @@ def _without_work(state: RunState, sweep: Sweep, undo: Undo) -> tuple[ev.UndoOut
         return "undone", started.by if name in sweep.done else None
     return (
         ("nothing", None)
-        if entry is not None and (entry.only_holds_key or not reversals.has_undo(entry))
+        if entry is not None and (entry.stands_for_step or not reversals.has_undo(entry))
         else None
     )
 

@@ -119,6 +119,7 @@ class Undoing:
     swept: set[Unit | None] = attrs.Factory(set)
     owed: dict[Undo, None] = attrs.Factory(dict)
     reopened: ev.RunEnded | None = None
+    is_whole: bool = False
     news: dict[Unit, None] = attrs.Factory(dict)
 
 
@@ -137,6 +138,7 @@ def start(state: RunState, event: ev.UndoStarted) -> None:
         sweep.queue.append(undo := _undo_of(state, undoing, reversal, sweep))
         undo.sweep, undo.outcome, undo.by = sweep, None, None
         undoing.owed.pop(undo, None)
+    undoing.is_whole |= group is None and not (event.pending or event.kept)
     state.doubt_changes += 1
     if state.ended is not None:
         undoing.reopened, state.ended, state.handed_over = state.ended, None, None
@@ -239,7 +241,7 @@ def conclude(state: RunState, undo: Undo, outcome: ev.UndoOutcome) -> None:
     if all(each.outcome for each in parts) and any(
         each.outcome == "undone" or each.changed for each in parts
     ):
-        gone += (each for each in undo.owner.entries if each.only_holds_key)
+        gone += (each for each in undo.owner.entries if each.stands_for_step)
     for entry in gone:
         if entry.state in ("done", "simulated"):
             entry.state = "undone"

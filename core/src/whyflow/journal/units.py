@@ -105,6 +105,11 @@ class Entry:
         return not self.started.operation and self.attempt.started.effect not in ("write", "idempotent")
 
     @property
+    def stands_for_step(self) -> bool:
+        """The same, or its step was declared a write although its children make the writes."""
+        return self.only_holds_key or (not self.started.operation and bool(self.unit.children))
+
+    @property
     def may_have_arrived(self) -> bool:
         """Whether a related run could repeat it. An undo is about its own run's write alone."""
         if self.unit.undo is not None:

@@ -26,9 +26,14 @@ class UndoneWrite(TypedDict):
 
 
 class UndoReport(parts.NextSteps):
-    """How far a run is undone: `under_way`, `done` or `unfinished`. `writes` begins with those `owed`."""
+    """How far a run is undone: `under_way`, `done` or `unfinished`. `writes` begins with those `owed`.
+
+    whole: it is about all of the run, and not only some groups. after_end: the run goes on only for this.
+    """
 
     status: Open[str]
+    whole: Open[bool]
+    after_end: Open[bool]
     undone: Open[int]
     left: Open[int]
     owed: Open[int]

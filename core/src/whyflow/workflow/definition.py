@@ -123,6 +123,14 @@ class Step:
     places: Places = attrs.field(factory=dict, eq=False)
 
     @property
+    def nodes(self) -> list[tuple[str, Json]]:
+        """The type and config of its own node, and of those under its `verify` and `undo`."""
+        own = [] if self.is_group else [(self.type, self.config)]
+        if self.verify is not None and self.verify.type is not None:
+            own.append((self.verify.type, self.verify.config))
+        return own + (self.undo.nodes if self.undo else [])
+
+    @property
     def handles_failure(self) -> bool:
         """Whether what follows it goes on when it, or one of its items, has failed."""
         return "continue" in (self.on_error, self.on_item_error)
@@ -291,8 +299,8 @@ class Workflow:
         return inside
 
     def lineage(self, step: str) -> list[Step]:
-        """The groups around a step, outermost first, and the step."""
-        found = self.by_id[step]
+        """The groups around a step, outermost first, and the step. An undo stands where its step does."""
+        found = self.by_id[step.partition(".")[0]]
         return [found] if found.group is None else [*self.lineage(found.group), found]
 
     def family(self, step: str) -> list[Step]:

@@ -104,7 +104,10 @@ class NewsDesk:
     def unfinished(self, workflow: str | None, older_than: float) -> list[RunRow]:
         """Oldest first. A backfill's are left out, since they are meant to queue for long."""
         rows = self._store.runs(RunQuery(workflow=workflow, mode="live", ended=False, not_trigger=BACKFILL))
-        return [row for row in reversed(rows) if row.created_at <= self._host.clock.now() - older_than]
+        old = (row for row in reversed(rows) if row.created_at <= self._host.clock.now() - older_than)
+        return [
+            row for row in old if not (json.loads(row.progress.summary).get("undo") or {}).get("after_end")
+        ]
 
     def last_success(self, workflow: str) -> float | None:
         """Runs are listed by their start, and the last to end is among the newest."""

@@ -179,7 +179,7 @@ class Plan:
 
 
 def _reverses(entry: Entry) -> bool:
-    return reversals.has_undo(entry) and not entry.only_holds_key
+    return reversals.has_undo(entry) and not entry.stands_for_step
 
 
 def _obstacle(state: RunState, reversal: ev.Reversal) -> str:
@@ -195,7 +195,7 @@ def _obstacle(state: RunState, reversal: ev.Reversal) -> str:
 def _why_it_stays(entry: Entry) -> str:
     if entry.state == "deduplicated":
         return "another write stood in for it"
-    if entry.only_holds_key:
+    if entry.stands_for_step:
         return ""
     if entry.state in ("done", "in_doubt"):
         return "it was left" if reversals.has_undo(entry) else "it has no undo"

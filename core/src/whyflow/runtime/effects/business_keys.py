@@ -133,7 +133,7 @@ def update(host: Host, view: View, run_tree: RunTree, slot: str) -> list[Put]:
 def _after_undo(state: RunState, entry: Entry, record: KeyRecord) -> KeyRecord:
     """An undo that clearly did nothing gives the key back to its write."""
     undos = state.undoing.of_owner[entry.unit] if state.undoing else []
-    undos = [each for each in undos if entry.only_holds_key or each.entry is entry]
+    undos = [each for each in undos if entry.stands_for_step or each.entry is entry]
     half = any(each.outcome == "undone" for each in undos) and any(each.outcome is None for each in undos)
     if not (half or any(each.is_unsure for each in undos)):
         return attrs.evolve(record, state="done", sought=False)

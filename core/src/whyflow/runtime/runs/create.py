@@ -258,9 +258,14 @@ def _expressions(workflow: Workflow) -> Iterator[Expression]:
     templates = [workflow.output, *(each.config for each in workflow.connections.values())]
     templates += [case.mocks for case in workflow.tests]
     for step in workflow.steps:
-        templates += [step.config, step.output, step.idempotency_key, step.mock and step.mock.value]
+        templates += [config for _, config in step.nodes]
+        templates += [step.verify and step.verify.output and step.verify.output.value]
+        templates += [step.output, step.idempotency_key, step.mock and step.mock.value]
         repeat = (step.repeat.until, step.repeat.collect) if step.repeat else ()
-        yield from map(parse_bare, filter(None, (step.condition, step.for_each, *repeat)))
+        yield from map(
+            parse_bare,
+            filter(None, (step.condition, step.for_each, step.verify and step.verify.happened, *repeat)),
+        )
     while templates:
         value = templates.pop()
         if isinstance(value, dict):
@@ -280,16 +285,21 @@ def _inputs(spec: RunSpec, run_tree: RunTree) -> Json:
 
 
 def last_success(host: Host, name: str, projects: Sequence[str] | None = None) -> RunRow | None:
-    """The run that a workflow's next one reads as `run.last_success`. No part of a backfill is."""
+    """The run that the next one reads as `run.last_success`: no part of a backfill, and not undone."""
     query = RunQuery(
         workflow=name, projects=projects, statuses=["succeeded"], mode="live", not_trigger=BACKFILL
     )
     page = 1
     while rows := host.store.runs(query, page):
-        if found := next((row for row in rows if not loads(row.progress.summary).get("backfill")), None):
+        if found := next((row for row in rows if _counts_as_success(loads(row.progress.summary))), None):
             return found
         query, page = attrs.evolve(query, before=rows[-1].number), 100
     return None
+
+
+def _counts_as_success(summary: Json) -> bool:
+    undo = summary.get("undo")
+    return not (summary.get("backfill") or (undo and undo["whole"]))
 
 
 def _last_success(host: Host, spec: RunSpec, run_tree: RunTree) -> Json:

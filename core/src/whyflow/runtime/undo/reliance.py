@@ -57,7 +57,7 @@ def _reuses(other: RunState, maker: str, reversal: ev.Reversal) -> bool:
 def keyed_entries(owner: Unit, reversal: ev.Reversal) -> list[Entry]:
     """Those whose business keys stand for this work."""
     keyed = (each for each in owner.entries if each.started.key_hash and each.state == "done")
-    return [each for each in keyed if each.slot == reversal.slot or each.only_holds_key]
+    return [each for each in keyed if each.slot == reversal.slot or each.stands_for_step]
 
 
 def key_users(store: Store, state: RunState, reversal: ev.Reversal) -> Iterator[str]:

@@ -30,8 +30,7 @@ class Lack:
 def needs_of(workflow: Workflow, labels: Sequence[str]) -> str:
     """The `needs` of a run's row."""
     if (types := _node_types.get(workflow)) is None:
-        steps = (each for step in workflow.steps for each in (step, step.undo) if each)
-        used = {step.type for step in steps if not step.is_group}
+        used = {name for step in workflow.steps for name, _ in step.nodes}
         types = _node_types[workflow] = " ".join(sorted(used))
     return " ".join([types, *sorted(LABEL + each for each in labels)]) if labels else types
 
