@@ -77,7 +77,8 @@ class Bindings:
             return []
         enabled_at = records.ENABLED_AT.get(self._store, head.name) or 0.0
         record, versions = self._host.accounts.find(head.project), self._host.versions
-        account = record and self._host.accounts.bounds(record, versions.workflow(head.name, head.live))
+        workflow = versions.workflow(head.name, head.live) if record else None
+        account = self._host.accounts.bounds(record, workflow) if record and workflow else None
         return [
             Binding(
                 head.name,

@@ -105,8 +105,8 @@ class SandboxLaunch:
             view.grant(setting.path(path), "read")
         for path in needs.read:
             view.add_own(Path(path), "read")
-        for own in (*needs.write, *setting.own):
-            view.add_own(Path(own), "write")
+        for own in (*map(Path, needs.write), *setting.own):
+            view.add_own(own, "write")
         return view
 
     def _wrap(self, bwrap: str, program: Program, setting: Setting, variables: Mapping[str, str]) -> Program:

@@ -169,7 +169,7 @@ class SandboxView:
         for path in sorted(self._secret_files):
             if self.access(path.parent) in ("read", "write") or path in self._descriptors:
                 yield from ("--ro-bind", "/dev/null", str(path))
-        for path in (*frames, "/"):
+        for path in (*frames, Path("/")):
             yield from ("--remount-ro", str(path))
 
     def _frames(self) -> set[Path]:
