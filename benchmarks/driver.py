@@ -31,12 +31,13 @@ def main(workload, size, folder, database=""):
     with whyflow.Engine(home, database=database, plugins=[noop]) as engine:
         prepare(engine, workload, 3)()
         work = prepare(engine, workload, int(size))
-        began = time.perf_counter()
+        began, cpu = time.perf_counter(), time.process_time()
         finished = work()
-        seconds = time.perf_counter() - began
+        seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
     if finished != int(size):
         sys.exit(f"{finished} of {size} finished.")
-    print(json.dumps({"seconds": seconds, "bytes": sum(each.stat().st_size for each in home.glob("*.db*"))}))
+    stored = sum(each.stat().st_size for each in home.glob("*.db*"))
+    print(json.dumps({"seconds": seconds, "cpu_seconds": cpu, "bytes": stored}))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,20 @@ def loop(size):
     }
 
 
+def groups(size):
+    steps = [
+        {"id": "a", "noop": "${{ item }}"},
+        {"id": "b", "noop": "${{ steps.a.output.i }}"},
+        {"id": "c", "noop": "${{ steps.b.output.i }}"},
+    ]
+    group = {"id": "each", "for_each": "inputs.items", "parallel": 64, "steps": steps}
+    return loop(size) | {
+        "name": "groups",
+        "steps": [group],
+        "output": "${{ length(steps.each.output[?c.ok]) }}",
+    }
+
+
 def bash(size):
     steps = [{"id": f"s{n}", "bash": "true"} for n in range(size)]
     return {"name": "scripts", "steps": steps, "output": size}

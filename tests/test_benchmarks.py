@@ -54,6 +54,11 @@ def test_trials_take_turns_at_going_first():
     assert "".join(order) == "abcbcacab"
 
 
+def test_groups():
+    rows = rows_of("groups", "--size", 6, "--items", 10, "--rounds", 1)
+    assert "Peak megabytes for 10 items of 3 steps" in rows
+
+
 def test_scaling():
     rows = rows_of("scaling", "--size", 2, "--items", 10, "--rounds", 1)
     assert {"Steps", "Items", "Polls", "Masked values", "`whyflow run` of 3 steps"} <= rows.keys()

@@ -2,6 +2,7 @@
 
 import random
 
+from tests.simulator.groups import groups
 from tests.simulator.people import NAMES
 
 # Seeds from 1,000 on have one addition, a hundred for each, so a new one leaves the mutations' seeds alone.
@@ -12,7 +13,8 @@ _REJECT = 3
 
 def lay_over(scenario):
     seed = scenario["seed"]
-    for number, add in enumerate(ADDITIONS):
+    # Groups come last, since they must know which steps there are and what each names.
+    for number, add in sorted(enumerate(ADDITIONS), key=lambda each: each[1] is groups):
         chance = random.Random(f"{add.__name__} {seed}")
         if chance.random() < 0.3 if seed >= FIRST_MIXED else (seed - _FIRST_SINGLE) // 100 == number:
             add(scenario, chance)
@@ -154,12 +156,22 @@ def undos(scenario, chance):
     for step in _steps(scenario, "pay", "script", "put", "commit"):
         if chance.random() < 0.8:
             step["undoable"] = chance.choice(["write", "write", "idempotent", "verified"])
-    for step in _steps(scenario, "group"):
-        step |= {"undo_on_failure": True} if chance.random() < 0.6 else {}
     _swap(
         scenario, chance, ("publish", "resume", "rerun_test", "prune", "attend_again", "forget"), "undo", 0.6
     )
     _swap(scenario, chance, ("attend", "retry"), "undo", 0.2)
 
 
-ADDITIONS = (files, transactions, votes, alerts, repairs, late_approvals, limits, queues, verifies, undos)
+ADDITIONS = (
+    files,
+    transactions,
+    votes,
+    alerts,
+    repairs,
+    late_approvals,
+    limits,
+    queues,
+    verifies,
+    undos,
+    groups,
+)

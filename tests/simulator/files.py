@@ -2,6 +2,8 @@
 
 import json
 
+from tests.simulator.groups import item_template, nest, repeats
+
 _INPUTS = {
     "path": {"type": "string", "default": ""},
     "order": {"type": "string", "default": "A"},
@@ -29,7 +31,7 @@ def document(name, workflow, edition=0):
         "name": name,
         "inputs": _INPUTS,
         "connections": _CONNECTIONS | (_MODEL if has_agent else {}) | (_MAIL if has_mail else {}),
-        "steps": [_step(step, edition if step is steps[-1] else 0) for step in steps],
+        "steps": nest(steps, lambda step: _step(step, edition if step is steps[-1] else 0)),
     }
     if workflow.get("undo"):
         undo = _step({"id": f"undo_{name}", "kind": "pay"}, 0)
@@ -84,7 +86,7 @@ def _companions(step):
         made["verify"] = verify | ({"resend_after": "500ms"} if step["verify"] == "resends" else {})
         made["timeout"] = f"{step.get('timeout', 5)}s"
     if way := step.get("undoable"):
-        data = {"round": _data(step, 0)["round"]} if "repeat" in step else {}
+        data = {"round": _data(step, 0)["round"]} if "repeat" in step or repeats(step) else {}
         made["undo"] = {"cancel": data} | ({"verify": verify} if way == "verified" else {})
         if way == "idempotent":
             retry = {"attempts": 2, "delay": "200ms"}
@@ -102,7 +104,8 @@ def _condition(step):
 
 
 def _path(step):
-    return f"${{{{ inputs.path }}}}/{step['id']}" + ("[${{ index }}]" if "items" in step else "")
+    item = item_template(step, "items" in step)
+    return f"${{{{ inputs.path }}}}/{step['id']}" + (f"[{item}]" if item else "")
 
 
 def _data(step, edition):
@@ -117,6 +120,8 @@ def _data(step, edition):
         data["keeps"] = True
     if "repeat" in step:
         data["round"] = "${{ not_null(previous.round, `0`) }}"
+    elif group := repeats(step):
+        data["round"] = f"${{{{ not_null(steps.{group['id']}.previous, `0`) }}}}"
     return data
 
 
@@ -133,7 +138,7 @@ def _gate(step, data):
     if "others_only" in step:
         config["self_approval"] = False
     if "links" in step:
-        item = "${{ index }}" if "items" in step or "loops_over" in step else "-"
+        item = item_template(step, "items" in step or "loops_over" in step) or "-"
         config |= {"notify": list(_MAIL), "title": f"${{{{ run.id }}}} {step['id']} {item}"}
     return {"approval": config}
 

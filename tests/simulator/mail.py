@@ -6,6 +6,7 @@ import attrs
 
 import whyflow
 from tests.simulator.faults import INJECTED
+from tests.simulator.groups import item_of
 from whyflow import Failure, hookimpl
 
 
@@ -38,7 +39,7 @@ class Mail:
         if link := re.search(r"/decide/(\w+)", message.body):
             # The title of an approval with links names its place.
             run, step, item = message.title.split()
-            place = {"run": run, "step": step, "item": None if item == "-" else int(item)}
+            place = {"run": run, "step": step, "item": item_of(item)}
             self.links.append((link[1], to, place))
             self._simulation.note("invited", to=to, **place)
         else:

@@ -58,6 +58,14 @@ def _always_untouched(retry_if):
     return lambda self, _, *arguments, **options: retry_if(self, lambda: True, *arguments, **options)
 
 
+def _anything_kept_counts(keeps):
+    def weakened(carry, lineage, item):
+        somewhere = lineage[1:] and any(step == lineage[-1].id for step, _ in carry.results)
+        return bool(somewhere) or keeps(carry, lineage, item)
+
+    return weakened
+
+
 def _never(_):
     return property(lambda _: False)
 
@@ -68,6 +76,12 @@ MUTATIONS = {
     ),
     "only_an_if_handles_a_refusal": Mutation(
         "whyflow.journal.gates._tests_status", _any_reading_counts, "gate_passed", 56
+    ),
+    "a_group_passes_its_gates_on": Mutation(
+        "whyflow.journal.gates.closed_within", _always(None), "gate_passed", 2065
+    ),
+    "plans_look_into_groups": Mutation(
+        "whyflow.journal.carry.Carry._keeps", _anything_kept_counts, "reused_step_ran", 2005
     ),
     "repeats_are_withheld": Mutation(
         "whyflow.runtime.effects.admission._unconsented", _always(()), "sent_twice", 14

@@ -4,6 +4,7 @@ import contextlib
 
 import whyflow
 from tests.simulator import files
+from tests.simulator.groups import item_of
 
 NAMES = ("ada", "bob", "cy", "di", "eve")
 
@@ -82,7 +83,10 @@ class Person:
 
     def pending(self):
         since = len(self._simulation.trace)
-        rows = [{key: row.get(key) for key in _SHOWN} for row in self._engine.pending()]
+        rows = [
+            {key: row.get(key) for key in _SHOWN} | {"item": item_of(row["item_path"])}
+            for row in self._engine.pending()
+        ]
         return [row | {"since": since, "seen": len(self._simulation.trace)} for row in rows]
 
     def decide(self, row):
@@ -174,7 +178,7 @@ class Person:
         if run is None:
             self._choose(self.rerun, self.run)()
         elif (failure := run["failure"]) and failure["code"] == "key_conflict" and self._choice % 2:
-            where = {"run": run["id"], "step": failure["step"], "item": failure["item"]}
+            where = {"run": run["id"], "step": failure["step"], "item": item_of(failure["item_path"])}
             self._do("keep", lambda: self._engine.resolve(**where, choice="keep", **self._manner), **where)
         else:
             self._repair("retry", run, {})
@@ -195,7 +199,7 @@ class Person:
         if not run or kinds.get(step := run["failure"]["step"]) in (None, "child", "agent"):
             self.retry()
             return
-        item = run["failure"]["item"]
+        item = item_of(run["failure"]["item_path"])
         self._repair("retry", run, {"outputs": {step if item is None else f"{step}[{item}]": {"round": 2}}})
 
     def retry_cause(self):

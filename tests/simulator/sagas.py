@@ -1,6 +1,7 @@
 """What verifies and undoes writes in the fake world."""
 
 import whyflow
+from tests.simulator.groups import item_of
 from whyflow import hookimpl
 
 LATE_SECONDS = 0.3
@@ -34,7 +35,7 @@ class Sagas:
 
     def cancel(self, data, key, ctx):
         """`data` is that of the write, by which the shop knows it."""
-        place = {"run": ctx.run_id, "step": ctx.step.partition(".")[0], "item": ctx.item}
+        place = {"run": ctx.run_id, "step": ctx.step.partition(".")[0], "item": item_of(ctx.item_path)}
         which = {"round": data.get("round"), "call": data.get("call")}
 
         def arrive():

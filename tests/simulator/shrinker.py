@@ -2,7 +2,7 @@
 
 import copy
 
-_ESSENTIAL = ("id", "kind", "child", "calls", "steps", "act", "fault", "at", "skip", "after")
+_ESSENTIAL = ("id", "kind", "child", "calls", "steps", "within", "act", "fault", "at", "skip", "after")
 _REFERENCES = ("else_of", "reads", "if_reads", "loops_over", "handles", "logs")
 
 

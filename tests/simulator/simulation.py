@@ -13,6 +13,7 @@ from pathlib import Path
 import whyflow
 from tests.simulator import adapter, files
 from tests.simulator.faults import INJECTED, Faults
+from tests.simulator.groups import item_of
 from tests.simulator.mail import Mail
 from tests.simulator.parcels import Parcels
 from tests.simulator.people import NAMES, Memory, Person
@@ -319,7 +320,9 @@ def _standing(run):
 
 
 def _step(step):
-    units = {each["index"]: each for each in step["items"] or []} if step["loop"] else {None: step}
+    units = (
+        {item_of(each["item_path"]): each for each in step["items"] or []} if step["loop"] else {None: step}
+    )
     made = [item for item, each in units.items() if each["status"] == "succeeded" and not each["reused"]]
     standing = [item for item, each in units.items() if each["status"] == "succeeded"]
     return {

@@ -5,6 +5,7 @@ import json
 import attrs
 
 from tests.simulator.faults import INJECTED
+from tests.simulator.groups import item_of
 from whyflow.storage import Holder, StoreUnavailable, StoreUnwritable
 
 _FOREVER = 1e6
@@ -131,7 +132,7 @@ class ProcessStore:
             self._simulation.note("resent", run=run, entry=event["entry"])
         if event["type"] not in ("effect_started", "effect_ended"):
             return
-        place = {"run": run, "step": event["step"], "item": event.get("item")}
+        place = {"run": run, "step": event["step"], "item": item_of(event.get("item"))}
         place["operation"] = event.get("operation", "")
         if _is_admission(event):
             # The entry of an agent as a whole only holds its business key.

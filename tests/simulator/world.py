@@ -5,6 +5,7 @@ import json
 import attrs
 
 import whyflow
+from tests.simulator.groups import item_of
 from tests.simulator.sagas import Sagas
 from whyflow import Failure, hookimpl
 
@@ -91,7 +92,7 @@ class World:
         if arrived:
             arrive()
             self._arrived[key] = output
-        place = {"run": ctx.run_id, "step": ctx.step, "item": ctx.item}
+        place = {"run": ctx.run_id, "step": ctx.step, "item": item_of(ctx.item_path)}
         process = self._scheduler.current.process.name
         sent = simulation.note("sent", **place, key=key, data=data, arrived=arrived, process=process)
         self._wait(ctx, _HANG_SECONDS if fault == "hang" else _SEND_SECONDS)

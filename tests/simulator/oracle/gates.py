@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from tests.simulator.groups import loops_around, units_of
 from tests.simulator.oracle.history import NEVER
 
 
@@ -17,15 +18,32 @@ class Outline:
                     name for name in self.above if self.is_gate(name) and "needs" not in self.steps[name]
                 ]
                 direct = {*step["needs"], *reads(step), *gates, step.get("else_of")} - {None}
+                direct |= self._around_groups(step)
             else:
                 direct = set(self.above)
             self.above[step["id"]] = direct.union(*(self.above[name] for name in direct))
+
+    def _around_groups(self, step):
+        """A group waits for all that is above it, and one with an approval within is waited for."""
+        found = set()
+        for name in self.above:
+            theirs, shared = self.steps[name].get("within", []), len(_shared(self.steps[name], step))
+            in_later_group = len(step.get("within", ())) > shared
+            beside = (
+                each
+                for each in self.above
+                if theirs[shared:] and theirs[shared] in self.steps[each].get("within", ())
+            )
+            if in_later_group or any(map(self.is_gate, beside)):
+                found.add(name)
+        return found
 
     def is_gate(self, name):
         return self.steps[name]["kind"] == "gate"
 
     def guards(self, name):
-        return [self.steps[each] for each in sorted(self.above.get(name, ())) if self.is_gate(each)]
+        gates = [self.steps[each] for each in sorted(self.above.get(name, ())) if self.is_gate(each)]
+        return [gate for gate in gates if not _is_handled_before(gate, self.steps[name])]
 
     def may_run(self, name):
         step = self.steps[name]
@@ -56,6 +74,17 @@ class Outline:
             if joins or other.get("else_of") in above_gate:
                 return True
         return False
+
+
+def _shared(first, second):
+    return [group for group in first.get("within", ()) if group in second.get("within", ())]
+
+
+def _is_handled_before(gate, step):
+    """Whether a gate stands in a group that the step doesn't, and its refusal would not get out of that."""
+    groups = gate.get("within", [])[len(_shared(gate, step)) :]
+    ways = [(each.get("on_error"), "items" in each and each.get("on_item_error")) for each in (gate, *groups)]
+    return bool(groups) and any("continue" in each for each in ways)
 
 
 def handled(step):
@@ -92,12 +121,18 @@ def _approved_items(history, run, gate, moment):
     return {item for (_, item), names in voters.items() if len(names) >= gate.get("quorum", 1)}
 
 
-def _is_open(history, outline, run, gate, step, moment):
+def _is_open(history, outline, run, gate, step, item, moment):
     if handled(step) == gate["id"]:
         return True
-    if any(_decisions(history, "reject", run, gate["id"], moment)):
+    # In a loop that both stand in, only the gate of the step's own item counts.
+    outer = len(loops_around({"within": _shared(gate, step)}))
+
+    def counts(other):
+        return str(other).split(".")[:outer] == str(item).split(".")[:outer]
+
+    if any(counts(each["item"]) for each in _decisions(history, "reject", run, gate["id"], moment)):
         return False
-    if len(_approved_items(history, run, gate, moment)) >= gate.get("items", 1):
+    if sum(map(counts, _approved_items(history, run, gate, moment))) >= units_of(gate, outer):
         return True
     return outline.may_be_waived(gate) or outline.may_go_around(gate, step)
 
@@ -114,10 +149,10 @@ def _passages(history):
 
 def gates_hold(history):
     outlines = {name: Outline(workflow["steps"]) for name, workflow in history.workflows.items()}
-    for run, step, moment, _, _ in _passages(history):
+    for run, step, moment, item, _ in _passages(history):
         outline = outlines[run.workflow]
         for gate in outline.guards(step["id"]):
-            if not _is_open(history, outline, run, gate, step, moment):
+            if not _is_open(history, outline, run, gate, step, item, moment):
                 yield "gate_passed", f"{step['id']} of run {run.id} (#{moment}) got past {gate['id']}."
 
 

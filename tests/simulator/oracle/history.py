@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from tests.simulator.groups import item_of
+
 NEVER = float("inf")
 
 
@@ -52,8 +54,10 @@ class Run:
     @property
     def place_in_parent(self):
         """The step, item and agent's call that started it."""
-        step, item, call = re.fullmatch(r"(\w+)(?:\[(\d+)\])?(?:\.(\d+))?", self.path.split("/")[-1]).groups()
-        return step, item and int(item), call and int(call)
+        step, item, call = re.fullmatch(
+            r"(\w+)(?:\[([\d.]+)\])?(?:\.(\d+))?", self.path.split("/")[-1]
+        ).groups()
+        return step, item_of(item), call and int(call)
 
 
 @dataclass(eq=False)
@@ -111,7 +115,7 @@ class Write:
     def is_named(self, row):
         item = "" if self.item is None else f"[{self.item}]"
         entry = f"{self.step['id']}{item}:{self.operation}".removesuffix(":")
-        return row["run"] == self.run.id and re.sub(r"^([^:#]*)#\d+", r"\1", row["entry"] or "") == entry
+        return row["run"] == self.run.id and _without_rounds(row["entry"] or "") == entry
 
     def __str__(self):
         return f"{self.place} of run {self.run.id} (#{self.at})"
@@ -270,6 +274,11 @@ class History:
             if (write.run.id, write.step["id"], write.item, write.operation) == place:
                 write.recorded.append((at, entry["state"]))
                 return
+
+
+def _without_rounds(slot):
+    unit, colon, operation = slot.partition(":")
+    return re.sub(r"#\d+", "", unit).replace("[.", "[").replace("[]", "") + colon + operation
 
 
 def _one_of_many(act, origin):
