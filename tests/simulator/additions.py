@@ -162,6 +162,14 @@ def undos(scenario, chance):
     _swap(scenario, chance, ("attend", "retry"), "undo", 0.2)
 
 
+def accounts(scenario, chance):
+    """The workflows are under an account, which people disable for a while."""
+    for workflow in scenario["workflows"].values():
+        workflow["project"] = "shop"
+    _acts(scenario)[0] |= {"act": "suspend_account", "after": chance.choice(["nothing", "send"]), "linger": 0}
+    _swap(scenario, chance, ("cancel", "kill", "publish", "resume"), "suspend_account", 0.5)
+
+
 ADDITIONS = (
     files,
     transactions,
@@ -174,4 +182,5 @@ ADDITIONS = (
     verifies,
     undos,
     groups,
+    accounts,
 )

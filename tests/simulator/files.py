@@ -40,6 +40,8 @@ def document(name, workflow, edition=0):
         made["undo_on_failure"] = True
     if "alerts" in workflow:
         made["alerts"] = [{"connection": "ada"}]
+    if "project" in workflow:
+        made["project"] = workflow["project"]
     if "concurrency" in workflow:
         made["concurrency"] = workflow["concurrency"]
     if "concurrency" in workflow and "concurrency_key" in workflow:

@@ -30,7 +30,11 @@ class Mail:
 
     @hookimpl
     def whyflow_connectors(self):
-        return [whyflow.Connector("mail", MailConfig, lambda *_: Mailbox(self), notifies=True)]
+        return [
+            whyflow.Connector(
+                "mail", MailConfig, lambda *_: Mailbox(self), notifies=True, honours_account=True
+            )
+        ]
 
     def deliver(self, to, message):
         self._simulation.scheduler.pause()

@@ -157,4 +157,7 @@ MUTATIONS = {
         "whyflow.runtime.runs.queues.digest", _always("one"), "queued_for_nothing", 1703
     ),
     "workers_claim_what_fits": Mutation("whyflow.sql.store.fits", _always(True), "wrong_worker", 1700),
+    "a_disabled_account_holds_its_runs": Mutation(
+        "whyflow.runtime.accounts.Accounts.obstacle", _always(None), "went_on_while_disabled", 2100
+    ),
 }

@@ -147,6 +147,14 @@ class Person:
         word = {"stopped": True} if way == "cancel_stopped" else {}
         self._do(way, lambda: call(run, **word, **self._manner), run=run)
 
+    def suspend_account(self):
+        self._do("disable_account", lambda: self._engine.disable_account("shop"))
+        self._scheduler.wait(seconds=self._choose(0, 0.1, 1, 3))
+        self.enable_account()
+
+    def enable_account(self):
+        self._do("enable_account", lambda: self._engine.enable_account("shop"))
+
     def forget(self):
         keys = [
             each["key"] for each in self._simulation.trace if each["type"] == "sent" and ":" in each["key"]

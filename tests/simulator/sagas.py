@@ -14,9 +14,12 @@ class Sagas:
     @hookimpl
     def whyflow_node_types(self):
         return [
-            whyflow.NodeType("look", whyflow.Json, self._look, effect="read"),
+            whyflow.NodeType("look", whyflow.Json, self._look, effect="read", honours_account=True),
             whyflow.NodeType(
-                "cancel", whyflow.Json, lambda data, ctx: self.cancel(data, ctx.idempotency_key, ctx)
+                "cancel",
+                whyflow.Json,
+                lambda data, ctx: self.cancel(data, ctx.idempotency_key, ctx),
+                honours_account=True,
             ),
         ]
 

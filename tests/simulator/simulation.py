@@ -185,6 +185,8 @@ class Simulation(logging.Handler):
         return found[0] if found else None
 
     def _publish(self, engine):
+        if project := self.scenario["workflows"]["main"].get("project"):
+            engine.create_account(project, by="someone")
         for name, workflow in reversed(self.scenario["workflows"].items()):
             try:
                 engine.publish(engine.load(files.write(self.folder, name, workflow)), by="someone")
@@ -218,6 +220,10 @@ class Simulation(logging.Handler):
         """The faults cease. Once all is still, people see to whatever waits for them until nothing does."""
         self._until_calm(self.lease + _CALM_SECONDS)
         self.faults.disarm()
+        if "project" in self.scenario["workflows"]["main"]:
+            # Whoever disabled it may have died.
+            self.scheduler.run(_STILL_SECONDS, lambda: not any(map(self._is_at_work, self._people)))
+            self._inspect(lambda engine: Person(self, engine, {}).enable_account())
         self._come_to_rest()
         self._inspect(self._note_standing)
         idle_rounds = 0

@@ -11,7 +11,7 @@ class Transactions:
 
     @hookimpl
     def whyflow_node_types(self):
-        return [whyflow.NodeType("commit", whyflow.Json, self._commit)]
+        return [whyflow.NodeType("commit", whyflow.Json, self._commit, honours_account=True)]
 
     def _commit(self, data, ctx):
         number = len(self._states)

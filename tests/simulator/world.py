@@ -54,11 +54,19 @@ class World:
 
     @hookimpl
     def whyflow_connectors(self):
-        return [whyflow.Connector("shop", ShopConfig, lambda *_: Shop(self), lambda *_: ["pay", "put"])]
+        return [
+            whyflow.Connector(
+                "shop", ShopConfig, lambda *_: Shop(self), lambda *_: ["pay", "put"], honours_account=True
+            )
+        ]
 
     @hookimpl
     def whyflow_node_types(self):
-        return [whyflow.NodeType("script", whyflow.Json, self._script, clean_up=self._clean_up)]
+        return [
+            whyflow.NodeType(
+                "script", whyflow.Json, self._script, clean_up=self._clean_up, honours_account=True
+            )
+        ]
 
     @hookimpl
     def whyflow_reconcile_effect(self, entry):

@@ -1,6 +1,7 @@
 """Judges a trace. It knows the scenario, the world and the people, and shares no code with whyflow."""
 
 from tests.simulator.oracle import (
+    accounts,
     doubts,
     endings,
     files,
@@ -16,7 +17,7 @@ from tests.simulator.oracle import (
 from tests.simulator.oracle.history import History
 
 # Each check takes a History and yields a name and a sentence for each violation.
-_PARTS = (gates, writes, plans, doubts, keys, undos, stops, files, messages, sharing, endings)
+_PARTS = (gates, writes, plans, doubts, keys, undos, stops, files, messages, sharing, accounts, endings)
 CHECKS = [check for part in _PARTS for check in part.CHECKS]
 
 
