@@ -220,3 +220,12 @@ def test_what_cannot_be_backfilled_is_refused(rig, trigger, span, words):
     with pytest.raises(whyflow.Refused, match=words):
         rig.engine.backfill("flow", *span)
     assert rig.started() == []
+
+
+def test_a_day_that_was_undone_runs_again_unasked(rig):
+    publish(rig, '[{id: load, act: "${{ run.date }}", undo: {act: unload}}]')
+    runs = rig.engine.backfill("flow", *DAYS[:2])["runs"]
+    rig.engine.resume(rig.engine.undo(runs[0]["run"]).id)
+    assert states(rig.engine.backfill_plan("flow", *DAYS[:2])) == [("undone", True), ("succeeded", False)]
+    rig.engine.backfill("flow", *DAYS[:2])
+    assert rig.world.acts == [*DAYS[:2], "unload", DAYS[0]]

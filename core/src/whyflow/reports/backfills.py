@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 from whyflow.reports import parts
 from whyflow.reports.rules import Concerns, Open, Project, RunId, Time, Words
 
-TimeState = Literal["new", "failed", "pruned", "succeeded", "under_way", "declined"]
+TimeState = Literal["new", "failed", "pruned", "succeeded", "undone", "under_way", "declined"]
 
 
 class BackfillTime(TypedDict):

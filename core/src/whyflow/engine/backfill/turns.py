@@ -120,12 +120,11 @@ class Turns:
 
 
 def _standing(time: ScheduledTime) -> tuple[reports.TimeState, str | None]:
-    for run in time.runs:
-        if run["ended_at"] is None:
-            return "under_way", run["id"]
-    for run in time.runs:
-        if run["status"] == "succeeded":
-            return "succeeded", run["id"]
+    if run := next((each for each in time.runs if each["ended_at"] is None), None):
+        return "under_way", run["id"]
+    # A retry's undo reaches what it reused, so the latest success speaks for the time.
+    if run := next((each for each in time.runs if each["status"] == "succeeded"), None):
+        return "undone" if (undo := run.get("undo")) and undo["undone"] else "succeeded", run["id"]
     if time.runs:
         return "failed", time.runs[0]["id"]
     return "pruned" if time.pruned else "new", None
