@@ -114,7 +114,7 @@ export interface BackfillRun {
 export interface BackfillTime {
   scheduled_for: string;
   date: string;
-  state: "new" | "failed" | "pruned" | "succeeded" | "under_way" | "declined";
+  state: "new" | "failed" | "pruned" | "succeeded" | "undone" | "under_way" | "declined";
   earlier: string | null;
   starts: boolean;
 }
@@ -1199,6 +1199,8 @@ export interface UndoReport {
   actions: Array<Action>;
   commands: Array<string>;
   status: string;
+  whole: boolean;
+  after_end: boolean;
   undone: number;
   left: number;
   owed: number;

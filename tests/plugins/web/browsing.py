@@ -28,3 +28,14 @@ def refreshed(page, address="brief=true"):
     for _ in range(2):
         with page.expect_response(re.compile(address)):
             pass
+
+
+def intercept(page, address, handle, times=None):
+    """Until `release`, or the test's end."""
+    page.intercepted.append(re.compile(address))
+    page.route(page.intercepted[-1], handle, times=times)
+
+
+def release(page):
+    while page.intercepted:
+        page.unroute(page.intercepted.pop())

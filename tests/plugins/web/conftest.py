@@ -1,8 +1,10 @@
 import os
+import re
 import shutil
 
 import pytest
 
+from tests.plugins.web.browsing import release
 from tests.plugins.web.world import World
 
 _QUIET = [
@@ -59,7 +61,7 @@ def tab(browser, world):
 def page(tab, world):
     """Logged in as an admin. The test fails if the page logs an error or asks another host for anything.
 
-    A test that causes a refusal on purpose puts its status into `page.refusals`.
+    A test that causes a refusal on purpose puts its status, or the browser's error, into `page.refusals`.
     """
 
     def log_in(role):
@@ -74,7 +76,7 @@ def page(tab, world):
     }
     for event, listener in listeners.items():
         tab.on(event, listener)
-    tab.log_in, tab.refusals = log_in, []
+    tab.log_in, tab.refusals, tab.intercepted = log_in, [], []
     tab.set_viewport_size({"width": 1400, "height": 900})
     # Without a graphics card, one turning icon keeps a core busy.
     tab.emulate_media(color_scheme="light", reduced_motion="reduce")
@@ -83,6 +85,9 @@ def page(tab, world):
     if tab.url.startswith(world.url):
         tab.evaluate("localStorage.clear()")
     tab.goto("about:blank")
+    release(tab)
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
-    assert [each for each in errors if not any(f"status of {code}" in each for code in tab.refusals)] == []
+    assert [
+        each for each in errors if not any(re.search(rf"(of |::){code}\b", each) for code in tab.refusals)
+    ] == []

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+import whyflow
 from tests.plugins.web.world import CUSTOMER, LARGE, SMALL
-from whyflow_web.tokens import Tokens, login_address
+from whyflow_web.tokens import Tokens, login_address, serving_port
 
 MARKUP = "<img src=x onerror=alert(1)><b class=injected>bold</b>"
 TABS = ["Input and output", "Artifacts", "Effects", "Calls", "Timeline", "Logs", "Source"]
@@ -40,6 +41,11 @@ def test_logging_in_by_the_printed_address(world, page):
     expect(page.get_by_role("alert")).to_contain_text("has been used")
 
 
+def test_the_login_address_has_the_port_that_is_served(world):
+    with whyflow.Engine(world.engine.home, database=world.database) as engine:
+        assert serving_port(engine) == world.port != engine.settings.added["port"]
+
+
 def test_filtering_scrolling_and_following_runs(world, page):
     world.publish(
         "many", "name: many\ninputs: {bad: {default: false}}\nsteps: [{id: a, if: inputs.bad, fail: Bad}]"
@@ -65,6 +71,10 @@ def test_filtering_scrolling_and_following_runs(world, page):
     expect(page.get_by_role("button", name="Failed")).to_have_text("Failed4")
     rows.first.locator(".tag").hover()
     expect(rows.first.locator(".tag")).to_have_attribute("title", re.compile("The first version\nops"))
+    later = world.run("many", bad=True)
+    expect(page.locator(".held-back")).to_contain_text("until the pointer leaves")
+    expect(rows.first).to_contain_text(newest)
+    world.engine.delete_run(later)
     for key in ("j", "j", "j", "k", "Enter"):
         page.keyboard.press(key)
     expect(page).to_have_url(f"/runs/{runs[40]}")

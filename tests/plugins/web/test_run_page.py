@@ -273,17 +273,28 @@ def test_a_run_whose_worker_was_killed_is_resumed_and_shows_its_restart(world, p
     expect(page.locator(".waterfall .restart")).to_have_count(1)
 
 
-def test_a_held_run_says_why_and_can_be_cancelled_from_the_inbox(world, page):
-    class Rare:
-        @whyflow.hookimpl
-        def whyflow_node_types(self):
-            return [whyflow.NodeType("rare", whyflow.Json, lambda config, ctx: None, effect="none")]
-
-    (path := world.folder / "rare.yaml").write_text("name: rare\nsteps: [{id: only, rare: 1}]")
-    with whyflow.Engine(world.engine.home, database=world.database, plugins=[Rare()]) as engine:
-        run = engine.run(engine.load(path), detach=True).id
+def test_a_run_from_a_terminal_that_can_go_on_is_resumed(world, page):
+    gate = "{id: gate, approval: {title: Go?, expires: 1s}, on_error: continue}"
+    world.publish("paused", f"name: paused\nsteps: [{gate}]\nfinally: [{{id: work, bash: 'true'}}]")
+    run = world.run("paused")
     page.goto(f"/runs/{run}")
-    expect(page.get_by_role("region", name="This run is held")).to_contain_text("rare")
+    button(page, "Resume").click()
+    expect(page.locator("h1")).to_have_text("paused v1 succeeded")
+
+
+def test_a_held_run_says_why_and_can_be_cancelled_from_the_inbox(world, page, tmp_path):
+    (path := world.folder / "locked.yaml").write_text(
+        "name: locked\ninputs: {pin: {secret: true}}\nsteps: [{id: only, set: 1}]"
+    )
+    # Another home has another key.
+    database = Path(world.engine.status()["database"])
+    (tmp_path / database.name).symlink_to(database)
+    with whyflow.Engine(tmp_path) as engine:
+        run = engine.run(engine.load(path), {"pin": "4711-4711"}, detach=True).id
+    page.goto(f"/runs/{run}")
+    expect(page.get_by_role("region", name="This run is held")).to_contain_text("key")
+    button(page, "Resume").click()
+    expect(page.get_by_role("alert")).to_have_text("It was resumed, and is held again.")
     page.goto("/inbox")
     button(page.locator(f".request[data-key^='{run}']"), "Cancel…").click()
     button(page, "Cancel the run").click()
@@ -312,7 +323,7 @@ def test_a_held_run_whose_stop_was_requested_ends_once_a_person_says_that_it_has
     assert died.returncode == 9, died.stderr
     run = died.stdout.strip()
     # The server lacks the plugin, so it can neither go on nor end what the step left running.
-    world.engine.resume(run, detach=True)
+    world.engine.resume(run)
     page.goto(f"/runs/{run}")
     card = page.get_by_role("region", name="This run is held")
     button(card, "Cancel…").click()

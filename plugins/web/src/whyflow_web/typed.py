@@ -15,7 +15,7 @@ def typed_inputs(
     schemas = {name: each.schema for name, each in workflow.inputs.items()}
     if required := [name for name in reset if "default" not in schemas.get(name, {})]:
         raise whyflow.Invalid(
-            [whyflow.Problem("input_missing", f"The input {name[:100]} has no default.") for name in required]
+            [whyflow.Problem("input_missing", f"The input {name[:100]} is required.") for name in required]
         )
     defaults = {name: schemas[name]["default"] for name in reset}
     return defaults | {

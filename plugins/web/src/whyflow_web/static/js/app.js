@@ -134,6 +134,7 @@ function markPlace() {
     ownLinks().findLast((link) => location.pathname.replace("/compare", "/runs").startsWith(link.pathname)) ??
     ownLinks()[0];
   for (const link of links) link.setAttribute("aria-current", link === here ? "page" : "false");
+  here.parentElement?.scrollTo({ left: here.offsetLeft - innerWidth / 3 });
 }
 
 async function countWaiting() {

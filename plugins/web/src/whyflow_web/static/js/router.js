@@ -130,7 +130,9 @@ export class Page {
 /** @param {KeyboardEvent} event */
 function wantsKey(event) {
   const [target, key] = [targetOf(event), event.key];
-  if (target.matches(".request *, textarea, select, input:not([type=checkbox], [type=range])")) return true;
+  if (target.matches("textarea, select, input:not([type=checkbox], [type=range])")) return true;
+  // Someone who has just been refused may still be typing.
+  if (target.closest(".request:has(.problem)")) return true;
   if (target.matches("[type=range]") && key.startsWith("Arrow")) return true;
   return [" ", "Enter"].includes(key) && target.matches("a, button, input, summary");
 }

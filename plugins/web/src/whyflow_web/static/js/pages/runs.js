@@ -39,6 +39,7 @@ const STATUSES = [
   "cancelled",
   "expired",
 ];
+const COUNTS_AWAITED = 400;
 const NO_FILTERS = { status: null, workflow: null, mode: null, since: null };
 
 /** @param {Page} page @returns {Promise<undefined>} */
@@ -122,8 +123,8 @@ export async function runsPage(page) {
   add(page.root, h(".title", {}, h("h1", {}, "Runs")), h(".filters", {}, chips, choices), tray, feed.element);
   await feed.open();
   drawTray();
-  // Counting takes longer than listing, so the rows don't wait for it.
-  recount().catch(toastError);
+  // The filters stand above the rows and would push them down, but counting may take too long to wait for.
+  await Promise.race([recount().catch(toastError), new Promise((wake) => setTimeout(wake, COUNTS_AWAITED))]);
   page.poll(async () => {
     const standing = () => feed.items.map((run) => run.id + run.status).join();
     const before = standing();

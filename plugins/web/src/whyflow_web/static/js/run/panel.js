@@ -59,6 +59,7 @@ export class Panel {
     this.#asked = asked;
     if (!id) return;
     const turn = ++this.#turns;
+    if (this.#shown !== format.place(id, item)) this.#showPlaceholder(id, item);
     try {
       const step = await read.step(run.id, id, item);
       const of = [id, item, run.events].join();
@@ -78,9 +79,19 @@ export class Panel {
         if (this.#shown === format.place(id, item)) return;
       }
       this.#shown = null;
-      redraw(this.head, [id, item], () => this.#title({ ...this.inspector.stepNamed(id), item }));
       fill(this.body, ui.problem(error));
     }
+  }
+
+  /**
+   * A large step takes a while to read. Meanwhile the panel has its name, and can be closed.
+   * @param {string} id
+   * @param {number | null} item
+   */
+  #showPlaceholder(id, item) {
+    this.#shown = null;
+    redraw(this.head, [id, item], () => this.#title({ ...this.inspector.stepNamed(id), item }));
+    fill(this.body, h("p.muted", { "aria-busy": true }, "Loading…"));
   }
 
   /**

@@ -148,7 +148,7 @@ function meansOf(entry, card, { refresh, again }) {
 /** @param {Entry} entry @param {HTMLElement} card @param {Context} context */
 export function requestCard(entry, card, context) {
   const { wait, gone, done, refusal } = entry;
-  const kind = wait.reason === "key" ? blocked : CARDS[wait.kind];
+  const kind = wait.reason === "key" ? blocked : (CARDS[wait.kind] ?? other);
   const { title, body, buttons, comment } = kind(wait, meansOf(entry, card, context));
   const over = gone || (!!done && !isHeldAgain(entry));
   const { within } = context;
@@ -324,6 +324,15 @@ function doubt(wait, { send, offer, card }) {
       offer(resolving("resend"), "Send it again…", resend),
       offer(resolving("fail"), ended ? "It did not arrive…" : "Fail the step…", fail),
     ],
+  };
+}
+
+/** @param {Request} wait @returns {Card} */
+function other(wait) {
+  return {
+    title: "This run needs a person",
+    body: h("p.prose", {}, wait.text),
+    buttons: h("a.button", { href: runAddress(wait.run) }, "Open the run"),
   };
 }
 
