@@ -43,5 +43,6 @@ def test_a_killed_worker_frees_its_place_though_nobody_can_take_over_its_run(tmp
         doomed.kill()
         assert site.engine.follow(waiter).status == "succeeded"
         assert api.arrived == [("two",)]
-        assert "whyflow serve --label one" in site.command("why", holder)[1]
+        code, told = site.command("resume", holder)
+        assert (code, told.splitlines()[-1].strip()) == (3, "Next: whyflow serve --label one")
         held[0].close()

@@ -138,7 +138,11 @@ def _steps(client: Client, run: Run, screen: Screen) -> View:
 def _ending(client: Client, run: Run) -> View:
     """With what the run's own summary can't say about why following it ended."""
     stall, says_resume = run.stall, offers(run.summary, "resume")
-    if stall is not None and stall.reason == "no_worker" and not says_resume:
+    if (
+        stall is not None
+        and stall.reason == "no_worker"
+        and not (says_resume or _fits_none(client, stall.run))
+    ):
         # Its summary may still show a request whose decision no worker has taken in.
         yield cards.headline(run.summary)
         yield line(
@@ -156,6 +160,11 @@ def _ending(client: Client, run: Run) -> View:
         own = run.summary["driver"] == "command"
         fate = "To continue it: " if own else "It goes on without this command. To follow it again: "
         yield line(fate, command("resume", run.id), lead="  ")
+
+
+def _fits_none(client: Client, run: str) -> bool:
+    """Then its own summary says what kind of worker it needs."""
+    return any("labels" in action for action in client.get(run).summary["actions"])
 
 
 def _obstacle(other: Run, ahead: bool) -> View:

@@ -47,6 +47,7 @@ def _rows(frame: Frame) -> Iterator[Unit]:
 def _step(reasons: Reasons, unit: Unit, now: float) -> reports.StepProgress:
     step, status = unit.step, unit.status
     waiter = None if unit.phase == "grouping" else next(waiters(unit), None)
+    wait = waiter.wait if waiter else None
     end = now if unit.ended_at is None else unit.ended_at
     return {
         "id": step.id,
@@ -62,7 +63,7 @@ def _step(reasons: Reasons, unit: Unit, now: float) -> reports.StepProgress:
         "round": last_round(unit) if step.repeat and (unit.attempts or unit.inner) else None,
         "loop": _loop(unit.loop, unit.phase == "ended") if unit.loop else None,
         "wait": wait_text(reasons.state, waiter) if waiter else None,
-        "until": when(waiter.wait.until) if waiter and waiter.wait and waiter.wait.kind == "timer" else None,
+        "until": when(wait.until) if wait and wait.kind == "timer" and not wait.line else None,
         "why": reasons.why(unit) if status in ("failed", "skipped", "stopped") else None,
         "activity": _activity(unit) if status == "running" else None,
     }
