@@ -14,7 +14,18 @@ from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import as_list, by_name
 from whyflow.journal.scope import look_up
 from whyflow.journal.state import RunState
-from whyflow.journal.units import AttemptState, Child, Entry, Loop, Reception, Request, Round, Unit, add_costs
+from whyflow.journal.units import (
+    AttemptState,
+    Child,
+    Entry,
+    Loop,
+    Reception,
+    Request,
+    Round,
+    Unit,
+    add_costs,
+    appended,
+)
 from whyflow.workflow.definition import Workflow
 
 Handler = TypeVar("Handler", bound=Callable[[RunState, Any], None])
@@ -222,7 +233,7 @@ def _woke(state: RunState, event: ev.StepWoke) -> None:
 def _round_ended(state: RunState, event: ev.RoundEnded) -> None:
     unit = state.unit(event.step, event.item)
     began = unit.inner.started_at if unit.inner else _first_of_round(unit).started.at
-    unit.rounds.append(Round(event, began, unit.output, unit.failure))
+    unit.rounds = appended(unit.rounds, Round(event, began, unit.output, unit.failure))
     unit.failures, unit.operations = 0, {}
     if event.next_at is None:
         state.move(unit, "settling", event.at)
@@ -333,7 +344,7 @@ def _artifacts_kept(state: RunState, event: ev.ArtifactsKept) -> None:
 @_on(ev.Logged, ev.Noted, ev.CostReported, ev.CallLogged)
 def _extra(state: RunState, event: ev.UnitEvent) -> None:
     unit = state.unit(event.step, event.item)
-    unit.attempts[-1].extras.append(event)
+    unit.attempts[-1].extras = appended(unit.attempts[-1].extras, event)
     if isinstance(event, ev.Noted):
         unit.operations[event.key] = event
     elif isinstance(event, ev.CostReported):
@@ -360,7 +371,7 @@ def _effect_started(state: RunState, event: ev.EffectStarted) -> None:
     if (entry := state.entries.get(slot)) is None:
         entry = state.entries[slot] = Entry(slot, unit, unit.attempts[-1], event, event.state, [])
         entry.place = len(state.entries) + len(state.children)
-        unit.entries.append(entry)
+        unit.entries = appended(unit.entries, entry)
     if event.state == "deduplicated" and event.run is not None:
         callbacks.adopt(state, unit, event.run)
     entry.sendings += event.state == "in_flight"
@@ -462,7 +473,7 @@ def _child_started(state: RunState, event: ev.ChildStarted) -> None:
     child = Child(unit, unit.slot(event.key), state.child_job(unit, event.key), event)
     unit.operations[event.key] = state.children[event.run] = child
     child.place = len(state.entries) + len(state.children)
-    unit.children.append(child)
+    unit.children = appended(unit.children, child)
 
 
 @_on(ev.ChildEnded)

@@ -90,6 +90,7 @@ def forget_round(state: RunState, unit: Unit) -> None:
     """
     del state.events[:-1]
     rounds, attempts = unit.rounds, unit.attempts
+    assert isinstance(rounds, list)
     rounds[-2].output = None
     if len(rounds) > 2 and not (rounds[-2].ended.collected or rounds[-3].ended.collected):
         rounds[-2] = rounds[-3]
@@ -109,6 +110,6 @@ def _forget_attempt(state: RunState, unit: Unit, index: int) -> None:
     # A ledger entry may still refer to it. Its events are copied, since observers may not have had them yet.
     attempt.started = attrs.evolve(attempt.started, received=None)
     attempt.ended = attempt.ended and attrs.evolve(attempt.ended, output=None)
-    attempt.extras = []
+    attempt.extras = ()
     if index and unit.attempts[index - 1].started.effect == attempt.started.effect:
         unit.attempts[index] = unit.attempts[index - 1]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
 import attrs
 
@@ -41,6 +41,14 @@ Phase: TypeAlias = Literal[
 ]
 # timeout: that of a group which it stands in.
 Halt: TypeAlias = Literal["failure", "cancel", "expire", "kill", "timeout"]
+T = TypeVar("T")
+
+
+def appended(items: Sequence[T], new: T) -> list[T]:
+    """For what begins as an empty tuple, since most of a long loop's units never need a list of their own."""
+    grown = items if isinstance(items, list) else []
+    grown.append(new)
+    return grown
 
 
 def add_costs(total: float | None, cost: float | None) -> float | None:
@@ -59,7 +67,7 @@ class AttemptState:
     worked: float = 0.0
     working_since: float | None = None
     cost: float | None = 0.0
-    extras: list[ev.UnitEvent] = attrs.Factory(list)
+    extras: Sequence[ev.UnitEvent] = ()
     artifacts: Json = None
     resumed: bool = False
 
@@ -293,7 +301,7 @@ class Unit:
     output: Json = None
     failure: FailureRecord | None = None
     attempts: list[AttemptState] = attrs.Factory(list)
-    rounds: list[Round] = attrs.Factory(list)
+    rounds: Sequence[Round] = ()
     failures: int = 0
     operations: dict[str, ev.Remembered | ev.Noted | Request | Reception | Child] = attrs.Factory(dict)
     wait: ev.Wait | None = None
@@ -305,8 +313,8 @@ class Unit:
     cost: float | None = 0.0
     simulated: bool = False
     unmocked: bool = False
-    entries: list[Entry] = attrs.Factory(list)
-    children: list[Child] = attrs.Factory(list)
+    entries: Sequence[Entry] = ()
+    children: Sequence[Child] = ()
     unavailable: str | None = None
     conflict: ev.KeyConflicted | None = None
     kept: ev.ConflictKept | None = None
