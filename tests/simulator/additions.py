@@ -170,6 +170,40 @@ def accounts(scenario, chance):
     _swap(scenario, chance, ("cancel", "kill", "publish", "resume"), "suspend_account", 0.5)
 
 
+def events(scenario, chance):
+    """Writes give out addresses at which the shop calls back, and people send events."""
+    for name, workflow in scenario["workflows"].items():
+        steps = workflow["steps"]
+        able = [each for each in steps if each["kind"] in ("pay", "script", "put") and "repeat" not in each]
+        if not able or (name != "main" and chance.random() < 0.5):
+            continue
+        giver = chance.choice([able[0], chance.choice(able)])
+        receiver = {"id": f"receive_{name}", "kind": "receive"} | {
+            key: giver[key] for key in giver.keys() & {"items"}
+        }
+        receiver |= {"named": True} if "key" in giver or chance.random() < 0.25 else {}
+        receiver |= {"expires": chance.choice([0.02, 0.02, 2])} if chance.random() < 0.4 else {}
+        receiver |= {"parallel": 3} if chance.random() < 0.5 else {}
+        if chance.random() < 0.85:
+            giver["notifies"], receiver["giver"] = receiver["id"], giver["id"]
+        place = chance.choice([steps.index(giver) + 1, len(steps)])
+        steps[place:place] = [receiver, {"id": f"after_{name}", "kind": "pay", "reads": receiver["id"]}]
+    _swap(scenario, chance, ("attend", "resume", "publish"), "emit", 0.3)
+    if chance.random() < 0.6:
+        _begin_with_callback(scenario, late=chance.random() < 0.5)
+
+
+def _begin_with_callback(scenario, late):
+    """If it is `late`, the first run gives up just before the shop calls back, and is retried."""
+    scenario["workflows"]["main"]["steps"][:0] = [
+        {"id": "order_first", "kind": "pay", "notifies": "receive_first"},
+        {"id": "receive_first", "kind": "receive", "giver": "order_first"},
+    ]
+    if late:
+        scenario["workflows"]["main"]["steps"][1]["expires"] = 0.005
+        _acts(scenario)[0] |= {"act": "retry", "after": "calm", "linger": 1.5}
+
+
 ADDITIONS = (
     files,
     transactions,
@@ -183,4 +217,5 @@ ADDITIONS = (
     undos,
     groups,
     accounts,
+    events,
 )

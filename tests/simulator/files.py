@@ -118,6 +118,8 @@ def _data(step, edition):
         data["logged"] = f"${{{{ steps.{step['logs']}.status }}}}"
     if "verify" in step:
         data["in_time"] = True
+    if "notifies" in step:
+        data["notify"] = f"${{{{ run.callbacks.{step['notifies']} }}}}"
     if "keeps" in step:
         data["keeps"] = True
     if "repeat" in step:
@@ -143,6 +145,13 @@ def _gate(step, data):
         item = item_template(step, "items" in step or "loops_over" in step) or "-"
         config |= {"notify": list(_MAIL), "title": f"${{{{ run.id }}}} {step['id']} {item}"}
     return {"approval": config}
+
+
+def _receive(step, _):
+    config = {"expires": f"{int(step['expires'] * 1000)}ms"} if "expires" in step else {}
+    if "named" in step or "giver" not in step:
+        config["key"] = f"${{{{ inputs.order }}}}:{_path(step)}"
+    return {"receive": config, "mock": {"round": 2}}
 
 
 def _child(step, _):
@@ -171,6 +180,7 @@ _NODES = {
     "set": lambda _, data: {"set": data},
     "wait": lambda *_: {"wait": "500ms"},
     "gate": _gate,
+    "receive": _receive,
     "child": _child,
     "agent": _agent,
 }

@@ -155,6 +155,25 @@ class Person:
     def enable_account(self):
         self._do("enable_account", lambda: self._engine.enable_account("shop"))
 
+    def emit(self):
+        """Send the event that some step waits for."""
+        if wait := self._pick(self.awaited()):
+            self.send(wait)
+        else:
+            self.attend()
+
+    def awaited(self):
+        runs = self._engine.runs(statuses=["waiting", "running"], limit=1000) if self._has_receive() else ()
+        return [wait for run in runs for wait in run["waiting"] if wait["kind"] == "event"]
+
+    def _has_receive(self):
+        workflows = self._simulation.scenario["workflows"].values()
+        return any(step["kind"] == "receive" for each in workflows for step in each["steps"])
+
+    def send(self, wait):
+        data, place = {"by": len(self._simulation.trace)}, {key: wait[key] for key in ("run", "step", "item")}
+        self._do("emit", lambda: self._engine.emit(wait["event"], data), key=wait["event"], **place)
+
     def forget(self):
         keys = [
             each["key"] for each in self._simulation.trace if each["type"] == "sent" and ":" in each["key"]

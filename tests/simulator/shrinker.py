@@ -3,7 +3,7 @@
 import copy
 
 _ESSENTIAL = ("id", "kind", "child", "calls", "steps", "within", "act", "fault", "at", "skip", "after")
-_REFERENCES = ("else_of", "reads", "if_reads", "loops_over", "handles", "logs")
+_REFERENCES = ("else_of", "reads", "if_reads", "loops_over", "handles", "logs", "giver", "notifies")
 
 
 def shrink(scenario, fails):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import whyflow
 from tests.simulator import adapter, files
+from tests.simulator.callbacks import Callbacks
 from tests.simulator.faults import INJECTED, Faults
 from tests.simulator.groups import item_of
 from tests.simulator.mail import Mail
@@ -81,7 +82,15 @@ class Simulation(logging.Handler):
         self.world = World(self)
         self.parcels = Parcels(self)
         self.mail = Mail(self)
-        self.plugins = [self.world, self.world.sagas, self.parcels, self.mail, Transactions(self)]
+        self.callbacks = Callbacks(self)
+        self.plugins = [
+            self.world,
+            self.world.sagas,
+            self.parcels,
+            self.mail,
+            self.callbacks,
+            Transactions(self),
+        ]
         self.memory = Memory()
         self.full_until = 0.0
         self._desk = None
@@ -114,7 +123,7 @@ class Simulation(logging.Handler):
         self.database = Database(self, store)
         logging.getLogger("whyflow").addHandler(self)
         try:
-            self._inspector = self._start("inspector", spared=True)
+            self._inspector = self.start_process("inspector", spared=True)
             self._inspect(self._publish)
             for number in range(self.scenario["workers"]):
                 self._start_worker(number)
@@ -132,7 +141,7 @@ class Simulation(logging.Handler):
 
     # Processes
 
-    def _start(self, name, machine=0, spared=False, labels=()):
+    def start_process(self, name, machine=0, spared=False, labels=()):
         """Those on one machine learn of each other's death at once. Others wait for the lease."""
         process = EngineProcess(f"{name}.{len(self.processes)}", spared)
         home = self.folder / f"machine{machine}"
@@ -154,7 +163,7 @@ class Simulation(logging.Handler):
         return process
 
     def _start_worker(self, number):
-        process = self._start("worker", machine=number % 2, labels=() if number else ("gpu",))
+        process = self.start_process("worker", machine=number % 2, labels=() if number else ("gpu",))
         if not number:
             self.note("labelled", process=process.name)
         process.restart = lambda: self._start_worker(number)
@@ -202,7 +211,7 @@ class Simulation(logging.Handler):
         if move["after"] != "nothing":
             self._until_calm(_CALM_SECONDS, move["after"])
         if self._desk is None or not self._desk.alive or self._desk.stopping:
-            self._desk = self._start("desk")
+            self._desk = self.start_process("desk")
         for _ in range(2 if move.get("twice") else 1):
             person = Person(self, self._desk.engine, move)
             self._people.append(self.scheduler.spawn(self._desk, "main", getattr(person, move["act"])))
@@ -286,7 +295,10 @@ class Simulation(logging.Handler):
         for offset, row in enumerate(rows):
             by = NAMES[number % len(NAMES)]
             Person(self, engine, {"choice": number + offset, "by": by}).decide(row)
-        return bool(rows)
+        waits = Person(self, engine, {}).awaited()
+        for wait in waits:
+            Person(self, engine, {}).send(wait)
+        return bool(rows or waits)
 
     def _note_standing(self, engine, final=False):
         since = len(self.trace)
@@ -315,6 +327,7 @@ def _is_verifying(engine):
 def _standing(run):
     waits = [
         {key: wait[key] for key in ("kind", "reason", "run", "step", "needs_person")}
+        | ({key: wait[key] for key in ("item", "event")} if wait["event"] else {})
         for wait in run["waiting"]
     ]
     failure = run["failure"] and run["failure"]["code"]

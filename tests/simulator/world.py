@@ -103,6 +103,8 @@ class World:
         place = {"run": ctx.run_id, "step": ctx.step, "item": item_of(ctx.item_path)}
         process = self._scheduler.current.process.name
         sent = simulation.note("sent", **place, key=key, data=data, arrived=arrived, process=process)
+        if arrived and "notify" in data:
+            simulation.callbacks.owe(data["notify"], sent)
         self._wait(ctx, _HANG_SECONDS if fault == "hang" else _SEND_SECONDS)
         at("after_send")
         simulation.note("told", sent=sent, answer={None: "done", "refused": "refused"}.get(fault, "nothing"))

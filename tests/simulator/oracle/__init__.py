@@ -4,6 +4,7 @@ from tests.simulator.oracle import (
     accounts,
     doubts,
     endings,
+    events,
     files,
     gates,
     keys,
@@ -17,7 +18,21 @@ from tests.simulator.oracle import (
 from tests.simulator.oracle.history import History
 
 # Each check takes a History and yields a name and a sentence for each violation.
-_PARTS = (gates, writes, plans, doubts, keys, undos, stops, files, messages, sharing, accounts, endings)
+_PARTS = (
+    gates,
+    writes,
+    plans,
+    doubts,
+    keys,
+    undos,
+    stops,
+    files,
+    messages,
+    events,
+    sharing,
+    accounts,
+    endings,
+)
 CHECKS = [check for part in _PARTS for check in part.CHECKS]
 
 

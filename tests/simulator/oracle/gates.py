@@ -94,7 +94,9 @@ def handled(step):
 
 def reads(step):
     in_condition = None if "when" in step else step.get("handles") or step.get("if_reads")
-    in_data = [] if step["kind"] in ("wait", "child", "agent") else [step.get("reads"), step.get("logs")]
+    in_data = (
+        [] if step["kind"] in ("wait", "receive", "child", "agent") else [step.get("reads"), step.get("logs")]
+    )
     return {in_condition, *in_data, None if "items" in step else step.get("loops_over")} - {None}
 
 

@@ -151,6 +151,10 @@ class History:
     def landed(self, *kinds, before=NEVER):
         return [act for act in self.acts.values() if act.kind in kinds and act.landed < before]
 
+    def write_at(self, sent):
+        """The write that left at that place in the trace."""
+        return self._sends.get(sent)
+
     def earlier(self, write):
         """The writes that it repeats, oldest first."""
         alike = (each for each in self.sent if each.at < write.at and each.identity == write.identity)
