@@ -501,6 +501,15 @@ def test_a_node_type_or_a_tool_brings_its_own_undo(kit, node, config):
     assert set(lockers.keys[taken:]) == {"always-node~1"}
 
 
+def test_a_freed_key_is_taken_by_a_write_that_succeeds_at_its_second_attempt(kit, server, flow):
+    path = flow(keyed("a", retry=2))
+    kit.undo(kit.run(path))
+    server.mishaps["POST a"] = [429]
+
+    assert [kit.run(path).status for _ in range(2)] == ["succeeded"] * 2
+    assert server.writes[2:] == ["POST a", "POST a"]
+
+
 def test_an_undone_run_is_not_the_last_success(kit, server, flow):
     path = flow(book("a"), output="${{ run.last_success != null }}")
     kit.engine.undo(kit.run(path).id)

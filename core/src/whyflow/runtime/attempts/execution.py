@@ -215,7 +215,7 @@ def suspend(attempt: Attempt, wait: ev.Wait) -> None:
     for event in answer_call(attempt.writer, attempt.unit):
         attempt.record(event)
     child = attempt.writer.state.children.get(wait.run or "")
-    if wait.kind == "child" and child is not None and child.ended is not None:
+    if wait.kind == "child" and not wait.reason and child is not None and child.ended is not None:
         # It ended while this thread was on its way here.
         attempt.record(ev.StepWoke(*attempt.here))
 

@@ -50,7 +50,8 @@ def reserve(
             if not _note_use(attempt, stored):
                 continue
             return admission.with_files_of(writer, business_keys.holder(key_hash), done)
-        is_mine = record is not None and (record.run, record.slot) == (writer.state.id, attempt.unit.slot())
+        holder = (record.run, record.slot) if record is not None and record.state != "undone" else None
+        is_mine = holder == (writer.state.id, attempt.unit.slot())
         if record is not None and not is_mine and not business_keys.is_abandoned(store, record):
             return _wait_for(record, key_hash)
         undos = record.undos if record else 0
