@@ -60,6 +60,16 @@ steps:
     effect: write
     undo: {bash: sleep 0.3; rm booked}
 """
+DAILY = """
+name: daily
+steps:
+  - id: rows
+    for_each: [[1, 2], [3]]
+    steps:
+      - {id: cell, for_each: "${{ item }}", set: "${{ item }}"}
+triggers:
+  - cron: "0 9 * * *"
+"""
 HEARING = "name: hearing\nsteps:\n  - {id: paid, receive: {key: paid-1}}\noutput: ${{ steps.paid.output }}\n"
 
 
@@ -75,6 +85,8 @@ def starting(do):
     )
     do("run", "paying", "--key", "a", code=2)
     do("run", "paying", "--inputs", write("amount: 7", "in.yaml"), "--test")
+    do("runs", "--workflow", "paying", "-i", "amount=7")
+    do("runs", "--key", "a")
     do("run", "paying.yaml", "--on-behalf-of", "ada")
     assert Path("ledger").read_text() == "paid\n" * 2
 
@@ -134,6 +146,8 @@ def stopping(do):
     do("cancel", "last", code=2)
     do("delete", "run", "last", code=2)
     do("delete", "run", "last", "--yes")
+    ids = [json.loads(do("run", "flow.yaml", "--json", code=3, compare=False))["id"] for _ in range(2)]
+    do("cancel", *ids)
     do("prune", "--older-than", "1d", "--yes")
 
 
@@ -164,6 +178,22 @@ def undoing(do):
     assert not Path("booked").exists()
     do("effects", "last", compare=False)
     do("undo", "last", code=2)
+
+
+def backfilling(do):
+    do("publish", write(DAILY))
+    span = "daily", "--from", "2020-01-01", "--to", "2020-01-02"
+    for more in ("--plan", "--yes", "--yes"):
+        do("backfill", *span, more)
+    do("runs", "--workflow", "daily")
+    do("show", "last:daily", "cell", "--item", "0.1")
+
+
+def governing(do):
+    do("account", "create", "shop", "--secret", "API_KEY", "--host", "billing.example.com")
+    do("account", "create", "shop", code=2)
+    for words in ("disable shop", "list", "enable shop"):
+        do("account", *words.split())
 
 
 def sending_files(do):
@@ -225,7 +255,19 @@ def deploying(do):
     assert do("run", "hello") == "Hello from dev, world!\n"
 
 
-STORIES = [deploying, starting, looking, deciding, stopping, repairing, undoing, sending_files, publishing]
+STORIES = [
+    deploying,
+    starting,
+    looking,
+    deciding,
+    stopping,
+    repairing,
+    undoing,
+    backfilling,
+    governing,
+    sending_files,
+    publishing,
+]
 
 
 def comparable(text):

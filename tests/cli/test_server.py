@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import whyflow_cli
 from tests.cli.servers import Server, relay
 from tests.cli.support import BLOCKED, GATED, call, data, write
-from tests.cli.test_both import FILES, PAYING
+from tests.cli.test_both import BOOKING, FILES, PAYING
 from tests.plugins.web.world import CUSTOMER, EMAIL, until
 from tests.plugins.web.world import World as _World
 from whyflow.access import ROLES
@@ -52,6 +52,11 @@ def test_every_action_whose_answer_is_lost_is_done_once_by_two_servers(server, m
         assert Path("ledger").read_text() == "paid\n" * 2
         assert data("disable", "paying")["changed"] and data("enable", "paying")["changed"]
         assert data("emit", "paid")["first"]
+        span = "--from", "2020-01-01", "--to", "2020-01-01"
+        [filled] = data("backfill", "paying", *span)["runs"]
+        call("delete", "run", filled["run"], "--yes")
+        for words in ("create", "disable", "enable"):
+            call("account", words, "shop")
         call("forget", "pay-6")
         call("delete", "run", "last", "--yes")
         call("delete", "workflow", "paying", "--yes")
@@ -60,8 +65,10 @@ def test_every_action_whose_answer_is_lost_is_done_once_by_two_servers(server, m
             call(words, "last", code=code)
         call("run", write(FILES), "-i", "scan=ledger")
         assert data("artifacts", "last", "copy")[0]["size"] == 10
-        assert len(data("runs")) == 7
-    assert len(lost) == 14
+        call("run", write(BOOKING))
+        call("undo", "last", "--yes")
+        assert len(data("runs")) == 8
+    assert {"backfill", "undo", "create_account", "retry_cause", "delete_run"} <= lost
 
 
 def test_a_run_is_followed_through_a_restart_and_started_once(server, monkeypatch):
@@ -237,6 +244,7 @@ COMMANDS = {
         *("run refund -i invoice=INV-1 --detach", "retry {run} --plan", "rerun {run} --plan"),
         *(
             "undo {run} --plan",
+            "backfill refund --from 2020-01-01 --to 2020-01-01 --plan",
             "retry --cause {cause} --plan",
             "publish refund@1",
             "disable refund",
@@ -244,7 +252,14 @@ COMMANDS = {
         ),
     ],
     "admin": [
-        *("show {run} --reveal", "conversation {run} {step}", "audit", "tools refund", "forget k"),
+        *(
+            "show {run} --reveal",
+            "conversation {run} {step}",
+            "audit",
+            "account list",
+            "tools refund",
+            "forget k",
+        ),
         *(
             "test refund --from-run {run}",
             "run refund@2 -i invoice=INV-1 --detach",

@@ -68,8 +68,8 @@ class Transport:
             except _NoAnswer as fault:
                 sent, cause = sent or fault.sent, str(fault)
             deadline = deadline or time.monotonic() + PATIENCE_SECONDS
-            # The display's thread asks again by itself, and must not hold up the command's end.
-            patient = (sent or self._reached) and threading.current_thread() is threading.main_thread()
+            # The display's daemon thread asks again by itself, and must not hold up the command's end.
+            patient = (sent or self._reached) and not threading.current_thread().daemon
             if not patient or self._stopping() or time.monotonic() > deadline:
                 raise self._lost(cause, sent)
             time.sleep(pause)
