@@ -194,14 +194,15 @@ def events(scenario, chance):
 
 
 def _begin_with_callback(scenario, late):
-    """If it is `late`, the first run gives up just before the shop calls back, and is retried."""
+    """The first run is retried: after it gave up too soon if the callback is `late`, or else from the top."""
     scenario["workflows"]["main"]["steps"][:0] = [
         {"id": "order_first", "kind": "pay", "notifies": "receive_first"},
-        {"id": "receive_first", "kind": "receive", "giver": "order_first"},
+        {"id": "receive_first", "kind": "receive", "giver": "order_first"}
+        | ({"expires": 0.005} if late else {}),
+        {"id": "after_first", "kind": "pay", "reads": "receive_first"},
     ]
-    if late:
-        scenario["workflows"]["main"]["steps"][1]["expires"] = 0.005
-        _acts(scenario)[0] |= {"act": "retry", "after": "calm", "linger": 1.5}
+    repair = {"act": "retry", "linger": 1.5} if late else {"act": "retry_from", "choice": 0}
+    _acts(scenario)[0 if late else 4] |= repair | {"after": "calm"}
 
 
 ADDITIONS = (

@@ -70,6 +70,17 @@ def _never(_):
     return property(lambda _: False)
 
 
+def _without_conditions(_):
+    return lambda snapshot, value, run=None: snapshot._kind.put(snapshot._key, value, run=run)
+
+
+def _keeps_every_key(kept_runs):
+    def weakened(origin, target, _):
+        return kept_runs(origin, target, [(each.step.id, each.item) for each in origin.all_units()])
+
+    return weakened
+
+
 MUTATIONS = {
     "skipped_gate_stays_closed": Mutation(
         "whyflow.journal.gates.is_open", _any_skip_opens, "gate_passed", 24
@@ -159,5 +170,12 @@ MUTATIONS = {
     "workers_claim_what_fits": Mutation("whyflow.sql.store.fits", _always(True), "wrong_worker", 1700),
     "a_disabled_account_holds_its_runs": Mutation(
         "whyflow.runtime.accounts.Accounts.obstacle", _always(None), "went_on_while_disabled", 2100
+    ),
+    "a_wait_and_its_event_meet": Mutation(
+        "whyflow.runtime.records.Snapshot.replace", _without_conditions, "event_lost", 2208
+    ),
+    "a_retry_keeps_its_address": Mutation("whyflow.journal.carry.kept_runs", _always({}), "event_lost", 2229),
+    "a_new_write_has_a_new_address": Mutation(
+        "whyflow.journal.carry.kept_runs", _keeps_every_key, "wrong_event", 2208
     ),
 }

@@ -164,7 +164,8 @@ class Person:
 
     def awaited(self):
         runs = self._engine.runs(statuses=["waiting", "running"], limit=1000) if self._has_receive() else ()
-        return [wait for run in runs for wait in run["waiting"] if wait["kind"] == "event"]
+        waits = (wait | {"project": run["project"]} for run in runs for wait in run["waiting"])
+        return [wait for wait in waits if wait["kind"] == "event"]
 
     def _has_receive(self):
         workflows = self._simulation.scenario["workflows"].values()
@@ -172,7 +173,12 @@ class Person:
 
     def send(self, wait):
         data, place = {"by": len(self._simulation.trace)}, {key: wait[key] for key in ("run", "step", "item")}
-        self._do("emit", lambda: self._engine.emit(wait["event"], data), key=wait["event"], **place)
+        self._do(
+            "emit",
+            lambda: self._engine.emit(wait["event"], data, project=wait["project"]),
+            key=wait["event"],
+            **place,
+        )
 
     def forget(self):
         keys = [
