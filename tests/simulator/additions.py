@@ -205,6 +205,13 @@ def _begin_with_callback(scenario, late):
     _acts(scenario)[0 if late else 4] |= repair | {"after": "calm"}
 
 
+def sagas(scenario, chance):
+    """All that it takes for the items of groups to undo themselves."""
+    if scenario["seed"] < FIRST_MIXED:
+        for add in (verifies, undos, groups):
+            add(scenario, chance)
+
+
 ADDITIONS = (
     files,
     transactions,
@@ -219,4 +226,5 @@ ADDITIONS = (
     groups,
     accounts,
     events,
+    sagas,
 )

@@ -47,7 +47,7 @@ class Sagas:
         return self._simulation.world.send(data, key, ctx, arrive)
 
     def cancel_by_hand(self, write):
-        place = {key: write[key] for key in ("run", "step", "item")}
+        place = {"run": write["run"], "step": write["step"], "item": item_of(write["item_path"])}
         self._simulation.note("cancelled", **place, which={}, key=None)
 
     def has_arrived(self, run, key):

@@ -124,7 +124,12 @@ class ProcessStore:
         if event["type"] == "undo_started":
             asked = "by" in event or "asker" in event
             self._simulation.note(
-                "swept", run=run, asked=asked, whole="step" not in event and "kept" not in event
+                "swept",
+                run=run,
+                group=event.get("step"),
+                item=item_of(event.get("item")),
+                asked=asked,
+                whole="step" not in event and "kept" not in event,
             )
         elif event["type"] == "stop_requested" and event["kind"] == "kill":
             self._simulation.note("killed", run=run)

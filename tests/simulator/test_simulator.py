@@ -23,10 +23,10 @@ SEEDS = [*range(50), *range(FIRST_MIXED, FIRST_MIXED + 40), 81, 144, 182, 261, 3
 POSTGRES_SEEDS = range(FIRST_MIXED + 100, FIRST_MIXED + 108)
 
 ACTS = """run approve reject resolve_done resolve_resend resolve_fail keep cancel cancel_stopped kill resume
-    retry retry_from rerun rerun_test forget prune delete publish retry_output retry_cause emit
+    retry retry_from rerun rerun_test forget prune delete publish retry_output retry_cause emit undo
     disable_account enable_account"""
 FEATURES = """needs when else_of reads if_reads loops_over handles logs on_error items parallel on_item_error
-    within
+    within verify undoable workflow:undo_on_failure
     repeat retry timeout key on_key_conflict expires by_name asks undo workflow:child workflow:grandchild
     workflow:concurrency workflow:timeout in_doubt:repeat
     keeps opened commit quorum others_only invited by_link alerted notifies

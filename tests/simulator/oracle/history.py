@@ -135,6 +135,7 @@ class History:
         self.swept_unasked = []
         self._sends = {}
         self._resends = []
+        self._swept_groups = []
         for at, entry in enumerate(trace):
             getattr(self, f"_{entry['type']}", lambda *_: None)(at, entry)
         self._excuse_resends()
@@ -166,7 +167,16 @@ class History:
         is_retry = earlier is not None and (run.parent is not None or run.act.kind.startswith("retry"))
         return [run.id, *(self.line_of(earlier) if is_retry else ())]
 
+    def is_swept(self, run, step, item):
+        """Whether the run began to undo a group, or an item of one, that the step stands in."""
+        groups = {each["id"] for each in step.get("within", ())}
+        return any(
+            name == run.id and group in groups and (theirs is None or f"{item}.".startswith(f"{theirs}."))
+            for name, group, theirs in self._swept_groups
+        )
+
     def _swept(self, at, entry):
+        self._swept_groups.append(_pick(entry, "run group item"))
         self.swept |= {entry["run"]} if entry["whole"] else set()
         self.swept_unasked += [] if entry["asked"] else [(entry["run"], at)]
 

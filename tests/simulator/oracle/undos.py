@@ -49,7 +49,7 @@ def nothing_is_taken_from_under_a_run(history):
             for item in standing["steps"][step["id"]]["standing"]:
                 made = [each for each in history.sent if each.arrived and _is_for(each, run, step, item)]
                 lost = made and all(each.cancel and not _was_misjudged(history, each.cancel) for each in made)
-                if lost and not _was_vouched(history, run, step, item):
+                if lost and not (history.is_swept(run, step, item) or _was_vouched(history, run, step, item)):
                     yield "undone_under_run", f"Run {name} counts on {made[-1]}, which has been undone."
 
 
