@@ -255,7 +255,20 @@ def deploying(do):
     assert do("run", "hello") == "Hello from dev, world!\n"
 
 
+def confining(do):
+    write("{name: plain, project: shop, steps: [{id: a, set: 1}]}", "plain.yaml")
+    do("publish", "plain.yaml")
+    do("account", "list")
+    do("account", "create", "shop", "--secret", "SHOP_*", "--host", "10.0.0.0/8")
+    do("account", "create", "shop", code=2)
+    do("account", "disable", "shop")
+    do("run", "plain", code=2)
+    do("account", "enable", "shop")
+    do("run", "plain")
+
+
 STORIES = [
+    confining,
     deploying,
     starting,
     looking,

@@ -252,6 +252,7 @@ COMMANDS = {
         ),
     ],
     "admin": [
+        *("account list", "account create other", "account disable other", "account enable other"),
         *(
             "show {run} --reveal",
             "conversation {run} {step}",
