@@ -6,8 +6,8 @@ refused. `import whyflow` doesn't load it.
 
 from whyflow.access.callers import ROLES, Caller
 from whyflow.access.checks import Access
-from whyflow.access.legible import legible
 from whyflow.access.lens import Lens
+from whyflow.access.stand_ins import legible
 from whyflow.engine import wire
 from whyflow.engine.users import current_user
 from whyflow.reports.rules import Admin, Open, ReportField, Role, Rule, RunId, Time, Value, fields_of
