@@ -20,6 +20,7 @@ from whyflow.contracts.processes import Process, Program
 from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreError
 from whyflow.contracts.words import FailureCode, Hint
+from whyflow.contracts.workspaces import Workspace
 from whyflow.engine import Engine, Run, Watch
 from whyflow.engine.face import default_home
 from whyflow.explain.shortening import shorten
@@ -116,6 +117,7 @@ __all__ = [
     "Vote",
     "Watch",
     "Workflow",
+    "Workspace",
     "call_each",
     "command_text",
     "decimal_of",

@@ -44,6 +44,9 @@ class Checker(Protocol):
     def connection(self, name: str) -> ConnectionDefinition | None:
         """A connection of the workflow or of the settings, as written."""
 
+    def check_workspace_of(self, step: str, field: Keys = ()) -> None:
+        """Report unless that is this step or one above it, which this one then waits for."""
+
     def check_tool(self, pattern: str, field: Keys = ()) -> None:
         """Report unless `CONNECTION.TOOL` or `CONNECTION.*` can exist."""
 

@@ -12,6 +12,7 @@ import attrs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import FileSource, StepArtifact
 from whyflow.contracts.processes import Process, Program
+from whyflow.contracts.workspaces import Workspace
 from whyflow.values import Json
 from whyflow.workflow.definition import Effect, Retry
 
@@ -206,6 +207,16 @@ class Context(Protocol):
         """Start a program, or take up an equal one that was kept. The node type needs `starts_processes`.
 
         Raises `Failure` for a bad `env` or `cwd`, and `OSError` if the system refuses. Nothing has run then.
+        """
+
+    def new_workspace(self) -> Workspace:
+        """Give this step or item an empty workspace, and tie the run to this machine."""
+
+    def workspace(self, of: str | None = None) -> Workspace:
+        """The workspace that this step or item last had, in any round, or else that of the step `of`.
+
+        It becomes this step's too, and no other attempt gets it until this one ends or waits.
+        Raises `workspace_missing` if there never was one, and `workspace_gone` if this machine lacks it.
         """
 
     def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 import attrs
 
+from whyflow.contracts.workspaces import Workspace
 from whyflow.values import Json
 from whyflow.workflow.definition import Sandbox
 
@@ -23,6 +24,7 @@ class Program:
     sandbox: it is always sandboxed, with this added to what the step allows. An account bounds both.
     needs: the node type's own files, which it sees whenever it is sandboxed. These paths are not checked, so
         no user and no sandboxed process may be able to choose one, or to put a link in its place.
+    workspace: it is always sandboxed, may write in that folder, and has `cwd` lead from there.
     """
 
     command: Sequence[str | bytes]
@@ -33,6 +35,7 @@ class Program:
     pass_fds: Sequence[int] = attrs.field(default=(), kw_only=True)
     sandbox: Sandbox | None = attrs.field(default=None, kw_only=True)
     needs: Sandbox = attrs.field(default=Sandbox(), kw_only=True)
+    workspace: Workspace | None = attrs.field(default=None, kw_only=True)
 
 
 class Process(Protocol):

@@ -6,7 +6,7 @@ users typed reaches it with a NUL or a lone surrogate: data is ASCII JSON, and k
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
@@ -179,13 +179,17 @@ class Put:
 
 @attrs.define
 class Change:
-    """One transaction. `hand_over` gives every run of that tree to the workers."""
+    """One transaction. `hand_over` gives every run of that tree to the workers.
+
+    needs: by run, what replaces the `needs` of its row.
+    """
 
     append: Append | None = None
     create: Sequence[NewRun] = ()
     signals: Sequence[Signal] = ()
     puts: Sequence[Put] = ()
     hand_over: str | None = None
+    needs: Mapping[str, str] | None = None
 
 
 @attrs.frozen(kw_only=True)

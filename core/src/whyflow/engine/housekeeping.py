@@ -15,6 +15,7 @@ from whyflow.engine.triggers.bindings import Bindings
 from whyflow.failures import Refused
 from whyflow.runtime import outside_events, records
 from whyflow.runtime.host import Host
+from whyflow.runtime.workspaces.ties import Ties
 from whyflow.times import duration_text
 
 _HOUR = 3600.0
@@ -40,11 +41,13 @@ class Housekeeping:
 
     def tend_unclaimed(self, stop: Event) -> None:
         """No worker claims a run that is held or has ended, so none would notice its news."""
+        ties = Ties(self._host)
         while not stop.wait(_UNCLAIMED_SECONDS):
             with contextlib.suppress(Refused, LeaseLost):
                 self._following.take_in_settlements()
                 for row in self._store.runs(RunQuery(statuses=["held"])):
                     self._stops.end_if_stopped(row)
+                ties.loosen()
 
     def keep_house(self, stop: Event) -> None:
         """A fault is logged, and stops no service."""

@@ -142,6 +142,7 @@ class Lookup:
             driver=row.driver,
             worker_alive=lack is None,
             lacks_labels=lack.wanted if lack else (),
+            lacks_machine=lack.machine if lack else None,
             lacks_types=lack.node_types if lack else (),
             queue_position=self._queue_position(row) if row.slot == "queued" else None,
             child_waits=[wait for each in self.asking_below(row) for wait in self._waits_for_people(each)],

@@ -21,6 +21,7 @@ from whyflow.runtime.artifacts.sweep import sweep
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs import job_members
 from whyflow.runtime.runs.create import last_success, reads_last_success
+from whyflow.runtime.workspaces.holds import sweep_workspaces
 from whyflow.times import duration_text
 from whyflow.words import count
 
@@ -66,6 +67,7 @@ class Pruner:
         deed = Deed("delete_run", text, workflow=row.workflow, run=row.id, project=row.project, by=by)
         self._delete(tree, [deed])
         sweep(self._host.artifacts)
+        sweep_workspaces(self._host)
         return [each.id for each in reversed(tree)]
 
     def prune(
@@ -94,8 +96,9 @@ class Pruner:
         return {"deleted": deleted, "kept": dict(kept)}
 
     def clear_away(self) -> None:
-        """Delete the artifacts that nobody holds, and the files that crashes have left."""
+        """Delete the artifacts and workspaces that nobody holds, and the files that crashes have left."""
         sweep(self._host.artifacts)
+        sweep_workspaces(self._host)
         self._host.scratch.sweep()
         clear_copies(self._host)
 

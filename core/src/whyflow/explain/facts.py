@@ -17,6 +17,7 @@ class Facts:
     queue_position: counted from 1. driver: `workers`, or whatever else the run belongs to.
     note, author, published_at: of the run's version. retries: the ids of later runs that continue it.
     lacks_labels, lacks_types: if no living worker fits it, its labels, and the node types that are missing.
+    lacks_machine: the one that has its workspace, if no worker lives there.
     child_waits: the `waiting` entries of its descendants that need a person.
     """
 
@@ -33,4 +34,5 @@ class Facts:
     retries: Sequence[str] = ()
     lacks_labels: Sequence[str] = ()
     lacks_types: Sequence[str] = ()
+    lacks_machine: str | None = None
     child_waits: Sequence[reports.WaitReport] = ()

@@ -43,6 +43,8 @@ _WORDS = {
     "workflow_refused": ("Its account may not call a workflow", "Call one of the same project."),
     "node_type_refused": ("Its account can't bound this kind of step", "Do the work in a script."),
     "sandbox_refused": ("The sandbox can't show what the step needs", "Correct the step's sandbox."),
+    "workspace_missing": ("There is no such workspace", "Name a step that has made one."),
+    "workspace_gone": ("Its workspace is gone", "Retry from the step that made it."),
     "env_invalid": ("A value can't be passed through env", "Pass it another way, or under another name."),
     "timeout": ("It ran out of time", "If it only needs longer, raise the step's timeout."),
     "killed": ("It was killed", "Check what it had done by then, since a kill undoes nothing."),

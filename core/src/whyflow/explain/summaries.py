@@ -369,7 +369,7 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
     if document["ended_at"] is None:
         _bring_up_to_now(document, facts.now)
         _add_child_waits(document, facts)
-        if facts.lacks_labels or facts.lacks_types:
+        if facts.lacks_labels or facts.lacks_types or facts.lacks_machine:
             _say_none_fits(document, stored["status"], facts)
         else:
             _say_who_drives(document, stored["status"], facts)
@@ -424,6 +424,8 @@ def _say_none_fits(document: reports.Summary, recorded: str, facts: Facts) -> No
     if document["held"] or document["status"] == "running":
         return
     text, serve = no_worker_fits(facts.lacks_labels, facts.lacks_types)
+    if facts.lacks_machine:
+        text = f"Its workspace is on the machine {facts.lacks_machine}, which has no worker."
     cause = document["why"] if recorded == "waiting" or facts.queue_position else None
     document["why"] = f"{cause} {text}" if cause else text
     _advise(document, [*(document["actions"] if _waits_for_person(document) else ()), serve])

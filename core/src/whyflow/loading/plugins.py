@@ -170,6 +170,12 @@ class ConfigCheck:
     def connection(self, name: str) -> ConnectionDefinition | None:
         return self._context.connection(name)
 
+    def check_workspace_of(self, step: str, field: Keys = ()) -> None:
+        if "${{" in step:
+            self.problem("template_misplaced", "This can't hold a template.", "Write a step's id.", field)
+        else:
+            self._context.references.workspaces.append((step, self._node.at(field)))
+
     def check_tool(self, pattern: str, field: Keys = ()) -> None:
         if "${{" in pattern:
             return

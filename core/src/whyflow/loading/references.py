@@ -100,6 +100,7 @@ class References:
         self.group_keys: dict[str, tuple[str, ...]] = {}  # What each group's steps may read of it.
         self.secrets: dict[str, None] = {}
         self.callbacks: list[CallbackRead] = []
+        self.workspaces: list[tuple[str, SourceNode]] = []  # The steps that the last config named so.
         self.vars: dict[str, Json] | None = None
 
     def templates(self, node: SourceNode, place: Place, reads: Reads | None = None) -> None:
@@ -133,6 +134,18 @@ class References:
                 message = f"{what} can't hold a template."
                 self.source.report(text, "template_misplaced", message, hint, (start, start + 3))
                 text.broken = True
+
+    def check_workspaces(self, place: Place, reads: Reads) -> None:
+        """Unlike its output, a step's workspace is open to the step itself, and from outside its group."""
+        while self.workspaces:
+            name, node = self.workspaces.pop()
+            if name == place.own:
+                continue
+            name = self.closed_to(name, place) or name
+            if finding := self._step(name, place):
+                self.source.report(node, *finding[:3])
+            else:
+                reads.steps[name] = None
 
     def step_hint(self, name: str, known: Iterable[str] | None = None) -> str:
         """Suggest a step. In a long file only some are compared, which keeps checking linear."""

@@ -126,8 +126,10 @@ class Steps:
             return None
         config_node, config = nodes.config(node, node_type)
         self._references.templates(config_node, inner.also("secrets"), reads)
+        self._references.check_workspaces(inner, reads)
         if "verify" in keys or "undo" in keys:
             keys |= Companions(self._context, nodes, _fields).read(node, keys, node_type, inner, reads)
+            self._references.check_workspaces(inner, reads)
         if "undo" in keys:
             self.scopes[f"{place.own}.undo"] = after(inner)
         if self._source.problems:

@@ -82,6 +82,15 @@ class Head:
 
 
 @attrs.frozen
+class WorkspaceUse:
+    """The workspace that a step or item has, the machine that it is on, and when it was last opened."""
+
+    name: str
+    machine: str
+    at: float
+
+
+@attrs.frozen
 class Version:
     """One version of a workflow. `digest` names its definition, which equal versions share.
 
@@ -318,6 +327,11 @@ ADDRESS = _text("address")  # Where pages were last served.
 # Alerts: how far each has got, and by workflow what it has raised. See `engine.alerts`.
 ALERTS: _Object = _json("alert")
 ALARMS: _Object = _json("alarm:")
+
+# Workspaces: each run's by step and item, each one's runs, and the machine that a run is tied to.
+WORKSPACE_USES = _fields("workspace:", WorkspaceUse)
+WORKSPACE_HOLDS = _text("workspace-hold:")
+WORKSPACE_TIES = _text("workspace-tie")
 
 # Artifacts: see `runtime.artifacts.library`.
 ARTIFACT_CONTENTS: _Object = _json("artifact")  # By hash: its blobs, each with its sealed key.

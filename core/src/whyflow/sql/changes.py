@@ -36,6 +36,8 @@ def apply(session: Session, change: Change) -> None:
         queues.add(_create(session, new))
     for signal in change.signals:
         _signal(session, signal)
+    for run, needs in (change.needs or {}).items():
+        session.write("UPDATE runs SET needs = ? WHERE id = ?", needs, run)
     # Transactions that lock records in one order can't deadlock over them.
     for put in sorted(change.puts, key=lambda put: (put.kind, put.key)):
         _put(session, put)

@@ -77,7 +77,7 @@ class SqlStore(ABC):
 
     def commit(self, change: Change) -> None:
         append = change.append
-        more = change.create or change.signals or change.puts or change.hand_over is not None
+        more = change.create or change.signals or change.puts or change.needs or change.hand_over is not None
         if more or not append or not append.batch or append.progress or append.seen or append.release:
             self.transact(lambda session: self.apply(session, change))
         elif not self.append_batch(append, append.batch):

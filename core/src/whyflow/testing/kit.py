@@ -7,10 +7,14 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from whyflow.contracts.workspaces import Workspace
 from whyflow.engine import Engine, Run
 from whyflow.items import ItemChoice
 from whyflow.jsontext import json_text
 from whyflow.processes.ending import MARKER, having
+from whyflow.runtime.artifacts import scratch
+from whyflow.runtime.records import WORKSPACE_USES
+from whyflow.runtime.workspaces import holds
 from whyflow.testing.clock import FakeClock
 from whyflow.testing.people import Person
 from whyflow.testing.replaying import Replaying
@@ -126,6 +130,17 @@ class Kit:
             name: self.engine.open_artifact(run.id, step, name, item, reveal=True).open().read()
             for name in names
         }
+
+    def workspace(self, run: Run, step: str = "node", item_path: Sequence[int] = ()) -> Workspace:
+        """The workspace that a step last had."""
+        host = self.engine._host
+        if (use := WORKSPACE_USES.of(run.id).get(host.store, holds.place_of(step, item_path))) is None:
+            raise AssertionError(f"The step {step} has no workspace.")
+        return holds.workspace_at(holds.top_of(host) / use.name)
+
+    def lose_workspaces(self) -> None:
+        """Delete them all, as if the runs had moved to another machine."""
+        scratch.remove(holds.top_of(self.engine._host))
 
     def left_running(self, run: Run) -> list[int]:
         """The ids of the living processes that a run's steps started. `restart` dismisses kept ones."""

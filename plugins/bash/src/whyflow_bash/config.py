@@ -29,6 +29,7 @@ class Bash:
     )
     stdin: Value = whyflow.field("", doc="What the script reads: text, an artifact's bytes, or else JSON.")
     cwd: str = whyflow.field(".", doc="The folder to run in, from that of the workflow's file.")
+    workspace_of: str = whyflow.field(None, doc="A step in whose workspace it runs, in the sandbox.")
     parse: Literal["json", "lines"] | None = whyflow.field(
         None, doc="Read stdout as one JSON value, or as a list of lines."
     )
@@ -46,6 +47,8 @@ class Bash:
 def check(config: whyflow.Json, checker: whyflow.Checker) -> None:
     if isinstance(script := config.get("script"), str):
         _check_script(script, checker)
+    if isinstance(step := config.get("workspace_of"), str):
+        checker.check_workspace_of(step, ("workspace_of",))
     for name in env if isinstance(env := config.get("env"), dict) else ():
         if fault := name_fault(name):
             checker.problem("env_invalid", *fault, field=("env", name))

@@ -54,12 +54,13 @@ def launch(config: Bash, artifacts: Path, ctx: whyflow.Context) -> whyflow.Proce
             )
     env = {name: ctx.with_paths(value) for name, value in config.env.items()}
     env["WHYFLOW_ARTIFACTS"] = str(artifacts)
+    workspace = None if config.workspace_of is None else ctx.workspace(config.workspace_of)
     try:
         with contextlib.ExitStack() as stack:
             gate, opener = os.pipe()
             stack.callback(os.close, gate)
             stack.callback(os.close, opener)
-            process = ctx.start_process(_program(config, env, ctx.step, gate, stack))
+            process = ctx.start_process(_program(config, env, ctx.step, workspace, gate, stack))
             os.write(opener, b"\n")
             return process
     except (OSError, ValueError) as error:
@@ -70,7 +71,12 @@ def launch(config: Bash, artifacts: Path, ctx: whyflow.Context) -> whyflow.Proce
 
 
 def _program(
-    config: Bash, env: dict[str, Value], step: str, gate: int, stack: contextlib.ExitStack
+    config: Bash,
+    env: dict[str, Value],
+    step: str,
+    workspace: whyflow.Workspace | None,
+    gate: int,
+    stack: contextlib.ExitStack,
 ) -> whyflow.Program:
     """The script waits for a line from `gate`, so it does nothing unless the engine lived to watch it."""
     # The prelude shares the script's first line, so that bash counts lines as the author does.
@@ -86,6 +92,7 @@ def _program(
         cwd=config.cwd,
         stdin="empty" if config.stdin == "" else "pipe",
         pass_fds=inherited,
+        workspace=workspace,
     )
 
 

@@ -39,7 +39,7 @@ def appending(append: Append, batch: Batch) -> Statement:
 
 def shortcut(change: Change) -> tuple[str, Statement] | None:
     """The run and the statement, for a change of one run's row and journal that gives nobody else work."""
-    if change.signals or change.puts or change.hand_over is not None:
+    if change.signals or change.puts or change.needs or change.hand_over is not None:
         return None
     append = change.append
     if append is None and len(change.create) == 1:

@@ -16,6 +16,7 @@ from whyflow.contracts.connectors import Call, Connection, Tool
 from whyflow.contracts.context import EVENT_EXPIRY, Decision
 from whyflow.contracts.nodes import Reconciled
 from whyflow.contracts.processes import Process, Program
+from whyflow.contracts.workspaces import Workspace
 from whyflow.items import index_of, path_of
 from whyflow.journal import events as ev
 from whyflow.journal.units import Entry, Unit
@@ -30,6 +31,7 @@ from whyflow.values import HIDDEN, Json, as_json
 
 if TYPE_CHECKING:
     from whyflow.runtime.attempts.processes import Processes
+    from whyflow.runtime.attempts.workspaces import Workspaces
 
 RECONCILE_SECONDS = 60.0
 
@@ -42,6 +44,7 @@ class AttemptContext:
     """The `Context` of one attempt, for use on that attempt's thread."""
 
     processes: Processes | None = None
+    _workspaces: Workspaces | None = None
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -108,6 +111,20 @@ class AttemptContext:
 
         self.processes = self.processes or Processes(self._attempt, self.files)
         return self.processes.start(program, self)
+
+    def new_workspace(self) -> Workspace:
+        return self._own_workspaces().make()
+
+    def workspace(self, of: str | None = None) -> Workspace:
+        return self._own_workspaces().find(of)
+
+    def _own_workspaces(self) -> Workspaces:
+        from whyflow.runtime.attempts.workspaces import Workspaces
+
+        if self._workspaces is None:
+            self._workspaces = Workspaces(self._attempt)
+            self.files.closers.append(self._workspaces.close)
+        return self._workspaces
 
     def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:
         operation = operations.checkpoint if checkpoint else operations.remember

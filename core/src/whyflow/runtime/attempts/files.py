@@ -6,7 +6,7 @@ import contextlib
 import os
 import posixpath
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -33,6 +33,7 @@ class Files:
         self._copies: dict[str, Path] = {}
         self._folders: list[Path] = []
         self._collecting: list[Path] = []
+        self.closers: list[Callable[[], None]] = []
         self._temporary: list[Path] = []
 
     @property
@@ -168,6 +169,8 @@ class Files:
             self._host.artifacts.release(self._owner, self._kept)
 
     def close(self) -> None:
+        for close in self.closers:
+            close()
         for folder in self._folders + self._temporary:
             scratch.remove(folder)
 

@@ -34,6 +34,8 @@ class Processes:
         if state.workflow.within:
             program = attrs.evolve(program, env={"WHYFLOW_DATA": str(ctx.data_folder), **program.env})
         copy = state.workflow.root if state.workflow.holds_files else None
+        if program.workspace is not None:
+            program = _within(program, program.workspace.folder)
         if program.sandbox is None and not ctx.sandboxed:
             return starting.start(program, ctx, kept, lambda: state.ended is not None, copy)
         self._last = self._launch(program, ctx, copy)
@@ -56,3 +58,9 @@ class Processes:
             from whyflow.processes.sandbox.advice import advice
 
             failure.fix = advice(self._last, f"{failure.detail}\n{failure.message}") or failure.fix
+
+
+def _within(program: Program, folder: Path) -> Program:
+    needs = attrs.evolve(program.needs, write=(*program.needs.write, str(folder)))
+    sandbox = program.sandbox or Sandbox()
+    return attrs.evolve(program, cwd=str(folder / program.cwd), sandbox=sandbox, needs=needs)

@@ -32,7 +32,7 @@ from whyflow.runtime.redaction.inputs import input_rules
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.runtime.runs import job_members, replay
 from whyflow.runtime.runs.writer import progress_of
-from whyflow.runtime.workers.fitting import needs_of
+from whyflow.runtime.workers.fitting import needs_of, tied
 from whyflow.times import time_text
 from whyflow.values import HIDDEN, Json
 from whyflow.workflow.definition import Workflow
@@ -119,6 +119,12 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
     view = replay.new_view(host, workflow, splits[0])
     for each in splits[1:]:
         replay.advance(view, each)
+    needs = needs_of(workflow, created.runs_on)
+    if spec.origin is not None and spec.carried:
+        from whyflow.runtime.workspaces.holds import inherited
+
+        holds, machine = inherited(host, spec.origin.run, spec.id, spec.carried)
+        puts, needs = puts + holds, tied(needs, machine)
     row = RunRow(
         spec.id,
         workflow.name,
@@ -134,7 +140,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         key=spec.key,
         concurrency=workflow.concurrency if created.queued else None,
         queue=created.queue,
-        needs=needs_of(workflow, created.runs_on),
+        needs=needs,
     )
     return PendingRun(
         NewRun(row, to_batch(splits, host.vault)), puts + run_tree.news(), view, splits, run_tree

@@ -9,7 +9,7 @@ import attrs
 
 from whyflow.contracts.store import RunRow
 from whyflow.runtime.host import Host
-from whyflow.runtime.workers.heartbeat import LABEL, live_services
+from whyflow.runtime.workers.heartbeat import LABEL, MACHINE, abilities, live_services
 from whyflow.workflow.definition import Workflow
 
 _node_types: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
@@ -19,12 +19,13 @@ _node_types: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
 class Lack:
     """What the living worker that comes nearest doesn't have. With none alive, that is all the labels.
 
-    wanted: the labels that a new worker would need.
+    wanted: the labels that a new worker would need. machine: the one that has the run's workspace.
     """
 
     labels: tuple[str, ...] = ()
     node_types: tuple[str, ...] = ()
     wanted: tuple[str, ...] = ()
+    machine: str | None = None
 
 
 def needs_of(workflow: Workflow, labels: Sequence[str]) -> str:
@@ -33,6 +34,12 @@ def needs_of(workflow: Workflow, labels: Sequence[str]) -> str:
         used = {name for step in workflow.steps for name, _ in step.nodes}
         types = _node_types[workflow] = " ".join(sorted(used))
     return " ".join([types, *sorted(LABEL + each for each in labels)]) if labels else types
+
+
+def tied(needs: str, machine: str | None) -> str:
+    """The same needs with this machine, in the place of any other."""
+    others = [word for word in needs.split() if not word.startswith(MACHINE)]
+    return " ".join([*others, MACHINE + machine] if machine else others)
 
 
 def labels_in(words: Sequence[str]) -> tuple[str, ...]:
@@ -48,8 +55,9 @@ def lack(host: Host, needs: str) -> Lack | None:
     missing = min(
         ([word for word in wanted if word not in each.get("has", wanted)] for each in workers), key=len
     )
-    types = tuple(word for word in missing if not word.startswith(LABEL))
-    return Lack(labels_in(missing), types, labels_in(wanted)) if missing else None
+    types = tuple(word for word in missing if not word.startswith((LABEL, MACHINE)))
+    machine = next((word.removeprefix(MACHINE) for word in missing if word.startswith(MACHINE)), None)
+    return Lack(labels_in(missing), types, labels_in(wanted), machine) if missing else None
 
 
 def unmet(host: Host, workflow: Workflow) -> Lack | None:
@@ -63,5 +71,6 @@ def has_worker(host: Host, row: RunRow) -> bool:
 
 def may_stand_in(host: Host, row: RunRow) -> bool:
     """Whether a command may drive a run by hand. Labels say where it can run, whoever drives it."""
-    labels = labels_in(row.needs.split()) if row.driver == "workers" else ()
-    return set(labels) <= set(host.settings.labels) and not has_worker(host, row)
+    words = row.needs.split() if row.driver == "workers" else []
+    places = {word for word in words if word.startswith((LABEL, MACHINE))}
+    return (not places or places <= abilities(host)) and not has_worker(host, row)

@@ -9,16 +9,22 @@ import time
 from whyflow.contracts.store import Change, Put, StoreError
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import HEARTBEATS
+from whyflow.runtime.workers.machine import machine_of
 from whyflow.runtime.workers.process_lock import process_of
 from whyflow.values import Json
 
 _STALE_SECONDS = 3600
 LABEL = "label:"
+MACHINE = "machine:"
 
 
 def abilities(host: Host) -> frozenset[str]:
     """What this process has, in the words of a run's `needs`."""
-    return frozenset([*host.registry.node_types, *(LABEL + each for each in host.settings.labels)])
+    words = [*host.registry.node_types, *(LABEL + each for each in host.settings.labels)]
+    # A home that can't be written to has no workspaces either.
+    with contextlib.suppress(OSError):
+        words.append(MACHINE + machine_of(host.home))
+    return frozenset(words)
 
 
 class Heartbeat:

@@ -133,6 +133,11 @@ class LeaseContract(Fixtures):
         assert claim(store, due=9.0, dead=["me"], has=has | {"gpu"}) == ["lost", "a"]
         assert row(store, "a").needs == "gpu sh"
 
+    def test_a_change_replaces_the_needs_of_a_run(self, store: Store) -> None:
+        create(store, *(new(run, needs="gpu", progress=waiting(1.0)) for run in "ab"))
+        store.commit(Change(needs={"b": "sh"}))
+        assert claim(store, due=9.0, has=frozenset({"sh"}), limit=2) == ["b"]
+
     def test_next_wake_looks_at_the_workers_unheld_runs(self, store: Store) -> None:
         create(
             store, new("held", ME, progress=waiting(1.0)), new("own", driver="command", progress=waiting(2.0))

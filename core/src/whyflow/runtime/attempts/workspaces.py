@@ -1,0 +1,100 @@
+"""An attempt's workspaces: finding or making one, and having it alone until the attempt ends."""
+
+from __future__ import annotations
+
+import os
+import threading
+from pathlib import Path
+
+import attrs
+
+from whyflow.contracts.store import Append, Change
+from whyflow.contracts.workspaces import Workspace
+from whyflow.failures import Failure
+from whyflow.items import path_of
+from whyflow.runtime.attempts.attempt import Attempt
+from whyflow.runtime.ids import new_id
+from whyflow.runtime.records import WORKSPACE_USES, WorkspaceUse
+from whyflow.runtime.workers.fitting import tied
+from whyflow.runtime.workers.machine import machine_of
+from whyflow.runtime.workspaces import holds
+
+_LOOK_SECONDS = 0.1
+
+
+class Workspaces:
+    """What serves the context's `workspace` and `new_workspace`."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._writer, self._host = attempt, attempt.writer, attempt.writer.host
+        # An undo works where its step did.
+        self._step = attempt.unit.step.id.partition(".")[0]
+        self._locks: dict[Path, int] = {}
+
+    def find(self, of: str | None) -> Workspace:
+        step = of or self._step
+        place = self._place(step)
+        use = self._host.patience.retrying(
+            lambda: WORKSPACE_USES.of(self._writer.row.id).get(self._host.store, place)
+        )
+        if use is None:
+            fix = "Name a step that has made one, and that is neither skipped nor mocked."
+            raise _failure("workspace_missing", f"The step {step} has no workspace in this run.", fix)
+        top = holds.top_of(self._host) / use.name
+        if not holds.workspace_at(top).folder.is_dir():
+            message = f"The workspace of {step} is gone. It was on the machine {use.machine}."
+            raise _failure("workspace_gone", message, f"Make it again, by retrying with --from {step}.")
+        self._hold(use.name)
+        return self._open(top)
+
+    def make(self) -> Workspace:
+        top = holds.top_of(self._host) / new_id()
+        try:
+            self._hold(top.name)
+            for folder in (top.parent, top, *attrs.astuple(holds.workspace_at(top))):
+                folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            message = f"A workspace can't be made in {top.parent}: {error.strerror}."
+            raise _failure("workspace_gone", message, "Mend that, then retry.") from None
+        return self._open(top)
+
+    def _place(self, step: str) -> str:
+        workflow = self._writer.state.workflow
+        if step not in workflow.by_id:
+            raise _failure("workspace_missing", f"There is no step {step}.", "Name a step above this one.")
+        theirs, ours = (
+            [each.id for each in workflow.lineage(id) if each.for_each is not None]
+            for id in (step, self._step)
+        )
+        if ours[: len(theirs)] != theirs:
+            message = f"The step {step} has a workspace for each item of {theirs[-1]}."
+            raise _failure("workspace_missing", message, "Put both steps in one group with that for_each.")
+        return holds.place_of(step, path_of(self._attempt.unit.item)[: len(theirs)])
+
+    def _hold(self, name: str) -> None:
+        """Make it this step's, and tie the run to this machine."""
+        writer, machine = self._writer, machine_of(self._host.home)
+        row, use = writer.row, WorkspaceUse(name, machine, writer.now())
+        puts = holds.holding(row.id, self._place(self._step), use)
+        with self._attempt.recording():
+            row.needs = tied(row.needs, machine)
+            lease = Append(row.id, row.fence, writer.length)
+            writer.send(Change(lease, puts=puts, needs={row.id: row.needs}))
+
+    def _open(self, top: Path) -> Workspace:
+        stopped = threading.Event()
+        with self._attempt.on_stop(stopped.set):
+            while top not in self._locks:
+                if (lock := holds.try_lock(top)) is not None:
+                    self._locks[top] = lock
+                elif stopped.wait(_LOOK_SECONDS):
+                    raise self._attempt.stop_error()
+        return holds.workspace_at(top)
+
+    def close(self) -> None:
+        while self._locks:
+            os.close(self._locks.popitem()[1])
+
+
+def _failure(code: str, message: str, fix: str) -> Failure:
+    return Failure(code, message, fix=fix, sent=False, retry="never")
