@@ -50,6 +50,10 @@ def _wrap(every, inner, group):
     """What stands outside can't name them any more."""
     names = {step["id"] for step in inner}
     for step in every:
+        # An address is given out only within the pass that waits for it.
+        for key in (key for key in ("notifies", "giver") if key in step):
+            if (step["id"] in names) != (step[key] in names):
+                del step[key]
         if step["id"] in names:
             step["within"] = [*step.get("within", ()), group]
             continue

@@ -172,7 +172,10 @@ class Person:
         return any(step["kind"] == "receive" for each in workflows for step in each["steps"])
 
     def send(self, wait):
-        data, place = {"by": len(self._simulation.trace)}, {key: wait[key] for key in ("run", "step", "item")}
+        data, place = (
+            {"by": len(self._simulation.trace)},
+            {"run": wait["run"], "step": wait["step"], "item": item_of(wait["item_path"])},
+        )
         self._do(
             "emit",
             lambda: self._engine.emit(wait["event"], data, project=wait["project"]),

@@ -327,7 +327,7 @@ def _is_verifying(engine):
 def _standing(run):
     waits = [
         {key: wait[key] for key in ("kind", "reason", "run", "step", "needs_person")}
-        | ({key: wait[key] for key in ("item", "event")} if wait["event"] else {})
+        | ({"item": item_of(wait["item_path"]), "event": wait["event"]} if wait["event"] else {})
         for wait in run["waiting"]
     ]
     failure = run["failure"] and run["failure"]["code"]

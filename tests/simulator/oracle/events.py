@@ -1,5 +1,6 @@
 """No event is missed, and a step gets the one that is meant for it."""
 
+from tests.simulator.groups import item_of, loops_around
 from tests.simulator.oracle.history import NEVER
 
 
@@ -69,9 +70,13 @@ def _received(history):
     """What writes passed on of the events of `receive` steps, leaving out what a person supplied."""
     for write in (each for each in history.sent if "read" in each.data):
         step, read = history.step(write.run, write.step.get("reads")), write.data["read"]
-        for item, data in enumerate(read) if isinstance(read, list) else [(None, read)]:
-            if step["kind"] == "receive" and data and "round" not in data:
-                yield write, step, item, data
+        if step["kind"] != "receive":
+            continue
+        # The write may stand in more loops than the step that it reads.
+        outer = [] if write.item is None else str(write.item).split(".")[: len(loops_around(step))]
+        for index, data in enumerate(read) if isinstance(read, list) else [(None, read)]:
+            if data and "round" not in data:
+                yield write, step, item_of(outer if index is None else [*outer, index]), data
 
 
 CHECKS = (events_end_their_waits, early_callbacks_count, the_first_event_stays, steps_get_their_own_event)

@@ -23,7 +23,7 @@ _LEFT_OUT = {
 
 
 @attrs.frozen
-class Turn:
+class BackfillTurn:
     """What a backfill does about one time. Without `spec`, it starts nothing.
 
     reasons: why it needs consent. consent: what that is given to. concerns: the runs that those tell of.
@@ -38,10 +38,12 @@ class Turn:
     concerns: Sequence[str] = ()
 
 
-def describe(workflow: Workflow, version: int, turns: list[Turn], parallel: int) -> reports.BackfillPlan:
+def describe(
+    workflow: Workflow, version: int, turns: list[BackfillTurn], parallel: int
+) -> reports.BackfillPlan:
     several = len({each.time.date for each in turns}) < len(turns)
 
-    def name(turn: Turn) -> str:
+    def name(turn: BackfillTurn) -> str:
         return turn.time.text if several else turn.time.date
 
     reasons = [f"{name(each)}: {reason}" for each in turns for reason in each.reasons]
@@ -69,7 +71,7 @@ def describe(workflow: Workflow, version: int, turns: list[Turn], parallel: int)
     }
 
 
-def _time(turn: Turn) -> reports.BackfillTime:
+def _time(turn: BackfillTurn) -> reports.BackfillTime:
     return {
         "scheduled_for": turn.time.text,
         "date": turn.time.date,
@@ -79,7 +81,7 @@ def _time(turn: Turn) -> reports.BackfillTime:
     }
 
 
-def _overview(turns: list[tuple[Turn, str]], parallel: int) -> Iterator[reports.LineReport]:
+def _overview(turns: list[tuple[BackfillTurn, str]], parallel: int) -> Iterator[reports.LineReport]:
     if starting := [name for turn, name in turns if turn.spec]:
         span = listing(starting) if len(starting) <= 3 else f"{starting[0]} to {starting[-1]}"
         pace = f", {'one' if parallel == 1 else f'{parallel:,}'} at a time" * (len(starting) > 1)

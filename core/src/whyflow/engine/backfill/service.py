@@ -11,9 +11,9 @@ from whyflow.contracts.deeds import Deed
 from whyflow.contracts.engine import Binding
 from whyflow.contracts.store import BACKFILL, Change, Conflict, NewRun, RunQuery
 from whyflow.engine import audit
-from whyflow.engine.backfill.plan import Turn, describe
+from whyflow.engine.backfill.plan import BackfillTurn, describe
 from whyflow.engine.backfill.times import read_day, times_between
-from whyflow.engine.backfill.turns import Turns
+from whyflow.engine.backfill.turns import TurnPlanner
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.retry.service import check_consent
@@ -105,7 +105,7 @@ class Backfills:
 
     def _draft(
         self, name: str, first: date | str, last: date | str, parallel: int, newest_first: bool, again: bool
-    ) -> tuple[reports.BackfillPlan, list[Turn]]:
+    ) -> tuple[reports.BackfillPlan, list[BackfillTurn]]:
         days = read_day(first), read_day(last)
         if days[0] > days[1]:
             raise Refused(f"The span ends on {days[1]}, before it begins on {days[0]}.", code="invalid")
@@ -114,7 +114,7 @@ class Backfills:
         schedules = self._schedules(name)
         workflow, version = self._workflows.stored(f"{name}@{schedules[0].version}")
         self._workflows.check_installed(workflow)
-        planner = Turns(self._host, workflow, version, again)
+        planner = TurnPlanner(self._host, workflow, version, again)
         turns = list(map(planner.of, times_between(self._host, schedules, *days)))
         turns = turns[::-1] if newest_first else turns
         return describe(workflow, version, turns, min(parallel, workflow.concurrency or parallel)), turns
@@ -131,7 +131,7 @@ class Backfills:
             raise Refused(f"A schedule of {name} can't be read. {problem}", code="no_schedule")
         return schedules
 
-    def _store(self, plan: reports.BackfillPlan, turns: list[Turn], by: str) -> bool:
+    def _store(self, plan: reports.BackfillPlan, turns: list[BackfillTurn], by: str) -> bool:
         """All of the runs or none. False if something else has started one for one of the times."""
         host, name, starting = self._host, plan["workflow"], [each for each in turns if each.spec]
         built = [build_run(host, attrs.evolve(each.spec, by=by)) for each in starting if each.spec]
@@ -159,11 +159,11 @@ def _line_up(runs: list[NewRun], parallel: int) -> None:
         each.row.concurrency, each.row.queue = parallel, each.row.queue if shared else BACKFILL
 
 
-def _was_backfilled(turn: Turn) -> bool:
+def _was_backfilled(turn: BackfillTurn) -> bool:
     return any(each["id"] == turn.earlier and each["trigger"]["kind"] == BACKFILL for each in turn.time.runs)
 
 
-def _run(turn: Turn) -> reports.BackfillRun:
+def _run(turn: BackfillTurn) -> reports.BackfillRun:
     return {
         "run": turn.spec.id if turn.spec else turn.earlier or "",
         "scheduled_for": turn.time.text,

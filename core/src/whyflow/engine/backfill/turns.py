@@ -6,7 +6,7 @@ import attrs
 
 from whyflow import reports
 from whyflow.contracts.store import BACKFILL, RunQuery
-from whyflow.engine.backfill.plan import Turn
+from whyflow.engine.backfill.plan import BackfillTurn
 from whyflow.engine.backfill.times import ScheduledTime
 from whyflow.engine.retry import plan as retry_plan
 from whyflow.engine.retry.forecast import NextRun, risks_of
@@ -28,7 +28,7 @@ from whyflow.workflow.definition import Workflow
 _PRUNED = "a run for that time has been deleted, so what it wrote is not known, and may be written again."
 
 
-class Turns:
+class TurnPlanner:
     """Plans the turns of one backfill. With `again`, a time that succeeded runs too."""
 
     def __init__(self, host: Host, workflow: Workflow, version: int, again: bool) -> None:
@@ -40,13 +40,13 @@ class Turns:
         self._keys: set[str] = set()
         self._may_write = any(_may_write(host, step.type, step.effect) for step in workflow.steps)
 
-    def of(self, time: ScheduledTime) -> Turn:
+    def of(self, time: ScheduledTime) -> BackfillTurn:
         state, earlier = _standing(time)
         if state == "under_way" or (state == "succeeded" and not self._again):
-            return Turn(time, state, earlier)
+            return BackfillTurn(time, state, earlier)
         if (spec := self._order(time)) is None:
-            return Turn(time, "declined", earlier)
-        turn = Turn(time, state, earlier, spec)
+            return BackfillTurn(time, "declined", earlier)
+        turn = BackfillTurn(time, state, earlier, spec)
         if time.pruned and self._may_write:
             turn = attrs.evolve(turn, reasons=[_PRUNED], consent="pruned")
         # Oldest first, so that the run joins the job of the latest. There is seldom more than one.
@@ -95,7 +95,7 @@ class Turns:
             return None
         return attrs.evolve(spec, key=key, puts=[spent.put(key, spec.id, if_absent=True)])
 
-    def _after(self, turn: Turn, run: str) -> Turn:
+    def _after(self, turn: BackfillTurn, run: str) -> BackfillTurn:
         """As a rerun of an earlier run for its time, with the consent that this takes."""
         host, spec = self._host, turn.spec
         assert spec is not None
