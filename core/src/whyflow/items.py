@@ -61,7 +61,7 @@ def path_of(item: Item) -> list[int]:
 
 def index_of(item: Item) -> int | None:
     """Its index in the innermost loop."""
-    return (path_of(item) or [None])[-1] if isinstance(item, str) else item
+    return next(reversed(path_of(item)), None) if isinstance(item, str) else item
 
 
 def item_fields(item: Item) -> ItemFields:

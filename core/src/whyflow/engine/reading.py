@@ -19,7 +19,7 @@ from whyflow.engine.run_filters import has_inputs, with_key
 from whyflow.engine.watch import Watch
 from whyflow.explain.source_reports import source
 from whyflow.failures import NotFound, Refused
-from whyflow.items import ItemChoice, item_fields
+from whyflow.items import ItemChoice, path_of
 from whyflow.journal.events import CallLogged
 from whyflow.journal.state import RunState
 from whyflow.runtime import records
@@ -217,10 +217,9 @@ class Reports:
 
     def _indexed_calls(self, past: str | None) -> Iterator[reports.CallReport]:
         while page := records.CALLS.items(self._store, past=past, descending=True, limit=_PAGE):
-            yield from (
-                {**item_fields(value["item"]), "on_behalf_of": None} | value | {"cursor": key}
-                for key, value in page
-            )
+            for key, value in page:
+                path = value.get("item_path", path_of(value["item"]))  # 0.1 stored neither.
+                yield value | {"cursor": key, "item_path": path, "on_behalf_of": value.get("on_behalf_of")}
             past = page[-1][0]
 
     def call(self, id: str, *, reveal: bool = False) -> reports.CallReport:

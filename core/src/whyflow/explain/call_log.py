@@ -8,7 +8,7 @@ from whyflow import reports
 from whyflow.actions import on
 from whyflow.explain.wording import one_line, seconds, stop, when
 from whyflow.failures import NotFound
-from whyflow.items import item_fields
+from whyflow.items import index_of, path_of
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.values import Json, to_text
@@ -36,7 +36,8 @@ def call_summary(state: RunState, call: ev.CallLogged) -> reports.CallReport:
         "trigger": created.trigger["kind"],
         "parent": created.parent.run if created.parent else None,
         "step": call.step,
-        **item_fields(call.item),
+        "item": index_of(call.item),
+        "item_path": path_of(call.item),
         "step_type": state.unit(call.step, call.item).step.type,
         "connection": call.connection,
         "tool": call.tool,

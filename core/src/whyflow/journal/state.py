@@ -195,7 +195,7 @@ class RunState:
         return (unit for step in self.steps.values() for unit in step.walk())
 
     def new_frame(self, owner: Unit | None, item: Item, at: float) -> Frame:
-        group, waits_for = owner and owner.step.id, self.graph.waits_for
+        group, waits_for = owner.step.id if owner else None, self.graph.waits_for
         steps = self.workflow.inside[group]
         frame = Frame(owner, item, at, {step.id: len(waits_for[step.id]) for step in steps})
         frame.steps = {step.id: Unit(step, frame, item) for step in steps}

@@ -34,9 +34,9 @@ class Graph:
         for section in reversed(sections.values()):
             self.waits_for.update(_edges(section[::-1], named_within, self.asking))
         self.followers: dict[str, list[str]] = {step.id: [] for step in steps}
-        for step, above in self.waits_for.items():
+        for follower, above in self.waits_for.items():
             for other in above:
-                self.followers[other].append(step)
+                self.followers[other].append(follower)
 
     def _pass_up(self, step: Step, group: str) -> None:
         if step.id in self.asking:

@@ -43,7 +43,7 @@ class Player:
         self._recording = stage.recording
         self._requests = Requests(stage, play_child)
         self._now = stage.state.created.at
-        self._stops = deque(
+        self._stops: deque[tuple[int, ev.StopRequested | ev.GroupTimedOut]] = deque(
             sorted([*self._stops_ahead(), *self._recording.timeouts], key=lambda each: each[0])
         )
 

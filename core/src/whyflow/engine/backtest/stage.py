@@ -15,7 +15,7 @@ from whyflow.engine.backtest.findings import Finding
 from whyflow.engine.backtest.recording import Recording
 from whyflow.expressions import Scope
 from whyflow.failures import FailureRecord
-from whyflow.items import Item, in_round, within
+from whyflow.items import in_round, within
 from whyflow.journal import events as ev
 from whyflow.journal.units import Unit
 from whyflow.masking import MaskRules
@@ -172,7 +172,7 @@ class Stage:
         `index` is for an item of the unit that hasn't begun.
         """
         step, round = (unit.step.id, len(unit.rounds) + 1) if unit else (None, 1)
-        item: Item = unit and (unit.item if index is None else within(unit.item, index))
+        item = None if unit is None else unit.item if index is None else within(unit.item, index)
         at_end = unit is not None and unit.phase in ("settling", "grouping")
         now = self.view.scope(step, item, with_output=at_end, secret=secret)
         old = unit and (self.old(unit) if index is None else self.old_item(unit, index))

@@ -134,7 +134,9 @@ class Reader:
         """An output that a loop goes through says how many items that has."""
         if fits(event.output, _LARGE_OUTPUT):
             return False
-        return not any(step.for_each and event.step in step.reads for step in self.state.workflow.steps)
+        workflow = self.state.workflow
+        givers = {each.id for each in workflow.lineage(event.step)} if event.step in workflow.by_id else set()
+        return not any(step.for_each and not givers.isdisjoint(step.reads) for step in workflow.steps)
 
 
 def _readable(journal: Iterable[Batch]) -> Iterator[ev.Event]:
