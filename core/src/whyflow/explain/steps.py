@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from whyflow import items, reports
@@ -173,7 +173,7 @@ class StepReports:
                 changes[change].append({"path": path, "value": keep(b if change == "added" else a)})
         return received, changes
 
-    def _worked(self, attempts: list[AttemptState]) -> float:
+    def _worked(self, attempts: Sequence[AttemptState]) -> float:
         total = sum(attempt.worked for attempt in attempts)
         since = attempts[-1].working_since if attempts else None
         return seconds(total if since is None else total + max(0.0, self._worked_until - since))

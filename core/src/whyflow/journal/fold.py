@@ -286,7 +286,7 @@ def _output(unit: Unit) -> Any:
 @_on(ev.AttemptStarted)
 def _attempt_started(state: RunState, event: ev.AttemptStarted) -> None:
     unit = state.unit(event.step, event.item)
-    unit.attempts.append(AttemptState(len(unit.attempts) + 1, len(unit.rounds) + 1, event))
+    unit.attempts = appended(unit.attempts, AttemptState(len(unit.attempts) + 1, len(unit.rounds) + 1, event))
     unit.simulated = event.simulated
     state.move(unit, "working", event.at)
 

@@ -103,6 +103,7 @@ def forget_round(state: RunState, unit: Unit) -> None:
 
 
 def _forget_attempt(state: RunState, unit: Unit, index: int) -> None:
+    assert isinstance(unit.attempts, list)
     attempt = unit.attempts[index]
     for call in (each for each in attempt.extras if isinstance(each, ev.CallLogged)):
         state.call_groups.pop(call.group, None)

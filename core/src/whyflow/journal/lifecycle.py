@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
+from typing import Any
+
 from whyflow.failures import FailureRecord
 from whyflow.items import in_round
 from whyflow.journal import events as ev
@@ -11,6 +14,8 @@ from whyflow.journal.units import Frame, Halt, Unit
 from whyflow.values import Json
 
 _UNHANDLED = ("kill", "timeout")
+# What has ended shares this in place of its empty dicts, of which a long loop would hold a million.
+_EMPTY: Any = MappingProxyType({})
 
 
 def open_section(state: RunState, at: float, *, final: bool) -> None:
@@ -67,11 +72,12 @@ def close_frame(state: RunState, frame: Frame, at: float) -> None:
     """Nothing in it is under way, and nothing more will start."""
     group = frame.owner
     assert group is not None
-    frame.blockers.clear()
-    frame.open.clear()
+    frame.blockers = frame.open = _EMPTY
+    frame.handled, frame.closed_gates = frame.handled or _EMPTY, frame.closed_gates or _EMPTY
     for unit in frame.steps.values():
         if unit.phase == "pending":
             _abandon(state, unit, at)
+        unit.operations = unit.operations or _EMPTY
         frame.cut_short |= unit.ending in ("stopped", "not_run")
         group.simulated |= unit.simulated
         group.unmocked |= unit.unmocked

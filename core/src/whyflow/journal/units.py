@@ -46,9 +46,10 @@ T = TypeVar("T")
 
 def appended(items: Sequence[T], new: T) -> list[T]:
     """For what begins as an empty tuple, since most of a long loop's units never need a list of their own."""
-    grown = items if isinstance(items, list) else []
-    grown.append(new)
-    return grown
+    if not isinstance(items, list):
+        return [new]
+    items.append(new)
+    return items
 
 
 def add_costs(total: float | None, cost: float | None) -> float | None:
@@ -300,7 +301,7 @@ class Unit:
     skip: ev.Skip | None = None
     output: Json = None
     failure: FailureRecord | None = None
-    attempts: list[AttemptState] = attrs.Factory(list)
+    attempts: Sequence[AttemptState] = ()
     rounds: Sequence[Round] = ()
     failures: int = 0
     operations: dict[str, ev.Remembered | ev.Noted | Request | Reception | Child] = attrs.Factory(dict)
