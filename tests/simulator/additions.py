@@ -145,6 +145,20 @@ def verifies(scenario, chance):
     for kind in chance.choices(["lost_answer", "lost_request", "freeze", "crash"], k=chance.randint(1, 4)):
         point = "send" if kind.startswith("lost") else "before_send"
         scenario["moves"].insert(0, {"fault": kind, "at": point, "skip": chance.randint(0, 2)})
+    if chance.random() < 0.1:
+        # Its sender freezes just before it sends, while another worker is there to take over.
+        scenario["workers"] = 3
+        _open_with(
+            scenario, {"verify": "resends"}, {"fault": "freeze", "at": "before_send", "skip": 0}, "run"
+        )
+
+
+def _open_with(scenario, manner, *moves):
+    """The main workflow is one write like this and one plain one, and these moves come before any other."""
+    steps = [{"id": "pay_first", "kind": "pay"} | manner, {"id": "pay_second", "kind": "pay"}]
+    scenario["workflows"] = {"main": {"steps": steps}}
+    calmly = {"after": "calm", "pick": 0, "choice": 0}
+    scenario["moves"][:0] = [calmly | {"act": each} if isinstance(each, str) else each for each in moves]
 
 
 def undos(scenario, chance):
@@ -160,6 +174,12 @@ def undos(scenario, chance):
         scenario, chance, ("publish", "resume", "rerun_test", "prune", "attend_again", "forget"), "undo", 0.6
     )
     _swap(scenario, chance, ("attend", "retry"), "undo", 0.2)
+    if chance.random() < 0.15:
+        # Somebody undoes a run on whose write a later one counts, and doesn't consent.
+        older = {"act": "undo", "after": "calm", "pick": 1, "choice": 1}
+        refusal = {"fault": "refused", "at": "send", "skip": 1}
+        key, moves = chance.choice([({"key": True}, ("run", "run")), ({}, (refusal, "run", "retry"))])
+        _open_with(scenario, {"undoable": "write"} | key, *moves, older)
 
 
 def accounts(scenario, chance):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import PurePath
 
 from whyflow import reports
-from whyflow.actions import command_text, next_steps, on, resolving, retrying
+from whyflow.actions import command_text, next_steps, on, resolving, retrying, undoing
 from whyflow.explain import concerns, excerpts
 from whyflow.explain.failure_catalog import explain_failure
 from whyflow.explain.lookup import failed_unit
@@ -136,6 +136,10 @@ def _kept_by_key(state: RunState, unit: Unit) -> str | None:
 
 def _again(state: RunState, failure: FailureRecord, unit: Unit | None) -> reports.Action | None:
     """What gives the failed work another chance."""
+    if state.undoing is not None and state.undoing.owed:
+        return undoing(state.id, pending=True)
+    if unit is not None and unit.undo is not None:
+        return None
     passing = failure.trait is not None or failure.retry_after is not None
     passing |= unit is not None and (
         unit.kept is not None or any(each.settled_as_done for each in unit.entries)

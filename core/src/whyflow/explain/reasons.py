@@ -78,6 +78,8 @@ class Reasons:
             causes.insert(0, f"its alternative {step.else_of} was skipped")
         if causes:
             return f"because {' and '.join(causes)}"
+        if unit.undo is not None:
+            return f"to undo {name(unit.undo.owner)}"
         if step.final and step.group is None:
             return "because it stands under finally"
         if step.needs:

@@ -24,7 +24,7 @@ def undo_report(state: RunState, whole: bool) -> reports.UndoReport | None:
     owed = list(itertools.islice(all_of_it.owed, _MOST if whole else 5))
     # A stored summary of a run that goes on is renewed often, so it counts nothing.
     others = all_of_it.undos.values() if whole or state.ended else ()
-    counts = Counter(undo.outcome for undo in others)
+    counts = Counter[str | None](undo.outcome for undo in others)
     rest = (each for each in others if each not in all_of_it.owed and each.outcome != "nothing")
     listed = [*owed, *itertools.islice(rest, _MOST if whole else 5)]
     first = owed[0] if owed else None
@@ -35,7 +35,7 @@ def undo_report(state: RunState, whole: bool) -> reports.UndoReport | None:
         "undone": counts["undone"],
         "left": counts["left"],
         "owed": len(all_of_it.owed),
-        "since": when(first.sweep.ended.at if first and first.sweep.ended else None),
+        "since": when(first.sweep.ended.at) if first and first.sweep.ended else None,
         "writes": [_write(state, all_of_it, undo) for undo in listed],
         "text": _text(all_of_it, counts, listed),
         "concerns": concerns.joined(*(_concerns(state, undo) for undo in listed)),
@@ -58,7 +58,9 @@ def _write(state: RunState, all_of_it: Undoing, undo: Undo) -> reports.UndoneWri
 
 
 def _concerns(state: RunState, undo: Undo) -> list[str] | None:
-    return concerns.joined([undo.reversal.run], concerns.of_failure(state, undo.unit and undo.unit.failure))
+    return concerns.joined(
+        [undo.reversal.run], concerns.of_failure(state, undo.unit.failure if undo.unit else None)
+    )
 
 
 def work_of(undo: Undo) -> str:
@@ -84,7 +86,7 @@ def undo_text(undo: Undo) -> str:
     return f"{what} is still to be undone."
 
 
-def _text(all_of_it: Undoing, counts: Counter[object], listed: list[Undo]) -> str:
+def _text(all_of_it: Undoing, counts: Counter[str | None], listed: list[Undo]) -> str:
     if all_of_it.owed:
         first, more = listed[0], len(all_of_it.owed) - 1
         lead = "Its undo was stopped." if first.sweep.halt else "Its undo needs a person."

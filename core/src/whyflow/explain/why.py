@@ -85,6 +85,8 @@ def _run_lines(reasons: Reasons, run: reports.Summary, failed: Unit | None) -> I
     state = reasons.state
     if run["why"] and run["status"] != "succeeded":
         yield run["why"]
+    elif run["undo"]:
+        yield run["undo"]["text"]
     if run["held"] and run["held"]["hint"]:
         yield run["held"]["hint"]
     if failed is not None and (failed.condition or failed.step.else_of):

@@ -51,7 +51,7 @@ def _of_unit(state: RunState, unit: Unit, assumed: bool) -> Iterator[_Found]:
     kept_from = _checkpoint_runs(state, unit)
     whole = not assumed and _is_undone_whole(unit, bool(kept_from))
     if whole:
-        places = (each.place for each in (*unit.entries, *unit.children))
+        places = [*(each.place for each in unit.entries), *(each.place for each in unit.children)]
         last = max(places, default=len(state.entries) + len(state.children))
         yield True, ev.Reversal(step, item, unit.slot(), place=last + 0.5, whole=True)
     for entry in () if whole else unit.entries:
@@ -103,5 +103,8 @@ def is_undoable(unit: Unit) -> bool:
 
 def has_any(state: RunState) -> bool:
     """The same for a run."""
-    owners = [each.unit for each in (*state.entries.values(), *state.children.values())]
+    owners = [
+        *(each.unit for each in state.entries.values()),
+        *(each.unit for each in state.children.values()),
+    ]
     return any(map(is_undoable, owners)) or any(each.undoable for each in state.carried.values())

@@ -121,7 +121,7 @@ class RunState:
     @property
     def has_loose_ends(self) -> bool:
         """Whether a write in doubt or an undo needs a person, though no step waits for that."""
-        return bool(self.doubts or (self.undoing and self.undoing.owed))
+        return bool(self.doubts or (self.undoing and self.undoing.owed and self.created.mode == "live"))
 
     @property
     def next_timer(self) -> tuple[float, Unit] | None:

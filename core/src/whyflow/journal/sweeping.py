@@ -23,10 +23,9 @@ def before_end(view: View, group: Unit | None, end: ev.Event) -> ev.Event:
         return end
     if not (found := reversals.of_units(state, state.all_units() if group is None else group.walk())):
         return end
+    step, item = (None, None) if group is None else (group.step.id, group.item)
     id = f"{state.id} {group.slot() if group else ''}".rstrip()
-    return ev.UndoStarted(
-        end.at, id=id, reversals=found, step=group and group.step.id, item=group and group.item
-    )
+    return ev.UndoStarted(end.at, id=id, reversals=found, step=step, item=item)
 
 
 def next_move(state: RunState, undoing: Undoing, now: float) -> ev.Event:
@@ -87,7 +86,7 @@ def _batch(sweep: Sweep, undo: Undo) -> int:
 
 def end_again(view: View, now: float) -> ev.RunEnded:
     """A run that was reopened for a sweep ends as it did the first time."""
-    true, shown = (each.undoing and each.undoing.reopened for each in (view.state, view.shown))
+    true, shown = (each.undoing.reopened if each.undoing else None for each in (view.state, view.shown))
     assert true is not None and shown is not None
     output = ev.veil(true.output, shown.output)
     return ev.RunEnded(now, true.status, output, true.failure, true.reads, shown.near_misses)

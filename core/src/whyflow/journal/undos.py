@@ -8,7 +8,8 @@ the run that made it: for a child's, or one that a retry kept, the unit asks tha
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -51,7 +52,7 @@ class Undo:
         return self.owner.step.undo is not None and not part
 
     @property
-    def writes(self) -> list[Entry]:
+    def writes(self) -> Sequence[Entry]:
         if self.reversal.run is not None:
             return []
         return self.owner.entries if self.entry is None else [self.entry]
@@ -179,14 +180,21 @@ def begin(state: RunState, event: ev.UndoBegan) -> None:
 def _step_for(undo: Undo, id: str) -> Step:
     """It counts as a step of `finally`, which also runs whatever has become of the run."""
     owner = undo.owner.step
-    own = {"verify": None, "effect": None, "retry": None, "mock": None, "places": {}, "reads": ()}
+    own: dict[str, Any] = {
+        "verify": None,
+        "effect": None,
+        "retry": None,
+        "mock": None,
+        "places": {},
+        "reads": (),
+    }
     if undo.is_written and (written := owner.undo) is not None:
         own = {name: getattr(written, name) for name in (*own, "type", "config", "timeout")}
         own["mask"] = owner.mask if written.mask is None else written.mask.merged(owner.mask)
     elif undo.entry is None or undo.entry.started.operation:
         own |= {"type": "workflow" if undo.entry is None else "tool", "config": None, "timeout": None}
     plain = dict.fromkeys(("name", "needs", "condition", "else_of", "for_each", "repeat", "idempotency_key"))
-    return attrs.evolve(owner, id=id, final=True, gate=False, undo=None, **plain | own)  # type: ignore[arg-type]
+    return attrs.evolve(owner, id=id, final=True, gate=False, undo=None, **plain | own)
 
 
 def answer(state: RunState, event: ev.UndoAnswered) -> None:

@@ -267,10 +267,11 @@ def _expressions(workflow: Workflow) -> Iterator[Expression]:
         templates += [config for _, config in step.nodes]
         templates += [step.verify and step.verify.output and step.verify.output.value]
         templates += [step.output, step.idempotency_key, step.mock and step.mock.value]
+        happened = step.verify.happened if step.verify else None
         repeat = (step.repeat.until, step.repeat.collect) if step.repeat else ()
         yield from map(
             parse_bare,
-            filter(None, (step.condition, step.for_each, step.verify and step.verify.happened, *repeat)),
+            filter(None, (step.condition, step.for_each, happened, *repeat)),
         )
     while templates:
         value = templates.pop()

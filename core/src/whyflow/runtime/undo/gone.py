@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from whyflow.actions import undoing
 from whyflow.failures import Failure, Refused
@@ -10,6 +11,9 @@ from whyflow.items import Item
 from whyflow.journal.state import RunState
 from whyflow.journal.undos import Undo
 from whyflow.runtime.effects.relatives import Members
+
+# For each run, how far it has looked into each other, so that a write doesn't pay for every undo.
+_seen: WeakKeyDictionary[RunState, dict[str, int]] = WeakKeyDictionary()
 
 
 def undone_work(origin: RunState, others: Members) -> set[tuple[str, Item]]:
@@ -36,14 +40,16 @@ def undone_work(origin: RunState, others: Members) -> set[tuple[str, Item]]:
 def check_not_undone(state: RunState, others: Members) -> None:
     """Raises `work_undone` if another run has undone what this one keeps, since it was planned."""
     own = state.undoing.of_owner if state.undoing else {}
+    seen = _seen.setdefault(state, {})
     for other in others.states:
-        for undo in _touched(other):
+        for undo in _touched(other) if seen.get(other.id) != len(other.events) else ():
             reversal = undo.reversal
             child = reversal.run in state.children or (undo.under_way and _may_reuse_child(state, undo))
             if (child or _keeps(state, other, undo)) and state.find(reversal.step, reversal.item) not in own:
                 cause = f"It builds on the work of {reversal.step}, which run {other.id} has undone since."
                 fix = "A retry does that work again."
                 raise Failure("work_undone", cause, fix=fix, sent=False, retry="never")
+        seen[other.id] = len(other.events)
 
 
 def _may_reuse_child(state: RunState, undo: Undo) -> bool:
