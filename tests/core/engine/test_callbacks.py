@@ -239,3 +239,24 @@ def test_a_write_that_was_undone_gives_out_a_new_address(bench, told):
     retried = bench.engine.retry(run.id)
     assert (retried.status, len(told)) == ("waiting", 2)
     assert answer_all(bench, told, retried).status == "succeeded"
+
+
+@pytest.mark.parametrize(("field", "refused"), [("to", True), ("ref", False)])
+def test_check_follows_an_address_through_a_set_into_a_child(tmp_path, field, refused):
+    child = """
+    inputs: {order: {type: object}}
+    steps: [{id: book, act: "${{ inputs.order.FIELD }}", idempotency_key: "book:${{ inputs.order.ref }}"}]
+    """
+    parent = """
+    - {id: data, set: {to: "${{ run.callbacks.done }}", ref: A}}
+    - id: order
+      workflow:
+        file: child.yaml
+        inputs: {order: {to: "${{ steps.data.output.to }}", ref: "${{ steps.data.output.ref }}"}}
+    - {id: done, receive: {}}
+    """
+    with contextlib.closing(Bench(tmp_path, None)) as bench:
+        bench.write(child.replace("FIELD", field), "child")
+        assert [each.code for each in bench.engine.check(bench.write(parent))] == [
+            "callback_skippable"
+        ] * refused

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
-from whyflow.expressions import Reference, expressions_in
+from whyflow.expressions import expressions_in
 from whyflow.loading.references import CallbackRead
 from whyflow.loading.source import SourceNode
 from whyflow.loading.state import LoadState
+from whyflow.values import Json, Keys
 from whyflow.words import suggestion
-from whyflow.workflow.definition import Step
+from whyflow.workflow.definition import Step, Workflow
 
 _ONE_GROUP = "Put both steps in one group with that for_each or repeat."
 
@@ -36,6 +37,7 @@ def link_callbacks(
 class _Links:
     def __init__(self, context: LoadState, steps: Sequence[Step]) -> None:
         self._source = context.source
+        self._children = context.children
         self._positions = context.references.positions
         self.steps = {step.id: step for step in steps}
 
@@ -47,7 +49,9 @@ class _Links:
             self._source.report(read.node, "callback_unavailable", *fault, read.span)
         elif found := next(self._faults(giver, receiver), None):
             self._source.report(read.node, "callback_unavailable", *found, read.span)
-        elif _has_own_key(receiver) and (keyed := self._keyed_write(giver)):
+        elif _has_own_key(receiver) and (
+            keyed := _keyed_write(self.steps.values(), self._children, [("run", "callbacks", receiver.id)])
+        ):
             message = (
                 f"{keyed.id} has a business key, so another run would skip it, and {receiver.id} would wait "
                 "there at an address that nobody has."
@@ -72,7 +76,7 @@ class _Links:
                     f"{name} has an address for each pass of {group.id}.",
                     f"Move this step into {group.id}.",
                 )
-        for path in (each.keys for each in _key_references(receiver)):
+        for path in _key_reads(receiver):
             if path[:2] == ("run", "callbacks") or (
                 path[0] == "steps" and not self._knows(giver, receiver, path[1])
             ):
@@ -86,22 +90,10 @@ class _Links:
             return step.id in self._groups(receiver)
         return self._positions[step.id] < self._positions[giver.id] and step.group in (None, *around)
 
-    def _keyed_write(self, giver: Step) -> Step | None:
-        """The giver if it has a business key, or else such a step that gets the address through `set`."""
-        if giver.idempotency_key is not None or giver.type != "set":
-            return giver if giver.idempotency_key is not None else None
-        holding = {giver.id}
-        for step in (step for step in self.steps.values() if not holding.isdisjoint(step.reads)):
-            if step.idempotency_key is not None:
-                return step
-            if step.type == "set":
-                holding.add(step.id)
-        return None
-
     def _link(self, giver: Step, receiver: Step) -> None:
         """The giver waits for what the key reads. A receiver whose key changes with its giver reads that."""
         around, beside = self._groups(giver), (None, *self._groups(receiver))
-        paths = (each.keys for each in _key_references(receiver))
+        paths = _key_reads(receiver)
         needed = [str(path[1]) for path in paths if path[0] == "steps" and path[1] not in around]
         self.steps[giver.id] = attrs.evolve(
             giver, callbacks=_joined(giver.callbacks, receiver.id), reads=_joined(giver.reads, *needed)
@@ -119,10 +111,41 @@ def _has_own_key(step: Step) -> bool:
     return step.type == "receive" and "key" not in step.config
 
 
-def _key_references(receiver: Step) -> list[Reference]:
-    key = receiver.config.get("key")
-    found = expressions_in(key) if isinstance(key, str) else []
-    return [reference for _, expression in found for reference in expression.references]
+def _keyed_write(steps: Iterable[Step], children: Mapping[str, Workflow], holders: list[Keys]) -> Step | None:
+    """A step with a business key that gets the value at one of these paths, also through `set` or a child."""
+    for step in steps:
+        places = [
+            place for place, path in _reads(step.config) if any(_overlap(path, each) for each in holders)
+        ]
+        if places and step.idempotency_key is not None:
+            return step
+        if step.type == "set":
+            # The output of a loop or of rounds has another shape than the config.
+            plain = step.for_each is None and step.repeat is None
+            holders += (("steps", step.id, "output", *(place if plain else ())) for place in places)
+        child = children.get(str(step.config.get("file"))) if places and step.type == "workflow" else None
+        # A place in the config, `inputs.NAME`, is the path by which the child reads it.
+        if child is not None and (found := _keyed_write(child.steps, child.children, places)):
+            return found
+    return None
+
+
+def _overlap(one: Keys, other: Keys) -> bool:
+    """Whether either value holds the other. A whole `run` has no addresses."""
+    return one != ("run",) and one[: len(other)] == other[: len(one)]
+
+
+def _reads(value: Json, place: Keys = ()) -> Iterator[tuple[Keys, Keys]]:
+    """Each path that the templates in a value read, with the place of the template."""
+    if isinstance(value, str):
+        yield from ((place, each.keys) for _, found in expressions_in(value) for each in found.references)
+    elif isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _reads(member, (*place, key))
+
+
+def _key_reads(receiver: Step) -> list[Keys]:
+    return [path for _, path in _reads(receiver.config.get("key"))]
 
 
 def _joined(known: tuple[str, ...], *more: str) -> tuple[str, ...]:
