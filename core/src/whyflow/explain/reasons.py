@@ -71,7 +71,7 @@ class Reasons:
         if unit.unavailable is not None:
             causes = [f"its condition reads the output of {unit.unavailable}, which is not available"]
         if isinstance(unit, Overview):
-            return f"for {self._items(unit)} of {step.group}"
+            return f"for {self._items(unit)} of {next(unit.enclosing()).step.id}"
         if unit.index is not None:
             return f"because {causes[0]}" if causes else f"as one of {self._items(unit)}"
         if step.else_of:

@@ -13,6 +13,7 @@ from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.retry.cause_plan import combine
 from whyflow.engine.retry.causes import Cause, Causes, Unmended
 from whyflow.engine.retry.service import Retries, check_consent
+from whyflow.explain.lookup import find_unit
 from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 
@@ -159,8 +160,9 @@ class CauseRetries:
             return None if trial.status == "succeeded" else "trial_failed"
         if self._host.stops:
             return "interrupted"
-        failure, steps = group.last["failure"], self._lookup.state(self._lookup.row(trial.id)).steps
-        step = steps.get(failure["step"] or "") if failure else None
+        failure, state = group.last["failure"], self._lookup.state(self._lookup.row(trial.id))
+        name = (failure["step"] or "") if failure else ""
+        step = find_unit(state, name) if name in state.workflow.by_id else None
         passed = trial.status == "waiting" and step is not None and step.status == "succeeded"
         return None if passed else "trial_unfinished"
 

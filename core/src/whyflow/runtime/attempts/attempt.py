@@ -222,6 +222,8 @@ class Attempt:
             message = f"It did not end within its timeout of {duration_text(self.timeout)}."
             if group := next((each for each in self.unit.enclosing() if each.timed_out), None):
                 message = f"It was still at work when {group.step.id} timed out."
+                fix = f"If it only needs longer, raise the timeout of {group.step.id}."
+                return Failure("timeout", message, fix=fix, stopped=True, done=done)
             return Failure("timeout", message, stopped=True, done=done)
         return Failure("killed", self._why_killed(), stopped=True, retry="never", done=done)
 
