@@ -154,11 +154,15 @@ def verifies(scenario, chance):
 
 
 def _open_with(scenario, manner, *moves):
-    """The main workflow is one write like this and one plain one, and these moves come before any other."""
+    """The main workflow is one write like this and one plain one, and these moves are played out first."""
     steps = [{"id": "pay_first", "kind": "pay"} | manner, {"id": "pay_second", "kind": "pay"}]
     scenario["workflows"] = {"main": {"steps": steps}}
+    if scenario["seed"] % 2 and scenario["seed"] < FIRST_MIXED:
+        scenario["moves"].clear()  # What follows could hide how the opening came out.
     calmly = {"after": "calm", "pick": 0, "choice": 0}
-    scenario["moves"][:0] = [calmly | {"act": each} if isinstance(each, str) else each for each in moves]
+    scenario["moves"][:0] = [
+        calmly | {"act": each} if isinstance(each, str) else each for each in (*moves, "resume")
+    ]
 
 
 def undos(scenario, chance):
@@ -180,6 +184,9 @@ def undos(scenario, chance):
         refusal = {"fault": "refused", "at": "send", "skip": 1}
         key, moves = chance.choice([({"key": True}, ("run", "run")), ({}, (refusal, "run", "retry"))])
         _open_with(scenario, {"undoable": "write"} | key, *moves, older)
+    elif chance.random() < 0.05:
+        _open_with(scenario, {"undoable": "write"}, {"fault": "hang", "at": "send", "skip": 1}, "run", "kill")
+        scenario["workflows"]["main"]["undo_on_failure"] = True
 
 
 def accounts(scenario, chance):

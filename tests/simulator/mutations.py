@@ -66,6 +66,25 @@ def _anything_kept_counts(keeps):
     return weakened
 
 
+def _counts_as_undone(_):
+    return lambda state, sweep, undo: None if undo.reversal.run else ("undone", None)
+
+
+def _forgets_undone_writes(conclude):
+    return lambda state, undo, outcome: conclude(state, undo, "nothing")
+
+
+def _unkilled(before_end):
+    def weakened(view, group, end):
+        halt, view.state.halt = view.state.halt, None
+        try:
+            return before_end(view, group, end)
+        finally:
+            view.state.halt = halt
+
+    return weakened
+
+
 def _never(_):
     return property(lambda _: False)
 
@@ -82,6 +101,33 @@ def _keeps_every_key(kept_runs):
 
 
 MUTATIONS = {
+    "a_late_write_is_waited_for": Mutation(
+        "whyflow.journal.verifying.may_resend", _always(True), "sent_twice", 1803
+    ),
+    "a_living_sender_is_waited_for": Mutation(
+        "whyflow.runtime.effects.looking.Look._is_sender_gone", _always(True), "sent_twice", 1833
+    ),
+    "an_undo_is_sent": Mutation(
+        "whyflow.journal.sweeping._without_work", _counts_as_undone, "undone_but_there", 1900
+    ),
+    "the_ledger_tells_of_undos": Mutation(
+        "whyflow.journal.undos.conclude", _forgets_undone_writes, "done_but_gone", 1900
+    ),
+    "users_of_a_key_are_noted": Mutation(
+        "whyflow.runtime.effects.key_reservation._note_use", _always(True), "undone_under_run", 1916
+    ),
+    "reused_writes_need_consent": Mutation(
+        "whyflow.runtime.undo.reliance.reusers", _always(()), "undone_under_run", 1913
+    ),
+    "an_undone_key_is_renewed": Mutation(
+        "whyflow.runtime.effects.business_keys.renewed",
+        lambda _: lambda key, undos: key,
+        "undone_key_reused",
+        1975,
+    ),
+    "a_kill_starts_no_undo": Mutation(
+        "whyflow.journal.sweeping.before_end", _unkilled, "undone_after_kill", 1928
+    ),
     "skipped_gate_stays_closed": Mutation(
         "whyflow.journal.gates.is_open", _any_skip_opens, "gate_passed", 24
     ),
