@@ -278,9 +278,18 @@ class Client(Protocol):
     # Operating
 
     def backtest(self, workflow: Workflow | str, last: int, *, reveal: bool) -> reports.BacktestReport: ...
-    def publish(self, workflow: Workflow | str, note: str, *, backtest: bool) -> reports.PublishReport: ...
+    def publish(
+        self, workflow: Workflow | str, note: str, *, backtest: bool, drop_edits: bool
+    ) -> reports.PublishReport: ...
     def publish_project(
-        self, bundle: whyflow.ProjectBundle, note: str, *, plan: bool, delete_missing: bool, backtest: bool
+        self,
+        bundle: whyflow.ProjectBundle,
+        note: str,
+        *,
+        plan: bool,
+        delete_missing: bool,
+        backtest: bool,
+        drop_edits: bool,
     ) -> reports.ProjectReport: ...
     def workflows(self, *, deleted: bool = ...) -> list[reports.WorkflowReport]: ...
     def versions(self, name: str) -> list[reports.VersionEntry]: ...

@@ -136,6 +136,12 @@ export interface BacktestDifference {
   concerns: Array<string> | null;
 }
 
+export interface BranchReport {
+  step: string;
+  way: string;
+  text: string | null;
+}
+
 export interface BriefFailure {
   code: string;
   step: string | null;
@@ -193,6 +199,15 @@ export interface CallReport {
 export interface CallPage {
   calls: Array<CallReport>;
   next: string | null;
+}
+
+export interface CaseReport {
+  name: string;
+  passed: boolean;
+  run: string | null;
+  status: string | null;
+  mismatches: Array<string>;
+  untaken: Array<BranchReport>;
 }
 
 export interface CauseReport {
@@ -344,6 +359,15 @@ export interface Counts {
   workflow: Record<string, number>;
 }
 
+export interface CursorReport {
+  expression: string | null;
+  step: string | null;
+  in_step: boolean;
+  item_path: Array<number>;
+  evaluation: Evaluation | null;
+  problems: Array<string>;
+}
+
 export interface DataChanges {
   added: Array<ValueAt>;
   removed: Array<ValueAt>;
@@ -448,6 +472,27 @@ export interface EdgeReport {
   data: boolean;
 }
 
+export interface EditReport {
+  workflow: string;
+  version: number;
+  problems: Array<EditProblem>;
+  definition: DefinitionReport | null;
+  changes: ChangesReport | null;
+  path: string | null;
+  patch: string | null;
+  unsavable: string | null;
+}
+
+export interface EditProblem {
+  code: string;
+  message: string | null;
+  hint: string | null;
+  file: string | null;
+  line: number | null;
+  column: number | null;
+  width: number;
+}
+
 export interface EffectReport {
   actions: Array<Action>;
   commands: Array<string>;
@@ -494,6 +539,13 @@ export interface EmitReport {
   by: string | null;
   kept_until: string;
   runs: Array<string>;
+}
+
+export interface Evaluation {
+  expression: string | null;
+  value: Json;
+  reads: Array<ValueAt>;
+  condition: ConditionReport | null;
 }
 
 export interface EventReport {
@@ -1258,6 +1310,7 @@ export interface VersionReport {
   path: string | null;
   commit: string | null;
   dirty: boolean;
+  edit_of: number | null;
   project: string | null;
   text: string | null;
   files: Record<string, string> | null;
@@ -1277,6 +1330,7 @@ export interface VersionEntry {
   path: string | null;
   commit: string | null;
   dirty: boolean;
+  edit_of: number | null;
   project: string | null;
 }
 

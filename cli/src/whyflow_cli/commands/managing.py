@@ -36,10 +36,17 @@ from whyflow_cli.views.words import count, done
 @click.option("-m", "--note", default="", metavar="NOTE", help="What this version changes.")
 @click.option("--plan", is_flag=True, help="Only show what publishing the project would change.")
 @click.option("--delete-missing", is_flag=True, help="Delete live workflows that the project no longer has.")
+@click.option("--drop-edits", is_flag=True, help="Publish a file that lacks edits made in the inspector.")
 @json_option
 @pass_client
 def publish(
-    client: Client, targets: tuple[str, ...], note: str, plan: bool, delete_missing: bool, as_json: bool
+    client: Client,
+    targets: tuple[str, ...],
+    note: str,
+    plan: bool,
+    delete_missing: bool,
+    drop_edits: bool,
+    as_json: bool,
 ) -> None:
     """Test versions and make them the live ones.
 
@@ -51,21 +58,23 @@ def publish(
         bundle = whyflow.gather_project(list(dict.fromkeys([*in_projects, *targets])), chosen_target())
         with contextlib.redirect_stdout(sys.stderr):
             report = client.publish_project(
-                bundle, note, plan=plan, delete_missing=delete_missing, backtest=True
+                bundle, note, plan=plan, delete_missing=delete_missing, backtest=True, drop_edits=drop_edits
             )
         present(report, projects.plan, as_json)
         click.get_current_context().exit(Exit.REFUSED if report["lacks"]["plugins"] else Exit.DONE)
     if plan or delete_missing:
         raise click.UsageError("--plan and --delete-missing are for the files of a project.")
-    _publish_each(client, targets, note, as_json)
+    _publish_each(client, targets, note, drop_edits, as_json)
 
 
-def _publish_each(client: Client, targets: tuple[str, ...], note: str, as_json: bool) -> None:
+def _publish_each(
+    client: Client, targets: tuple[str, ...], note: str, drop_edits: bool, as_json: bool
+) -> None:
     """All are loaded first, and each is shown as it goes live, since a later one's tests may fail."""
     named, results = workflows_named(targets), []
     for workflow in [workflow_named(client, each) for each in named]:
         with contextlib.redirect_stdout(sys.stderr):
-            results.append(client.publish(workflow, note, backtest=True))
+            results.append(client.publish(workflow, note, backtest=True, drop_edits=drop_edits))
         if not as_json:
             present(results[-1], views.published, as_json)
     if as_json:

@@ -41,11 +41,17 @@ def versions(found: list[reports.VersionEntry]) -> View:
             dim(date(each["created_at"])),
             each["author"],
             dim(ago(each["published_at"])),
-            joined([each["note"], dim(origin(each["commit"], each["dirty"]) if each["commit"] else "")]),
+            joined([each["note"], dim(_came_from(each))]),
         ]
         for each in found
     )
     yield table(rows, ["version", "saved", "by", "published", "note"])
+
+
+def _came_from(version: reports.VersionEntry) -> str:
+    if version["edit_of"]:
+        return f"an edit of v{version['edit_of']}"
+    return origin(version["commit"], version["dirty"]) if version["commit"] else ""
 
 
 def published(found: reports.PublishReport) -> View:

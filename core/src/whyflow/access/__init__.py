@@ -6,6 +6,7 @@ refused. `import whyflow` doesn't load it.
 
 from whyflow.access.callers import ROLES, Caller
 from whyflow.access.checks import Access
+from whyflow.access.editing import Editing
 from whyflow.access.lens import Lens
 from whyflow.access.stand_ins import legible
 from whyflow.engine import wire
@@ -17,6 +18,7 @@ __all__ = [
     "Access",
     "Admin",
     "Caller",
+    "Editing",
     "Lens",
     "Open",
     "ReportField",

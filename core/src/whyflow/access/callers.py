@@ -46,6 +46,7 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
     "reveal": ("admin", "Revealing masked values"),
     "write_test": ("admin", "Writing a test from a run"),
     "list_tools": ("admin", "Listing a workflow's tools"),
+    "edit": ("admin", "Editing a workflow"),
     "upload": ("admin", "Uploading code"),
 }
 

@@ -24,6 +24,7 @@ from whyflow.engine.catalog import Catalog
 from whyflow.engine.daemon import Daemon
 from whyflow.engine.decisions.recipients import Recipients
 from whyflow.engine.decisions.service import Decisions
+from whyflow.engine.edits.service import Edits
 from whyflow.engine.emitting import Emitter
 from whyflow.engine.following import Following
 from whyflow.engine.housekeeping import Housekeeping
@@ -64,6 +65,7 @@ def _services(host: Host) -> dict[str, Any]:
         reading := Reports(host, lookup),
         Artifacts(host, lookup),
         Catalog(host),
+        Edits(host, lookup, workflows),
         Audit(host),
         Emitter(host),
         Once(host),
@@ -243,6 +245,10 @@ class Engine:
     case_from_run = _by(TestCases.case_from_run)
 
     backtest = _by(Backtests.backtest)
+
+    check_edit = _by(Edits.check_edit)
+    save_edit = _by(Edits.save_edit)
+    evaluate_at = _by(Edits.evaluate_at)
 
     publish = _by(Publisher.publish)
     workflows = _by(Publisher.workflows)

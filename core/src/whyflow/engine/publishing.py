@@ -12,6 +12,7 @@ from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import RunQuery
 from whyflow.engine import audit
 from whyflow.engine.backtest.service import Backtests
+from whyflow.engine.edits.dropping import keep_edits
 from whyflow.engine.lookup import Lookup
 from whyflow.engine.projects import admission
 from whyflow.engine.projects.changes import held_changes
@@ -43,14 +44,32 @@ class Publisher:
         self._backtests = backtests
 
     def publish(
-        self, workflow: Workflow | str, note: str = "", by: str | None = None, *, backtest: bool = False
+        self,
+        workflow: Workflow | str,
+        note: str = "",
+        by: str | None = None,
+        *,
+        backtest: bool = False,
+        drop_edits: bool = False,
     ) -> reports.PublishReport:
         """Make a loaded workflow or `NAME@N` live, if its tests pass.
 
         If any fails, `Refused` has the code `tests_failed`; the version is saved, but isn't live.
         With `backtest`, a version that wasn't live is backtested first. What that finds doesn't stop it.
+        A loaded workflow that lacks the live version's edits is refused, unless `drop_edits`.
         """
         versions, by = self._host.versions, by or current_user()
+        is_file = isinstance(workflow, Workflow)
+
+        def guard() -> None:
+            if isinstance(workflow, Workflow) and not drop_edits:
+                keep_edits(self._host, workflow)
+
+        def going_live(head: Head) -> Head:
+            guard()  # An edit may have gone live during the tests.
+            return with_live(head, number, definition.project, now)
+
+        guard()
         definition, number = self._to_publish(workflow, by)
         name, results = definition.name, self._cases.test(f"{definition.name}@{number}", by=by)
         refuse_failures(f"{name} v{number}", results)
@@ -61,11 +80,13 @@ class Publisher:
             versions.version(name, number),
             self._host.clock.now(),
         )
+        if is_file and version.edit_of is not None and not version.in_file:
+            versions.update(name, lambda head: head, version := attrs.evolve(version, in_file=True))
         if previous != number or note:
             entry = {"version": number, "previous": previous, "at": time_text(now), "by": by, "note": note}
             versions.update(
                 name,
-                lambda head: with_live(head, number, definition.project, now),
+                going_live,
                 attrs.evolve(version, note=version.note or note),
                 records.PUBLICATIONS.of(name).put(records.in_time(now), entry),
                 audit.entry(self._host, publication(definition, number, previous, note, by)),
@@ -169,6 +190,7 @@ class Publisher:
             "path": version.path,
             "commit": version.commit,
             "dirty": version.dirty,
+            "edit_of": version.edit_of,
             # Each version has its own project, since a workflow can move.
             "project": self._host.versions.workflow(head.name, version.number).project,
         }

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from whyflow.reports.backfills import *  # noqa: F403
     from whyflow.reports.backtests import *  # noqa: F403
     from whyflow.reports.causes import *  # noqa: F403
+    from whyflow.reports.edits import *  # noqa: F403
     from whyflow.reports.events import *  # noqa: F403
     from whyflow.reports.links import *  # noqa: F403
     from whyflow.reports.operating import *  # noqa: F403
@@ -43,6 +44,7 @@ else:
             "events",
             "backfills",
             "undoing",
+            "edits",
         )
         for module in modules if name[:1].isupper() else ():
             if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):

@@ -138,6 +138,7 @@ class VersionEntry(TypedDict):
     """A version in a list. `publications` are the times that it was made live, oldest first.
 
     `commit` is the one that a project was published from, and `dirty` says that it had edits.
+    `edit_of` is the version that it was edited from, if it came from no file.
     """
 
     workflow: Open[str]
@@ -151,6 +152,7 @@ class VersionEntry(TypedDict):
     path: Value[str]
     commit: Open[str | None]
     dirty: Open[bool]
+    edit_of: Open[int | None]
     project: Project
 
 

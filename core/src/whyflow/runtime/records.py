@@ -95,6 +95,7 @@ class Version:
     """One version of a workflow. `digest` names its definition, which equal versions share.
 
     tree: its held files, if it has any. commit: the one that it was published from. dirty: with edits.
+    edit_of: the version that it was edited from, if it came from no file. in_file: a file has had it since.
     """
 
     name: str
@@ -107,6 +108,8 @@ class Version:
     tree: str | None = None
     commit: str | None = None
     dirty: bool = False
+    edit_of: int | None = None
+    in_file: bool = False
 
 
 @attrs.frozen

@@ -35,10 +35,21 @@ class Versions:
         self._definitions: dict[str, Workflow] = {}
         self._lock = threading.Lock()
 
-    def save(self, workflow: Workflow, at: float, author: str | None, *, any_match: bool = False) -> int:
+    def save(
+        self,
+        workflow: Workflow,
+        at: float,
+        author: str | None,
+        *,
+        any_match: bool = False,
+        edit_of: int | None = None,
+        note: str = "",
+        beside: Callable[[int], Put] | None = None,
+    ) -> int:
         """The number of this content: the latest version's if it is the same, or else a new one.
 
         With `any_match` an older version will do, so that an old parent's child makes no new version.
+        `beside` gives a record to commit with a new one, for its number.
         """
         digest = self.digest(workflow)
         self._cache(digest, workflow)
@@ -57,12 +68,15 @@ class Versions:
                 workflow.path,
                 at,
                 author,
+                note,
                 tree=tree,
+                edit_of=edit_of,
             )
             # Once a version is live, only a publish moves the workflow to another project.
             project = workflow.project if head.live is None else head.project
             head = attrs.evolve(head, latest=version.number, digest=digest, project=project, deleted_at=None)
-            if self._commit(stored.replace(head), records.DEFINITIONS.put(digest, workflow), _put(version)):
+            puts = [stored.replace(head), records.DEFINITIONS.put(digest, workflow), _put(version)]
+            if self._commit(*puts, *([beside(version.number)] if beside else [])):
                 return version.number
 
     def number_of(self, workflow: Workflow) -> int | None:

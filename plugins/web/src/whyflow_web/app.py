@@ -21,6 +21,7 @@ from whyflow_web.routes import (
     backfills,
     calls,
     causes,
+    edits,
     events,
     health,
     hooks,
@@ -96,6 +97,7 @@ def _api() -> APIRouter:
         backfills,
         accounts,
         overview,
+        edits,
         workflows,
     ):
         api.include_router(module.router)

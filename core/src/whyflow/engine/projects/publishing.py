@@ -12,6 +12,7 @@ from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Conflict, Put
 from whyflow.engine import audit
 from whyflow.engine.backtest.service import Backtests
+from whyflow.engine.edits.dropping import dropped_edit, keep_edits
 from whyflow.engine.projects import admission
 from whyflow.engine.projects.plan import plan_of
 from whyflow.engine.projects.staging import Staged
@@ -34,10 +35,14 @@ class Publishing:
     by: str
     delete_missing: bool
     projects: Sequence[str] | None
+    drop_edits: bool
 
     def plan(self, backtests: Backtests | None) -> reports.ProjectReport:
         self._admit()
         report = plan_of(self.host, self.staged, self.delete_missing)
+        for workflow, entry in self._changing(report):
+            if dropped := dropped_edit(self.host, workflow):
+                entry["sentences"].append(dropped.message)
         if backtests is not None:
             for workflow, entry in self._changing(report):
                 entry["backtest"] = backtests.backtest(workflow, projects=self.projects)
@@ -46,6 +51,7 @@ class Publishing:
     def carry_out(self, report: reports.ProjectReport, cases: TestCases) -> reports.ProjectReport:
         if self.staged.blocked:
             raise Invalid(self.staged.problems())
+        self._keep_edits()
         if changing := self._changing(report):
             self.staged.store()
         # All are saved first, since a test may call another of them by name.
@@ -70,6 +76,11 @@ class Publishing:
         admission.check_target(self.host, outline["project"], outline["target"])
         for workflow in self.staged.workflows:
             admission.check_name(self.host, workflow, self.projects)
+
+    def _keep_edits(self) -> None:
+        """A lone workflow that joins the project may have some."""
+        for workflow in () if self.drop_edits else self.staged.workflows:
+            keep_edits(self.host, workflow)
 
     def _changing(self, report: reports.ProjectReport) -> list[tuple[Workflow, reports.PlannedWorkflow]]:
         pairs = zip(self.staged.workflows, report["workflows"], strict=False)

@@ -32,6 +32,7 @@ class Projects:
         plan: bool = False,
         delete_missing: bool = False,
         backtest: bool = False,
+        drop_edits: bool = False,
         projects: Sequence[str] | None = None,
         by: str | None = None,
     ) -> reports.ProjectReport:
@@ -40,6 +41,7 @@ class Projects:
         plan: only say what that would change, and store nothing.
         delete_missing: delete the project's live workflows that it no longer has.
         backtest: backtest those that change. projects: refuse to touch any but these.
+        drop_edits: publish a file even if it lacks the edits of its live version.
         """
         from whyflow.engine.projects.publishing import Publishing
         from whyflow.engine.projects.staging import staged
@@ -49,7 +51,9 @@ class Projects:
         if projects is not None and (name := bundle.outline["project"]) not in projects:
             raise Refused(f"The project {name} is not among yours.", code="forbidden")
         with staged(self._host, bundle) as checked:
-            publishing = Publishing(self._host, checked, note, by or current_user(), delete_missing, projects)
+            publishing = Publishing(
+                self._host, checked, note, by or current_user(), delete_missing, projects, drop_edits
+            )
             report = publishing.plan(self._backtests if backtest else None)
             return report if plan else publishing.carry_out(report, self._cases)
 

@@ -12,6 +12,7 @@ from whyflow import loading, reports
 from whyflow.actions import amending, on, retrying
 from whyflow.contracts.store import Conflict, RunQuery, RunRow
 from whyflow.engine.decisions.service import Decisions
+from whyflow.engine.edits.dropping import origin_of
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.retry.forecast import NextRun, risks_of
@@ -215,8 +216,10 @@ class Retries:
         return draft.plan
 
     def _was_edited(self, row: RunRow) -> bool:
+        """A run of an edit differs from its file without that having changed."""
         try:
-            return not _same_text(self._read_again(row), self._target(row, None)[0])
+            origin = origin_of(self._host, self._host.versions.version(row.workflow, row.version))
+            return not _same_text(self._read_again(row), self._target(row, origin.number)[0])
         except Invalid:
             return True
         except Refused:

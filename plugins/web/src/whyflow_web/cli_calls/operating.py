@@ -34,14 +34,18 @@ def backtest(visit: Asking, workflow: str | File, last: Count, reveal: bool) -> 
 
 
 @acts
-def publish(visit: Asking, workflow: str | File, note: str, backtest: bool) -> reports.PublishReport:
+def publish(
+    visit: Asking, workflow: str | File, note: str, backtest: bool, drop_edits: bool
+) -> reports.PublishReport:
     if isinstance(workflow, str):
         visit.version(visit.numbered(workflow)[0], deed="publish")
         target: whyflow.Workflow | str = visit.stored(workflow, "publish") if "@" in workflow else workflow
     else:
         target = visit.in_place(workflow)
     projects = visit.caller.projects
-    published = visit.engine.publish(target, note, backtest=backtest and projects is None)
+    published = visit.engine.publish(
+        target, note, backtest=backtest and projects is None, drop_edits=drop_edits
+    )
     if backtest and projects is not None and published["changed"]:
         published["backtest"] = visit.engine.backtest(target, projects=projects)
     return published
@@ -65,6 +69,7 @@ def publish_project(
     plan: bool,
     delete_missing: bool,
     backtest: bool,
+    drop_edits: bool,
 ) -> reports.ProjectReport:
     """The bytes with these `hashes` follow. None is read until the outline is found within the limits."""
     missing_files(visit, outline)
@@ -78,6 +83,7 @@ def publish_project(
         plan=plan,
         delete_missing=delete_missing,
         backtest=backtest,
+        drop_edits=drop_edits,
         projects=visit.caller.projects,
     )
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 import whyflow
 from whyflow import reports
+from whyflow.access import Editing
 from whyflow_web.routes import bodies, results
 from whyflow_web.typed import typed_inputs
 from whyflow_web.visit import Visit, Visiting, shown
@@ -100,12 +101,11 @@ def backtest_version(
 ) -> reports.BacktestReport:
     """What a version, or a changed text, would have done in the last live runs. It changes nothing."""
     body = body or bodies.Backtest.model_validate({})
-    version = visit.version(name, body.version, "backtest" if body.text is None else "backtest_text")
-    workflow: whyflow.Workflow | str = f"{name}@{version['version']}"
-    if body.text is not None:
-        workflow = visit.engine.load_edit(f"{name}@{version['version']}", body.text)
-        if workflow.name != name:
-            raise whyflow.Refused(f"The text is of the workflow {workflow.name}, not of {name}.")
+    workflow: whyflow.Workflow | str
+    if body.text is None:
+        workflow = f"{name}@{visit.version(name, body.version, 'backtest')['version']}"
+    else:
+        workflow = Editing(visit, name, body.version, "backtest_text").load(body.text)
     return visit.engine.backtest(workflow, body.last, projects=visit.caller.projects)
 
 

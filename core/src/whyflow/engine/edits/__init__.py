@@ -1,0 +1,1 @@
+"""Edits: changed texts of stored workflows, which come from no file."""
