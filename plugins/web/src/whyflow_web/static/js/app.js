@@ -11,6 +11,7 @@ import { auditPage } from "./pages/audit.js";
 import { callPage } from "./pages/call.js";
 import { callsPage } from "./pages/calls.js";
 import { comparePage } from "./pages/compare.js";
+import { editPage } from "./pages/edit.js";
 import { inboxPage } from "./pages/inbox.js";
 import { loginPage } from "./pages/login.js";
 import { overviewPage } from "./pages/overview.js";
@@ -33,6 +34,7 @@ const ROUTES = [
   [/^\/calls\/([^/]+)$/, callPage],
   [/^\/workflows$/, workflowsPage],
   [/^\/workflows\/([^/]+)$/, workflowPage],
+  [/^\/workflows\/([^/]+)\/edit$/, editPage],
   [/^\/inbox$/, inboxPage],
   [/^\/audit$/, auditPage],
   [/^\/runs$/, runsPage],

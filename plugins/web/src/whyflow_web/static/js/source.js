@@ -12,7 +12,7 @@ const LINE = /^(\s*(?:- )?)([\w.-]+(?=:(?: |$)))?(.*)$/s;
  * Light colouring by the look of one line. It isn't a YAML parser, and only ever changes colours.
  * @param {string} line
  */
-function coloured(line) {
+export function coloured(line) {
   if (/^\s*#/.test(line)) return h("span.yaml-comment", {}, line);
   const [, indent, key, rest] = known(line.match(LINE));
   const parts = rest.length > 2000 ? [rest] : rest.split(/(\$\{\{.*?\}\})/);

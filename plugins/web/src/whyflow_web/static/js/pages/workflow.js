@@ -1,6 +1,7 @@
 // One workflow: its start form, graph, triggers, versions, source and diffs.
 
 import { lacks, may, path, post, remove, withQuery } from "../api.js";
+import { backtestCard } from "../backtests.js";
 import { confirm, menu } from "../dialogs.js";
 import { h } from "../dom.js";
 import { once, part, redraw } from "../drawing.js";
@@ -126,6 +127,7 @@ function header({ page, base, workflow, versions, version, refresh }) {
         ".tools",
         {},
         ui.select("Version", versionChoices(versions), version.version, choose),
+        may("admin") && !deleted && h("a.button", { href: `${base}/edit` }, "Edit"),
         h("a.button", { href: withQuery("/runs", { workflow: name }) }, "Runs"),
         ui.button(null, more, { symbol: "more", "aria-label": "More actions" }),
       ),
@@ -316,7 +318,11 @@ function history({ base, link, workflow, versions, refresh }) {
         !workflow.deleted_at &&
         ui.button("Make live…", () => makeLive(each), { kind: "small", impossible: lacks("publisher") }),
     );
-    const name = [h("strong", {}, `v${each.version} `), each.live && ui.tag("live", "accent")];
+    const name = [
+      h("strong", {}, `v${each.version} `),
+      each.live && ui.tag("live", "accent"),
+      each.edit_of ? [" ", ui.tag(`edit of v${each.edit_of}`)] : null,
+    ];
     return ui.row(
       name,
       [each.note, each.publications.map((one) => publication(one, each))],
@@ -371,9 +377,10 @@ function diffView({ page, workflow, versions, version, refresh }) {
   const body = later("changes", async () =>
     versionChanges(await read.changes(workflow.name, from, version.version)),
   );
-  return ui.card(
+  const changes = ui.card(
     `What v${version.version} changes`,
     ["in", ui.select("Compared with", versionChoices(versions), from, choose)],
     body,
   );
+  return h(".columns.beside-diff", {}, changes, backtestCard(workflow.name, version.version));
 }

@@ -83,9 +83,12 @@ function planned(run, kind, expected) {
  * @param {BriefRun} run
  * @param {string | null} [from]
  * @param {boolean} [mended]
+ * @param {number | null} [version] The one to offer first, if that is known.
  */
-export function openRetry(run, from = null, mended = false) {
-  const newer = may("admin") ? "latest" : Math.max(run.live_version ?? 0, usualVersion(run));
+export function openRetry(run, from = null, mended = false, version = null) {
+  // A newer live version may be an edit, which the file lacks.
+  const live = run.live_version ?? 0;
+  const newer = may("admin") && live <= run.version ? "latest" : Math.max(live, usualVersion(run));
   /** @type {Choice[]} */
   const steps = run.steps.map(({ id }) => [id, id]);
   steps.unshift(["", "Where it stopped, keeping all that succeeded"]);
@@ -96,7 +99,7 @@ export function openRetry(run, from = null, mended = false) {
         ".columns",
         {},
         field("From", select("From", steps, from)),
-        await versionField(run.workflow, run, mended ? newer : usualVersion(run)),
+        await versionField(run.workflow, run, version ?? (mended ? newer : usualVersion(run))),
       ),
     choices: (form) => ({ from_step: choice(form, "From") || null, version: chosenVersion(form) }),
   });

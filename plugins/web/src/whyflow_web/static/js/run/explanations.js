@@ -1,6 +1,6 @@
 // Why: failures, conditions, and where a run stands.
 
-import { may } from "../api.js";
+import { may, path, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { place } from "../format.js";
 import { icon } from "../icons.js";
@@ -109,6 +109,9 @@ export function failureCard(inspector, failure) {
           impossible: cannotRetry(run),
         },
       ),
+      may("admin") &&
+        !run.workflow_deleted_at &&
+        h("a.button", { href: withQuery(path`/workflows/${run.workflow}/edit`, { run: run.id }) }, "Edit"),
       step && button(`Open ${step}`, () => inspector.pick(failure.step, failure.item)),
       line !== null && file && button(`${file}:${line}`, () => inspector.showLine(line), { symbol: "code" }),
       retried && h("span.muted", {}, "Already retried as ", runLink(retried)),
