@@ -11,8 +11,12 @@ import whyflow
 from tests.bookings import Bookings
 from tests.environments import ROOT
 from tests.processes import Site
+from tests.report_types import faults
 from tests.test_verify import working
 from tests.waiting import until
+from whyflow import reports
+from whyflow.access.callers import Caller
+from whyflow.access.lens import Lens
 from whyflow.testing import Person
 
 CANCEL = {"http": {"connection": "api", "method": "DELETE", "path": "/bookings/${{ output.body.id }}"}}
@@ -515,3 +519,16 @@ def test_an_undone_run_is_not_the_last_success(kit, server, flow):
     kit.engine.undo(kit.run(path).id)
 
     assert [kit.run(path).output for _ in range(2)] == [False, True]
+
+
+def test_the_reports_fit_their_types_and_a_viewer_sees_no_cause(kit, server, flow):
+    server.mishaps = {"POST b": [REFUSED], "DELETE a": [REFUSED]}
+    run = kit.run(flow(book("a"), book("b"), undo_on_failure=True))
+    lens = Lens(kit.engine, Caller("vic", "viewer"))
+
+    assert faults(reports.UndoPlan, kit.engine.undo_plan(run.id)) == []
+    assert faults(reports.RunReport, kit.engine.report(run.id)) == []
+    assert faults(reports.PendingReport, waiting := kit.engine.pending()[0]) == []
+    seen = lens.show(reports.Summary, run.summary)["undo"]
+    assert (seen["text"], seen["writes"][0]["text"]) == ("Its undo is unfinished.", None)
+    assert lens.show(reports.PendingReport, waiting)["text"] == "a has an undo that needs a person."
