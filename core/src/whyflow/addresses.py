@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
-import attrs
+from whyflow import structs
 
 Address: TypeAlias = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -20,7 +20,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _SPECIAL = (ipaddress.ip_network("192.0.0.0/24"), ipaddress.ip_network("168.63.129.16/32"))
 
 
-@attrs.frozen
+@structs.frozen
 class HostPattern:
     """A grant: a name, `*.DOMAIN`, an address, a network or `*`, for one port or for all."""
 

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.actions import command_text
 from whyflow.items import Item
 from whyflow.values import Keys
@@ -16,7 +16,7 @@ Retryable: TypeAlias = Literal["yes", "if_set", "never", "free"]
 Trait: TypeAlias = Literal["refusal", "outside", "passing"]
 
 
-@attrs.frozen
+@structs.frozen
 class Mark:
     """The characters `start:end` of an expression that stands in `field`."""
 
@@ -71,7 +71,7 @@ class Failure(Exception):
         self.too_fast = too_fast
 
 
-@attrs.frozen
+@structs.frozen
 class FailureRecord:
     """A failure as the journal keeps it.
 
@@ -120,7 +120,7 @@ class FailureRecord:
         )
 
 
-@attrs.frozen
+@structs.frozen
 class Problem:
     """One thing wrong with a file or an input. Lines and columns count from 1."""
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-import attrs
+from whyflow import structs
 
 Span: TypeAlias = tuple[int, int]
 
 
-@attrs.frozen
+@structs.frozen
 class MaskRules:
     """Key names, regular expressions and names of `PRESETS` to hide, or the whole value.
 

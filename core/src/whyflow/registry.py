@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_args
 import attrs
 import pluggy
 
+from whyflow import structs
 from whyflow.contracts import hooks
 from whyflow.contracts.connectors import Connector
 from whyflow.contracts.engine import ServiceEngine
@@ -50,7 +51,7 @@ _HOOKS = [name for name in vars(hooks) if name.startswith("whyflow_")]
 _WRAPPABLE = ("whyflow_execute_node", "whyflow_idempotency_key")
 
 
-@attrs.define
+@structs.define
 class Plugin:
     """A plugin that was found. One with an `error` contributes nothing."""
 
@@ -61,7 +62,7 @@ class Plugin:
     contributions: list[Any] = attrs.Factory(list)
 
 
-@attrs.frozen
+@structs.frozen
 class HookAnswer:
     """What one plugin's implementation of a hook returned, or else raised."""
 

@@ -7,8 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import attrs
-
+from whyflow import structs
 from whyflow.jsontext import from_stored, is_plain, json_text, to_stored
 from whyflow.numbers import Exact
 from whyflow.schema_patterns import MOST_BACKTRACKS, backtracks
@@ -55,7 +54,7 @@ _FORMATS = {
 _NOTES = ("description", "title", "format")
 
 
-@attrs.frozen
+@structs.frozen
 class SchemaFault:
     """One way in which a value misses its schema.
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from whyflow import structs
 from whyflow.workflow.definition import AlertDefinition, ConnectionDefinition
 
 _MIB = 1 << 20
 
 
-@attrs.frozen
+@structs.frozen
 class Limits:
     file_size: int = 5 * _MIB
     nesting: int = 64
@@ -28,7 +29,7 @@ class Limits:
     project_files: int = 10_000
 
 
-@attrs.frozen
+@structs.frozen
 class Settings:
     """An engine's settings. `files` and `secrets` are no keys, but what its connections hold and name.
 

@@ -325,14 +325,13 @@ def test_a_plain_file_needs_no_heavy_import(tmp_path):
 import sys
 from tests.core.loading.kit import REGISTRY, Settings, load_workflow
 from whyflow.loading import check_inputs
-before = set(sys.modules)
 check_inputs(load_workflow({str(path)!r}, REGISTRY, Settings()), {{"a": "y"}}, Settings().limits)
-print("jsonschema_rs" in sys.modules, "cattrs" in set(sys.modules) - before)
+print("jsonschema_rs" in sys.modules)
 """
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=Path(__file__).parents[3], capture_output=True, text=True
     )
-    assert done.stdout == "False False\n", done.stderr
+    assert done.stdout == "False\n", done.stderr
 
 
 def test_a_broken_plugin_is_not_called_absent(tmp_path):

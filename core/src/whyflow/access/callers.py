@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import get_args
 
-import attrs
-
+from whyflow import structs
 from whyflow.failures import NotFound, Refused
 from whyflow.reports.rules import Role
 
@@ -51,7 +50,7 @@ DEEDS: dict[str, tuple[Role, str | None]] = {
 }
 
 
-@attrs.frozen
+@structs.frozen
 class Caller:
     """Someone who asks. `projects` of None is every project, and the workflows that have none."""
 

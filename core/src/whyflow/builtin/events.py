@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import EVENT_EXPIRY, Context
 from whyflow.contracts.fields import Duration, field
@@ -12,7 +11,7 @@ from whyflow.schemas import schema_error
 from whyflow.values import Json, to_text
 
 
-@attrs.frozen
+@structs.frozen
 class Receive:
     """Wait for an event from outside, holding no thread. The output is its data."""
 
@@ -27,7 +26,7 @@ def receive(config: Receive, ctx: Context) -> Json:
     return ctx.receive("event", config.key, schema=config.schema, expires=expires)
 
 
-@attrs.frozen
+@structs.frozen
 class Emit:
     """Send an event to the receive steps of this project. The output says if it was the key's first."""
 

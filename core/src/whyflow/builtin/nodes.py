@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.connectors import Tool
 from whyflow.contracts.context import Context
@@ -16,7 +17,7 @@ from whyflow.words import suggestion
 from whyflow.workflow.definition import Workflow
 
 
-@attrs.frozen
+@structs.frozen
 class Fail:
     """Fail the run with a message."""
 
@@ -27,7 +28,7 @@ def fail(config: Fail, ctx: Context) -> Json:
     raise Failure("step_failed", config.message, sent=False, retry="never")
 
 
-@attrs.frozen
+@structs.frozen
 class Pause:
     """Wait for a duration or until a time, holding no thread."""
 
@@ -47,7 +48,7 @@ def wait(config: Pause, ctx: Context) -> None:
     )
 
 
-@attrs.frozen
+@structs.frozen
 class ChildWorkflow:
     """Run another workflow and give its output."""
 
@@ -92,7 +93,7 @@ def _check_inputs(given: Json, child: Workflow, checker: Checker) -> None:
             )
 
 
-@attrs.frozen
+@structs.frozen
 class CallTool:
     """Call a tool of a connection."""
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
-
+from whyflow import structs
 from whyflow.configs.shapes import ANY, UNKNOWN, Inspection, Shape
 from whyflow.values import Json, Keys
 from whyflow.words import listing, nearest
 
 
-@attrs.frozen
+@structs.frozen
 class Field:
     shape: Shape
     doc: str = ""

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.connectors import Connection, Tool
 from whyflow.numbers import is_number
 from whyflow.times import parse_duration
@@ -34,7 +35,7 @@ class Resolver(Protocol):
     def tool(self, name: str) -> Tool: ...
 
 
-@attrs.frozen
+@structs.frozen
 class Misfit:
     """One fault of a value. `on_key`: it is the last key of the path, and not its value."""
 
@@ -45,7 +46,7 @@ class Misfit:
     on_key: bool = False
 
 
-@attrs.define
+@structs.define
 class Inspection:
     """The terms of one inspection, and what it found.
 

@@ -11,10 +11,11 @@ from typing import BinaryIO
 
 import attrs
 
+from whyflow import structs
 from whyflow.failures import Failure
 
 
-@attrs.frozen
+@structs.frozen
 class Account:
     """What a project's runs may use. Each method raises a `Failure` for what they may not.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import Call, Connection, Tool
@@ -22,7 +23,7 @@ def _no_sandbox(program: Program) -> AbstractContextManager[int]:
     raise RuntimeError("Only a connection that the engine has opened can start a process.")
 
 
-@attrs.frozen
+@structs.frozen
 class Surroundings:
     """What a connector may need to open a connection.
 
@@ -53,7 +54,7 @@ class Surroundings:
         return None if self.trusted else self.account
 
 
-@attrs.frozen
+@structs.frozen
 class Connector:
     """A type of connection.
 

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import FileSource, StepArtifact
 from whyflow.contracts.processes import Process, Program
@@ -20,7 +21,7 @@ EVENT_EXPIRY = 7 * 86400.0
 """How many seconds a wait for an event lasts by default."""
 
 
-@attrs.define
+@structs.define
 class Call:
     """One attempt at a call. The transport fills it in as it goes; the engine masks and logs it.
 
@@ -43,7 +44,7 @@ class Call:
     business_key: bool = False
 
 
-@attrs.frozen
+@structs.frozen
 class Reconciled:
     """What became of a write in doubt, with its result if it happened."""
 
@@ -51,7 +52,7 @@ class Reconciled:
     output: Json = None
 
 
-@attrs.frozen
+@structs.frozen
 class Tool:
     """Something that a `tool` step or an agent can call.
 
@@ -99,7 +100,7 @@ class Connection:
         """Called when the engine closes, or once the connection is out of date and unused."""
 
 
-@attrs.frozen
+@structs.frozen
 class Vote:
     """One person's approval."""
 
@@ -108,7 +109,7 @@ class Vote:
     comment: str | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class Decision:
     """How a request to a person ended. `at` is ISO 8601; `value` is the answer to a question.
 

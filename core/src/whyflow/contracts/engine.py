@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.deeds import Deed
 from whyflow.items import ItemChoice
@@ -17,7 +17,7 @@ from whyflow.settings import Settings
 from whyflow.values import Json
 
 
-@attrs.frozen
+@structs.frozen
 class Binding:
     """One trigger of a live version.
 
@@ -40,7 +40,7 @@ class Binding:
     account: Account | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class Cursor:
     """How far a trigger has got: any JSON, kept unredacted. It moves only from the value that was read."""
 

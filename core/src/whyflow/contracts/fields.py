@@ -10,11 +10,13 @@ from typing import Any, NewType
 
 import attrs
 
+from whyflow import structs
+
 Duration = NewType("Duration", float)
 """Written with a unit, such as `1h30m`; arrives as seconds."""
 
 
-@attrs.frozen
+@structs.frozen
 class FieldOptions:
     doc: str = ""
     recorded: bool = True

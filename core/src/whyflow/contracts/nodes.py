@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import Context
 from whyflow.contracts.context import Reconciled as Reconciled
@@ -15,7 +16,7 @@ from whyflow.values import Json
 from whyflow.workflow.definition import Effect, Retry
 
 
-@attrs.frozen
+@structs.frozen
 class Target:
     """Where a step's write goes: a name for the ledger, and the destination that business keys compare.
 
@@ -27,7 +28,7 @@ class Target:
     sends_key: bool | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class NodeType:
     """A name, an attrs config class (or `Json` for any value) and `run(config, ctx)`.
 
@@ -66,7 +67,7 @@ class NodeType:
     doc: str = attrs.field(default="", kw_only=True)
 
 
-@attrs.frozen
+@structs.frozen
 class Outcome:
     """How an attempt ended: with an output, or with a failure."""
 
@@ -74,7 +75,7 @@ class Outcome:
     failure: Failure | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class Explanation:
     """Words for a failure. An empty part leaves what the failure itself said."""
 
@@ -83,7 +84,7 @@ class Explanation:
     cause: str = ""
 
 
-@attrs.frozen
+@structs.frozen
 class LedgerEntry:
     """A write, as hooks see it. `input` never holds a secret; for `whyflow_log_effect` it is masked too.
 

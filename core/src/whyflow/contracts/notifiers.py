@@ -7,13 +7,14 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.artifacts import StepArtifact
 from whyflow.contracts.context import Connection
 
 Tone: TypeAlias = Literal["info", "success", "warning", "failure"]
 
 
-@attrs.frozen
+@structs.frozen
 class Message:
     """What a person is told. `title` and `body` are plain text, and must arrive as that.
 

@@ -7,12 +7,13 @@ from typing import Literal, Protocol
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.workspaces import Workspace
 from whyflow.values import Json
 from whyflow.workflow.definition import Sandbox
 
 
-@attrs.frozen
+@structs.frozen
 class Program:
     """What to start. `env` and `cwd` are as the step's fields of those names, which failures point at.
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.engine import ServiceEngine
 from whyflow.values import Json
@@ -16,7 +17,7 @@ from whyflow.values import Json
 E = TypeVar("E", bound=ServiceEngine)
 
 
-@attrs.frozen
+@structs.frozen
 class Trigger:
     """A kind of trigger. Some service watches for it and calls `Engine.fire`.
 
@@ -50,7 +51,7 @@ class Service:
         self.__attrs_init__(name, run, schedules)  # type: ignore[arg-type]
 
 
-@attrs.frozen
+@structs.frozen
 class SecretProvider:
     """`find(name, folder)` gives a secret's value, or None to leave it to the next provider."""
 

@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
-import attrs
-
+from whyflow import structs
 from whyflow.failures import Refused
 
 Driver: TypeAlias = Literal["command", "workers"]
@@ -46,7 +45,7 @@ class LeaseLost(Exception):
     """The lease has lapsed or been superseded, or the journal has another length. Nothing was written."""
 
 
-@attrs.define
+@structs.define
 class Batch:
     """The events of one commit, redacted, and the encrypted true values of what redaction changed."""
 
@@ -54,7 +53,7 @@ class Batch:
     sealed: str | None = None
 
 
-@attrs.define
+@structs.define
 class Progress:
     """The part of a run's row that changes with its journal.
 
@@ -73,7 +72,7 @@ class Progress:
     urgent_at: float | None = None
 
 
-@attrs.define
+@structs.define
 class RunRow:
     """A run in the index.
 
@@ -113,7 +112,7 @@ class RunRow:
     leased: bool = False
 
 
-@attrs.frozen
+@structs.frozen
 class Holder:
     """Who asks for leases, and for how many seconds of the store's own clock."""
 
@@ -121,7 +120,7 @@ class Holder:
     seconds: float
 
 
-@attrs.define
+@structs.define
 class NewRun:
     """A row and the first batch of its journal. With a holder it starts out leased, with fence 1."""
 
@@ -130,7 +129,7 @@ class NewRun:
     holder: Holder | None = None
 
 
-@attrs.define
+@structs.define
 class Append:
     """What the holder of a lease writes.
 
@@ -147,7 +146,7 @@ class Append:
     release: bool = False
 
 
-@attrs.define
+@structs.define
 class Signal:
     """News for a run from outside, which also wakes it. One for a run that doesn't exist is dropped.
 
@@ -161,7 +160,7 @@ class Signal:
     exclusive: bool = False
 
 
-@attrs.define
+@structs.define
 class Put:
     """Set a record, or delete it with a value of None.
 
@@ -177,7 +176,7 @@ class Put:
     run: str | None = None
 
 
-@attrs.define
+@structs.define
 class Change:
     """One transaction. `hand_over` gives every run of that tree to the workers.
 
@@ -192,7 +191,7 @@ class Change:
     needs: Mapping[str, str] | None = None
 
 
-@attrs.frozen(kw_only=True)
+@structs.frozen(kw_only=True)
 class RunQuery:
     """Every condition that is given must hold. `before` and `after` compare `number`.
 
@@ -223,7 +222,7 @@ class RunQuery:
     urgent: float | None = None
 
 
-@attrs.frozen(kw_only=True)
+@structs.frozen(kw_only=True)
 class Claim:
     """Which runs to lease: those that match, and have no lease that lasts or one of a `dead` holder.
 
@@ -244,7 +243,7 @@ class Claim:
     has: frozenset[str] | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class Claimed:
     """A row with its new lease, and whether the holder before was lost without releasing it."""
 
@@ -310,7 +309,7 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-@attrs.frozen
+@structs.frozen
 class StoreType:
     """`open(url, home)` serves database addresses that start with one of `schemes`."""
 

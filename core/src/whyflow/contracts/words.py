@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import attrs
 
+from whyflow import structs
 from whyflow.failures import Trait
 
 Unknown = Literal["node type", "connection type", "trigger", "workflow key", "setting", "database"]
@@ -23,7 +24,7 @@ class FailureCode:
     trait: Trait = attrs.field(validator=attrs.validators.in_(get_args(Trait)))
 
 
-@attrs.frozen
+@structs.frozen
 class Hint:
     """Advice for someone who writes a name that nothing installed defines.
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import attrs
+from whyflow import structs
 
 
-@attrs.frozen
+@structs.frozen
 class Workspace:
     """Folders on one machine, which are kept for later attempts, steps and retries until the run is pruned.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from whyflow import explain, reports
+from whyflow import explain, reports, structs
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, RunQuery, RunRow
 from whyflow.engine import audit
@@ -29,7 +29,7 @@ _BY_HAND = ("manual", "api")
 _ONE_LOOK = 10
 
 
-@attrs.frozen
+@structs.frozen
 class Run:
     """A run as it stood when a call returned. `summary` is its document without steps, effects and calls.
 

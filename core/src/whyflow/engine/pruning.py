@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.actions import on, undoing
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Put, RunQuery, RunRow
@@ -28,7 +28,7 @@ from whyflow.words import count
 _BATCH = 200
 
 
-@attrs.frozen
+@structs.frozen
 class _Need:
     """Why a tree must stay. `reason` is said of `run`, and `hint` has a place for `action`."""
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import attrs
-
-from whyflow import reports
+from whyflow import reports, structs
 
 
-@attrs.frozen
+@structs.frozen
 class Facts:
     """Times are seconds since the epoch, and None is unknown.
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import attrs
 
+from whyflow import structs
 from whyflow.expressions.functions import misuse
 from whyflow.expressions.positions import Position, position_of, top_position
 from whyflow.expressions.scope import ROOTS
@@ -27,7 +28,7 @@ _TEXT_ARGUMENTS = {
 }  # fmt: skip
 
 
-@attrs.frozen
+@structs.frozen
 class Reference:
     """A path from a root, with the place of each key in the source. A bare `@` or `*` has no keys.
 
@@ -40,7 +41,7 @@ class Reference:
     against: tuple[tuple[str, Span], ...] = ()
 
 
-@attrs.frozen
+@structs.frozen
 class Mistake:
     """Something that parses but can't be meant, at the characters `start:end` of the source."""
 

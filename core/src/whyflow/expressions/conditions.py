@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from itertools import zip_longest
 
-import attrs
-
+from whyflow import structs
 from whyflow.expressions.expression import Expression
 from whyflow.expressions.faults import Fault, failure_of
 from whyflow.expressions.gaps import first_few
@@ -37,7 +36,7 @@ _TEXT_VERBS = _VERBS | {
 }
 
 
-@attrs.frozen
+@structs.frozen
 class Part:
     """A leaf of a condition, with any `!` that applies to it. `result` is None if it wasn't checked."""
 
@@ -46,7 +45,7 @@ class Part:
     text: str
 
 
-@attrs.frozen
+@structs.frozen
 class Condition:
     """A checked condition. `near_misses` tells of each guarded key that is absent and looks misspelt."""
 

@@ -7,8 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-import attrs
-
+from whyflow import structs
 from whyflow.expressions import arithmetic, dates
 from whyflow.expressions.budget import Budget
 from whyflow.expressions.faults import Fault, too_deep
@@ -46,7 +45,7 @@ _OTHER_NAMES = {
 }  # fmt: skip
 
 
-@attrs.frozen
+@structs.frozen
 class Function:
     """A function. `takes` has the kinds for each parameter. A `budgeted` one gets the Budget first."""
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import attrs
-
+from whyflow import structs
 from whyflow.expressions.evaluator import has
 from whyflow.expressions.phrases import key_text
 from whyflow.expressions.tree import Node
@@ -18,7 +17,7 @@ _MOST_KEYS = 2_000
 _MOST_NEAR_MISSES = 5
 
 
-@attrs.frozen(eq=False)
+@structs.frozen(eq=False)
 class Gap:
     """A key, at `depth` of a path, that none of `holders` has. `in_list`: they come from list elements."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import attrs
 
+from whyflow import structs
 from whyflow.expressions.functions import FUNCTIONS
 from whyflow.expressions.tree import SUFFIXES, Guard, Node
 
@@ -11,7 +12,7 @@ _EMPTY = {"text": "''", "a number": "0", "an object": "`{}`"}
 _LITERALS = {str: "''", int: "0", float: "0", bool: "false"}
 
 
-@attrs.frozen
+@structs.frozen
 class Position:
     """The place of a node in its expression. `guarded`, `tested`, `in_filter` and `guard` are as on a Node.
 

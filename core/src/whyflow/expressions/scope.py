@@ -7,6 +7,7 @@ from typing import Protocol
 
 import attrs
 
+from whyflow import structs
 from whyflow.numbers import Number
 from whyflow.values import Json
 
@@ -56,7 +57,7 @@ def _no_group(_id: str) -> Mapping[str, Json]:
     return {}
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Scope:
     """The roots of an evaluation. Only what is read is looked up.
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.expressions.expression import Expression, split_text
 from whyflow.expressions.faults import Fault, failure_of, too_deep, too_large
 from whyflow.expressions.gaps import first_few
@@ -34,7 +35,7 @@ class Text(str):
         return text
 
 
-@attrs.define
+@structs.define
 class Rendered:
     """A result. It shares lists and objects with the template and the scope, so it must not be changed.
 
@@ -53,19 +54,19 @@ class Rendered:
     near_misses: tuple[str, ...] = ()
 
 
-@attrs.frozen
+@structs.frozen
 class _Whole:
     place: Keys
     expression: Expression
 
 
-@attrs.frozen
+@structs.frozen
 class _Mixed:
     place: Keys
     pieces: tuple[str | Expression, ...]
 
 
-@attrs.frozen
+@structs.frozen
 class _Container:
     """A list or an object, and those of its members that hold templates."""
 
@@ -76,7 +77,7 @@ class _Container:
 _Slot: TypeAlias = _Whole | _Mixed | _Container
 
 
-@attrs.frozen
+@structs.frozen
 class Template:
     """A compiled value. `source` is the value as it was written, and `slot` None if it holds no template."""
 

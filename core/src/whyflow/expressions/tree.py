@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.expressions.grammar import MAX_NESTING, Ast, parse_ast, too_deep
 
 Span: TypeAlias = tuple[int, int]
@@ -28,7 +29,7 @@ _KINDS = {
 }
 
 
-@attrs.frozen
+@structs.frozen
 class Guard:
     """The `not_null` that would let a key be absent: the source to wrap, and a default that fits."""
 
@@ -39,7 +40,7 @@ class Guard:
         return f"not_null({source[self.span[0] : self.span[1]]}, {self.default})"
 
 
-@attrs.frozen(eq=False)
+@structs.frozen(eq=False)
 class Node:
     """One operation.
 

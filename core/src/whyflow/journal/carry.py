@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.actions import amending
 from whyflow.failures import Refused
 from whyflow.items import Item, within
@@ -29,7 +30,7 @@ from whyflow.workflow.graph import graph_of
 Supplied: TypeAlias = dict[Address, ev.OutputSupplied]
 
 
-@attrs.frozen
+@structs.frozen
 class Carry:
     """results: by step and item, what is reused. A loop or group that goes on has a status of None.
 

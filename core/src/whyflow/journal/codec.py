@@ -1,71 +1,143 @@
-"""Events and workflows as the JSON that is stored."""
+"""Events and workflows as the JSON that is stored: fields by name, with defaults left out."""
 
 from __future__ import annotations
 
-import re
+import sys
 from collections.abc import Callable
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import attrs
-import cattrs
 
 from whyflow.items import Item
 from whyflow.journal import events
 from whyflow.jsontext import from_stored, to_stored
 from whyflow.values import Json, Keys
-from whyflow.workflow.definition import Places, Workflow
+from whyflow.workflow.definition import Workflow
 
 dumps = to_stored
 loads = from_stored
 
-_converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
-# JSON takes these as they are, so they need no copy.
-_AS_THEY_ARE = (Any, Item, Keys, tuple[Keys, ...], tuple[str, ...], Places)
-_converter.register_unstructure_hook_func(lambda kind: kind in _AS_THEY_ARE, cattrs.fns.identity)
-_converter.register_structure_hook_func(lambda kind: kind == Keys, lambda value, _: tuple(value))
-_converter.register_structure_hook_func(lambda kind: kind == Item, lambda value, _: value)
+_FACTORY: Any = attrs.Factory
+# None if the value needs no change.
+_Convert = Callable[[Any], Any] | None
 
 
-@_converter.register_unstructure_hook_factory(attrs.has)
-def _on_first_use(kind: type) -> Callable[[Any], Any]:
-    """cattrs would compile code for every class that a field might hold, and most runs meet few of them."""
-    return lambda value: _unstructurer(kind)(value)
+class _Field(NamedTuple):
+    name: str
+    default: object
+    write: _Convert
+    read: _Convert
 
 
 @cache
-def _unstructurer(kind: type) -> Callable[[Any], Any]:
-    return _converter.gen_unstructure_attrs_fromdict(kind)
+def _fields(kind: Any) -> list[_Field]:
+    declared = {name: base for base in kind.__mro__[-2::-1] for name in base.__annotations__}
+    return [
+        _Field(
+            each.name,
+            each.default.factory() if type(each.default) is _FACTORY else each.default,
+            *_converters(declared[each.name].__module__, declared[each.name].__annotations__[each.name]),
+        )
+        for each in attrs.fields(kind)
+        if each.init
+    ]
 
 
-def type_name(kind: type[events.Event]) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind.__name__).lower()
+@cache
+def _converters(module: str, annotation: str) -> tuple[_Convert, _Convert]:
+    kind = eval(annotation, vars(sys.modules[module]))
+    return _write_nested if _holds_class(kind) else None, _reader(kind)
 
 
-_KINDS = {
-    type_name(kind): kind
+def _holds_class(kind: Any) -> bool:
+    return any(map(_holds_class, parts)) if (parts := get_args(kind)) else attrs.has(kind)
+
+
+def _write(instance: Any, data: dict[str, Json]) -> dict[str, Json]:
+    for name, default, write, _ in _fields(instance.__class__):
+        value = getattr(instance, name)
+        if value is not default and value != default:
+            data[name] = value if write is None else write(value)
+    return data
+
+
+def _write_nested(value: Any) -> Json:
+    if isinstance(value, tuple | list):
+        return [_write_nested(each) for each in value]
+    if isinstance(value, dict):
+        return {key: _write_nested(each) for key, each in value.items()}
+    return None if value is None else _write(value, {})
+
+
+def _read(kind: Any, data: Json) -> Any:
+    """A field that the class lacks is passed over."""
+    given = {}
+    for name, _, _, read in _fields(kind):
+        if name in data:
+            given[name] = data[name] if read is None else read(data[name])
+    return kind(**given)
+
+
+def _reader(kind: Any) -> _Convert:
+    origin, parts = get_origin(kind), get_args(kind)
+    if kind in (Any, Item):
+        return None
+    if kind == Keys:
+        return tuple
+    if origin is None:
+        return partial(_read, kind) if attrs.has(kind) else kind
+    if origin is Literal:
+        return partial(_one_of, parts)
+    readers = [_reader(each) or _same for each in parts if each not in (..., NoneType)]
+    read = readers[-1]
+    if origin in (Union, UnionType) and len(readers) == 1:
+        return lambda value: None if value is None else read(value)
+    if origin is dict:
+        return lambda value: {key: read(each) for key, each in value.items()}
+    if origin is list or parts[-1] is ...:
+        return lambda value: origin(map(read, value))
+    if origin is tuple:
+        return lambda value: tuple(read(each) for read, each in zip(readers, value, strict=True))
+    raise TypeError(f"A field of the type {kind} can't be stored.")
+
+
+def _same(value: Json) -> Json:
+    return value
+
+
+def _one_of(choices: tuple[Json, ...], value: Json) -> Json:
+    if value not in choices:
+        raise ValueError(f"{value!r} is not one of {choices}")
+    return value
+
+
+_NAMES = {
+    kind: "".join(f"_{each.lower()}" if each.isupper() else each for each in kind.__name__)[1:]
     for kind in vars(events).values()
     if isinstance(kind, type) and issubclass(kind, events.Event)
 }
+_KINDS = {name: kind for kind, name in _NAMES.items()}
 
 
-@cache
-def _writer(kind: type) -> tuple[str, Callable[[Any], Any]]:
-    return type_name(kind), _unstructurer(kind)
+def type_name(kind: type[events.Event]) -> str:
+    return _NAMES[kind]
 
 
 def event_to_json(event: events.Event) -> dict[str, Json]:
-    name, unstructure = _writer(type(event))  # type: ignore[arg-type]
-    return {"type": name, **unstructure(event)}
+    return _write(event, {"type": _NAMES[type(event)]})
 
 
 def event_from_json(data: dict[str, Json]) -> events.Event:
-    return _converter.structure(data, _KINDS[data["type"]])
+    event: events.Event = _read(_KINDS[data["type"]], data)
+    return event
 
 
 def workflow_to_json(workflow: Workflow) -> Json:
-    return _converter.unstructure(workflow)
+    return _write(workflow, {})
 
 
 def workflow_from_json(data: Json) -> Workflow:
-    return _converter.structure(data, Workflow)
+    workflow: Workflow = _read(Workflow, data)
+    return workflow

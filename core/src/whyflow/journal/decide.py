@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import TypeAlias
 
-import attrs
-
+from whyflow import structs
 from whyflow.expressions import render
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import beginning, events, groups, settling, sweeping
@@ -17,7 +16,7 @@ from whyflow.journal.units import Halt, Unit
 from whyflow.times import duration_text
 
 
-@attrs.define
+@structs.define
 class Launch:
     """Start or replay an attempt of this unit, or look for its write in doubt."""
 

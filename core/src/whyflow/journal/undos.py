@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from whyflow import structs
 from whyflow.journal import events as ev
 from whyflow.journal.units import Entry, Halt, Phase, Unit
 from whyflow.values import Json
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from whyflow.journal.state import RunState
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Undo:
     """The reversing of one write, of a step as a whole, or of what another run did for a step.
 
@@ -85,7 +86,7 @@ class Undo:
         return self.outcome == "undone" or self.changed or self.is_unsure
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Sweep:
     """group: the group or item that waits for it, in place of going on from the phase `before`."""
 
@@ -102,7 +103,7 @@ class Sweep:
     consent: frozenset[str] = frozenset()
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Undoing:
     """All of a run's undoing. It is made with the first sweep.
 

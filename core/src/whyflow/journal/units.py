@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
 import attrs
 
+from whyflow import structs
 from whyflow.expressions import Condition, first_undecodable
 from whyflow.failures import FailureRecord
 from whyflow.items import Item, index_of
@@ -57,7 +58,7 @@ def add_costs(total: float | None, cost: float | None) -> float | None:
     return None if total is None or cost is None else total + cost
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class AttemptState:
     """`worked` leaves out its waits. `extras` has its logs, notes, costs and calls, in order."""
 
@@ -73,7 +74,7 @@ class AttemptState:
     resumed: bool = False
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Round:
     """A finished round of `repeat`."""
 
@@ -83,7 +84,7 @@ class Round:
     failure: FailureRecord | None
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Entry:
     """A write in the ledger, however often it was sent.
 
@@ -178,7 +179,7 @@ class Entry:
         return hashlib.blake2s(name, digest_size=4).hexdigest()
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Request:
     unit: Unit
     opened: ev.RequestOpened
@@ -196,7 +197,7 @@ class Request:
         return self.decided is None and wait is not None and wait.request == self.opened.id
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Reception:
     """A wait for an event from outside. announced: the event came as its attempt was on its way to wait."""
 
@@ -206,7 +207,7 @@ class Reception:
     announced: bool = False
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Child:
     unit: Unit
     slot: str
@@ -216,7 +217,7 @@ class Child:
     place: int = 0
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Loop:
     """`units` are the items that have had their turn, in order. `open` are those that haven't ended.
 
@@ -233,7 +234,7 @@ class Loop:
     near_misses: Json = None
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Frame:
     """One pass through a list of steps: the file's own, or a group's for one item and round.
 
@@ -277,7 +278,7 @@ class Frame:
         return roots
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Unit:
     """A step, or one item of a loop. A step within a group is a unit for each pass through that.
 

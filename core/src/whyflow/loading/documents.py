@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 import yaml
 
+from whyflow import structs
 from whyflow.failures import Invalid
 from whyflow.loading import syntax
 from whyflow.loading.source import Source, SourceNode, UnreadableFile, raise_limit, read_text, text_of
@@ -189,7 +190,7 @@ def _check_comment(source: Source, node: SourceNode) -> None:
         node.broken = True
 
 
-@attrs.define
+@structs.define
 class _Open:
     """A list or mapping that is still being filled. `key` waits for its value."""
 

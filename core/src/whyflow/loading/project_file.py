@@ -9,6 +9,7 @@ from pathlib import Path
 
 import attrs
 
+from whyflow import structs
 from whyflow.failures import Invalid, Problem, Refused
 from whyflow.loading import file_schema
 from whyflow.loading.documents import open_source, parse_document
@@ -21,7 +22,7 @@ from whyflow.words import suggestion
 NAME = "whyflow.yaml"
 
 
-@attrs.frozen
+@structs.frozen
 class ProjectFile:
     """A project's `whyflow.yaml`, with the chosen target laid over it.
 

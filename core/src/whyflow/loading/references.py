@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import attrs
 
+from whyflow import structs
 from whyflow.expressions import (
     GROUP_KEYS,
     ROOTS,
@@ -47,7 +48,7 @@ _BARE_NAME = re.compile(r"\{\{ *(\w+) *\}\}")
 _Finding = tuple[str, str, str, int]
 
 
-@attrs.frozen
+@structs.frozen
 class Place:
     """What an expression may read.
 
@@ -65,7 +66,7 @@ class Place:
         return Place(self.roots.union(roots), self.steps, self.own, self.final, self.groups)
 
 
-@attrs.define
+@structs.define
 class Reads:
     """What some expressions read. `groups` are those around them whose item or round they read."""
 
@@ -74,7 +75,7 @@ class Reads:
     groups: set[str] = attrs.Factory(set)
 
 
-@attrs.frozen
+@structs.frozen
 class CallbackRead:
     """A `run.callbacks.ID` in a step's fields. It is checked once all steps have been read."""
 

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-import attrs
-
+from whyflow import structs
 from whyflow.configs.shapes import ANY, Inspection, Shape
 from whyflow.failures import Invalid, Problem
 from whyflow.values import Json, Keys, path_text
@@ -25,7 +24,7 @@ _LONGEST_MESSAGE = 600
 _LONGEST_PLACE = 500
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class SourceNode:
     """A value at the characters `start:end` of a file. A list holds nodes, and so does a dict.
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import attrs
 
+from whyflow import structs
 from whyflow.processes import ending
 
 _MOST = 32
@@ -18,7 +19,7 @@ _ROUND = 0.1
 _TIME_TO_EXIT = 2.0
 
 
-@attrs.define(eq=False)
+@structs.define(eq=False)
 class Started:
     """A process, the engine's end of its socket, and all that it was started with.
 
@@ -38,7 +39,7 @@ class Started:
             self.release()
 
 
-@attrs.frozen
+@structs.frozen
 class _Idle:
     started: Started
     run_is_over: Callable[[], bool]

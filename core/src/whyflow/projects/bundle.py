@@ -12,7 +12,7 @@ from typing import TypeAlias, TypedDict
 
 import attrs
 
-from whyflow import schemas
+from whyflow import schemas, structs
 from whyflow.failures import Refused
 from whyflow.loading import file_schema
 from whyflow.loading.project_file import NAME
@@ -41,7 +41,7 @@ class Outline(TypedDict):
     files: Tree
 
 
-@attrs.frozen
+@structs.frozen
 class ProjectBundle:
     """A project that is ready to be published. `contents` has bytes by SHA-256.
 

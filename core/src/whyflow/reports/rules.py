@@ -6,15 +6,14 @@ import functools
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NotRequired, TypeAlias, TypeVar, get_origin, get_type_hints
 
-import attrs
-
+from whyflow import structs
 from whyflow.values import Json
 
 T = TypeVar("T")
 Role: TypeAlias = Literal["approver", "viewer", "operator", "publisher", "admin"]
 
 
-@attrs.frozen
+@structs.frozen
 class Rule:
     """Who may see a field. Each function is given the report that holds it.
 
@@ -52,7 +51,7 @@ Concerns: TypeAlias = RunId[list[str] | None]
 Time: TypeAlias = Annotated[str, "date-time"]
 
 
-@attrs.frozen
+@structs.frozen
 class ReportField:
     """A field of a report's type."""
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.nodes import LedgerEntry
 from whyflow.items import item_fields
 from whyflow.journal.codec import event_to_json
@@ -25,7 +26,7 @@ _LOOK_SECONDS = 0.05
 Notice: TypeAlias = tuple[str, Event | LedgerEntry]
 
 
-@attrs.define
+@structs.define
 class _Queue:
     """What is untold of one tree of runs."""
 

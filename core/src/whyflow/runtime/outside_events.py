@@ -10,8 +10,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow, Signal
 from whyflow.failures import Invalid, Problem, Refused
 from whyflow.journal import events as ev
@@ -30,7 +29,7 @@ ID_LENGTH = 32
 _PAGE = 500
 
 
-@attrs.frozen
+@structs.frozen
 class Payload:
     """An event's data, what people may see of it, and the texts in it that hold a secret."""
 
@@ -39,7 +38,7 @@ class Payload:
     secrets: Sequence[str] = ()
 
 
-@attrs.frozen
+@structs.frozen
 class Delivery:
     """What became of an event. `key` has the one that counts, and `woken` the runs that waited for it."""
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.contracts.store import Put, Store
 from whyflow.journal.codec import dumps, loads, workflow_from_json, workflow_to_json
 from whyflow.values import Json
@@ -67,7 +67,7 @@ def hour_of(time: str) -> str:
     return time.partition(":")[0]
 
 
-@attrs.frozen
+@structs.frozen
 class Head:
     """What can change about a workflow. `digest` is that of the latest version."""
 
@@ -81,7 +81,7 @@ class Head:
     deleted_at: float | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class WorkspaceUse:
     """The workspace that a step or item has, the machine that it is on, and when it was last opened."""
 
@@ -90,7 +90,7 @@ class WorkspaceUse:
     at: float
 
 
-@attrs.frozen
+@structs.frozen
 class Version:
     """One version of a workflow. `digest` names its definition, which equal versions share.
 
@@ -112,7 +112,7 @@ class Version:
     in_file: bool = False
 
 
-@attrs.frozen
+@structs.frozen
 class KeyRecord:
     """The ledger entry that has a business key.
 
@@ -148,7 +148,7 @@ class KeyRecord:
         return self.state in ("in_doubt", "undoing") and not self.sought
 
 
-@attrs.frozen
+@structs.frozen
 class AccountRecord:
     """An execution account. `by` and `at` tell of its last change."""
 
@@ -161,7 +161,7 @@ class AccountRecord:
     hosts: list[str] = attrs.Factory(list)
 
 
-@attrs.frozen
+@structs.frozen
 class TimedKey:
     """The run that an event started, and for how long an equal event starts none."""
 
@@ -174,7 +174,7 @@ class TimedKey:
         return abs(now - self.at) <= self.seconds
 
 
-@attrs.frozen
+@structs.frozen
 class Letter:
     """A message that waits in the outbox.
 
@@ -204,7 +204,7 @@ class Letter:
     error: str | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class Invitation:
     """What an approval link leads to. `recipient` counts among those of the request."""
 
@@ -213,7 +213,7 @@ class Invitation:
     recipient: int
 
 
-@attrs.frozen
+@structs.frozen
 class KeyedRequest:
     """A request with a key, which has changed something or been answered. `asked` and `answer` are sealed.
 
@@ -230,7 +230,7 @@ class KeyedRequest:
     answer: str | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class EventKey:
     """The key of an event from outside. Until that has come, it has no `at`.
 
@@ -246,7 +246,7 @@ class EventKey:
         return self.at is not None and now <= self.kept_until
 
 
-@attrs.frozen
+@structs.frozen
 class EventWaiter:
     """A step that waits for an event, or without `until` one that is going to. Its `schema` is sealed."""
 

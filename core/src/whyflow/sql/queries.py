@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias, get_args
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.store import Claim, Driver, Progress, RunQuery, RunRow
 from whyflow.sql.schema import STRIDE
 
@@ -47,7 +46,7 @@ def run_row(row: Row) -> RunRow:
     return RunRow(*fields)
 
 
-@attrs.frozen
+@structs.frozen
 class Where:
     """A condition and its parameters."""
 
@@ -66,7 +65,7 @@ def matching(query: RunQuery) -> Where:
     return where
 
 
-@attrs.frozen
+@structs.frozen
 class Claimable:
     """One part of the runs that a claim may take.
 

@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.masking import MaskRules
 from whyflow.values import Json
 from whyflow.workflow.within import Site, Within
@@ -23,7 +24,7 @@ Effect: TypeAlias = Literal["none", "read", "idempotent", "write", "managed"]
 Places: TypeAlias = dict[str, tuple[int, int]]
 
 
-@attrs.frozen
+@structs.frozen
 class Retry:
     """`attempts` includes the first. An attempt that worked for `renew_after` seconds restores them all."""
 
@@ -34,7 +35,7 @@ class Retry:
     renew_after: float | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class Repeat:
     until: str
     every: float
@@ -43,14 +44,14 @@ class Repeat:
     on_max: Literal["fail", "continue"] = "fail"
 
 
-@attrs.frozen
+@structs.frozen
 class Mock:
     """Wraps the value, so that a mock of null differs from no mock."""
 
     value: Json
 
 
-@attrs.frozen
+@structs.frozen
 class Verify:
     """How to look for a write in doubt. Without `type`, its node type or tool does the looking.
 
@@ -79,7 +80,7 @@ class Sandbox:
     network: bool = False
 
 
-@attrs.frozen
+@structs.frozen
 class Step:
     """Expressions are kept as written, and `config` with its defaults and main field filled in.
 
@@ -136,7 +137,7 @@ class Step:
         return "continue" in (self.on_error, self.on_item_error)
 
 
-@attrs.frozen
+@structs.frozen
 class Input:
     """`schema` is JSON Schema, with `default` if there is one."""
 
@@ -144,7 +145,7 @@ class Input:
     secret: bool = False
 
 
-@attrs.frozen
+@structs.frozen
 class Rate:
     """At most so many calls within any span of so many seconds."""
 
@@ -152,7 +153,7 @@ class Rate:
     seconds: float
 
 
-@attrs.frozen
+@structs.frozen
 class ConnectionDefinition:
     """`config` is every key but `type`, `mask`, `rate`, `at_once` and a notifier's `person`."""
 
@@ -164,7 +165,7 @@ class ConnectionDefinition:
     at_once: int | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class AlertDefinition:
     """Whom to tell of what. `workflow` has the patterns of names that one in the settings covers."""
 
@@ -176,7 +177,7 @@ class AlertDefinition:
     workflow: tuple[str, ...] = ("*",)
 
 
-@attrs.frozen
+@structs.frozen
 class TriggerDefinition:
     """`config` is every key but `if`, `key` and `inputs`, the one that names the kind included."""
 
@@ -187,7 +188,7 @@ class TriggerDefinition:
     inputs: Json = None
 
 
-@attrs.frozen
+@structs.frozen
 class Case:
     """One entry of `tests`. Mocks may hold templates; `expect` has only the keys that were written."""
 

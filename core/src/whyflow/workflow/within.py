@@ -7,6 +7,7 @@ from typing import Protocol
 
 import attrs
 
+from whyflow import structs
 from whyflow.values import Json
 
 
@@ -26,7 +27,7 @@ class Site(Protocol):
         """The folder of its `.env`."""
 
 
-@attrs.frozen
+@structs.frozen
 class Within:
     """A workflow's share of `whyflow.yaml`, with the target laid over it.
 

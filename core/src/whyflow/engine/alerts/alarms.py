@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from whyflow import structs
+
 FIRST_PAUSE = 900.0
 _LONGEST_PAUSE = 4 * 3600.0
 _MOST_CAUSES = 10
@@ -17,7 +19,7 @@ _OTHER = "other"
 Mended: TypeAlias = Literal["success", "clean_success"] | None
 
 
-@attrs.frozen
+@structs.frozen
 class Draft:
     """A message before it is sealed. `run` is the one that its link leads to."""
 
@@ -27,7 +29,7 @@ class Draft:
     run: str | None = None
 
 
-@attrs.define
+@structs.define
 class Alarm:
     """Alike news of one workflow.
 
@@ -51,7 +53,7 @@ class Alarm:
         return counts
 
 
-@attrs.define
+@structs.define
 class Alarms:
     """What one alert has raised for one workflow, by cause. `letter` is the last that it posted."""
 

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-import attrs
-
+from whyflow import structs
 from whyflow.engine.triggers.news import Listener
 from whyflow.failures import Invalid
 from whyflow.runtime import records
@@ -19,7 +18,7 @@ from whyflow.workflow.definition import AlertDefinition
 _SETTINGS = "(settings)"
 
 
-@attrs.frozen
+@structs.frozen
 class Alert:
     """An alert in force. Its listener's id holds through edits, as long as its connection stays."""
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 
-import attrs
-
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.engine.backfill.times import ScheduledTime
 from whyflow.explain.wording import note, whole_line
 from whyflow.runtime.runs.create import RunSpec
@@ -22,7 +20,7 @@ _LEFT_OUT = {
 }
 
 
-@attrs.frozen
+@structs.frozen
 class BackfillTurn:
     """What a backfill does about one time. Without `spec`, it starts nothing.
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, time
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.contracts.engine import Binding
 from whyflow.contracts.store import RunQuery
 from whyflow.failures import Refused
@@ -22,7 +22,7 @@ _DAY = 86400.0
 _PAGE = 500
 
 
-@attrs.define
+@structs.define
 class ScheduledTime:
     """One time of one schedule. `runs` stand for it, newest first, and `pruned` says that others may have."""
 

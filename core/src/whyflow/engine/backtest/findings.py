@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.numbers import Number, number_text
 
 _LONGEST_DETAIL = 400
 
 
-@attrs.define
+@structs.define
 class Finding:
     """One difference in one run. `does` follows "would", and with `kind` and `step` says which are alike.
 
@@ -32,7 +32,7 @@ class Finding:
         return self.does + (f" at {self.step}" if self.step else "")
 
 
-@attrs.define
+@structs.define
 class _Group:
     first: Finding
     runs: list[str] = attrs.Factory(list)

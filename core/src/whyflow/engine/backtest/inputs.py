@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from whyflow import loading
+from whyflow import loading, structs
 from whyflow.engine.backtest.findings import Finding
 from whyflow.engine.backtest.recording import Recording
 from whyflow.expressions import Rendered
@@ -15,7 +15,7 @@ from whyflow.words import listing
 from whyflow.workflow.definition import Workflow
 
 
-@attrs.frozen
+@structs.frozen
 class Inputs:
     """`value` is veiled if parts are hidden. `assumed` is what a finding must add, since it rests on it."""
 

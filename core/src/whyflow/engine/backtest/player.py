@@ -7,6 +7,7 @@ from collections import deque
 
 import attrs
 
+from whyflow import structs
 from whyflow.engine.backtest import outcomes
 from whyflow.engine.backtest.changes import same_step
 from whyflow.engine.backtest.recording import Moment
@@ -23,7 +24,7 @@ from whyflow.journal.units import Unit
 _AT_ONCE, _LAST = -1.0, math.inf
 
 
-@attrs.frozen
+@structs.frozen
 class _AllBut:
     unit: Unit | None
 

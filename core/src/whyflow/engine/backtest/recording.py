@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-import attrs
-
+from whyflow import structs
 from whyflow.expressions import Scope
 from whyflow.failures import FailureRecord
 from whyflow.items import Item
@@ -18,7 +17,7 @@ from whyflow.values import Json
 Moment: TypeAlias = Literal["begin", "list", "request", "answer", "end"]
 
 
-@attrs.frozen
+@structs.frozen
 class Answer:
     """How a request ended: with an output, or with a failure."""
 

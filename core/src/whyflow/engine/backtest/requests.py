@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, cast
 
 import attrs
 
-from whyflow import configs
+from whyflow import configs, structs
 from whyflow.engine.backtest import outcomes
 from whyflow.engine.backtest.changes import same_step
 from whyflow.engine.backtest.recording import Answer, requests_of
@@ -28,7 +28,7 @@ PlayChild: TypeAlias = Callable[[str, Workflow, Rendered], Stage | None]
 _EARLIER_ROUNDS = "its rounds were made in the run that this one retries"
 
 
-@attrs.define
+@structs.define
 class NodeRequest:
     """A step's rendered config and business key, or what kept it from having them."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Conflict, Put
 from whyflow.engine import audit
@@ -25,7 +25,7 @@ from whyflow.times import time_text
 from whyflow.workflow.definition import Workflow
 
 
-@attrs.frozen
+@structs.frozen
 class Publishing:
     """One publish of a project. `projects` are those that its caller may touch."""
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import attrs
-
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.contracts.store import StoreError
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
@@ -18,7 +16,7 @@ from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 
 
-@attrs.define
+@structs.define
 class _Order:
     """What was asked for, and the consent that each run's own plan needs."""
 

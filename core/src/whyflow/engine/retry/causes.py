@@ -7,7 +7,7 @@ from typing import cast
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.actions import next_steps, on
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.engine.lookup import Lookup
@@ -20,7 +20,7 @@ from whyflow.runtime.host import Host
 _PAGE = 200
 
 
-@attrs.frozen
+@structs.frozen
 class Unmended:
     """The latest failure among a run and its retries.
 
@@ -34,7 +34,7 @@ class Unmended:
     retrying: str | None
 
 
-@attrs.define
+@structs.define
 class Cause:
     """A group's runs, oldest first, with the summary of the last one."""
 

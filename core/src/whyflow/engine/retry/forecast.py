@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence, Set
 
 import attrs
 
+from whyflow import structs
 from whyflow.actions import amending
 from whyflow.contracts.store import RunQuery
 from whyflow.engine.retry.plan import PlannedWrite, Risks
@@ -28,7 +29,7 @@ from whyflow.values import Json, dig, same, to_text
 from whyflow.workflow.definition import Step, Workflow
 
 
-@attrs.frozen
+@structs.frozen
 class NextRun:
     """A run that is to be. It follows `origin`, from whose inputs those in `moved` may differ."""
 

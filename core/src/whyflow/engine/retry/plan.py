@@ -9,7 +9,7 @@ from typing import TypeAlias, cast
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.explain.wording import note, whole_line
 from whyflow.items import Item, item_fields, item_words, within
 from whyflow.journal.carry import Carry
@@ -24,7 +24,7 @@ _STANDING = {"in_doubt": "is in doubt", "in_flight": "is under way"}
 _Words: TypeAlias = Callable[[Sequence["PlannedWrite"]], str]
 
 
-@attrs.frozen
+@structs.frozen
 class PlannedWrite:
     """An earlier write that bears on `step` of the new run, which may make it itself or through a child.
 
@@ -44,7 +44,7 @@ class PlannedWrite:
     name: str = attrs.field(default="", eq=False)
 
 
-@attrs.define
+@structs.define
 class Risks:
     """What a plan has to tell.
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import attrs
 
-from whyflow import loading, reports
+from whyflow import loading, reports, structs
 from whyflow.actions import amending, on, retrying
 from whyflow.contracts.store import Conflict, RunQuery, RunRow
 from whyflow.engine.decisions.service import Decisions
@@ -41,7 +41,7 @@ from whyflow.values import Json, same
 from whyflow.workflow.definition import Workflow
 
 
-@attrs.frozen
+@structs.frozen
 class _Draft:
     """A plan, and the order that carries it out. Its version is 0 while the file hasn't been saved."""
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.configs import structure
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.deeds import Deed
@@ -154,7 +154,7 @@ class Bindings:
             return None, f"A plugin raised {type(error).__name__} while the trigger's settings were read."
 
 
-@attrs.frozen
+@structs.frozen
 class _Live:
     """What is known of a live version's triggers until the next publish."""
 

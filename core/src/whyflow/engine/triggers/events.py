@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 
-import attrs
-
-from whyflow import loading
+from whyflow import loading, structs
 from whyflow.expressions import (
     Rendered,
     Scope,
@@ -37,7 +35,7 @@ class Declined(Exception):
         self.run = run
 
 
-@attrs.frozen
+@structs.frozen
 class Accepted:
     inputs: dict[str, Json]
     shown_inputs: dict[str, Json]

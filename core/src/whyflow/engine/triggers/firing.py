@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.contracts.engine import Binding, Cursor
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, StoreError
 from whyflow.engine.lookup import Lookup
@@ -52,7 +52,7 @@ class Unsealed(NamedTuple):
     learned: list[Put]
 
 
-@attrs.frozen
+@structs.frozen
 class Occasion:
     """What one firing is for.
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from whyflow import explain, reports
+from whyflow import explain, reports, structs
 from whyflow.contracts.store import BACKFILL, Change, Conflict, Put, RunQuery, RunRow
 from whyflow.engine.lookup import Lookup
 from whyflow.runtime import records
@@ -42,7 +42,7 @@ _AS_MEANT = (
 )
 
 
-@attrs.frozen(kw_only=True)
+@structs.frozen(kw_only=True)
 class Listener:
     """Who wants which news.
 
@@ -60,7 +60,7 @@ class Listener:
     only: str | None = None
 
 
-@attrs.frozen
+@structs.frozen
 class News:
     """One piece of news. Whoever commits its `mark` has been told, and for any other that is a `Conflict`.
 

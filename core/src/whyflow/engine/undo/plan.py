@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import attrs
 
-from whyflow import reports
+from whyflow import reports, structs
 from whyflow.explain.wording import name, note, whole_line
 from whyflow.failures import Refused
 from whyflow.items import item_fields
@@ -25,7 +25,7 @@ _MOST_WRITES = 1000
 _MOST_LINES = 20
 
 
-@attrs.define
+@structs.define
 class Planned:
     """A write, or a step as a whole. `why` it is blocked or stays. `users` count on it."""
 

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.processes import Program
 from whyflow.failures import Failure
@@ -45,7 +46,7 @@ _PERMIT = (
 )
 
 
-@attrs.frozen
+@structs.frozen
 class Setting:
     """Where a sandbox is made, and what bounds it.
 

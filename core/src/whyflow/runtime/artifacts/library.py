@@ -20,8 +20,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import ArtifactStore, FileSource
 from whyflow.contracts.store import (
@@ -44,7 +43,7 @@ from whyflow.words import size_text
 _RESTORE = "Restore it from a backup, or run the step that made it again."
 
 
-@attrs.frozen
+@structs.frozen
 class Owner:
     """Who holds artifacts: a run, a business key or some uploads. `part` tells apart one owner's holds."""
 

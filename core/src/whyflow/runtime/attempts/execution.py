@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.nodes import Outcome, Reconciled
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
@@ -20,14 +19,14 @@ from whyflow.runtime.runs.writer import Writer
 from whyflow.values import Json
 
 
-@attrs.define
+@structs.define
 class Succeeded:
     """The result of an attempt that gave an output."""
 
     output: Json
 
 
-@attrs.define
+@structs.define
 class Failed:
     """The result of an attempt that failed. `found` is what a reconciler said of the step's own write."""
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.context import Decision, Vote
 from whyflow.contracts.notifiers import Notifier
 from whyflow.contracts.store import RunQuery
@@ -25,7 +24,7 @@ from whyflow.values import Json, as_json
 from whyflow.words import listing
 
 
-@attrs.frozen
+@structs.frozen
 class Asking:
     """What a node asks, and of whom."""
 

@@ -10,8 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeAlias
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.store import RunQuery
 from whyflow.explain import recorded
 from whyflow.failures import Failure
@@ -28,7 +27,7 @@ from whyflow.runtime.undo.gone import check_not_undone
 from whyflow.values import Json, same
 
 
-@attrs.frozen
+@structs.frozen
 class AlreadyDone:
     """The verdict that nothing is sent, since the write of `run` stands for this one."""
 
@@ -37,7 +36,7 @@ class AlreadyDone:
     artifacts: Json = None
 
 
-@attrs.frozen
+@structs.frozen
 class Withheld:
     """The verdict that nothing is sent until a person decides."""
 
@@ -115,7 +114,7 @@ def _unconsented(writer: Writer, unit: Unit, slot: str, others: Members) -> list
     return [each for each in found if not (each.is_in(by_plan) or each.is_in(by_decision))]
 
 
-@attrs.frozen
+@structs.frozen
 class _Sorted:
     """The sorted names of the writes that a person consented to."""
 

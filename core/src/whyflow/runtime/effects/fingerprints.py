@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.nodes import Target
 from whyflow.explain.wording import one_line
 from whyflow.expressions import GROUP_KEYS
@@ -38,7 +39,7 @@ _DEFAULT_KEYS = MaskedKeys()
 _known: WeakKeyDictionary[RunState, dict[Keys, tuple[list[Part], bool]]] = WeakKeyDictionary()
 
 
-@attrs.frozen
+@structs.frozen
 class Fingerprint:
     """The digests of one request.
 

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.store import RunQuery
 from whyflow.journal import jobs as names
 from whyflow.journal.state import RunState
@@ -17,7 +18,7 @@ from whyflow.values import HIDDEN, compact, dig
 from whyflow.workflow.definition import Step
 
 
-@attrs.frozen
+@structs.frozen
 class EarlierWrite:
     """A ledger entry of a related run. Without `entry`, it is whatever a deleted run may have written."""
 
@@ -50,7 +51,7 @@ class EarlierWrite:
         return names.write_name(self.job, self.run, self.entry.slot, self.entry.sendings, in_doubt=in_doubt)
 
 
-@attrs.frozen
+@structs.frozen
 class Members:
     """A job's runs as people see them, oldest first, and the trees of those that have been deleted."""
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Literal
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.connectors import Tool
 from whyflow.contracts.nodes import Reconciled
 from whyflow.failures import Failure
@@ -21,7 +20,7 @@ from whyflow.values import Json, as_json
 Reconcile = Callable[[Entry], Reconciled | None]
 
 
-@attrs.frozen
+@structs.frozen
 class Write:
     """A write as a node asked for it.
 

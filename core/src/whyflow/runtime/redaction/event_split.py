@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.store import Batch
 from whyflow.expressions import Condition
 from whyflow.failures import Failure, FailureRecord
@@ -26,7 +27,7 @@ _RESULTS = frozenset({"output", "value", "collected", "response", "data", "artif
 _UNMASKED = "failure.unmasked"
 
 
-@attrs.define
+@structs.define
 class Split:
     """An event in its true and its shown form.
 

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.store import BACKFILL, Driver, NewRun, Put, RunQuery, RunRow
 from whyflow.expressions import Expression, ExpressionError, expressions_in, parse_bare
@@ -40,7 +41,7 @@ from whyflow.workflow.definition import Workflow
 _reads_last_success: WeakKeyDictionary[Workflow, bool] = WeakKeyDictionary()
 
 
-@attrs.frozen(kw_only=True)
+@structs.frozen(kw_only=True)
 class RunSpec:
     """What a new run is to be. `inputs` have been checked; `shown_inputs` hides what is hidden in them.
 
@@ -78,7 +79,7 @@ class RunSpec:
     id: str = attrs.Factory(new_id)
 
 
-@attrs.frozen
+@structs.frozen
 class PendingRun:
     """A run that is built and not yet stored: commit `new` together with `puts`."""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from whyflow import explain
+from whyflow import explain, structs
 from whyflow.contracts.nodes import Explanation
 from whyflow.expressions import Condition
 from whyflow.failures import FailureRecord
@@ -19,7 +19,7 @@ from whyflow.runtime.runs.errands import Errand
 _WORDING_SECONDS = 5.0
 
 
-@attrs.frozen
+@structs.frozen
 class Words:
     """What the explainers said of a failure, and of each part of a condition."""
 

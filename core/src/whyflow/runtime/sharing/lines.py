@@ -15,6 +15,7 @@ from typing import TypeVar
 
 import attrs
 
+from whyflow import structs
 from whyflow.contracts.store import Batch, Change, Conflict, Put, RunQuery, Signal
 from whyflow.journal.codec import dumps, loads
 from whyflow.runtime.effects.business_keys import digest
@@ -41,7 +42,7 @@ _MOST_LINES = 1024
 _CALM_SECONDS = 0.5
 
 
-@attrs.frozen
+@structs.frozen
 class Ticket:
     """A step or item in line. `since` is its rank, and `due` the time by which it will look again."""
 
@@ -56,7 +57,7 @@ class Ticket:
         return f"{in_time(self.since)} {self.run} {dumps([self.step, self.item])}"
 
 
-@attrs.frozen
+@structs.frozen
 class Refusal:
     """Why there is no place yet, when to look again, and a run that has one."""
 

@@ -9,8 +9,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.store import StoreError
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
@@ -36,7 +35,7 @@ _POLL_SECONDS = 0.05
 _FRESH_SECONDS = 0.25
 
 
-@attrs.define
+@structs.define
 class _Permit:
     """Leave to make one call. Unless it is `stored`, nothing limits the connection and nobody was asked."""
 

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from whyflow import structs
 from whyflow.journal.decide import SKEW_SECONDS
 from whyflow.workflow.definition import Rate
 
@@ -31,7 +32,7 @@ _CATCH_UP_SECONDS = 0.25
 _PLENTY = 1 << 30
 
 
-@attrs.frozen
+@structs.frozen
 class CallLimits:
     rate: Rate | None = None
     at_once: int | None = None
@@ -40,7 +41,7 @@ class CallLimits:
         return self.rate is not None or self.at_once is not None
 
 
-@attrs.frozen
+@structs.frozen
 class Room:
     """How many calls may begin now, what holds back the next, and until when if that is known."""
 
@@ -49,7 +50,7 @@ class Room:
     until: float | None = None
 
 
-@attrs.define
+@structs.define
 class CallPlace:
     """A call that is under way, for as long as its run has this fence, or without a run until it `expires`.
 
@@ -64,7 +65,7 @@ class CallPlace:
     expires: float | None = None
 
 
-@attrs.define
+@structs.define
 class Slowdown:
     """The pace after the other side has said that calls come too fast.
 
@@ -103,7 +104,7 @@ class Slowdown:
         self.next_at = max(self.next_at, now + max(self.gap, self.pause if asked is None else asked))
 
 
-@attrs.define
+@structs.define
 class Traffic:
     """The one record of a connection. Each change to it, or to its line, replaces it whole.
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.store import RunRow
 from whyflow.runtime.host import Host
 from whyflow.runtime.workers.heartbeat import LABEL, MACHINE, abilities, live_services
@@ -15,7 +14,7 @@ from whyflow.workflow.definition import Workflow
 _node_types: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
 
 
-@attrs.frozen
+@structs.frozen
 class Lack:
     """What the living worker that comes nearest doesn't have. With none alive, that is all the labels.
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 from typing import Literal
 
-import attrs
-
+from whyflow import structs
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.journal.state import RunState
 from whyflow.runtime.host import Host
@@ -14,7 +13,7 @@ from whyflow.runtime.workers.fitting import has_worker
 from whyflow.values import Json
 
 
-@attrs.frozen
+@structs.frozen
 class Stall:
     """Why a run can't go on by itself. `run` is the one to look at."""
 

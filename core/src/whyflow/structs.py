@@ -1,0 +1,145 @@
+"""`frozen` and `define`: those of attrs, but each method is generated when it is first used.
+
+attrs compiles every method of a class as it is defined. Core has hundreds of such classes, and a command
+makes instances of few of them, and compares or prints fewer. The result is an attrs class with slots in
+every other way, for `attrs.evolve` and for mypy. A class with validators, or one that calls `super()`, needs
+attrs itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+__all__ = ["define", "frozen"]
+
+_FIELD = type(attrs.field())
+_FACTORY: Any = attrs.Factory
+# attrs knows a frozen base class by these.
+_FROZEN = vars(attrs.make_class("Frozen", [], frozen=True, init=False, repr=False, eq=False))
+
+
+class _Pending:
+    """Stands for a member of a class until it is first read."""
+
+    __slots__ = ("_name", "_recipe")
+
+    def __init__(self, recipe: _Recipe, name: str) -> None:
+        self._recipe = recipe
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        # Threads that race here make equal members, so no lock is needed.
+        member = self._recipe.member(self._name)
+        setattr(self._recipe.made, self._name, member)
+        return member.__get__(instance, owner) if callable(member) else member
+
+
+class _Recipe:
+    """A class as it was written, and the class with slots that is `made` of it."""
+
+    def __init__(self, written: type, *, frozen: bool, eq: bool, repr: bool, kw_only: bool) -> None:
+        self._written = written
+        self._frozen = frozen
+        self._kw_only = kw_only
+        body = self._body()
+        self._types = {
+            name: kind
+            for name, kind in written.__annotations__.items()
+            if not str(kind).startswith(("ClassVar", "typing.ClassVar"))
+        }
+        self._defaults = {name: body.pop(name) for name in self._types if name in body}
+        pending = ["__init__", "__attrs_attrs__", "__match_args__", "__getstate__", "__setstate__"]
+        pending += ["__repr__"] * repr + ["__eq__"] * eq + ["__hash__"] * (eq and frozen)
+        members: dict[str, Any] = {name: _Pending(self, name) for name in pending}
+        if frozen:
+            members |= {name: _FROZEN[name] for name in ("__setattr__", "__delattr__")}
+        taken = {name for base in written.__mro__[1:] for name in vars(base).get("__slots__", ())}
+        members["__slots__"] = tuple(name for name in (*self._types, "__weakref__") if name not in taken)
+        self.made = type(written)(written.__name__, written.__bases__, members | body | {"_recipe": self})
+
+    def _body(self) -> dict[str, Any]:
+        body = {**vars(self._written), "__qualname__": self._written.__qualname__}
+        body.pop("__dict__", None)
+        body.pop("__weakref__", None)
+        return body
+
+    def member(self, name: str) -> Any:
+        if name == "__init__" and (fields := self._plain_fields()) is not None:
+            return self._init(fields)
+        return vars(self._described if name in ("__attrs_attrs__", "__match_args__") else self._whole)[name]
+
+    @cached_property
+    def _described(self) -> type:
+        return self._by_attrs(slots=False, init=False, eq=False, repr=False)
+
+    @cached_property
+    def _whole(self) -> type:
+        return self._by_attrs(frozen=self._frozen)
+
+    def _by_attrs(self, **options: Any) -> type:
+        """A twin, whose members serve the class that was made."""
+        written = self._written
+        twin = type(written)(written.__name__, written.__bases__, self._body())
+        made: type = attrs.define(twin, kw_only=self._kw_only, **options)
+        return made
+
+    def _plain_fields(self) -> dict[str, _Recipe] | None:
+        """Each field with the recipe that declares it, or None if one needs more than a default."""
+        fields: dict[str, _Recipe] = {}
+        for base in reversed(self.made.__mro__):
+            if recipe := vars(base).get("_recipe"):
+                fields = {name: each for name, each in fields.items() if name not in recipe._types}
+                fields |= dict.fromkeys(recipe._types, recipe)
+        for name, recipe in fields.items():
+            default: Any = recipe._defaults.get(name)
+            if (
+                name[0] == "_"
+                or type(default) is _FIELD
+                or (type(default) is _FACTORY and default.takes_self)
+            ):
+                return None
+        return fields
+
+    def _init(self, fields: dict[str, _Recipe]) -> Callable[..., None]:
+        """What attrs would write, in a third of its time."""
+        scope: dict[str, Any] = {"__name__": self.made.__module__, "NOTHING": attrs.NOTHING}
+        by_place: list[str] = []
+        by_name: list[str] = []
+        lines = []
+        for name, recipe in fields.items():
+            parameter = value = name
+            if type(default := recipe._defaults.get(name)) is _FACTORY:
+                scope[f"_new_{name}"] = default.factory  # type: ignore[union-attr]
+                parameter, value = f"{name}=NOTHING", f"_new_{name}() if {name} is NOTHING else {name}"
+            elif name in recipe._defaults:
+                scope[f"_default_{name}"] = default
+                parameter = f"{name}=_default_{name}"
+            (by_name if recipe._kw_only else by_place).append(parameter)
+            scope[f"_set_{name}"] = getattr(self.made, name).__set__
+            lines.append(f"_set_{name}(self, {value})" if self._frozen else f"self.{name} = {value}")
+        lines += ["self.__attrs_post_init__()"] * hasattr(self.made, "__attrs_post_init__")
+        parameters = ", ".join(["self", *by_place, *["*"] * bool(by_name), *by_name])
+        exec(f"def __init__({parameters}): {'; '.join(lines) or 'pass'}", scope)
+        init: Callable[..., None] = scope["__init__"]
+        init.__qualname__ = f"{self.made.__qualname__}.__init__"
+        init.__annotations__ = {name: recipe._types[name] for name, recipe in fields.items()} | {
+            "return": None
+        }
+        return init
+
+
+if TYPE_CHECKING:
+    from attrs import define, frozen
+else:
+
+    def define(cls=None, *, frozen=False, eq=True, repr=True, kw_only=False):
+        def make(written):
+            return _Recipe(written, frozen=frozen, eq=eq, repr=repr, kw_only=kw_only).made
+
+        return make if cls is None else make(cls)
+
+    frozen = partial(define, frozen=True)

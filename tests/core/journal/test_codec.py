@@ -1,0 +1,49 @@
+"""What the codec writes is what cattrs would, which is what earlier releases stored."""
+
+import types
+import typing
+
+import attrs
+import cattrs
+import pytest
+
+from whyflow.journal import codec, events
+from whyflow.workflow.definition import Workflow
+
+EVENTS = [each for each in vars(events).values() if isinstance(each, type) and issubclass(each, events.Event)]
+SAMPLES = {str: "a", int: 7, float: 0.5, bool: True, typing.Any: {"a": [1, None]}}
+
+
+def sample(kind, full, within=()):
+    """A value of the type. With `full`, none of its fields is left to its default."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if origin is typing.Literal:
+        return parts[-1]
+    if origin in (typing.Union, types.UnionType):
+        return sample(parts[0], full, within)
+    if origin is dict:
+        return {"key": sample(parts[1], full, within)}
+    if origin in (tuple, list):
+        return origin(sample(each, full, within) for each in parts if each is not ...)
+    if not attrs.has(kind):
+        return SAMPLES[kind]
+    hints, full = typing.get_type_hints(kind), full and kind not in within
+    fields = [each for each in attrs.fields(kind) if each.init and (full or each.default is attrs.NOTHING)]
+    return kind(**{each.name: sample(hints[each.name], full, (*within, kind)) for each in fields})
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_each_field_is_stored_and_read_back(full):
+    oracle = cattrs.Converter(omit_if_default=True)
+    for kind in EVENTS:
+        event = sample(kind, full)
+        stored = codec.dumps(codec.event_to_json(event))
+        expected = codec.dumps({"type": codec.type_name(kind), **oracle.unstructure(event)})
+        assert codec.loads(stored) == codec.loads(expected)
+        assert codec.event_from_json(codec.loads(stored)) == event
+    workflow = sample(Workflow, full)
+    stored = codec.dumps(codec.workflow_to_json(workflow))
+    # To the byte, since a version is known by the digest of this text.
+    assert stored == codec.dumps(oracle.unstructure(workflow))
+    read = codec.workflow_from_json(codec.loads(stored))
+    assert repr(read) == repr(workflow)

@@ -1,0 +1,83 @@
+"""A class made by `structs` can't be told from one that attrs makes."""
+
+import copy
+import inspect
+import weakref
+from typing import ClassVar
+
+import attrs
+import pytest
+
+from whyflow import structs
+
+
+def classes(maker):
+    @maker.frozen
+    class Point:
+        UNIT: ClassVar[str] = "m"
+        x: int
+        y: int = 2
+        tags: tuple = attrs.Factory(tuple)
+
+    @maker.frozen(kw_only=True)
+    class Named(Point):
+        name: str
+        y: int = 3
+
+    @maker.frozen
+    class Fancy:
+        x: int
+        _note: str = attrs.field(default="", eq=False, repr=False)
+        twice: int = attrs.Factory(lambda self: self.x * 2, takes_self=True)
+
+    @maker.define
+    class Counter:
+        x: int
+        seen: list = attrs.Factory(list)
+
+        def __attrs_post_init__(self):
+            self.seen.append(self.x)
+
+    @maker.define(eq=False)
+    class Handle:
+        x: int
+
+    @attrs.define
+    class Outside(Point):
+        z: int = 0
+
+    return {name: each for name, each in locals().items() if name != "maker"}
+
+
+def outcome(action):
+    try:
+        return action()
+    except (TypeError, AttributeError) as error:
+        return type(error), str(error)
+
+
+QUESTIONS = {
+    "repr": lambda kind, make: repr(make(1)),
+    "eq": lambda kind, make: (make(1) == make(1), make(1) != make(2), make(1) == 1),
+    "hash": lambda kind, make: len({make(1), make(1)}),
+    "signature": lambda kind, make: str(inspect.signature(kind)),
+    "missing": lambda kind, make: kind(),
+    "fields": lambda kind, make: [(each.name, each.kw_only, each.type) for each in attrs.fields(kind)],
+    "evolve": lambda kind, make: attrs.asdict(attrs.evolve(make(1), x=5)),
+    "set": lambda kind, make: setattr(make(1), "x", 2),
+    "slots": lambda kind, make: hasattr(make(1), "__dict__"),
+    "copy": lambda kind, make: repr(copy.deepcopy(make(1))),
+    "match": lambda kind, make: kind.__match_args__,
+    "weak": lambda kind, make: type(weakref.ref(make(1))),
+}
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_it_answers_as_attrs_does_whatever_is_asked_first(question):
+    def answer(maker, name):
+        kind = classes(maker)[name]
+        more = {"name": "a"} if name == "Named" else {}
+        return outcome(lambda: QUESTIONS[question](kind, lambda x: kind(x, **more)))
+
+    for name in classes(attrs):
+        assert answer(structs, name) == answer(attrs, name), name
