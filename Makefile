@@ -5,7 +5,7 @@ PROJECTS := pyproject.toml $(wildcard */pyproject.toml plugins/*/pyproject.toml)
 LOWEST_TESTS := tests/core tests/cli tests/plugins tests/test_releases.py --ignore=tests/core/engine \
 	$(addprefix --ignore=tests/plugins/web/test_,openapi.py pages.py run_page.py)
 
-.PHONY: demo test soak lint bench test-model test-lowest
+.PHONY: demo test soak lint bench test-model test-coder test-lowest
 
 demo: .venv/installed
 	$(BIN)/whyflow run examples/audit.yaml
@@ -31,6 +31,9 @@ bench: .venv/installed-dev .bench/installed
 test-model: .venv/installed-dev
 	$(BIN)/python scripts/test-model $(MODEL)
 
+test-coder: .venv/installed-dev .agents/installed
+	bwrap --dev-bind / / --unshare-net $(BIN)/pytest tests/plugins/coder/real_agents.py $(ARGS)
+
 test-lowest: .lowest/installed
 	.lowest/bin/pytest -n auto --dist worksteal -m "not install" $(LOWEST_TESTS) $(ARGS)
 
@@ -41,7 +44,7 @@ test-lowest: .lowest/installed
 
 .venv/installed-dev: $(PROJECTS) requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[postgres,mcp,notify,sql,uv]' --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --editable '.[postgres,coder,mcp,notify,sql,uv]' --requirement requirements-dev.txt
 	touch .venv/installed $@
 
 # The lowest release that each direct dependency allows, beside the newest test tools that go with those.
@@ -57,6 +60,13 @@ test-lowest: .lowest/installed
 # Neither tool depends on anything but its own binary, so package.json pins all and needs no lock file.
 node_modules/installed: package.json
 	npm install --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@
+
+# Real coding agents, for Linux on x64. None of their install scripts is run.
+.agents/installed: tests/plugins/coder/package.json
+	mkdir -p .agents
+	cp $< .agents/
+	npm install --prefix .agents --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@
 
 # The engines that the benchmarks compare with stay out of the project's own environment.

@@ -25,6 +25,7 @@ _OURS = (
     "agent",
     "approval",
     "bash",
+    "coder",
     "http_toolkit",
     "mcp",
     "notify",

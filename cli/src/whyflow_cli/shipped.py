@@ -8,6 +8,7 @@ _BRINGS: dict[str, dict[whyflow.Json, tuple[str, ...]]] = {
     "agent": {"node type": ("agent",), "connection type": ("openai", "anthropic", "mcp")},
     "approval": {"node type": ("approval", "ask")},
     "bash": {"node type": ("bash",)},
+    "coder": {"node type": ("coder",), "connection type": ("acp",)},
     "http_toolkit": {"node type": ("http",), "connection type": ("http",)},
     "notify": {"node type": ("notify",), "connection type": ("notify",)},
     "postgres": {"database": ("postgres", "postgresql")},

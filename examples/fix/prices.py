@@ -1,0 +1,2 @@
+def total(prices, discount_percent):
+    return sum(prices) - discount_percent
