@@ -64,7 +64,7 @@ def test_it_starts_from_a_ref_or_a_linked_worktree(shop, tmp_path):
     [
         ({"ref": "--help"}, "git_failed", "no branch, tag or commit --help"),
         ({"repository": "."}, "git_failed", "could not be copied"),
-        ({"repository": "nowhere"}, "sandbox_refused", "nowhere"),
+        ({"repository": "nowhere"}, "git_failed", "There is no folder"),
         ({"repository": "git@localhost:a/b"}, "config_invalid", "SSH"),
         ({"connection": {"command": "no-such-agent"}}, "coder_missing", "no-such-agent"),
     ],

@@ -86,7 +86,13 @@ def _own(workspace: whyflow.Workspace) -> Path:
 
 def _folder(written: str, ctx: whyflow.Context) -> Path:
     first, _, rest = written.partition("/")
-    return ctx.data_folder / rest if first == "$WHYFLOW_DATA" else ctx.folder / os.path.expanduser(written)
+    folder = ctx.data_folder / rest if first == "$WHYFLOW_DATA" else ctx.folder / os.path.expanduser(written)
+    if "\0" in written or not os.path.isdir(ctx.account.path(folder) if ctx.account else folder):
+        fix = "Correct repository. A relative path leads from the workflow's folder."
+        raise Failure(
+            "git_failed", f"There is no folder {folder}.", fix=fix, retry="never", field=("repository",)
+        )
+    return folder
 
 
 def _main_git_folder(checkout: Path, ctx: whyflow.Context) -> list[str]:
