@@ -131,10 +131,14 @@ def test_what_is_typed_becomes_a_value(schema, typed, answer):
     assert whyflow.json_text(form.read(field, typed)) == whyflow.json_text(answer)
 
 
-@pytest.mark.parametrize("text", ["", "NaN", "1,5", "1e999999"])
-def test_a_number_that_is_none_is_named(text):
+def test_a_missing_answer_is_named():
     with pytest.raises(form.Unreadable, match="Your answer"):
-        form.read(form.form_of({"type": "number"}), {"a": [text]})
+        form.read(form.form_of({"type": "number"}), {"a": [""]})
+
+
+@pytest.mark.parametrize("text", ["NaN", "1,5", "1e999999"])
+def test_a_number_that_is_none_stays_text_for_the_schema_to_refuse(text):
+    assert form.read(form.form_of({"type": "number"}), {"a": [text]}) == text
 
 
 @pytest.mark.parametrize("world", ["sqlite", "postgres"], indirect=True)

@@ -1,11 +1,10 @@
 """A question's form: the controls that follow from its schema, and the answer that they give.
 
-The engine checks the answer against the schema. This only turns what was typed into values.
+Texts are read as `-i` reads them, and the engine checks the answer against the schema.
 """
 
 from __future__ import annotations
 
-import decimal
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
@@ -33,7 +32,7 @@ _HINTS = {
 
 
 class Unreadable(Exception):
-    """What was typed isn't of the kind that its field takes."""
+    """A field is missing, or has what its control doesn't offer."""
 
 
 @attrs.frozen
@@ -223,13 +222,9 @@ def _given(field: Field, typed: Typed) -> Json:
 
 
 def _value(field: Field, text: str) -> Json:
+    if field.kind != "choice":
+        return text if field.kind == "text" else whyflow.read_typed_value(field.schema, text)
     try:
-        if field.kind == "choice":
-            return {str(at): value for at, (value, _) in enumerate(field.options)}[text]
-        if field.kind == "number":
-            # People write .5 and 007, and JSON doesn't.
-            return whyflow.parse_json(str(decimal.Decimal(text)))
-        return text if field.kind == "text" else whyflow.parse_json(text)
-    except (KeyError, ValueError, decimal.InvalidOperation):
-        wanted = {"choice": "one of the choices", "number": "a number, such as 12.5"}.get(field.kind, "JSON")
-        raise Unreadable(f"{field.label} must be {wanted}.") from None
+        return {str(at): value for at, (value, _) in enumerate(field.options)}[text]
+    except KeyError:
+        raise Unreadable(f"{field.label} must be one of the choices.") from None
