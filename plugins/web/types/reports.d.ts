@@ -1103,6 +1103,8 @@ export interface StepReport {
   changes: DataChanges | null;
   attempts: Array<AttemptReport>;
   attempt_count?: number;
+  round_count?: number;
+  loop_depth: number;
   polls: Array<PollReport>;
   loop: LoopReport | null;
   items: Array<ItemReport>;
@@ -1310,6 +1312,7 @@ export interface VersionReport {
   path: string | null;
   commit: string | null;
   dirty: boolean;
+  target: string | null;
   edit_of: number | null;
   project: string | null;
   text: string | null;
@@ -1330,6 +1333,7 @@ export interface VersionEntry {
   path: string | null;
   commit: string | null;
   dirty: boolean;
+  target: string | null;
   edit_of: number | null;
   project: string | null;
 }

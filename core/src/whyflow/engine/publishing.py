@@ -178,6 +178,7 @@ class Publisher:
         self, head: Head, version: Version, published: dict[int, list[Json]]
     ) -> reports.VersionEntry:
         publications = published.get(version.number, [])
+        workflow = self._host.versions.workflow(head.name, version.number)
         return {
             "workflow": head.name,
             "version": version.number,
@@ -190,9 +191,10 @@ class Publisher:
             "path": version.path,
             "commit": version.commit,
             "dirty": version.dirty,
+            "target": workflow.within.target if workflow.within else None,
             "edit_of": version.edit_of,
             # Each version has its own project, since a workflow can move.
-            "project": self._host.versions.workflow(head.name, version.number).project,
+            "project": workflow.project,
         }
 
     def _publications(self, name: str) -> dict[int, list[Json]]:

@@ -129,6 +129,7 @@ class StepReports:
             "changes": changes,
             "attempts": [self._attempt(unit, attempt) for attempt in unit.attempts],
             "polls": [self._poll(number, round) for number, round in enumerate(unit.rounds, 1)],
+            "loop_depth": sum(each.for_each is not None for each in state.workflow.lineage(step.id)),
             "loop": _counts(loop) if loop else None,
             "items": [self._item(item) for item in loop.units] if loop and not self._brief else [],
             "steps": list(self._inner_steps(unit)),

@@ -178,7 +178,10 @@ class StepIdentity(TypedDict):
 
 
 class StepReport(StepIdentity, Timing):
-    """A step, or one of its items. The HTTP API's brief run has `attempt_count` in place of the bulk."""
+    """A step, or one of its items. The HTTP API's brief run has counts in place of the bulk.
+
+    loop_depth: how many indexes name one of its items: its own loop's, and those of the groups around it.
+    """
 
     item: Open[int | None]
     item_path: Open[list[int]]
@@ -204,6 +207,8 @@ class StepReport(StepIdentity, Timing):
     changes: Value[DataChanges | None]
     attempts: Open[list[AttemptReport]]
     attempt_count: NotRequired[Open[int]]
+    round_count: NotRequired[Open[int]]
+    loop_depth: Open[int]
     polls: Open[list[PollReport]]
     loop: Open[LoopReport | None]
     items: Open[list[ItemReport]]

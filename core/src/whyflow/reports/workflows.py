@@ -152,6 +152,7 @@ class VersionEntry(TypedDict):
     path: Value[str]
     commit: Open[str | None]
     dirty: Open[bool]
+    target: Open[str | None]
     edit_of: Open[int | None]
     project: Project
 

@@ -28,6 +28,7 @@ def run_outline(run: reports.RunReport) -> reports.RunReport:
 def _graph_step(step: reports.StepReport) -> reports.StepReport:
     light = {name: value for name, value in step.items() if name not in _BULK}
     light["attempt_count"] = len(step["attempts"])
+    light["round_count"] = max([len(step["polls"]), *(each["round"] or 0 for each in step["steps"])])
     light["reads"] = [each | {"value": _glimpse(each["value"])} for each in step["reads"]]
     return cast("reports.StepReport", light)
 

@@ -13,7 +13,7 @@ from whyflow import reports
 from whyflow.access import Open
 from whyflow_web.answers import answer
 from whyflow_web.routes.bodies import Body, Error, ExactRoute
-from whyflow_web.visit import ANSWERS, Visiting, shown
+from whyflow_web.visit import ANSWERS, Visit, Visiting, shown
 from whyflow_web.webhooks.events import read_body
 
 router = APIRouter(tags=["events"], route_class=ExactRoute)
@@ -24,6 +24,8 @@ class Event(Body):
     key: str = Field(min_length=1)
     data: Any = None
     project: str | None = Field(None, min_length=1, description="By default the token's, if it has just one.")
+    typed: Any = Field(None, description="In place of `data`: texts, which are read as `-i` reads them.")
+    run: str | None = Field(None, description="A run that waits for it, by whose schema `typed` is read.")
 
 
 class Receipt(TypedDict):
@@ -39,7 +41,19 @@ ANSWERS["call_back"] = Receipt
 @shown
 def emit(visit: Visiting, body: Event) -> reports.EmitReport:
     """Send an event to the `receive` steps of a project. Only a key's first one counts."""
-    return visit.engine.emit(body.key, body.data, project=visit.event_project(body.project))
+    project = visit.event_project(body.project)
+    data = body.data if body.typed is None else whyflow.read_typed_value(_schema(visit, body), body.typed)
+    return visit.engine.emit(body.key, data, project=project)
+
+
+def _schema(visit: Visit, body: Event) -> whyflow.Json:
+    if body.run is None:
+        return None
+    with visit.watch(body.run) as watch:
+        for wait in watch.report(brief=True)["waiting"]:
+            if wait["event"] == body.key:
+                return wait["schema"]
+    raise whyflow.Refused(f"Nothing was sent, since run {body.run} no longer waits for it.", code="stale")
 
 
 @callbacks.post(
