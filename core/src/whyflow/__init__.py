@@ -31,6 +31,7 @@ from whyflow.jsontext import json_text, parse_json
 from whyflow.loading.project_file import ProjectFile, find_project
 from whyflow.loading.typed_values import read_typed_value
 from whyflow.numbers import decimal_of
+from whyflow.printed import printed_gist
 from whyflow.registry import HookAnswer, call_each
 from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.host import Clock
@@ -134,6 +135,7 @@ __all__ = [
     "parse_duration",
     "parse_json",
     "parse_time",
+    "printed_gist",
     "read_typed_value",
     "reports",
     "require_decoded",

@@ -34,6 +34,7 @@ class Failure(Exception):
         is for what another attempt can't mend, and "free" tries again without using up an attempt.
     retry_after: seconds that the other side asked for before the next attempt.
     field: where in the node's config the fault lies.
+    gist: the message on one line, for lists, where its start would say too little.
     stopped: the work was ended on the engine's word. A write then fails, rather than waiting for a
         person, and its ledger entry stays in doubt.
     done: the write itself was made, and only its result can't be used. It is never tried again.
@@ -55,6 +56,7 @@ class Failure(Exception):
         stopped: bool = False,
         done: bool = False,
         too_fast: bool = False,
+        gist: str = "",
     ) -> None:
         super().__init__(message)
         self.code = code
@@ -69,6 +71,7 @@ class Failure(Exception):
         self.stopped = stopped
         self.done = done
         self.too_fast = too_fast
+        self.gist = gist
 
 
 @structs.frozen
@@ -94,6 +97,7 @@ class FailureRecord:
     done: bool = False
     trait: Trait | None = None
     unmasked: dict[str, list[str]] | None = attrs.field(default=None, eq=False, repr=False)
+    gist: str = ""
 
     def words(self) -> dict[str, str]:
         """Its words as steps read them, with masked values as they are."""
@@ -117,6 +121,7 @@ class FailureRecord:
             retry=failure.retry,
             retry_after=failure.retry_after,
             done=failure.done,
+            gist=failure.gist,
         )
 
 

@@ -120,15 +120,20 @@ def test_a_run_that_has_not_ended_has_not_parted(bench):
 
 
 @pytest.mark.parametrize(
-    ("printed", "first"),
+    ("script", "first"),
     [
-        ("stderr:\nloading\nline 214 has 9 columns", "line 214 has 9 columns."),
-        ("stdout:\nFAILED test_pay\n3 passed\nThe end of stderr:\nwarning: old", "FAILED test_pay."),
+        ("(echo loading; echo line 214 has 9 columns) >&2", "line 214 has 9 columns."),
+        ("echo FAILED test_pay; echo 3 passed; echo warning: old >&2", "FAILED test_pay."),
     ],
 )
-def test_a_failure_on_one_line_leads_with_its_error(printed, first):
-    failure = FailureRecord("script_failed", cause=f"The script exited with code 1. The end of {printed}")
-    assert gist(failure) == f"{first} The script exited with code 1."
+def test_a_failure_on_one_line_leads_with_its_error(bench, script, first):
+    run = bench.run(f"- {{id: a, bash: '{script}; exit 1'}}")
+    assert run.summary["failure"]["gist"] == f"{first} The script exited with code 1."
+
+
+def test_a_failure_without_a_gist_shows_its_cause():
+    cause = "The script exited with code 1. The end of stderr:\nno such file"
+    assert gist(FailureRecord("script_failed", cause)) == cause.replace("\n", " ") + "."
 
 
 def test_steps_that_one_version_lacks_keep_their_place(bench):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import overload
 
 from whyflow import reports
@@ -14,9 +13,6 @@ from whyflow.times import time_text
 from whyflow.values import Json, to_text
 
 _LINE = 300
-_HEADING = re.compile(r"The end of \w+:")
-_QUOTING = re.compile(rf"([^.\n]*\.) {_HEADING.pattern}\n")
-_ERROR = re.compile(r"error|fail|fatal|exception|denied|not found|no such", re.IGNORECASE)
 HANDED_OVER = {
     "stopped": "Its worker was stopped, and left the rest to the next one",
     "full": "It has to wait for a worker with room",
@@ -64,13 +60,8 @@ def stop(text: str) -> str:
 
 
 def gist(failure: FailureRecord) -> str:
-    """A failure's cause on one line. If it quotes what a program printed, the error in that leads."""
-    if quoting := _QUOTING.match(failure.cause):
-        lines = [each for each in failure.cause[quoting.end() :].splitlines() if each.strip()]
-        printed = [each for each in lines if not _HEADING.fullmatch(each)]
-        if error := next(filter(_ERROR.search, reversed(printed)), printed[-1] if printed else None):
-            return f"{stop(one_line(error))} {quoting[1]}"
-    return stop(one_line(failure.cause) or failure.title or failure.code)
+    """A failure on one line."""
+    return stop(one_line(failure.gist or failure.cause) or failure.title or failure.code)
 
 
 def status_verb(status: str, *, plural: bool = False) -> str:

@@ -42,16 +42,19 @@ def script_failed(code: int, stdout: str, stderr: str, config: Bash, ctx: whyflo
     message = f"The script {_how(code, killer)}" + (
         f". {quoted[1:]}" if quoted else ", with nothing on stderr."
     )
+    gist = whyflow.printed_gist(f"The script {_how(code, killer)}.", *ends.values())
     if killer:
         fix = _FIXES.get(128 + killer, _SIGNALLED)
     elif advice := line_end_advice(stderr, ctx.folder / os.path.expanduser(config.cwd)):
         fix = advice
     elif unset := find_unset(stderr, config, ctx.step):
-        message, fix = f"{unset.cause} {message}", unset.fix(config)
+        message, fix, gist = f"{unset.cause} {message}", unset.fix(config), unset.cause
     else:
         fix = _fix(code, ends["stdout"], ends["stderr"], ctx)
     # A script that was killed never said how far it got.
-    return _failure(message, fix, stderr if ends["stderr"] else stdout, sent=None if killer else True)
+    return _failure(
+        message, fix, stderr if ends["stderr"] else stdout, sent=None if killer else True, gist=gist
+    )
 
 
 def went_on(unset: Unset, stderr: str, config: Bash) -> whyflow.Failure:
@@ -62,9 +65,11 @@ def went_on(unset: Unset, stderr: str, config: Bash) -> whyflow.Failure:
     return failure
 
 
-def _failure(message: str, fix: str, printed: str, *, sent: bool | None) -> whyflow.Failure:
+def _failure(message: str, fix: str, printed: str, *, sent: bool | None, gist: str = "") -> whyflow.Failure:
     detail = _end(printed, lines=60, size=8000)
-    return whyflow.Failure("script_failed", message, sent=sent, fix=fix, detail=detail, field=("script",))
+    return whyflow.Failure(
+        "script_failed", message, sent=sent, fix=fix, detail=detail, gist=gist, field=("script",)
+    )
 
 
 def _killer(code: int) -> int | None:

@@ -15,18 +15,19 @@ _DEATHS: dict[int, str] = {
 _PACKAGES = {"yaml": "PyYAML", "PIL": "pillow", "sklearn": "scikit-learn", "bs4": "beautifulsoup4"}
 
 
-def not_started(message: str, field: tuple[str, ...] = ()) -> whyflow.Failure:
+def not_started(message: str, field: tuple[str, ...] = (), gist: str = "") -> whyflow.Failure:
     fix = "Check that the interpreter is Python 3.9 or later, and that it can be run with this env."
-    return whyflow.Failure("python_not_started", message, sent=False, fix=fix, field=field)
+    return whyflow.Failure("python_not_started", message, sent=False, fix=fix, field=field, gist=gist)
 
 
-def exit_text(code: int, stderr: str) -> str:
-    """`stderr` must have been masked, since it is cut here."""
+def exit_words(code: int, stderr: str) -> tuple[str, str]:
+    """A message and its gist. `stderr` must have been masked, since it is cut here."""
     how = (
         f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
     )
     end = last_lines(stderr, 6, 600)
-    return f"Python {how}" + (f". The end of stderr:\n{end}" if end else ", with nothing on stderr.")
+    message = f"Python {how}" + (f". The end of stderr:\n{end}" if end else ", with nothing on stderr.")
+    return message, whyflow.printed_gist(f"Python {how}.", end)
 
 
 def died(code: int, stderr: str, config: Python) -> whyflow.Failure:
@@ -34,9 +35,11 @@ def died(code: int, stderr: str, config: Python) -> whyflow.Failure:
         fix = _DEATHS.get(-code, "Find out what sent the signal.")
     else:
         fix = "Something ended the process before the function returned, such as os._exit. Return or raise."
+    message, gist = exit_words(code, stderr)
     return whyflow.Failure(
         "python_died",
-        exit_text(code, stderr),
+        message,
+        gist=gist,
         # As with a script, only an exit code of its own choice says that it failed.
         sent=True if 0 < code <= 128 else None,
         fix=fix,

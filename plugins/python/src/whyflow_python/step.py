@@ -100,5 +100,6 @@ def _is_ready(worker: whyflow.Process, config: Python, ctx: whyflow.Context) -> 
     ctx.raise_if_stopped()
     if answer != b"stale\n":
         field = ("interpreter",) if config.interpreter else ()
-        raise failures.not_started(failures.exit_text(code, worker.masked_stderr()), field)
+        message, gist = failures.exit_words(code, worker.masked_stderr())
+        raise failures.not_started(message, field, gist)
     return False

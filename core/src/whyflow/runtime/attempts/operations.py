@@ -89,6 +89,7 @@ def _raised_again(record: FailureRecord) -> Failure:
         fix=record.fix,
         detail=record.detail,
         done=record.done,
+        gist=record.gist,
     )
 
 

@@ -108,7 +108,8 @@ def _redact_failure(failure: FailureRecord, redactor: Redactor, rules: MaskRules
     shown = dict(zip(true, seen, strict=True))
     changed = {name: redactor.without_secrets(text) for name, text in true.items() if text != shown[name]}
     unmasked = {name: [shown[name], text] for name, text in changed.items() if text != shown[name]}
-    return attrs.evolve(failure, **shown, unmasked=unmasked or None)
+    gist = failure.gist and redactor.value(failure.gist, without_everything(rules))
+    return attrs.evolve(failure, **shown, gist=gist, unmasked=unmasked or None)
 
 
 def _seal_words(each: Split) -> Split:

@@ -66,7 +66,8 @@ def worded(event: Event, registry: Registry, words: Words = NO_WORDS) -> Event:
 def worded_failure(failure: FailureRecord, registry: Registry, words: Words) -> FailureRecord:
     if said := words.failure:
         cause, fix = said.cause or failure.cause, said.fix or failure.fix
-        failure = attrs.evolve(failure, title=said.title, cause=cause, fix=fix)
+        gist = failure.gist if cause == failure.cause else ""
+        failure = attrs.evolve(failure, title=said.title, cause=cause, fix=fix, gist=gist)
     return explain.explain_failure(attrs.evolve(failure, trait=registry.traits.get(failure.code)))
 
 
