@@ -155,9 +155,11 @@ def verifies(scenario, chance):
 
 def _open_with(scenario, manner, *moves):
     """The main workflow is one write like this and one plain one, and these moves are played out first."""
+    if scenario["seed"] >= FIRST_MIXED:
+        return  # It would take the other additions away.
     steps = [{"id": "pay_first", "kind": "pay"} | manner, {"id": "pay_second", "kind": "pay"}]
     scenario["workflows"] = {"main": {"steps": steps}}
-    if scenario["seed"] % 2 and scenario["seed"] < FIRST_MIXED:
+    if scenario["seed"] % 2:
         scenario["moves"].clear()  # What follows could hide how the opening came out.
     calmly = {"after": "calm", "pick": 0, "choice": 0}
     scenario["moves"][:0] = [

@@ -194,8 +194,8 @@ def _step_for(undo: Undo, id: str) -> Step:
         own["mask"] = owner.mask if written.mask is None else written.mask.merged(owner.mask)
     elif undo.entry is None or undo.entry.started.operation:
         own |= {"type": "workflow" if undo.entry is None else "tool", "config": None, "timeout": None}
-    plain = dict.fromkeys(("name", "needs", "condition", "else_of", "for_each", "repeat", "idempotency_key"))
-    return attrs.evolve(owner, id=id, final=True, gate=False, undo=None, **plain | own)
+    own |= dict.fromkeys(("name", "needs", "condition", "else_of", "for_each", "repeat", "idempotency_key"))
+    return attrs.evolve(owner, id=id, final=True, gate=False, undo=None, **own)
 
 
 def answer(state: RunState, event: ev.UndoAnswered) -> None:

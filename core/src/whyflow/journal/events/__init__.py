@@ -48,7 +48,7 @@ from whyflow.journal.events.ledger import (
     EffectSought,
     EffectStarted,
     KeyConflicted,
-    Watch,
+    Lookout,
 )
 from whyflow.journal.events.runs import (
     BodyEnded,
@@ -126,6 +126,7 @@ __all__ = [
     "KeyConflicted",
     "LinksCarried",
     "Logged",
+    "Lookout",
     "LoopStarted",
     "Noted",
     "Origin",
@@ -167,7 +168,6 @@ __all__ = [
     "UnitEvent",
     "Veiled",
     "Wait",
-    "Watch",
     "is_among",
     "true_of",
     "veil",

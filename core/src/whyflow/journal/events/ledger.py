@@ -11,7 +11,7 @@ from whyflow.values import Json
 
 
 @structs.frozen
-class Watch:
+class Lookout:
     """How a write will be looked for if it ends in doubt.
 
     sender: the lease holder that sends it. until: when that sender stops, if it keeps its deadline.
@@ -48,7 +48,7 @@ class EffectStarted(UnitEvent):
     run: str | None = None
     repeats: tuple[str, ...] = ()
     sends_key: bool | None = None
-    watch: Watch | None = None
+    watch: Lookout | None = None
     undoable: bool = False
 
     def data_fields(self) -> tuple[str, ...]:

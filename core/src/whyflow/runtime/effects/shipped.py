@@ -30,6 +30,6 @@ def declare(attempt: Attempt, write: ev.EffectStarted, tool: Tool | None = None)
         write.watch = _watch(attempt, verify or _USUAL)
 
 
-def _watch(attempt: Attempt, verify: Verify) -> ev.Watch:
+def _watch(attempt: Attempt, verify: Verify) -> ev.Lookout:
     holder, now = attempt.writer.holder, attempt.writer.now()
-    return ev.Watch(holder.id, now + attempt.timeout + holder.seconds, verify.look_for, verify.resend_after)
+    return ev.Lookout(holder.id, now + attempt.timeout + holder.seconds, verify.look_for, verify.resend_after)
