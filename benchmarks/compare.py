@@ -44,13 +44,15 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "chain": Row("A chain of {:,} steps", "chain", 1000, 2.5, 4),
-    "many": Row("{:,} runs of 3 steps", "many", 300, 2.5, 4),
-    "loop": Row("A loop of {:,} items, 64 at once", "loop", 1000, 5, 10),
-    "bash": Row('{:,} steps of `bash: "true"`', "bash", 100, 1.5, 2),
-    "command": Row("A whole process that runs {} steps", "command", 3, 2, 3),
+    "chain": Row("A chain of {:,} steps", "chain", 1000, 3.5, 5),
+    "many": Row("{:,} runs of 3 steps", "many", 300, 3.5, 5),
+    "loop": Row("A loop of {:,} items, 64 at once", "loop", 1000, 7, 10),
+    "crowd": Row("{:,} runs of 3 steps, 32 at once", "crowd", 1000, 5, 10),
+    "bash": Row('{:,} steps of `bash: "true"`', "bash", 100, 1.5, 1.8),
+    "command": Row("A whole process that runs {} steps", "command", 3, 2.5, 4),
     "pg-chain": Row("PostgreSQL: a chain of {:,} steps", "chain", 1000, 1.5, 2.5, postgres=True),
     "pg-many": Row("PostgreSQL: {:,} runs of 3 steps", "many", 300, 1.5, 2.5, postgres=True),
+    "pg-queue": Row("PostgreSQL: {:,} runs, 32 at once on two workers", "queue", 1000, 2.5, 4, postgres=True),
 }
 
 

@@ -3,7 +3,8 @@
     python -m benchmarks.floor WORKLOAD SIZE FOLDER [POSTGRESQL_URL]
 
 That is a committed insert for each step, or for each 64 items, and one more for each run; and for a script,
-its process. `command` is timed from outside.
+its process. Runs that are under way together share their commits, 32 to each.
+`command` is timed from outside.
 """
 
 import json
@@ -15,7 +16,12 @@ import time
 from pathlib import Path
 
 INSERT = f"INSERT INTO floor VALUES ('{'x' * 300}')"
-COMMITS = {"many": lambda runs: runs * 4, "loop": lambda items: math.ceil(items / 64) + 1}
+COMMITS = {
+    "many": lambda runs: runs * 4,
+    "loop": lambda items: math.ceil(items / 64) + 1,
+    "crowd": lambda runs: math.ceil(runs / 32) * 4,
+    "queue": lambda runs: math.ceil(runs / 32) * 5,  # One more, to claim them.
+}
 
 
 def connect(folder, database):

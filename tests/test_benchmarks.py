@@ -45,7 +45,7 @@ def test_a_step_in_a_chain_costs_one_fsync():
 
 def test_the_ratio_is_against_the_faster_peer():
     seconds = {"whyflow": 1, "DBOS": 9, "LangGraph": 2, "Floor": 0.5}
-    assert compare.cells(compare.ROWS["chain"], seconds)[-4:] == ["2.00", 2.5, 4, "MISSED"]
+    assert compare.cells(compare.ROWS["chain"], seconds)[-4:] == ["2.00", 3.5, 5, "MISSED"]
 
 
 def test_trials_take_turns_at_going_first():

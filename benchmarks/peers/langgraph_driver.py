@@ -16,6 +16,7 @@ import uuid
 from pathlib import Path
 from typing import Annotated, TypedDict
 
+import together
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
@@ -52,6 +53,7 @@ def loop(size):
 GRAPHS = {
     "chain": lambda size: cycle(size, noop),
     "many": lambda _: line(3),
+    "crowd": lambda _: line(3),
     "loop": loop,
     "bash": lambda size: cycle(size, script),
     "command": line,
@@ -67,6 +69,8 @@ def run(app):
 def prepare(saver, workload, size):
     """What does the timed work, and returns how many steps, items or runs finished."""
     app = GRAPHS[workload](size).compile(saver)
+    if workload == "crowd":
+        return lambda: together.at_once(lambda: run(app), size).count(3)
     return lambda: sum(run(app) == 3 for _ in range(size)) if workload == "many" else run(app)
 
 
