@@ -65,6 +65,12 @@ def _imports(replaced):
     for found in pkgutil.walk_packages(whyflow.__path__, "whyflow."):
         if not found.name.startswith("whyflow.testing"):
             importlib.import_module(found.name)
+    for hook in (
+        whyflow_approval.whyflow_node_types,
+        whyflow_agent.whyflow_node_types,
+        whyflow_agent.whyflow_connectors,
+    ):
+        hook()[0].load()
     with contextlib.suppress(ImportError):
         importlib.import_module("whyflow_postgres.store")
     modules = [module for name, module in sys.modules.items() if name.startswith("whyflow")]
@@ -122,7 +128,8 @@ def shipped_plugins(model):
 
         @whyflow.hookimpl
         def whyflow_connectors(self):
-            [real] = [each for each in whyflow_agent.whyflow_connectors() if each.type == "openai"]
+            [deferred] = whyflow_agent.whyflow_connectors()
+            [real] = [each for each in deferred.load() if each.type == "openai"]
             return [attrs.evolve(real, config=ModelConfig, open=partial(Scripted, "openai", Rests()))]
 
     return [whyflow_approval, Agents()]

@@ -11,11 +11,11 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import whyflow
-from whyflow import Json, Problem, Run, Workflow, reports
 from whyflow_cli import shipped
 from whyflow_cli.where import named_server, prints_json
 
 if TYPE_CHECKING:
+    from whyflow import Json, Problem, Run, Workflow, reports
     from whyflow.access import Caller
 
 Resolution: TypeAlias = Literal["done", "resend", "fail", "keep"]

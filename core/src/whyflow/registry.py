@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import inspect
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from importlib.metadata import Distribution, entry_points
-from typing import Any, TypeVar, get_args
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import attrs
 import pluggy
@@ -15,16 +13,20 @@ import pluggy
 from whyflow import structs
 from whyflow.contracts import hooks
 from whyflow.contracts.connectors import Connector
+from whyflow.contracts.deferred import Deferred
 from whyflow.contracts.engine import ServiceEngine
 from whyflow.contracts.nodes import Explanation, NodeType, Reconciled
 from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreType
 from whyflow.contracts.words import FailureCode, Hint
 from whyflow.failures import Failure, Refused
-from whyflow.processes.ending import end_leftovers
+from whyflow.installed import entry_points
 from whyflow.settings import Settings
 from whyflow.words import listing
-from whyflow.workflow.definition import Effect
+from whyflow.workflow.definition import Effect, Workflow
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 T = TypeVar("T")
 log = logging.getLogger("whyflow")
@@ -40,6 +42,16 @@ _CONTRIBUTIONS: dict[str, type] = {
     "whyflow_failure_codes": FailureCode,
     "whyflow_hints": Hint,
 }
+_NAMES: dict[type, Callable[[Any], Iterable[str]]] = {
+    NodeType: lambda each: [each.name],
+    Connector: lambda each: [each.type],
+    Trigger: lambda each: [each.kind],
+    SecretProvider: lambda each: [each.name],
+    StoreType: lambda each: each.schemes,
+    Service: lambda each: [each.name],
+    type: attrs.fields_dict,
+}
+_DEFERRABLE = (NodeType, Connector, Trigger)
 _ANSWERS: dict[str, type] = {
     "whyflow_call_command": str,
     "whyflow_explain_condition": list,
@@ -56,10 +68,55 @@ class Plugin:
     """A plugin that was found. One with an `error` contributes nothing."""
 
     name: str
-    distribution: Distribution | None = None
+    distribution: Callable[[], Distribution | None] = lambda: None
+    module: object = None
     error: str | None = None
     hooks: list[str] = attrs.Factory(list)
     contributions: list[Any] = attrs.Factory(list)
+
+
+@structs.frozen
+class _Promise:
+    """What a hook has deferred, among its plugin's contributions."""
+
+    deferred: Deferred[Any]
+    kind: type
+    hook: str
+
+    def load(self) -> list[Any]:
+        loaded = _checked(self.deferred.load(), self.kind, self.hook, may_defer=False)
+        given = [name for each in loaded for name in _names(each, self.kind)]
+        if sorted(given) != sorted(self.deferred.names):
+            promised = listing(self.deferred.names)
+            raise ValueError(f"{self.hook} deferred {promised}, and then gave {listing(given) or 'nothing'}")
+        return loaded
+
+
+class Contributions(Mapping[str, T]):
+    """Those of one kind, by name. Asking for one loads it, if it was deferred; listing the names doesn't."""
+
+    def __init__(self, load: Callable[[Plugin], None]) -> None:
+        self.entries: dict[str, Any] = {}
+        self._load = load
+
+    def __getitem__(self, name: str) -> T:
+        while type(found := self.entries[name]) is Plugin:
+            self._load(found)
+        loaded: T = found
+        return loaded
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def items(self) -> ItemsView[str, T]:
+        """Without those whose plugins turn out to be broken."""
+        return {name: self[name] for name in self.entries if name in self}.items()
+
+    def values(self) -> ValuesView[T]:
+        return dict(self.items()).values()
 
 
 @structs.frozen
@@ -105,38 +162,73 @@ class Registry:
             self._add(Plugin(name), lambda plugin=plugin: plugin)  # type: ignore[misc]
         # Again, so that its defaults come after even those implementations that ask to be tried last.
         self.manager.register(self.manager.unregister(builtin), "builtin#0")
-        nodes = self._by_name(NodeType, "node type", lambda each: [each.name])
-        self.node_types = {name: _with_processes_ended(each) for name, each in nodes.items()}
-        self.connectors = self._by_name(Connector, "connection type", lambda each: [each.type])
-        self.triggers = self._by_name(Trigger, "trigger", lambda each: [each.kind])
-        self.stores = self._by_name(StoreType, "database scheme", lambda each: each.schemes)
-        self.services = self._by_name(Service, "service", lambda each: [each.name])
-        self.secret_providers = self._by_name(SecretProvider, "secret provider", lambda each: [each.name])
-        self.settings = self._by_name(type, "setting", attrs.fields_dict)
+        self.node_types = Contributions[NodeType](self._load)
+        self.connectors = Contributions[Connector](self._load)
+        self.triggers = Contributions[Trigger](self._load)
+        self._index()
+
+    def _index(self) -> None:
+        self.node_types.entries = {
+            name: each if isinstance(each, Plugin) else _with_processes_ended(each)
+            for name, each in self._by_name(NodeType, "node type").items()
+        }
+        self.connectors.entries = self._by_name(Connector, "connection type")
+        self.triggers.entries = self._by_name(Trigger, "trigger")
+        self.stores: dict[str, StoreType] = self._by_name(StoreType, "database scheme")
+        self.services: dict[str, Service] = self._by_name(Service, "service")
+        self.secret_providers: dict[str, SecretProvider] = self._by_name(SecretProvider, "secret provider")
+        self.settings: dict[str, type] = self._by_name(type, "setting")
         added = [each for plugin in self.plugins for each in plugin.contributions]
         self.traits = {each.code: each.trait for each in added if isinstance(each, FailureCode)}
         self.hints = {(each.kind, each.name): each for each in added if isinstance(each, Hint)}
+        self._implemented = frozenset(hook for plugin in self.plugins[1:] for hook in plugin.hooks)
+
+    def load_all(self) -> None:
+        """Load whatever plugins have deferred."""
+        for plugin in self.plugins:
+            if _deferred(plugin):
+                self._load(plugin)
+
+    def load_for(self, workflow: Workflow) -> None:
+        """Load the node types of its steps, which a driver looks up under the run's lock."""
+        for name in {each.type for step in workflow.steps for each in (step, step.undo) if each}:
+            self.node_types.get(name)
+
+    def _load(self, plugin: Plugin) -> None:
+        """All that it has deferred, so that it is sound or left out as a whole. Threads may race here."""
+        try:
+            plugin.contributions = [
+                each
+                for some in plugin.contributions
+                for each in (some.load() if isinstance(some, _Promise) else [some])
+            ]
+        except (Exception, SystemExit) as error:
+            self._leave_out(plugin, error)
+        self._index()
 
     def _add_installed(self) -> None:
         # The bundle and its members declare the same entry points, so each target is taken once.
-        points = {point.value: point for point in entry_points(group="whyflow")}
+        points = {point.value: point for point in entry_points()}
         # Sorted, so that the order of hooks doesn't depend on the file system.
         for point in sorted(points.values(), key=lambda point: (point.name, point.value)):
-            self._add(Plugin(point.name, point.dist), point.load)
+            self._add(Plugin(point.name, point.distribution), point.load)
 
     def _add(self, plugin: Plugin, load: Callable[[], object]) -> None:
-        module = None
         try:
-            module = load()
-            if self.manager.is_registered(module):
+            plugin.module = load()
+            if self.manager.is_registered(plugin.module):
                 return
-            self._register(plugin, module)
+            self._register(plugin, plugin.module)
         except (Exception, SystemExit) as error:
-            if module is not None and self.manager.is_registered(module):
-                self.manager.unregister(module)
-            plugin.error, plugin.hooks, plugin.contributions = f"{type(error).__name__}: {error}", [], []
-            log.warning("The plugin %s is broken and was left out. %s", plugin.name, plugin.error)
+            self._leave_out(plugin, error)
         self.plugins.append(plugin)
+
+    def _leave_out(self, plugin: Plugin, error: BaseException) -> None:
+        module, plugin.module = plugin.module, None
+        if module is not None and self.manager.is_registered(module):
+            self.manager.unregister(module)
+        plugin.error, plugin.hooks, plugin.contributions = f"{type(error).__name__}: {error}", [], []
+        log.warning("The plugin %s is broken and was left out. %s", plugin.name, plugin.error)
 
     def _register(self, plugin: Plugin, module: object) -> None:
         wanted = getattr(module, "whyflow_api", hooks.API_VERSION)
@@ -153,19 +245,20 @@ class Registry:
         if unmarked := [name for name in _HOOKS if name not in plugin.hooks and hasattr(module, name)]:
             raise TypeError(f"put @whyflow.hookimpl above {listing(unmarked)}")
 
-    def _by_name(self, kind: type[T], noun: str, names: Callable[[T], Iterable[str]]) -> dict[str, T]:
-        found: dict[str, T] = {}
+    def _by_name(self, kind: type, noun: str) -> dict[str, Any]:
+        """A name that is deferred has its plugin."""
+        found: dict[str, Any] = {}
         owners: dict[str, str] = {}
         for plugin in self.plugins:
-            for each in (each for each in plugin.contributions if isinstance(each, kind)):
-                for name in names(each):
+            for each in plugin.contributions:
+                for name in _names(each, kind):
                     if name in found:
                         raise Refused(
                             f"The plugins {owners[name]} and {plugin.name} both define the {noun} {name}.",
                             "Uninstall one of them.",
                             code="plugin_conflict",
                         )
-                    found[name], owners[name] = each, plugin.name
+                    found[name], owners[name] = plugin if isinstance(each, _Promise) else each, plugin.name
         return found
 
     def implements(self, hook: str) -> bool:
@@ -192,15 +285,24 @@ class Registry:
         for _ in self.each(hook, **arguments):
             pass
 
-    @cached_property
-    def _implemented(self) -> frozenset[str]:
-        return frozenset(hook for plugin in self.plugins[1:] for hook in plugin.hooks)
+
+def _deferred(plugin: Plugin) -> bool:
+    return any(isinstance(each, _Promise) for each in plugin.contributions)
+
+
+def _names(contribution: Any, kind: type) -> Iterable[str]:
+    """Those that it takes among the contributions of that kind."""
+    if isinstance(contribution, _Promise):
+        return contribution.deferred.names if contribution.kind is kind else ()
+    return _NAMES[kind](contribution) if isinstance(contribution, kind) else ()
 
 
 def _with_processes_ended(node: NodeType) -> NodeType:
     """If it starts processes, ending those is the first part of its `clean_up`."""
 
     def clean_up(attempt_id: str) -> None:
+        from whyflow.processes.ending import end_leftovers
+
         end_leftovers(attempt_id)
         if node.clean_up is not None:
             node.clean_up(attempt_id)
@@ -208,16 +310,20 @@ def _with_processes_ended(node: NodeType) -> NodeType:
     return attrs.evolve(node, clean_up=clean_up) if node.starts_processes else node
 
 
-def _checked(result: object, kind: type, hook: str) -> list[Any]:
-    if not isinstance(result, list | tuple) or not all(isinstance(each, kind) for each in result):
+def _checked(result: object, kind: type, hook: str, *, may_defer: bool = True) -> list[Any]:
+    kinds = (kind, Deferred) if may_defer and kind in _DEFERRABLE else kind
+    if not isinstance(result, list | tuple) or not all(isinstance(each, kinds) for each in result):
         wanted = "config classes" if kind is type else f"whyflow.{kind.__name__}"
         raise TypeError(f"{hook} must return a list of {wanted}")
     for each in result:
         if isinstance(each, NodeType):
             _check_node_type(each)
+        elif isinstance(each, Deferred):
+            if not isinstance(each.names, list | tuple) or not all(type(name) is str for name in each.names):
+                raise TypeError(f"what {hook} defers needs a list of names")
         elif kind is type and (taken := attrs.asdict(each()).keys() & dir(Settings)):
             raise ValueError(f"the setting {min(taken)} is whyflow's own")
-    return list(result)
+    return [_Promise(each, kind, hook) if isinstance(each, Deferred) else each for each in result]
 
 
 def _check_node_type(node: NodeType) -> None:

@@ -240,3 +240,7 @@ def _kind(given: Json, wanted: list[str]) -> str:
 
 def _must_be(path: Keys, expected: str, given: Json, rest: str = "") -> SchemaFault:
     return SchemaFault(path, f"{path_text(path) or 'The value'} must be {expected}{rest}.", expected, given)
+
+
+# Its public name.
+schema_faults = faults

@@ -19,7 +19,7 @@ def flows(tmp_path, monkeypatch):
     """The default retry keeps its number of attempts, but pauses for a millisecond rather than seconds."""
     quick = attrs.evolve(connection.RETRY, delay=0.001)
     monkeypatch.setattr(connection, "RETRY", quick)
-    monkeypatch.setattr("whyflow_http_toolkit.NODE_TYPE", attrs.evolve(node.NODE_TYPE, retry=quick))
+    monkeypatch.setattr(node, "NODE_TYPE", attrs.evolve(node.NODE_TYPE, retry=quick))
     made = Flows(tmp_path)
     with made.engine:
         yield made

@@ -8,6 +8,7 @@ import pluggy
 from whyflow.contracts.artifacts import ArtifactStore
 from whyflow.contracts.connectors import Call, Connector
 from whyflow.contracts.context import Context
+from whyflow.contracts.deferred import Deferred
 from whyflow.contracts.engine import EngineReader
 from whyflow.contracts.nodes import Explanation, LedgerEntry, NodeType, Outcome, Reconciled
 from whyflow.contracts.services import SecretProvider, Service, Trigger
@@ -24,17 +25,17 @@ hookimpl = pluggy.HookimplMarker("whyflow")
 
 
 @hookspec
-def whyflow_node_types() -> list[NodeType]:
+def whyflow_node_types() -> list[NodeType | Deferred[NodeType]]:
     """Add kinds of step."""
 
 
 @hookspec
-def whyflow_connectors() -> list[Connector]:
+def whyflow_connectors() -> list[Connector | Deferred[Connector]]:
     """Add types of connection."""
 
 
 @hookspec
-def whyflow_triggers() -> list[Trigger]:
+def whyflow_triggers() -> list[Trigger | Deferred[Trigger]]:
     """Add kinds of trigger."""
 
 

@@ -27,11 +27,13 @@ class Catalog:
         self._host = host
 
     def plugins(self) -> list[reports.PluginReport]:
+        self._host.registry.load_all()
         return [_plugin(each) for each in self._host.registry.plugins]
 
     def node_types(self, name: str | None = None) -> list[reports.NodeTypeReport]:
         """Every node type with its fields, or just one."""
         registry = self._host.registry
+        registry.load_all()
         if name is not None and name not in registry.node_types:
             raise NotFound(f"There is no node type {name}.", suggestion(name, registry.node_types))
         found = ((plugin, each) for plugin in registry.plugins for each in plugin.contributions)
@@ -94,10 +96,11 @@ def _plugin(plugin: Plugin) -> reports.PluginReport:
     def names(kind: type, attribute: str) -> list[str]:
         return [getattr(each, attribute) for each in plugin.contributions if isinstance(each, kind)]
 
+    distribution = plugin.distribution()
     return {
         "name": plugin.name,
-        "distribution": plugin.distribution.name if plugin.distribution else None,
-        "version": plugin.distribution.version if plugin.distribution else None,
+        "distribution": distribution.name if distribution else None,
+        "version": distribution.version if distribution else None,
         "error": plugin.error,
         "hooks": plugin.hooks,
         "node_types": names(NodeType, "name"),

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from threading import Event, Thread
 
-from whyflow import reports
+from whyflow import lazy, reports
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.services import Service
 from whyflow.contracts.store import Change, Conflict, RunQuery, StoreError
@@ -52,6 +52,7 @@ class Daemon:
 
         If one fails, the others are stopped and its error is raised, so that a supervisor restarts them all.
         """
+        self._import_all()
         services = self._host.registry.services
         for name in set(only) - services.keys():
             raise Refused(f"There is no service {name}.", suggestion(name, services))
@@ -102,7 +103,13 @@ class Daemon:
 
     def work(self, stop: Event) -> None:
         """The body of the `worker` service. Only under `serve` do commands know that it is alive."""
+        self._import_all()
         work(self._host, stop)
+
+    def _import_all(self) -> None:
+        """So that no run waits for an import, and a broken plugin is known before runs are claimed for it."""
+        lazy.import_all()
+        self._host.registry.load_all()
 
     def status(self) -> reports.StatusReport:
         """The home, the database, the services that are alive, and how many runs are unfinished."""

@@ -6,112 +6,48 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
-import platformdirs
 import pluggy
 
 from whyflow.contracts.store import Store
-from whyflow.engine.accounts import AccountAdmin
-from whyflow.engine.alerts.listeners import Listeners
-from whyflow.engine.alerts.raising import Alerts
-from whyflow.engine.alerts.troubles import Troubles
-from whyflow.engine.artifacts import Artifacts
-from whyflow.engine.audit import Audit
-from whyflow.engine.backfill.service import Backfills
-from whyflow.engine.backtest.service import Backtests
-from whyflow.engine.catalog import Catalog
-from whyflow.engine.daemon import Daemon
-from whyflow.engine.decisions.recipients import Recipients
-from whyflow.engine.decisions.service import Decisions
-from whyflow.engine.edits.service import Edits
-from whyflow.engine.emitting import Emitter
-from whyflow.engine.following import Following
-from whyflow.engine.housekeeping import Housekeeping
-from whyflow.engine.lookup import Lookup
-from whyflow.engine.once import Once
-from whyflow.engine.projects.service import Projects
-from whyflow.engine.pruning import Pruner
-from whyflow.engine.publishing import Publisher
-from whyflow.engine.reading import Reports
-from whyflow.engine.retry.cause_retries import CauseRetries
-from whyflow.engine.retry.causes import Causes
-from whyflow.engine.retry.service import Retries
-from whyflow.engine.starting import Starter
-from whyflow.engine.stopping import Stops
-from whyflow.engine.test_cases import TestCases
-from whyflow.engine.triggers.bindings import Bindings
-from whyflow.engine.triggers.firing import Firings
-from whyflow.engine.triggers.listing import TriggerReports
-from whyflow.engine.triggers.news import NewsDesk
-from whyflow.engine.triggers.run_events import RunEvents
-from whyflow.engine.undo.service import Undos
-from whyflow.engine.workflows import Workflows
+from whyflow.engine import services
 from whyflow.runtime.host import Clock, Host
-from whyflow.runtime.outbox.courier import Courier
 from whyflow.settings import Settings
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def _services(host: Host) -> dict[str, Any]:
-    services = [
-        lookup := Lookup(host),
-        courier := Courier(host),
-        following := Following(host, lookup, courier),
-        workflows := Workflows(host),
-        starter := Starter(host, lookup, following, workflows),
-        reading := Reports(host, lookup),
-        Artifacts(host, lookup),
-        Catalog(host),
-        Edits(host, lookup, workflows),
-        Audit(host),
-        Emitter(host),
-        Once(host),
-        stops := Stops(host, lookup, following),
-        AccountAdmin(host, following, stops),
-        decisions := Decisions(host, lookup, following),
-        Recipients(host, lookup, reading, decisions),
-        retries := Retries(host, lookup, following, workflows, starter, decisions),
-        Undos(host, lookup, following),
-        causes := Causes(host, lookup),
-        CauseRetries(host, lookup, following, causes, retries),
-        cases := TestCases(host, lookup, workflows, starter),
-        backtests := Backtests(host, workflows),
-        Publisher(host, lookup, workflows, cases, backtests),
-        Projects(host, cases, backtests),
-        pruner := Pruner(host, lookup),
-        bindings := Bindings(host),
-        firings := Firings(host, lookup, workflows, bindings),
-        Backfills(host, lookup, following, workflows, bindings),
-        desk := NewsDesk(host, lookup),
-        listeners := Listeners(host),
-        alerts := Alerts(host, lookup, causes, desk, listeners),
-        troubles := Troubles(host, lookup, desk, listeners, courier),
-        RunEvents(host, lookup, firings, desk),
-        TriggerReports(host, bindings, firings, troubles),
-        housekeeping := Housekeeping(host, following, stops, pruner, bindings),
-        Daemon(host, housekeeping, courier, alerts, troubles),
-    ]
-    return {type(each).__name__: each for each in services}
+class _Method:
+    """Stands for a method of the engine until it is first read, which imports its service."""
+
+    def __init__(self, find: Callable[[], Callable[..., Any]]) -> None:
+        self._find = find
+
+    def __get__(self, engine: Engine | None, owner: type) -> Any:
+        method = self._find()
+        service, name = method.__qualname__.split(".")
+
+        @functools.wraps(method)
+        def call(self: Engine, /, *arguments: Any, **options: Any) -> Any:
+            return getattr(self._services[service], name)(*arguments, **options)
+
+        setattr(Engine, name, call)
+        return call.__get__(engine, owner)
 
 
-def _by(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Engine, P], R]:
+def _by(find: Callable[[], Callable[Concatenate[Any, P], R]]) -> Callable[Concatenate[Engine, P], R]:
     """A method of the engine that has the signature and the docstring of the service's, and calls it."""
-    service, name = method.__qualname__.split(".")
-
-    @functools.wraps(method)
-    def call(self: Engine, /, *arguments: P.args, **options: P.kwargs) -> R:
-        result: R = getattr(self._services[service], name)(*arguments, **options)
-        return result
-
-    return call
+    return cast("Any", _Method(find))  # type: ignore[no-any-return]
 
 
 def default_home() -> Path:
     """`WHYFLOW_HOME`, or else the user's data folder."""
-    folder = os.environ.get("WHYFLOW_HOME") or platformdirs.user_data_dir("whyflow")
+    if not (folder := os.environ.get("WHYFLOW_HOME")):
+        import platformdirs
+
+        folder = platformdirs.user_data_dir("whyflow")
     return Path(folder).expanduser().absolute()
 
 
@@ -144,7 +80,7 @@ class Engine:
             self.home, database, plugins, installed_plugins, clock or Clock(), dict(settings or {})
         )
         self._host.registry.engine = self
-        self._services = _services(self._host)
+        self._services = services.Services(self._host)
 
     def __enter__(self) -> Self:
         return self
@@ -175,136 +111,136 @@ class Engine:
         """For a host, such as the command line, that declares hooks of its own."""
         return self._host.registry.manager
 
-    load = _by(Workflows.load)
-    load_edit = _by(Workflows.load_edit)
-    check = _by(Workflows.check)
-    workflow = _by(Workflows.workflow)
-    read_inputs = _by(Workflows.read_inputs)
+    load = _by(lambda: services.Workflows.load)
+    load_edit = _by(lambda: services.Workflows.load_edit)
+    check = _by(lambda: services.Workflows.check)
+    workflow = _by(lambda: services.Workflows.workflow)
+    read_inputs = _by(lambda: services.Workflows.read_inputs)
 
-    run = _by(Starter.run)
-    uploads = _by(Starter.uploads)
+    run = _by(lambda: services.Starter.run)
+    uploads = _by(lambda: services.Starter.uploads)
 
-    follow = _by(Following.follow)
-    glance = _by(Following.glance)
+    follow = _by(lambda: services.Following.follow)
+    glance = _by(lambda: services.Following.glance)
 
-    resume = _by(Stops.resume)
-    cancel = _by(Stops.cancel)
-    kill = _by(Stops.kill)
+    resume = _by(lambda: services.Stops.resume)
+    cancel = _by(lambda: services.Stops.cancel)
+    kill = _by(lambda: services.Stops.kill)
 
-    approve = _by(Decisions.approve)
-    reject = _by(Decisions.reject)
-    answer = _by(Decisions.answer)
-    resolve = _by(Decisions.resolve)
-    check_resolve = _by(Decisions.check_resolve)
-    forget = _by(Decisions.forget)
+    approve = _by(lambda: services.Decisions.approve)
+    reject = _by(lambda: services.Decisions.reject)
+    answer = _by(lambda: services.Decisions.answer)
+    resolve = _by(lambda: services.Decisions.resolve)
+    check_resolve = _by(lambda: services.Decisions.check_resolve)
+    forget = _by(lambda: services.Decisions.forget)
 
-    emit = _by(Emitter.emit)
-    call_back = _by(Emitter.call_back)
+    emit = _by(lambda: services.Emitter.emit)
+    call_back = _by(lambda: services.Emitter.call_back)
 
-    pending_for = _by(Recipients.pending_for)
-    request_outcome = _by(Recipients.request_outcome)
-    link = _by(Recipients.link)
-    decide_by_link = _by(Recipients.decide_by_link)
+    pending_for = _by(lambda: services.Recipients.pending_for)
+    request_outcome = _by(lambda: services.Recipients.request_outcome)
+    link = _by(lambda: services.Recipients.link)
+    decide_by_link = _by(lambda: services.Recipients.decide_by_link)
 
-    retry_plan = _by(Retries.retry_plan)
-    retry = _by(Retries.retry)
-    rerun_plan = _by(Retries.rerun_plan)
-    rerun = _by(Retries.rerun)
-    workflow_of = _by(Retries.workflow_of)
+    retry_plan = _by(lambda: services.Retries.retry_plan)
+    retry = _by(lambda: services.Retries.retry)
+    rerun_plan = _by(lambda: services.Retries.rerun_plan)
+    rerun = _by(lambda: services.Retries.rerun)
+    workflow_of = _by(lambda: services.Retries.workflow_of)
 
-    runs_by_cause = _by(Causes.runs_by_cause)
-    undo_plan = _by(Undos.undo_plan)
-    undo = _by(Undos.undo)
-    retry_cause_plan = _by(CauseRetries.retry_cause_plan)
-    retry_cause = _by(CauseRetries.retry_cause)
+    runs_by_cause = _by(lambda: services.Causes.runs_by_cause)
+    undo_plan = _by(lambda: services.Undos.undo_plan)
+    undo = _by(lambda: services.Undos.undo)
+    retry_cause_plan = _by(lambda: services.CauseRetries.retry_cause_plan)
+    retry_cause = _by(lambda: services.CauseRetries.retry_cause)
 
-    get = _by(Lookup.get)
+    get = _by(lambda: services.Lookup.get)
 
-    runs = _by(Reports.runs)
-    count_runs = _by(Reports.count_runs)
-    pending = _by(Reports.pending)
-    report = _by(Reports.report)
-    step_report = _by(Reports.step_report)
-    why = _by(Reports.why)
-    source = _by(Reports.source)
-    timeline = _by(Reports.timeline)
-    logs = _by(Reports.logs)
-    effects = _by(Reports.effects)
-    effect_with_key = _by(Reports.effect_with_key)
-    conversation = _by(Reports.conversation)
-    calls = _by(Reports.calls)
-    call = _by(Reports.call)
-    compare = _by(Reports.compare)
-    evaluate = _by(Reports.evaluate)
-    watch = _by(Reports.watch)
+    runs = _by(lambda: services.Reports.runs)
+    count_runs = _by(lambda: services.Reports.count_runs)
+    pending = _by(lambda: services.Reports.pending)
+    report = _by(lambda: services.Reports.report)
+    step_report = _by(lambda: services.Reports.step_report)
+    why = _by(lambda: services.Reports.why)
+    source = _by(lambda: services.Reports.source)
+    timeline = _by(lambda: services.Reports.timeline)
+    logs = _by(lambda: services.Reports.logs)
+    effects = _by(lambda: services.Reports.effects)
+    effect_with_key = _by(lambda: services.Reports.effect_with_key)
+    conversation = _by(lambda: services.Reports.conversation)
+    calls = _by(lambda: services.Reports.calls)
+    call = _by(lambda: services.Reports.call)
+    compare = _by(lambda: services.Reports.compare)
+    evaluate = _by(lambda: services.Reports.evaluate)
+    watch = _by(lambda: services.Reports.watch)
 
-    artifacts = _by(Artifacts.artifacts)
-    open_artifact = _by(Artifacts.open_artifact)
+    artifacts = _by(lambda: services.Artifacts.artifacts)
+    open_artifact = _by(lambda: services.Artifacts.open_artifact)
 
-    test = _by(TestCases.test)
-    case_from_run = _by(TestCases.case_from_run)
+    test = _by(lambda: services.TestCases.test)
+    case_from_run = _by(lambda: services.TestCases.case_from_run)
 
-    backtest = _by(Backtests.backtest)
+    backtest = _by(lambda: services.Backtests.backtest)
 
-    check_edit = _by(Edits.check_edit)
-    save_edit = _by(Edits.save_edit)
-    evaluate_at = _by(Edits.evaluate_at)
+    check_edit = _by(lambda: services.Edits.check_edit)
+    save_edit = _by(lambda: services.Edits.save_edit)
+    evaluate_at = _by(lambda: services.Edits.evaluate_at)
 
-    publish = _by(Publisher.publish)
-    workflows = _by(Publisher.workflows)
-    versions = _by(Publisher.versions)
-    version = _by(Publisher.version)
-    diff = _by(Publisher.diff)
-    delete_workflow = _by(Publisher.delete_workflow)
+    publish = _by(lambda: services.Publisher.publish)
+    workflows = _by(lambda: services.Publisher.workflows)
+    versions = _by(lambda: services.Publisher.versions)
+    version = _by(lambda: services.Publisher.version)
+    diff = _by(lambda: services.Publisher.diff)
+    delete_workflow = _by(lambda: services.Publisher.delete_workflow)
 
-    publish_project = _by(Projects.publish_project)
-    missing_files = _by(Projects.missing_files)
+    publish_project = _by(lambda: services.Projects.publish_project)
+    missing_files = _by(lambda: services.Projects.missing_files)
 
-    delete_run = _by(Pruner.delete_run)
-    prune = _by(Pruner.prune)
+    delete_run = _by(lambda: services.Pruner.delete_run)
+    prune = _by(lambda: services.Pruner.prune)
 
-    bindings = _by(Bindings.bindings)
-    enable = _by(Bindings.enable)
-    disable = _by(Bindings.disable)
+    bindings = _by(lambda: services.Bindings.bindings)
+    enable = _by(lambda: services.Bindings.enable)
+    disable = _by(lambda: services.Bindings.disable)
 
-    fire = _by(Firings.fire)
-    record_firing = _by(Firings.record_firing)
-    cursor = _by(Firings.cursor)
-    move_cursor = _by(Firings.move_cursor)
-    run_at_work = _by(Firings.run_at_work)
+    fire = _by(lambda: services.Firings.fire)
+    record_firing = _by(lambda: services.Firings.record_firing)
+    cursor = _by(lambda: services.Firings.cursor)
+    move_cursor = _by(lambda: services.Firings.move_cursor)
+    run_at_work = _by(lambda: services.Firings.run_at_work)
 
-    backfill_plan = _by(Backfills.backfill_plan)
-    backfill = _by(Backfills.backfill)
+    backfill_plan = _by(lambda: services.Backfills.backfill_plan)
+    backfill = _by(lambda: services.Backfills.backfill)
 
-    fire_for_runs = _by(RunEvents.fire_for_runs)
+    fire_for_runs = _by(lambda: services.RunEvents.fire_for_runs)
 
-    triggers = _by(TriggerReports.triggers)
-    why_not_started = _by(TriggerReports.why_not_started)
+    triggers = _by(lambda: services.TriggerReports.triggers)
+    why_not_started = _by(lambda: services.TriggerReports.why_not_started)
 
-    create_account = _by(AccountAdmin.create_account)
-    accounts = _by(AccountAdmin.accounts)
-    disable_account = _by(AccountAdmin.disable_account)
-    enable_account = _by(AccountAdmin.enable_account)
+    create_account = _by(lambda: services.AccountAdmin.create_account)
+    accounts = _by(lambda: services.AccountAdmin.accounts)
+    disable_account = _by(lambda: services.AccountAdmin.disable_account)
+    enable_account = _by(lambda: services.AccountAdmin.enable_account)
 
-    audit = _by(Audit.audit)
-    record_deed = _by(Audit.record_deed)
-    acting_as = _by(Audit.acting_as)
+    audit = _by(lambda: services.Audit.audit)
+    record_deed = _by(lambda: services.Audit.record_deed)
+    acting_as = _by(lambda: services.Audit.acting_as)
 
-    once = _by(Once.once)
+    once = _by(lambda: services.Once.once)
 
-    troubles = _by(Troubles.troubles)
-    undelivered = _by(Troubles.undelivered)
-    health = _by(Troubles.health)
+    troubles = _by(lambda: services.Troubles.troubles)
+    undelivered = _by(lambda: services.Troubles.undelivered)
+    health = _by(lambda: services.Troubles.health)
 
-    serve = _by(Daemon.serve)
-    work = _by(Daemon.work)
-    status = _by(Daemon.status)
-    announce_address = _by(Daemon.announce_address)
-    put_record = _by(Daemon.put_record)
-    record = _by(Daemon.record)
-    records = _by(Daemon.records)
+    serve = _by(lambda: services.Daemon.serve)
+    work = _by(lambda: services.Daemon.work)
+    status = _by(lambda: services.Daemon.status)
+    announce_address = _by(lambda: services.Daemon.announce_address)
+    put_record = _by(lambda: services.Daemon.put_record)
+    record = _by(lambda: services.Daemon.record)
+    records = _by(lambda: services.Daemon.records)
 
-    plugins = _by(Catalog.plugins)
-    node_types = _by(Catalog.node_types)
-    schema = _by(Catalog.schema)
-    tools = _by(Catalog.tools)
+    plugins = _by(lambda: services.Catalog.plugins)
+    node_types = _by(lambda: services.Catalog.node_types)
+    schema = _by(lambda: services.Catalog.schema)
+    tools = _by(lambda: services.Catalog.tools)

@@ -4,20 +4,45 @@ Nothing here touches a clock, a file, a database or a plugin. Documents share va
 those must not be changed in place.
 """
 
-from whyflow.explain.call_log import call_report, call_summary, calls
-from whyflow.explain.comparison import compare
-from whyflow.explain.definitions import describe_workflow, version_changes
-from whyflow.explain.facts import Facts
-from whyflow.explain.failure_catalog import explain_failure
-from whyflow.explain.inbox import pending
-from whyflow.explain.ledger import effects
-from whyflow.explain.live import progress
-from whyflow.explain.reports import report
-from whyflow.explain.steps import step_report
-from whyflow.explain.summaries import amend, summary
-from whyflow.explain.timeline import timeline
-from whyflow.explain.transcripts import conversation, logs
-from whyflow.explain.why import why
+from typing import TYPE_CHECKING
+
+from whyflow import lazy
+
+if TYPE_CHECKING:
+    from whyflow.explain.call_log import call_report, call_summary, calls
+    from whyflow.explain.comparison import compare
+    from whyflow.explain.definitions import describe_workflow, version_changes
+    from whyflow.explain.facts import Facts
+    from whyflow.explain.failure_catalog import explain_failure
+    from whyflow.explain.inbox import pending
+    from whyflow.explain.ledger import effects
+    from whyflow.explain.live import progress
+    from whyflow.explain.reports import report
+    from whyflow.explain.steps import step_report
+    from whyflow.explain.summaries import amend, summary
+    from whyflow.explain.timelines import timeline
+    from whyflow.explain.transcripts import conversation, logs
+    from whyflow.explain.why_reports import why
+else:
+    __getattr__, __dir__ = lazy.exports(
+        __name__,
+        {
+            "call_log": "call_report call_summary calls",
+            "comparison": "compare",
+            "definitions": "describe_workflow version_changes",
+            "facts": "Facts",
+            "failure_catalog": "explain_failure",
+            "inbox": "pending",
+            "ledger": "effects",
+            "live": "progress",
+            "reports": "report",
+            "steps": "step_report",
+            "summaries": "amend summary",
+            "timelines": "timeline",
+            "transcripts": "conversation logs",
+            "why_reports": "why",
+        },
+    )
 
 __all__ = [
     "Facts",

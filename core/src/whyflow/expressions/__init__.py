@@ -1,14 +1,34 @@
 """Expressions: JMESPath that fails on a mistake, records what it read, and keeps hidden values hidden."""
 
-from whyflow.expressions.binding import Reference
-from whyflow.expressions.conditions import Condition, check_condition
-from whyflow.expressions.decoding import first_undecodable, require_decoded
-from whyflow.expressions.expression import Expression, expressions_in, locate_bare, parse, parse_bare
-from whyflow.expressions.keys import render_key
-from whyflow.expressions.phrases import path_name, value_text
-from whyflow.expressions.scope import CALLBACK, GROUP_KEYS, ROOTS, STEP_KEYS, Scope, Unavailable
-from whyflow.expressions.templates import Rendered, Template, Text, compile_template, evaluate, render
-from whyflow.expressions.tokens import ExpressionError
+from typing import TYPE_CHECKING
+
+from whyflow import lazy
+
+if TYPE_CHECKING:
+    from whyflow.expressions.binding import Reference
+    from whyflow.expressions.conditions import Condition, check_condition
+    from whyflow.expressions.decoding import first_undecodable, require_decoded
+    from whyflow.expressions.expression import Expression, expressions_in, locate_bare, parse, parse_bare
+    from whyflow.expressions.keys import render_key
+    from whyflow.expressions.phrases import path_name, value_text
+    from whyflow.expressions.scope import CALLBACK, GROUP_KEYS, ROOTS, STEP_KEYS, Scope, Unavailable
+    from whyflow.expressions.templates import Rendered, Template, Text, compile_template, evaluate, render
+    from whyflow.expressions.tokens import ExpressionError
+else:
+    __getattr__, __dir__ = lazy.exports(
+        __name__,
+        {
+            "binding": "Reference",
+            "conditions": "Condition check_condition",
+            "decoding": "first_undecodable require_decoded",
+            "expression": "Expression expressions_in locate_bare parse parse_bare",
+            "keys": "render_key",
+            "phrases": "path_name value_text",
+            "scope": "CALLBACK GROUP_KEYS ROOTS STEP_KEYS Scope Unavailable",
+            "templates": "Rendered Template Text compile_template evaluate render",
+            "tokens": "ExpressionError",
+        },
+    )
 
 __all__ = [
     "CALLBACK",

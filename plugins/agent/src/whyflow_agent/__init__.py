@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import whyflow
-from whyflow_agent.checks import check_agent, check_model_connection
-from whyflow_agent.config import Agent
-from whyflow_agent.explanations import explain
-from whyflow_agent.keys import Rests
-from whyflow_agent.mcp_config import McpConfig
-from whyflow_agent.mcp_connection import McpConnection, check_mcp
-from whyflow_agent.models import ModelConfig, ModelConnection
-from whyflow_agent.protocols import BASE_URLS
+
+if TYPE_CHECKING:
+    from whyflow_agent.config import Agent
 
 whyflow_api = 1
 
@@ -24,7 +20,14 @@ def _run(config: Agent, ctx: whyflow.Context) -> whyflow.Json:
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["agent"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_agent.checks import check_agent
+    from whyflow_agent.config import Agent
+
     retry = whyflow.Retry(4, renew_after=15 * 60)
     return [
         whyflow.NodeType(
@@ -41,7 +44,18 @@ def whyflow_node_types() -> list[whyflow.NodeType]:
 
 
 @whyflow.hookimpl
-def whyflow_connectors() -> list[whyflow.Connector]:
+def whyflow_connectors() -> list[whyflow.Deferred[whyflow.Connector]]:
+    return [whyflow.Deferred(["openai", "anthropic", "mcp"], _connectors)]
+
+
+def _connectors() -> list[whyflow.Connector]:
+    from whyflow_agent.checks import check_model_connection
+    from whyflow_agent.keys import Rests
+    from whyflow_agent.mcp_config import McpConfig
+    from whyflow_agent.mcp_connection import McpConnection, check_mcp
+    from whyflow_agent.models import ModelConfig, ModelConnection
+    from whyflow_agent.protocols import BASE_URLS
+
     rests = Rests()
     models = [
         whyflow.Connector(
@@ -78,4 +92,6 @@ def whyflow_failure_codes() -> list[whyflow.FailureCode]:
 
 @whyflow.hookimpl
 def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanation | None:
+    from whyflow_agent.explanations import explain
+
     return explain(failure)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import whyflow
-from whyflow_approval.nodes import Approval, Ask, approve, ask, check_approval, check_ask
 
 whyflow_api = 1
 
@@ -30,7 +29,13 @@ _EXPLANATIONS = {
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["approval", "ask"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_approval.nodes import Approval, Ask, approve, ask, check_approval, check_ask
+
     return [
         whyflow.NodeType(
             "approval",

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import whyflow
-from whyflow_bash.config import Bash, check
+
+if TYPE_CHECKING:
+    from whyflow_bash.config import Bash
 
 whyflow_api = 1
 
@@ -17,7 +21,13 @@ _TITLES = {
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["bash"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_bash.config import Bash, check
+
     return [whyflow.NodeType("bash", Bash, _run, main_field="script", check=check, starts_processes=True)]
 
 

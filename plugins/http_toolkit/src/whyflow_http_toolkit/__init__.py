@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import whyflow
-from whyflow_http_toolkit.connection import CONNECTOR
-from whyflow_http_toolkit.curl import curl
-from whyflow_http_toolkit.explanations import explain
-from whyflow_http_toolkit.node import NODE_TYPE
 
 whyflow_api = 1
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["http"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_http_toolkit.node import NODE_TYPE
+
     return [NODE_TYPE]
 
 
 @whyflow.hookimpl
-def whyflow_connectors() -> list[whyflow.Connector]:
+def whyflow_connectors() -> list[whyflow.Deferred[whyflow.Connector]]:
+    return [whyflow.Deferred(["http"], _connectors)]
+
+
+def _connectors() -> list[whyflow.Connector]:
+    from whyflow_http_toolkit.connection import CONNECTOR
+
     return [CONNECTOR]
 
 
@@ -33,9 +41,13 @@ def whyflow_failure_codes() -> list[whyflow.FailureCode]:
 
 @whyflow.hookimpl
 def whyflow_call_command(call: whyflow.Call) -> str | None:
+    from whyflow_http_toolkit.curl import curl
+
     return curl(call)
 
 
 @whyflow.hookimpl
 def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanation | None:
+    from whyflow_http_toolkit.explanations import explain
+
     return explain(failure)

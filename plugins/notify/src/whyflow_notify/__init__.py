@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import whyflow
-from whyflow_notify.connection import CONNECTOR
-from whyflow_notify.node import NODE_TYPE
 
 whyflow_api = 1
 
@@ -18,12 +16,24 @@ _TITLES = {
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["notify"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_notify.node import NODE_TYPE
+
     return [NODE_TYPE]
 
 
 @whyflow.hookimpl
-def whyflow_connectors() -> list[whyflow.Connector]:
+def whyflow_connectors() -> list[whyflow.Deferred[whyflow.Connector]]:
+    return [whyflow.Deferred(["notify"], _connectors)]
+
+
+def _connectors() -> list[whyflow.Connector]:
+    from whyflow_notify.connection import CONNECTOR
+
     return [CONNECTOR]
 
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import whyflow
-from whyflow_python.config import Python
+
+if TYPE_CHECKING:
+    from whyflow_python.config import Python
 
 whyflow_api = 1
 
@@ -20,7 +24,13 @@ _TITLES = {
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["python"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_python.config import Python
+
     return [whyflow.NodeType("python", Python, _run, main_field="code", check=_check, starts_processes=True)]
 
 

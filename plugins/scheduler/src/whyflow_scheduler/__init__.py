@@ -5,8 +5,6 @@ from __future__ import annotations
 import threading
 
 import whyflow
-from whyflow_scheduler import checks, times
-from whyflow_scheduler.config import Cron, Every, Files, OnRun
 
 whyflow_api = 1
 
@@ -14,7 +12,14 @@ _SERVICE = "scheduler"
 
 
 @whyflow.hookimpl
-def whyflow_triggers() -> list[whyflow.Trigger]:
+def whyflow_triggers() -> list[whyflow.Deferred[whyflow.Trigger]]:
+    return [whyflow.Deferred(["cron", "every", "files", "on_run"], _triggers)]
+
+
+def _triggers() -> list[whyflow.Trigger]:
+    from whyflow_scheduler import checks, times
+    from whyflow_scheduler.config import Cron, Every, Files, OnRun
+
     return [
         whyflow.Trigger(
             "cron",

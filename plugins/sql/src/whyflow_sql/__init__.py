@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import whyflow
-from whyflow_sql.connection import CONNECTOR, reconcile
-from whyflow_sql.node import NODE_TYPE
 
 whyflow_api = 1
 
@@ -21,12 +19,24 @@ _TITLES = {
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["sql"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_sql.node import NODE_TYPE
+
     return [NODE_TYPE]
 
 
 @whyflow.hookimpl
-def whyflow_connectors() -> list[whyflow.Connector]:
+def whyflow_connectors() -> list[whyflow.Deferred[whyflow.Connector]]:
+    return [whyflow.Deferred(["sql"], _connectors)]
+
+
+def _connectors() -> list[whyflow.Connector]:
+    from whyflow_sql.connection import CONNECTOR
+
     return [CONNECTOR]
 
 
@@ -48,4 +58,6 @@ def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanati
 
 @whyflow.hookimpl
 def whyflow_reconcile_effect(entry: whyflow.LedgerEntry, ctx: whyflow.Context) -> whyflow.Reconciled | None:
+    from whyflow_sql.connection import reconcile
+
     return reconcile(entry, ctx)

@@ -42,7 +42,6 @@ class Courier:
         self._lanes: dict[_Lane, dict[str, None]] = {}
         self._in_hand: dict[str, str | None] = {}
         self._lock = threading.Lock()
-        host.after_puts.append(self._committed)
 
     def keep_delivering(self, stop: threading.Event) -> None:
         """A daemon's chore."""
@@ -60,10 +59,10 @@ class Courier:
         for letter in due:
             self._queue(letter)
 
-    def _committed(self, puts: Sequence[Put]) -> None:
+    def posted(self, puts: Sequence[Put]) -> None:
         """Begin to deliver what this process has just posted, since no daemon may be running."""
         for put in puts:
-            if put.kind == records.LETTERS.name and put.value is not None:
+            if put.value is not None:
                 letter = records.LETTERS.load(put.value)
                 if letter.due <= self._host.clock.now():
                     self._queue(letter)

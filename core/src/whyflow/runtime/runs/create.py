@@ -97,6 +97,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         is_kin = spec.parent_state is not None and spec.parent_state.project == account.project
         as_judged = attrs.evolve(account, enabled=True) if is_kin else account
         accounts.check_start(as_judged, spec.workflow, host.registry.node_types)
+    host.registry.load_for(spec.workflow)
     spec = with_files_stored(host, spec)
     workflow, above = spec.workflow, spec.parent_state
     run_tree = host.run_trees.of(above.tree if above else spec.id)
