@@ -532,3 +532,17 @@ def test_the_reports_fit_their_types_and_a_viewer_sees_no_cause(kit, server, flo
     seen = lens.show(reports.Summary, run.summary)["undo"]
     assert (seen["text"], seen["writes"][0]["text"]) == ("Its undo is unfinished.", None)
     assert lens.show(reports.PendingReport, waiting)["text"] == "a has an undo that needs a person."
+
+
+def test_a_run_that_is_given_to_a_worker_to_undo_is_not_called_interrupted(tmp_path, kit, server, flow):
+    with contextlib.closing(Site(tmp_path)) as site:
+        site.worker()
+        run = site.detach(flow(book("a")).read_text())
+        until(lambda: site.engine.get(run).ended)
+        looked = threading.Event()
+        server.mishaps["DELETE a"] = [lambda work: looked.wait(30) and work()]
+
+        assert site.engine.undo(run, detach=True).status == "running"
+
+        looked.set()
+        until(lambda: not server.booked)

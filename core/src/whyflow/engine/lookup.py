@@ -134,8 +134,9 @@ class Lookup:
         status = row.progress.status
         if row.progress.ended_at is not None:
             return explain.Facts(now=self._host.clock.now(), status=status, driver=row.driver)
-        lost = status == "running" and not is_driven(self._host, row)
         lack = fitting.lack(self._host, row.needs if row.driver == "workers" else "")
+        lost = status == "running" and not is_driven(self._host, row)
+        lost = lost and not (lack is None and self._awaits_undo(row))
         return explain.Facts(
             now=self._host.clock.now(),
             status="interrupted" if lost else status,
@@ -147,6 +148,12 @@ class Lookup:
             queue_position=self._queue_position(row) if row.slot == "queued" else None,
             child_waits=[wait for each in self.asking_below(row) for wait in self._waits_for_people(each)],
         )
+
+    def _awaits_undo(self, row: RunRow) -> bool:
+        """Whether it has just been reopened for the workers, so that nothing was interrupted."""
+        if row.holder is not None or row.driver != "workers":
+            return False
+        return bool((loads(row.progress.summary).get("undo") or {}).get("after_end"))
 
     def _queue_position(self, row: RunRow) -> int:
         ahead = RunQuery(workflow=row.workflow, queue=row.queue, slot="queued", before=row.number)
