@@ -1,19 +1,14 @@
 """The `whyflow` command."""
 
+import atexit
 import gc
 
-# What is imported lives as long as the process. Searching it for garbage, on the way in and again at the
-# exit, would take a sixth of a short command's time.
-_collecting = gc.isenabled()
-gc.disable()
-try:
-    from whyflow_cli.app import main
-finally:
-    gc.freeze()
-    # A run's state is many objects that all stay alive. At the default of 700, searching them for garbage
-    # takes half of the time that reading a large run does.
-    gc.set_threshold(50_000)
-    if _collecting:
-        gc.enable()
+# Most of what a command makes lives as long as the process: what it imports, and a run's state. At the
+# default of 700, searching those for garbage takes a sixth of a short command, or half of a long one.
+gc.set_threshold(200_000)
+# Nor is it worth a last search at the exit.
+atexit.register(gc.freeze)
+
+from whyflow_cli.app import main  # noqa: E402
 
 __all__ = ["main"]

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from whyflow import Refused, Run
+from whyflow import Refused
 from whyflow_cli.client import Client
 from whyflow_cli.display.lines import Span, dim, line
 from whyflow_cli.display.screen import Screen
 from whyflow_cli.options import Exit
 from whyflow_cli.signals import stopping_on_signals
 from whyflow_cli.views.words import mark
+
+if TYPE_CHECKING:
+    from whyflow import Run
 
 
 def cancel_several(

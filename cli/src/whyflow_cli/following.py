@@ -6,11 +6,11 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable
-from typing import NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import click
 
-from whyflow import Json, Run, to_text
+from whyflow import Json, to_text
 from whyflow_cli.client import Client, OnStart, caller_of
 from whyflow_cli.display.lines import BLANK, View, command, dim, line
 from whyflow_cli.display.screen import Screen
@@ -21,8 +21,12 @@ from whyflow_cli.signals import stopping_on_signals
 from whyflow_cli.views import cards
 from whyflow_cli.views.words import done, next_steps, offers
 
-Start: TypeAlias = Callable[[OnStart | None], Run]
-Code: TypeAlias = Callable[[Run], Exit]
+if TYPE_CHECKING:
+    from whyflow import Run
+
+
+Start: TypeAlias = "Callable[[OnStart | None], Run]"
+Code: TypeAlias = "Callable[[Run], Exit]"
 
 _MOST_STEPS = 40
 

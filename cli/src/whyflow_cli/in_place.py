@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+from typing import TYPE_CHECKING
 
 import whyflow
-from whyflow import Json, Run, reports
+from whyflow import Json, reports
 from whyflow.access import current_user
 from whyflow_cli.client import Client, Resolution, caller_of
 from whyflow_cli.display.lines import BLANK, bold, dim, line
@@ -13,6 +14,10 @@ from whyflow_cli.display.screen import Screen
 from whyflow_cli.options import parse_json
 from whyflow_cli.prompts import Later, agree, choose, drop_typed_ahead, read
 from whyflow_cli.views import cards, problems
+
+if TYPE_CHECKING:
+    from whyflow import Run
+
 
 _DECLINE = "/decline"
 _SETTLEMENTS: tuple[Resolution, ...] = ("done", "resend", "fail")

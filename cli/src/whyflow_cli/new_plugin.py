@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-from importlib import resources
 from pathlib import Path
 from typing import TypedDict
 
@@ -85,6 +84,8 @@ def _short_name(name: str) -> str:
 
 
 def _template(source: str) -> str:
+    from importlib import resources
+
     return resources.files("whyflow_cli").joinpath("plugin_template", source).read_text(encoding="utf-8")
 
 

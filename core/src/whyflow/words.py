@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +10,8 @@ _SEPARATORS = re.compile(r"[-_ .]")
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known spelling that `word` was most likely meant to be."""
+    import difflib
+
     by_lower = {name.lower(): name for name in known}
     matches = difflib.get_close_matches(word.lower(), by_lower, n=1)
     return by_lower[matches[0]] if matches else None

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shlex
-from importlib import resources
 from pathlib import Path
 
 import click
@@ -32,6 +31,8 @@ def init(client: Client, file: str | None, project: bool, as_json: bool) -> None
 
     FILE is hello.yaml by default. Nothing is overwritten.
     """
+    from importlib import resources
+
     if project:
         _init_project(client, Path(file or "."), as_json)
         return

@@ -6,12 +6,12 @@ import contextlib
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from whyflow import Run, reports
+from whyflow import reports
 from whyflow_cli.client import Client
 from whyflow_cli.commands.repairing import ask_consent, plan_option
 from whyflow_cli.display.lines import BLANK, Line, Span, View, command, dim, joined, line
@@ -19,6 +19,10 @@ from whyflow_cli.display.screen import Screen
 from whyflow_cli.options import Exit, json_option, name_argument, pass_client, yes_option
 from whyflow_cli.signals import stopping_on_signals
 from whyflow_cli.views.words import colour, mark, next_steps, time_of_day
+
+if TYPE_CHECKING:
+    from whyflow import Run
+
 
 _FAILED = {"failed", "cancelled", "expired", "rejected"}
 
@@ -89,6 +93,8 @@ def _follow(client: Client, report: reports.BackfillReport) -> list[Run]:
 
 
 def _in_turn(client: Client, report: reports.BackfillReport) -> Iterator[Run]:
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(report["parallel"]) as pool:
         for run in pool.map(partial(_see_through, client), [each["run"] for each in report["runs"]]):
             yield run

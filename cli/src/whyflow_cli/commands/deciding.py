@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from whyflow import Json, Run
+from whyflow import Json
 from whyflow_cli.client import Client, Resolution
 from whyflow_cli.display.screen import Screen
 from whyflow_cli.following import follow
@@ -26,6 +26,10 @@ from whyflow_cli.options import (
 from whyflow_cli.prompts import confirm
 from whyflow_cli.views import cards
 from whyflow_cli.views.words import done
+
+if TYPE_CHECKING:
+    from whyflow import Run
+
 
 _CHOICES: tuple[Resolution, ...] = ("done", "resend", "fail", "keep")
 _SETTLED = {

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import click
 
-from whyflow import Json, find_project, listing, reports
+import whyflow
+from whyflow import Json, listing, reports
 from whyflow_cli.client import Client
 from whyflow_cli.display.lines import View, line
 from whyflow_cli.options import JSON, json_option, pass_client, present
@@ -19,7 +20,7 @@ from whyflow_cli.views.words import date, done, next_steps
 @pass_client
 def emit(client: Client, key: str, data: Json, project: str | None, as_json: bool) -> None:
     """Send an event to the receive steps that have its key."""
-    if project is None and (found := find_project()) is not None:
+    if project is None and (found := whyflow.find_project()) is not None:
         project = found.name
     present(client.emit(key, data, project=project or None), _sent, as_json)
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 
-from whyflow import Run
 from whyflow_cli.client import Client
 from whyflow_cli.commands.repairing import ask_consent, plan_option
 from whyflow_cli.following import follow
 from whyflow_cli.options import Exit, detach_option, json_option, pass_client, run_argument, yes_option
+
+if TYPE_CHECKING:
+    from whyflow import Run
 
 
 @click.command()

@@ -6,9 +6,8 @@ from typing import Any
 
 import attrs
 
-from whyflow.builtin.events import EVENT_NODE_TYPES
-from whyflow.builtin.nodes import NODE_TYPES
 from whyflow.contracts.context import Context
+from whyflow.contracts.deferred import Deferred
 from whyflow.contracts.hooks import hookimpl
 from whyflow.contracts.nodes import LedgerEntry, NodeType, Outcome, Reconciled
 from whyflow.contracts.services import Service
@@ -17,8 +16,15 @@ from whyflow.failures import Failure
 
 
 @hookimpl
-def whyflow_node_types() -> list[NodeType]:
+def whyflow_node_types() -> list[Deferred[NodeType]]:
+    return [Deferred(["set", "fail", "wait", "workflow", "tool", "receive", "emit"], _node_types)]
+
+
+def _node_types() -> list[NodeType]:
     """They reach the outside only through their context, which keeps to the account."""
+    from whyflow.builtin.events import EVENT_NODE_TYPES
+    from whyflow.builtin.nodes import NODE_TYPES
+
     return [attrs.evolve(each, honours_account=True) for each in (*NODE_TYPES, *EVENT_NODE_TYPES)]
 
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import fnmatch
 import os
-import socket
 import stat
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import attrs
 
 from whyflow import structs
 from whyflow.failures import Failure
+
+if TYPE_CHECKING:
+    import socket
 
 
 @structs.frozen
@@ -76,6 +78,8 @@ class Account:
 
         Raises `OSError` if the name is unknown.
         """
+        import socket
+
         found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
         if allowed := [each for each in dict.fromkeys(found) if self._may_reach(host, each, port)]:
             return allowed
@@ -108,6 +112,8 @@ class Account:
 
     def connect(self, host: str, port: int, timeout: float | None = None) -> socket.socket:
         """A connection to the first of `addresses` that takes one."""
+        import socket
+
         *others, last = self.addresses(host, port)
         for address in others:
             try:
@@ -149,6 +155,8 @@ def _use(words: str, folders: tuple[Path, ...]) -> str:
 
 def _is_this_machine(address: str) -> bool:
     """A public address may be the machine's own. Only those can be bound to, which sends nothing."""
+    import socket
+
     try:
         with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind((address, 0))

@@ -3,20 +3,24 @@
 # mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import pluggy
 
-from whyflow.contracts.artifacts import ArtifactStore
-from whyflow.contracts.connectors import Call, Connector
-from whyflow.contracts.context import Context
-from whyflow.contracts.deferred import Deferred
-from whyflow.contracts.engine import EngineReader
-from whyflow.contracts.nodes import Explanation, LedgerEntry, NodeType, Outcome, Reconciled
-from whyflow.contracts.services import SecretProvider, Service, Trigger
-from whyflow.contracts.store import Store, StoreType
-from whyflow.contracts.words import FailureCode, Hint
-from whyflow.expressions import Condition
-from whyflow.failures import FailureRecord
-from whyflow.values import Json
+if TYPE_CHECKING:
+    from whyflow.contracts.artifacts import ArtifactStore
+    from whyflow.contracts.connectors import Call, Connector
+    from whyflow.contracts.context import Context
+    from whyflow.contracts.deferred import Deferred
+    from whyflow.contracts.engine import EngineReader
+    from whyflow.contracts.nodes import Explanation, LedgerEntry, NodeType, Outcome, Reconciled
+    from whyflow.contracts.services import SecretProvider, Service, Trigger
+    from whyflow.contracts.store import Store, StoreType
+    from whyflow.contracts.words import FailureCode, Hint
+    from whyflow.expressions import Condition
+    from whyflow.failures import FailureRecord
+    from whyflow.values import Json
+
 
 API_VERSION = 1
 

@@ -13,17 +13,14 @@ import attrs
 from whyflow import explain, reports
 from whyflow.contracts.connectors import Call
 from whyflow.contracts.store import RunQuery, RunRow
-from whyflow.engine.evaluate import try_expression
 from whyflow.engine.lookup import Lookup
 from whyflow.engine.run_filters import has_inputs, with_key
 from whyflow.engine.watch import Watch
-from whyflow.explain.source_reports import source
 from whyflow.failures import NotFound, Refused
 from whyflow.items import ItemChoice, path_of
 from whyflow.journal.events import CallLogged
 from whyflow.journal.state import RunState
 from whyflow.runtime import records
-from whyflow.runtime.effects import business_keys
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
 from whyflow.runtime.runs.replay import Reader
@@ -157,6 +154,8 @@ class Reports:
     ) -> reports.SourceReport:
         """Follow a value that a step received back to where it came from, through runs of these projects."""
 
+        from whyflow.explain.source_reports import source
+
         @functools.cache
         def state(id: str) -> RunState | None:
             rows = self._store.runs(RunQuery(ids=[id], projects=projects))
@@ -175,6 +174,8 @@ class Reports:
 
     def effect_with_key(self, key: str) -> reports.KeyReport | None:
         """The ledger entry that has a business key. If its run has been pruned, only its outline is left."""
+        from whyflow.runtime.effects import business_keys
+
         if (record := business_keys.find(self._store, business_keys.hash_of_typed(self._store, key))) is None:
             return None
         rows = self._store.runs(RunQuery(ids=[record.run]))
@@ -256,6 +257,8 @@ class Reports:
         self, run: str, expression: str, step: str | None = None, item: ItemChoice = None
     ) -> reports.Evaluation:
         """Try an expression on what people see of a run, in the scope of a step or item if one is named."""
+        from whyflow.engine.evaluate import try_expression
+
         return try_expression(
             self._lookup.state(self._lookup.row(run)), self._host.settings.limits, expression, step, item
         )

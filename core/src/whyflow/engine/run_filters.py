@@ -8,12 +8,13 @@ import attrs
 
 from whyflow.contracts.store import RunQuery, RunRow, Store
 from whyflow.engine.lookup import Lookup
-from whyflow.engine.starting import run_key
 from whyflow.journal.codec import loads
 from whyflow.values import Json, same, to_text
 
 
 def with_key(store: Store, query: RunQuery, key: str) -> RunQuery:
+    from whyflow.engine.starting import run_key
+
     keyed = (RunQuery(workflow=query.workflow, key=run_key(key, test)) for test in (False, True))
     return attrs.evolve(query, ids=[row.id for each in keyed for row in store.runs(each)])
 

@@ -11,7 +11,6 @@ from whyflow.explain.failure_catalog import explain_failure
 from whyflow.explain.lookup import failed_unit
 from whyflow.explain.source_reports import source_of_missing
 from whyflow.explain.wording import gist, stop
-from whyflow.expressions import parse
 from whyflow.failures import FailureRecord
 from whyflow.items import item_fields
 from whyflow.journal.state import RunState
@@ -178,6 +177,8 @@ def _stale_source(state: RunState, failure: FailureRecord, unit: Unit | None) ->
 
 def _is_marked(step: str, failure: FailureRecord) -> bool:
     """Whether the characters at fault touch a path into that step's output."""
+    from whyflow.expressions import parse
+
     return any(
         each.keys[:3] == ("steps", step, "output")
         and any(start < mark.end and mark.start < end for start, end in each.spans)

@@ -6,7 +6,8 @@ from whyflow import lazy
 
 if TYPE_CHECKING:
     from whyflow.expressions.binding import Reference
-    from whyflow.expressions.conditions import Condition, check_condition
+    from whyflow.expressions.checked import Condition
+    from whyflow.expressions.conditions import check_condition
     from whyflow.expressions.decoding import first_undecodable, require_decoded
     from whyflow.expressions.expression import Expression, expressions_in, locate_bare, parse, parse_bare
     from whyflow.expressions.keys import render_key
@@ -19,7 +20,8 @@ else:
         __name__,
         {
             "binding": "Reference",
-            "conditions": "Condition check_condition",
+            "checked": "Condition",
+            "conditions": "check_condition",
             "decoding": "first_undecodable require_decoded",
             "expression": "Expression expressions_in locate_bare parse parse_bare",
             "keys": "render_key",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import zip_longest
 
-from whyflow import structs
+from whyflow.expressions.checked import Condition, Part
 from whyflow.expressions.expression import Expression
 from whyflow.expressions.faults import Fault, failure_of
 from whyflow.expressions.gaps import first_few
@@ -34,25 +34,6 @@ _TEXT_VERBS = _VERBS | {
     "lt": ("does not sort before", "sorts before"),
     "lte": ("sorts after", "does not sort after"),
 }
-
-
-@structs.frozen
-class Part:
-    """A leaf of a condition, with any `!` that applies to it. `result` is None if it wasn't checked."""
-
-    source: str
-    result: bool | None
-    text: str
-
-
-@structs.frozen
-class Condition:
-    """A checked condition. `near_misses` tells of each guarded key that is absent and looks misspelt."""
-
-    source: str
-    result: bool
-    parts: tuple[Part, ...]
-    near_misses: tuple[str, ...] = ()
 
 
 def check_condition(expression: Expression, scope: Scope) -> tuple[Condition, tuple[Keys, ...]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import calendar
 import contextlib
 import re
 from collections.abc import Iterator
@@ -110,6 +109,8 @@ def _is_date(time: str | Number) -> bool:
 
 
 def _months_later(moment: datetime, months: int) -> datetime:
+    import calendar
+
     year, month = divmod(moment.year * 12 + moment.month - 1 + months, 12)
     first = moment.replace(year=year, month=month + 1, day=1)
     return first.replace(day=min(moment.day, calendar.monthrange(year, month + 1)[1]))

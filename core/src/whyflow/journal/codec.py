@@ -51,8 +51,13 @@ def _converters(module: str, annotation: str) -> tuple[_Convert, _Convert]:
     return _write_nested if _holds_class(kind) else None, _reader(kind)
 
 
+def _is_class(kind: Any) -> bool:
+    """`attrs.has` would generate the fields of every class that a field might hold."""
+    return isinstance(kind, type) and "__attrs_attrs__" in vars(kind)
+
+
 def _holds_class(kind: Any) -> bool:
-    return any(map(_holds_class, parts)) if (parts := get_args(kind)) else attrs.has(kind)
+    return any(map(_holds_class, parts)) if (parts := get_args(kind)) else _is_class(kind)
 
 
 def _write(instance: Any, data: dict[str, Json]) -> dict[str, Json]:
@@ -87,7 +92,7 @@ def _reader(kind: Any) -> _Convert:
     if kind == Keys:
         return tuple
     if origin is None:
-        return partial(_read, kind) if attrs.has(kind) else kind
+        return partial(_read, kind) if _is_class(kind) else kind
     if origin is Literal:
         return partial(_one_of, parts)
     readers = [_reader(each) or _same for each in parts if each not in (..., NoneType)]

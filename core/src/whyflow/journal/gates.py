@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from whyflow.expressions import parse_bare
+from whyflow import expressions
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
@@ -79,7 +79,7 @@ def skip_for(unit: Unit) -> ev.Skip | None:
 def _tests_status(step: Step, gate: Unit) -> bool:
     if gate.step.is_group and gate.ending == "succeeded":
         return False  # That status says nothing of the approval within.
-    references = parse_bare(step.condition).references if step.condition else ()
+    references = expressions.parse_bare(step.condition).references if step.condition else ()
     return any(each.keys == ("steps", gate.step.id, "status") for each in references)
 
 

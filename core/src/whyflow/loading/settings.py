@@ -1,4 +1,4 @@
-"""From `settings.yaml` to settings."""
+"""The settings of a home folder. The loader is imported only if it has a file of them."""
 
 from __future__ import annotations
 
@@ -9,18 +9,8 @@ from typing import Any
 
 import attrs
 
-from whyflow.configs.classes import shape_of
-from whyflow.configs.records import Field, Record
-from whyflow.configs.shapes import ANY
-from whyflow.loading import file_schema
-from whyflow.loading.alerts import read_alerts
-from whyflow.loading.connections import read_connections
-from whyflow.loading.documents import open_source, parse_document
-from whyflow.loading.references import Place
-from whyflow.loading.state import LoadState
-from whyflow.loading.workflows import read_top
 from whyflow.registry import Registry
-from whyflow.settings import Limits, Settings
+from whyflow.settings import Settings
 
 
 def load_settings(home: Path, registry: Registry, overrides: Mapping[str, Any] | None = None) -> Settings:
@@ -28,37 +18,10 @@ def load_settings(home: Path, registry: Registry, overrides: Mapping[str, Any] |
     added = {name: getattr(cls(), name) for name, cls in registry.settings.items()}
     foreign = [*added, *(name for kind, name in registry.hints if kind == "setting")]
     path, own = os.path.join(home, "settings.yaml"), dict(overrides or {})
-    settings = _read(path, registry, foreign) if os.path.lexists(path) else Settings()
+    settings = Settings()
+    if os.path.lexists(path):
+        from whyflow.loading.settings_file import read_settings
+
+        settings = read_settings(path, registry, foreign)
     given = {name: own.pop(name) for name in foreign if name in own}
     return attrs.evolve(settings, **own, added=added | settings.added | given)
-
-
-def _read(path: str, registry: Registry, foreign: list[str]) -> Settings:
-    source = open_source(path, path, Limits())
-    root = parse_document(source, Limits())
-    if root.value is not None and not isinstance(root.value, dict):
-        source.read(root, file_schema.SETTINGS, whole="The settings file")
-        source.finish()
-    record = Record({**dict.fromkeys(foreign, Field(ANY)), **file_schema.SETTINGS.fields})
-    top, keys = read_top(source, root, record, "The settings file")
-    keys = {name: keys[name] for name in file_schema.SETTINGS.fields if name in keys}
-    added: dict[str, Any] = {}
-    for cls in dict.fromkeys(registry.settings.values()):
-        part = top.without(*(name for name in top.entries if registry.settings.get(name) is not cls))
-        if isinstance(read := source.read(part, shape_of(cls), whole="The settings file"), cls):
-            added |= {name: getattr(read, name) for name in attrs.fields_dict(cls)}
-    declared, limits = keys.pop("connections", None), Limits(**keys.pop("limits", {}))
-    alerted = keys.pop("alerts", None)
-    settings = Settings(limits, **keys, added=added)
-    context = LoadState(source, os.path.dirname(path), registry, settings)
-    if declared:
-        read_connections(context, top.value["connections"].entries, Place(frozenset({"secrets"})))
-    if alerted:
-        settings = attrs.evolve(
-            settings, alerts=read_alerts(context, top.value["alerts"].elements, shared=True)
-        )
-    if settings.heartbeat_url:
-        context.references.templates(top.value["heartbeat_url"], Place(frozenset({"secrets"})))
-    source.finish()
-    secrets = tuple(context.references.secrets)
-    return attrs.evolve(settings, connections=context.connections, files=context.files, secrets=secrets)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import socket
-import subprocess
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import attrs
 
 from whyflow import structs
-from whyflow.processes import ending
+
+if TYPE_CHECKING:
+    import socket
+    import subprocess
+
 
 _MOST = 32
 _IDLE_SECONDS = 30.0
@@ -91,6 +94,10 @@ class KeptProcesses:
 
 
 def _dismiss(leaving: list[Started]) -> None:
+    import subprocess
+
+    from whyflow.processes import ending
+
     for each in leaving:
         each.close()
     deadline = time.monotonic() + _TIME_TO_EXIT

@@ -133,7 +133,8 @@ class Host:
 
     def find_secret(self, name: str, *folders: Path) -> str | None:
         """Each `.env` comes before any provider, which is asked once."""
-        places = [(find, folder) for find in (from_environment, from_dotenv) for folder in folders]
+        finders: list[Callable[[str, Path], str | None]] = [from_environment, from_dotenv]
+        places = [(find, folder) for find in finders for folder in folders]
         places += [(each.find, folders[0]) for each in self.registry.secret_providers.values()]
         return next((value for find, folder in places if (value := find(name, folder))), None)
 

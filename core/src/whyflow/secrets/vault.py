@@ -7,7 +7,6 @@ import contextlib
 import hashlib
 import hmac
 import os
-import tempfile
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -130,6 +129,8 @@ class _Key:
 
 def _create(path: Path) -> None:
     """Give a whole key, for its owner only, the name `path`, unless another process did so first."""
+    import tempfile
+
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=f".{path.name}-") as draft:
         draft.write(f"{_GENERATED}{os.urandom(32).hex()}\n")

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import whyflow
-from whyflow_coder.config import AcpConfig, AcpConnection, Coder, check_coder
+
+if TYPE_CHECKING:
+    from whyflow_coder.config import Coder
+
 
 whyflow_api = 1
 
@@ -27,7 +31,13 @@ _PASSING = ("coder_rate_limited", "coder_crashed", "coder_silent", "coder_failed
 
 
 @whyflow.hookimpl
-def whyflow_node_types() -> list[whyflow.NodeType]:
+def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
+    return [whyflow.Deferred(["coder"], _node_types)]
+
+
+def _node_types() -> list[whyflow.NodeType]:
+    from whyflow_coder.config import Coder, check_coder
+
     coder = whyflow.NodeType(
         "coder",
         Coder,
@@ -43,7 +53,13 @@ def whyflow_node_types() -> list[whyflow.NodeType]:
 
 
 @whyflow.hookimpl
-def whyflow_connectors() -> list[whyflow.Connector]:
+def whyflow_connectors() -> list[whyflow.Deferred[whyflow.Connector]]:
+    return [whyflow.Deferred(["acp"], _connectors)]
+
+
+def _connectors() -> list[whyflow.Connector]:
+    from whyflow_coder.config import AcpConfig, AcpConnection
+
     rests: dict[str, float] = {}
     return [whyflow.Connector("acp", AcpConfig, partial(AcpConnection, rests), honours_account=True)]
 

@@ -8,30 +8,25 @@ from typing import TYPE_CHECKING
 import attrs
 
 import whyflow
-from whyflow_web.plugin_routes import Route, RouteRequest
-from whyflow_web.webhooks.charsets import is_encoding
 
 if TYPE_CHECKING:
     import click
 
+    from whyflow_web.plugin_routes import Route, RouteRequest
+else:
+
+    def __getattr__(name):
+        """Every command imports this module, and few of them need routes."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from whyflow_web import plugin_routes
+
+        return getattr(plugin_routes, name)
+
+
 __all__ = ["Route", "RouteRequest"]
 
 whyflow_api = 1
-
-
-@attrs.frozen
-class Hook:
-    secret: str = whyflow.field(doc="What the sender signs its body with, or sends as a token.")
-    encoding: str | None = whyflow.field(
-        None, doc="Of the sender's text, if it declares none or a wrong one."
-    )
-
-
-@attrs.frozen
-class Webhook:
-    """Fires on `POST /hooks/NAME`. `event` has the request's `body`, `query`, `headers` and `delivery`."""
-
-    webhook: Hook
 
 
 def _check_port(_settings: object, _field: object, port: int) -> None:
@@ -46,23 +41,6 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = attrs.field(default=8642, validator=_check_port)
     allowed_hosts: tuple[str, ...] = ()
-
-
-def _check_webhook(written: whyflow.Json, checker: whyflow.Checker) -> None:
-    hook = written.get("webhook") if isinstance(written, dict) else None
-    secret, encoding = (hook.get(key) if isinstance(hook, dict) else None for key in ("secret", "encoding"))
-    if isinstance(encoding, str) and not is_encoding(encoding):
-        hint = "Write a name such as utf-8, latin-1 or windows-1252."
-        checker.problem(
-            "config_invalid", f"There is no encoding {encoding[:100]}.", hint, ("webhook", "encoding")
-        )
-    if isinstance(secret, str) and not checker.templates(secret):
-        checker.problem(
-            "config_invalid",
-            "A webhook's secret can't stand in the file, where everyone who sees the source could read it.",
-            'Write secret: "${{ secrets.HOOK_SECRET }}".',
-            ("webhook", "secret"),
-        )
 
 
 def _serve(engine: whyflow.Engine, stop: threading.Event) -> None:
@@ -82,8 +60,14 @@ def whyflow_settings() -> list[type]:
 
 
 @whyflow.hookimpl
-def whyflow_triggers() -> list[whyflow.Trigger]:
-    return [whyflow.Trigger("webhook", Webhook, check=_check_webhook, service="web")]
+def whyflow_triggers() -> list[whyflow.Deferred[whyflow.Trigger]]:
+    return [whyflow.Deferred(["webhook"], _triggers)]
+
+
+def _triggers() -> list[whyflow.Trigger]:
+    from whyflow_web.webhooks.trigger import TRIGGER
+
+    return [TRIGGER]
 
 
 @whyflow.hookimpl(optionalhook=True)

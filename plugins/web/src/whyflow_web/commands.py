@@ -8,7 +8,6 @@ import click
 
 import whyflow
 from whyflow.access import ROLES, Role
-from whyflow_web.tokens import Tokens, login_address, serving_port
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
@@ -26,6 +25,8 @@ def token() -> None:
 @click.pass_obj
 def create(engine: whyflow.Engine, name: str, role: Role, projects: tuple[str, ...], as_json: bool) -> None:
     """Print a new token, once. NAME is recorded with whatever it starts or decides."""
+    from whyflow_web.tokens import Tokens
+
     made = Tokens(engine).create(name, role, projects)
     click.echo(json.dumps(made, indent=2) if as_json else made["token"])
     click.echo("Keep it now: only its hash is stored.", err=True)
@@ -36,6 +37,8 @@ def create(engine: whyflow.Engine, name: str, role: Role, projects: tuple[str, .
 @click.pass_obj
 def list_tokens(engine: whyflow.Engine, as_json: bool) -> None:
     """List the tokens' names, roles and projects."""
+    from whyflow_web.tokens import Tokens
+
     found = Tokens(engine).all()
     if as_json:
         click.echo(json.dumps(found, indent=2))
@@ -54,6 +57,8 @@ def list_tokens(engine: whyflow.Engine, as_json: bool) -> None:
 @click.pass_obj
 def revoke(engine: whyflow.Engine, name: str, as_json: bool) -> None:
     """End a token at once, with the browser sessions that were begun with it."""
+    from whyflow_web.tokens import Tokens
+
     revoked = Tokens(engine).revoke(name)
     if as_json:
         click.echo(json.dumps(revoked, indent=2))
@@ -67,6 +72,8 @@ def revoke(engine: whyflow.Engine, name: str, as_json: bool) -> None:
 @click.pass_obj
 def login(engine: whyflow.Engine, port: int | None, as_json: bool) -> None:
     """Print another address that logs one browser in as an admin. It works once, within an hour."""
+    from whyflow_web.tokens import Tokens, login_address, serving_port
+
     address = login_address(
         engine.settings.added["host"], port or serving_port(engine), Tokens(engine).new_login()
     )

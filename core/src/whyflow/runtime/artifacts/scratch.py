@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import itertools
 import os
-import shutil
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,6 +70,8 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 def remove(folder: Path) -> None:
     """Whatever a script has made of it: full, read-only, or a link to somewhere else."""
+    import shutil
+
     for plainly in (os.rmdir, os.unlink):
         with contextlib.suppress(OSError):
             plainly(folder)

@@ -11,8 +11,7 @@ from weakref import WeakValueDictionary
 from whyflow.contracts.store import Put, Store
 from whyflow.masking import MaskRules
 from whyflow.runtime import records
-from whyflow.secrets import Redactor, Vault
-from whyflow.secrets.inherited import inherited
+from whyflow.secrets import Vault
 from whyflow.values import Json
 
 # Records are ordered by their writer's clock, and committed a little later. Reading again from this far
@@ -25,6 +24,9 @@ class RunTree:
     """One redactor for a tree of runs. What it learns is stored sealed, for whoever drives them next."""
 
     def __init__(self, tree: str, store: Store, vault: Vault) -> None:
+        from whyflow.secrets import Redactor
+        from whyflow.secrets.inherited import inherited
+
         self.tree = tree
         self._inherited = inherited()
         self.redactor = Redactor(self._inherited)
@@ -46,6 +48,8 @@ class RunTree:
 
     def keep_secrets_in(self, value: Json) -> None:
         """A sealed value outlives a secret's rotation, so the secrets in it must stay known as long."""
+        from whyflow.secrets import Redactor
+
         for secret in self._secrets.union(self._inherited.values) - self._kept:
             only = Redactor()
             only.add_secret(secret)
