@@ -31,6 +31,7 @@ from whyflow.contracts.store import (
 from whyflow.sql.changes import inserting, queue_head
 from whyflow.sql.queries import Row, Session, Statement, matching
 from whyflow.sql.schema import STRIDE, migration, schema_is_current
+from whyflow.sql.shared_commits import SharedCommits
 from whyflow.sql.store import SqlStore
 from whyflow.sql.upgrade import upgrade_runs
 from whyflow.sql.watchers import Watchers
@@ -56,6 +57,7 @@ __all__ = [
     "RunQuery",
     "RunRow",
     "Session",
+    "SharedCommits",
     "Signal",
     "SqlStore",
     "Statement",

@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from whyflow.contracts.store import Append, Batch, RunQuery, Signal, StoreError
+from whyflow.contracts.store import Append, Batch, Change, RunQuery, Signal, StoreError
+from whyflow.sql.changes import lease_lost
 from whyflow.sql.queries import Row, Session
 from whyflow.sql.schema import STRIDE
+from whyflow.sql.shared_commits import SharedCommits
 from whyflow.sql.sqlite_file import SQLiteFile, SQLiteSession
 from whyflow.sql.sqlite_plans import counting_index, listing_index
-from whyflow.sql.store import SqlStore
+from whyflow.sql.store import SqlStore, only_batch
 from whyflow.sql.watchers import Watchers
 
 T = TypeVar("T")
@@ -32,6 +34,7 @@ class SQLiteStore(SqlStore):
 
     def __init__(self, path: Path) -> None:
         self._file = SQLiteFile(path.absolute())
+        self._shared = SharedCommits(self._commit_all)
         self._watchers = Watchers(self._poll)
 
     @property
@@ -44,9 +47,27 @@ class SQLiteStore(SqlStore):
     def transact(self, work: Callable[[Session], T]) -> T:
         return self._file.write(lambda writer: writer.transact(work))
 
+    def commit(self, change: Change) -> None:
+        # Records alone are often refused, and one refusal has all who shared with it start again.
+        if not ((change.append or change.create) and self._shared.commit(change)):
+            super().commit(change)
+
+    def _commit_all(self, changes: Sequence[Change]) -> list[bool]:
+        def apply_all(session: SQLiteSession) -> None:
+            for change in changes:
+                if (plain := only_batch(change)) is None:
+                    self.apply(session, change)
+                elif not _append(session, *plain):
+                    raise lease_lost(plain[0])
+
+        if len(changes) == 1:
+            super().commit(changes[0])
+        else:
+            self._file.write(lambda writer: writer.transact(apply_all))
+        return [True] * len(changes)
+
     def append_batch(self, append: Append, batch: Batch) -> bool:
-        values = (append.length, batch.data, batch.sealed, append.run, append.fence)
-        return self._file.write(lambda writer: writer.raw.execute(_APPEND, values).rowcount == 1)
+        return self._file.write(lambda writer: _append(writer, append, batch))
 
     def runs_through(self, index: str | None) -> str:
         return f"runs INDEXED BY {index}" if index else "runs NOT INDEXED"
@@ -96,3 +117,8 @@ class SQLiteStore(SqlStore):
     def close(self) -> None:
         self._watchers.close()
         self._file.close()
+
+
+def _append(session: SQLiteSession, append: Append, batch: Batch) -> bool:
+    values = (append.length, batch.data, batch.sealed, append.run, append.fence)
+    return session.raw.execute(_APPEND, values).rowcount == 1

@@ -76,12 +76,10 @@ class SqlStore(ABC):
         return self.read(sql, *values)
 
     def commit(self, change: Change) -> None:
-        append = change.append
-        more = change.create or change.signals or change.puts or change.needs or change.hand_over is not None
-        if more or not append or not append.batch or append.progress or append.seen or append.release:
+        if (plain := only_batch(change)) is None:
             self.transact(lambda session: self.apply(session, change))
-        elif not self.append_batch(append, append.batch):
-            raise changes.lease_lost(append)
+        elif not self.append_batch(*plain):
+            raise changes.lease_lost(plain[0])
 
     def claim(self, claim: Claim) -> list[Claimed]:
         choices = [
@@ -182,6 +180,15 @@ class SqlStore(ABC):
 _SIGNALS = """SELECT run, key, data, sealed, exclusive FROM signals
     WHERE run = ANY(?) AND data IS NOT NULL ORDER BY number"""
 _SIGNALS_OF_ONE = _SIGNALS.replace("ANY(?)", "?")
+
+
+def only_batch(change: Change) -> tuple[Append, Batch] | None:
+    """The parts of a change that adds a batch and does nothing else."""
+    append = change.append
+    more = change.create or change.signals or change.puts or change.needs or change.hand_over is not None
+    if more or not append or not append.batch or append.progress or append.seen or append.release:
+        return None
+    return append, append.batch
 
 
 def _delete(session: Session, runs: list[str]) -> None:

@@ -14,9 +14,12 @@ from whyflow.storage import (
     Append,
     Batch,
     Change,
+    Claim,
+    Claimed,
     Row,
     RunQuery,
     Session,
+    SharedCommits,
     Signal,
     SqlStore,
     Statement,
@@ -31,12 +34,13 @@ from whyflow_postgres.artifacts import ChunkStore
 from whyflow_postgres.database import Connection, Database
 from whyflow_postgres.quiet import Quiet
 from whyflow_postgres.schema import QUEUE_LOCK, migrate, schema_version
-from whyflow_postgres.shortcuts import appending, shortcut
+from whyflow_postgres.shortcuts import NOTIFY, appending, appending_all, creating, is_own_affair
 
 T = TypeVar("T")
 
 _LISTEN_SECONDS = 0.25
-_NOTIFY = "SELECT pg_notify('whyflow', '')"
+_NOTIFY = f"SELECT {NOTIFY}"
+_SIGNALLED = "SELECT run FROM signals WHERE run = ANY(string_to_array(?, ' ')) AND data IS NOT NULL"
 
 
 class PostgresStore(SqlStore):
@@ -45,7 +49,8 @@ class PostgresStore(SqlStore):
     def __init__(self, url: str) -> None:
         self._database = Database(Address(url))
         self._watchers = Watchers(self._listen)
-        self._quiet = Quiet()
+        self._quiet = Quiet(lambda runs: [run for (run,) in self.read(_SIGNALLED, " ".join(runs))])
+        self._shared = SharedCommits(self._append_all)
         self.artifacts = ChunkStore(self)
         self._ready = False
 
@@ -70,10 +75,12 @@ class PostgresStore(SqlStore):
         return self._database.write(lambda connection: connection.transact(work))
 
     def commit(self, change: Change) -> None:
-        if (found := shortcut(change)) and self._at_once(*found):
+        if is_own_affair(change) and self._shared.commit(change):
+            return
+        if (statement := creating(change)) and self._at_once(change.create[0].row.id, statement):
             return
         try:
-            super().commit(change)
+            self.transact(lambda session: self.apply(session, change))
         finally:
             if change.signals:
                 self._quiet.outlast()
@@ -82,15 +89,35 @@ class PostgresStore(SqlStore):
         return self._at_once(append.run, appending(append, batch))
 
     def _at_once(self, run: str, statement: Statement) -> bool:
-        self._has_schema(create=True)
-        (sql, values), asked_at = statement, time.monotonic()
-        found = self._database.write(lambda connection: connection.rows(sql, *values, prepare=True))
-        if found == [(True,)]:
+        asked_at = time.monotonic()
+        if (found := self._write(statement)) == [(True,)]:
             self._quiet.note(run, asked_at)
         return bool(found)
 
+    def _append_all(self, changes: Sequence[Change]) -> list[bool]:
+        appends, asked_at = [each.append for each in changes if each.append], time.monotonic()
+        if len(appends) == 1 and appends[0].batch and not appends[0].progress:
+            return [self.append_batch(appends[0], appends[0].batch)]  # The server has less to do for it.
+        made = dict(self._write(appending_all(appends)))
+        for place, is_quiet in made.items():
+            if is_quiet:
+                self._quiet.note(appends[place].run, asked_at)
+        return [place in made for place in range(len(appends))]
+
+    def _write(self, statement: Statement) -> list[Row]:
+        self._has_schema(create=True)
+        sql, values = statement
+        return self._database.write(lambda connection: connection.rows(sql, *values, prepare=True))
+
+    def claim(self, claim: Claim) -> list[Claimed]:
+        claimed = super().claim(claim)
+        for each in claimed:
+            if each.row.slot != "queued":
+                self._quiet.watch(each.row.id)
+        return claimed
+
     def signals(self, runs: Sequence[str]) -> list[Signal]:
-        return [] if all(map(self._quiet.holds_for, runs)) else super().signals(runs)
+        return [] if self._quiet.holds_for(runs) else super().signals(runs)
 
     def _has_schema(self, *, create: bool) -> bool:
         def prepare(connection: Connection) -> bool:

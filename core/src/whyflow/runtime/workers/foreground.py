@@ -104,6 +104,13 @@ class Follower:
             return False
         return writer.state.ended is not None and self._row.parent is None and not writer.state.children
 
+    def _is_at_work_alone(self) -> bool:
+        """Whether the run is moving here, and has no relative that could be waiting for a driver."""
+        driver = self._worker.drivers.get(self._row.id)
+        if driver is None or driver.writer is None or driver.released or driver.resting:
+            return False
+        return self._row.parent is None and not (driver.writer.state.children or self._asked)
+
     def _round(self, woken: bool) -> tuple[bool, Stall | None]:
         """Whether following is over, and if the run isn't, why."""
         worker = self._worker
@@ -114,6 +121,8 @@ class Follower:
         if not woken and time.monotonic() < self._look_at:
             return False, None
         self._look_at = time.monotonic() + TICK_SECONDS
+        if self._is_at_work_alone():
+            return False, None
         if self._claim(()) or not worker.resting or any(each.released for each in worker.drivers.values()):
             return False, None
         rows = self._unfinished()
