@@ -23,7 +23,7 @@ type Bulk =
   | "waiting";
 
 /** A step as a brief run has it. */
-export type BriefStep = Omit<Having<StepReport, "attempt_count">, Bulk>;
+export type BriefStep = Omit<Having<StepReport, "attempt_count" | "round_count">, Bulk>;
 
 export type BriefRun = Omit<Having<RunReport, "progress" | "counts">, "steps" | "effects" | "calls"> & {
   steps: BriefStep[];

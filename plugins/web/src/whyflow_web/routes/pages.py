@@ -17,7 +17,7 @@ _STATIC = Path(__file__).parent.with_name("static")
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _PAGES = (
     "/", "/runs", "/runs/{run}", "/compare/{a}", "/compare/{a}/{b}", "/calls", "/calls/{call}",
-    "/workflows", "/workflows/{name}", "/workflows/{name}/edit", "/inbox", "/audit",
+    "/workflows", "/workflows/{name}", "/workflows/{name}/edit", "/inbox", "/audit", "/accounts",
 )  # fmt: skip
 
 

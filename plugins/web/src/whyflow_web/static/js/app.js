@@ -7,6 +7,7 @@ import { add, fill, h } from "./dom.js";
 import { redraw } from "./drawing.js";
 import { number, relative } from "./format.js";
 import { icon, LOGO } from "./icons.js";
+import { accountsPage } from "./pages/accounts.js";
 import { auditPage } from "./pages/audit.js";
 import { callPage } from "./pages/call.js";
 import { callsPage } from "./pages/calls.js";
@@ -36,6 +37,7 @@ const ROUTES = [
   [/^\/workflows\/([^/]+)$/, workflowPage],
   [/^\/workflows\/([^/]+)\/edit$/, editPage],
   [/^\/inbox$/, inboxPage],
+  [/^\/accounts$/, accountsPage],
   [/^\/audit$/, auditPage],
   [/^\/runs$/, runsPage],
   [/^\/$/, overviewPage],
@@ -63,11 +65,15 @@ const links = [
   h("a", { href: "/workflows" }, "Workflows"),
   h("a", { href: "/calls" }, "Calls"),
   h("a", { href: "/audit" }, "Audit"),
+  h("a", { href: "/accounts" }, "Accounts"),
 ];
+const ADMINS_PAGES = ["/audit", "/accounts"];
 
 /** An approver has only the inbox. */
 const ownLinks = () =>
-  links.filter(({ pathname }) => pathname === "/inbox" || may(pathname === "/audit" ? "admin" : "viewer"));
+  links.filter(
+    ({ pathname }) => pathname === "/inbox" || may(ADMINS_PAGES.includes(pathname) ? "admin" : "viewer"),
+  );
 
 /** @param {Page} page @returns {Promise<undefined>} */
 async function missingPage(page) {

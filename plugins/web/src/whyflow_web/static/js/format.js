@@ -8,8 +8,18 @@ export const count = (amount, noun, many = `${noun}s`) => `${number(amount)} ${a
 export const words = (name) => name.replaceAll("_", " ");
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-/** @param {string} step @param {number | null} [item] */
-export const place = (step, item) => (item === null || item === undefined ? step : `${step}[${item}]`);
+
+/**
+ * An item as the API takes it: `3`, `3.1` in nested loops, or `3#2` for a round.
+ * @typedef {string | null} Item
+ */
+
+/** @param {{ item_path?: number[] | null }} report @returns {Item} */
+export const itemOf = (report) => report.item_path?.join(".") || null;
+/** @param {string} step @param {Item} [item] */
+export const place = (step, item) => (item ? `${step}[${item}]` : step);
+/** @param {{ step?: string | null, item_path?: number[] }} report */
+export const placeOf = (report) => place(report.step ?? "", itemOf(report));
 
 /** @type {[number, string, number, string][]} */
 const UNITS = [

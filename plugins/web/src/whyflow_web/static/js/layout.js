@@ -6,7 +6,7 @@ import { known } from "./known.js";
 
 /**
  * The place of a step, or of a lane in one column. `wish` is the level that it wants to be at.
- * @typedef {{ x: number, y: number, height: number, column: number, above: Spot[], wish: number }} Spot
+ * @typedef {{ x: number, y: number, width: number, height: number, column: number, above: Spot[], wish: number }} Spot
  */
 
 export const NODE = { width: 148, height: 50 };
@@ -22,11 +22,12 @@ const LONGEST_LANE = 30;
  * `ids` are in file order. Gives each one's corner, an SVG path for each edge, and the size of it all.
  * @param {string[]} ids
  * @param {EdgeReport[]} edges
+ * @param {Map<string, typeof NODE>} sizes Of those that are larger than a step.
  */
-export function layOut(ids, edges) {
+export function layOut(ids, edges, sizes) {
   /** @type {Map<string, Spot>} */
   const spots = new Map(
-    ids.map((id) => [id, { x: 0, y: 0, wish: 0, height: NODE.height, column: 0, above: [] }]),
+    ids.map((id) => [id, { x: 0, y: 0, wish: 0, ...(sizes.get(id) ?? NODE), column: 0, above: [] }]),
   );
   /** @param {string} id */
   const spotOf = (id) => known(spots.get(id));
@@ -58,14 +59,14 @@ export function layOut(ids, edges) {
       column < to.column && to.column - from.column <= LONGEST_LANE;
       column++
     ) {
-      lane.push({ x: 0, y: 0, wish: 0, height: LANE, column, above: [lane.at(-1) ?? from] });
+      lane.push({ x: 0, y: 0, wish: 0, width: 0, height: LANE, column, above: [lane.at(-1) ?? from] });
       put(known(lane.at(-1)));
     }
     to.above.push(lane.at(-1) ?? from);
     lanes.set(edge, lane);
   }
   columns.forEach(stack);
-  const size = shift(columns.flat());
+  const size = shift(columns);
   const paths = new Map(
     edges.map((edge) => [edge, route(spotOf(edge.from), lanes.get(edge), spotOf(edge.to), columns)]),
   );
@@ -115,15 +116,22 @@ function stack(column) {
   for (const spot of column) spot.y -= drift;
 }
 
-/** @param {Spot[]} spots */
-function shift(spots) {
-  const top = spots.reduce((least, spot) => Math.min(least, spot.y), Infinity);
+/** @param {Spot[]} column */
+const widthOf = (column) => column.reduce((most, spot) => Math.max(most, spot.width), NODE.width);
+
+/** @param {Spot[][]} columns */
+function shift(columns) {
+  const top = columns.flat().reduce((least, spot) => Math.min(least, spot.y), Infinity);
   const size = { width: 0, height: 0 };
-  for (const spot of spots) {
-    spot.x = MARGIN.x + spot.column * (NODE.width + GAP.x);
-    spot.y = Math.round(spot.y - top + MARGIN.y);
-    size.width = Math.max(size.width, spot.x + NODE.width + MARGIN.x);
-    size.height = Math.max(size.height, spot.y + spot.height + MARGIN.y);
+  let left = MARGIN.x;
+  for (const column of columns) {
+    for (const spot of column) {
+      spot.x = left;
+      spot.y = Math.round(spot.y - top + MARGIN.y);
+      size.height = Math.max(size.height, spot.y + spot.height + MARGIN.y);
+    }
+    size.width = left + widthOf(column) + MARGIN.x;
+    left += widthOf(column) + GAP.x;
   }
   return size;
 }
@@ -139,15 +147,15 @@ function route(from, lane, to, columns) {
   if (!lane) {
     const between = columns.slice(from.column + 1, Math.min(to.column, from.column + LONGEST_LANE));
     const top = Math.min(from.y, to.y, ...between.map((column) => column[0].y)) - 18;
-    const [start, end] = [from.x + NODE.width / 2, to.x + NODE.width / 2];
+    const [start, end] = [from.x + from.width / 2, to.x + to.width / 2];
     return `M${start} ${from.y}Q${start} ${top} ${start + 50} ${top}H${end - 50}Q${end} ${top} ${end} ${to.y}`;
   }
-  let [x, y] = [from.x + NODE.width, middle(from)];
-  let path = `M${x} ${y}`;
+  let [x, y] = [from.x + widthOf(columns[from.column]), middle(from)];
+  let path = `M${from.x + from.width} ${y}H${x}`;
   for (const spot of [...lane, to]) {
     const bend = (x + spot.x) / 2;
     path += `C${bend} ${y} ${bend} ${middle(spot)} ${spot.x} ${middle(spot)}`;
-    [x, y] = [spot.x + NODE.width, middle(spot)];
+    [x, y] = [spot.x + widthOf(columns[spot.column]), middle(spot)];
     if (spot !== to) path += `H${x}`;
   }
   return path;

@@ -5,6 +5,7 @@ import { get, path } from "./api.js";
 /** @import * as api from "types/api" */
 /** @import * as reports from "types/reports" */
 /** @import { Query } from "./api.js" */
+/** @import { Item } from "./format.js" */
 
 /** @type {(query: Query) => Promise<reports.RunPage>} */
 export const runs = (query) => get("/runs", query);
@@ -24,13 +25,13 @@ export const troubles = (name) => get(path`/workflows/${name}/troubles`);
 /** @type {(id: string) => Promise<api.BriefRun>} */
 export const run = (id) => get(path`/runs/${id}`, { brief: true });
 
-/** @type {(run: string, step: string, item: number | null) => Promise<reports.StepReport>} */
+/** @type {(run: string, step: string, item: Item) => Promise<reports.StepReport>} */
 export const step = (run, step, item) => get(path`/runs/${run}/steps/${step}`, { item, brief: true });
 
 /** @type {(run: string, step: string, query: Query) => Promise<reports.ItemPage>} */
 export const items = (run, step, query) => get(path`/runs/${run}/steps/${step}/items`, query);
 
-/** @type {(run: string, step: string, item: number | null) => Promise<{ messages: api.Message[] }>} */
+/** @type {(run: string, step: string, item: Item) => Promise<{ messages: api.Message[] }>} */
 export const conversation = (run, step, item) => get(path`/runs/${run}/steps/${step}/conversation`, { item });
 
 /** @type {(run: string, start: number) => Promise<reports.EventReport[]>} */
@@ -92,3 +93,9 @@ export const inputs = (run, version) => get(path`/runs/${run}/rerun-inputs`, { v
 
 /** @type {(run: string) => Promise<reports.VersionReport>} */
 export const versionOf = (run) => get(path`/runs/${run}/version`);
+
+/** @type {(run: string, step: string, query: Query) => Promise<reports.SourceReport>} */
+export const source = (run, step, query) => get(path`/runs/${run}/steps/${step}/source`, query);
+
+/** @type {() => Promise<reports.AccountList>} */
+export const accounts = () => get("/accounts");

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { known } from "./known.js";
+import { tag } from "./widgets.js";
 
 /** @import { Child } from "types/dom" */
 /** @import { ChangesReport, Excerpt } from "types/reports" */
@@ -92,8 +93,21 @@ export function versionChanges(changes, { sentences = true } = {}) {
       ),
     changes.diff && diff(changes.diff),
     [...changes.files, ...changes.children].map((file) => [
-      h("h3.pad.mono", {}, file.path),
+      h("h3.pad.mono", {}, file.path, " ", tag(file.change)),
       file.diff && diff(file.diff),
     ]),
   ];
 }
+
+/**
+ * What a project's version was published from.
+ * @param {import("types/reports").VersionEntry} version
+ */
+export const originTags = ({ commit, dirty, target }) =>
+  h(
+    "span.origin",
+    {},
+    commit && h("code", { title: `Commit ${commit}` }, commit.slice(0, 10)),
+    dirty && tag("uncommitted edits", "warn"),
+    target && tag(`target ${target}`),
+  );

@@ -12,7 +12,8 @@ import { button, copy, iconButton } from "./widgets.js";
  * By path: which rows are open, and how many children each shows. `current` is the row that Tab leads to.
  * @typedef {{ open: Map<string, boolean>, shown: Map<string, number>, current: string | null }} TreeMemory
  */
-/** @typedef {TreeMemory & { changes: Marks, types: boolean, room: number, again: () => void }} TreeView */
+/** @typedef {TreeMemory & { changes: Marks, types: boolean, room: number, again: () => void, trace?: Trace }} TreeView */
+/** @typedef {(path: string) => void} Trace Shows where the value at a path came from. */
 
 const HIDDEN = "***";
 const CHUNK = 100;
@@ -22,14 +23,15 @@ const OPEN_ROWS = 40;
 /**
  * @param {string} title
  * @param {unknown} value
- * @param {{ changes?: Marks, file?: string, full?: boolean }} [options]
+ * @param {{ changes?: Marks, file?: string, full?: boolean, trace?: Trace }} [options]
  * @returns {HTMLElement}
  */
-export function valueBox(title, value, { changes, file = title, full = false } = {}) {
+export function valueBox(title, value, { changes, file = title, full = false, trace } = {}) {
   const text = () => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   const enlarge = () =>
     dialog(title, valueBox(title, value, { changes, file, full: true }), { kind: "full" });
   const tools = () => [
+    trace && iconButton("previous", "Where it came from", () => trace("")),
     iconButton("copy", "Copy", () => copy(text())),
     iconButton("download", "Download", () =>
       download(`${file}.${typeof value === "string" ? "txt" : "json"}`, text()),
@@ -46,7 +48,11 @@ export function valueBox(title, value, { changes, file = title, full = false } =
       "section.value",
       { "aria-label": title },
       h("header", {}, h("h3", {}, title), h(".tools", {}, isContainer(value) && structure, tools())),
-      h(".value-body", {}, memory.types ? tree(structureOf(value), undefined, true) : tree(value, changes)),
+      h(
+        ".value-body",
+        {},
+        memory.types ? tree(structureOf(value), undefined, true) : tree(value, changes, false, trace),
+      ),
     );
   });
 }
@@ -113,7 +119,9 @@ export function scalar(value, quoted = true) {
   const kind = quoted || !value ? "span.json-text" : "span.plain-text";
   if (value.length <= LONG_TEXT) return h(kind, {}, inOrder(value));
   return part("text", { all: false }, (memory, again) => {
-    const showAll = () => {
+    /** @param {Event} event */
+    const showAll = (event) => {
+      event.stopPropagation();
       memory.all = true;
       again();
     };
@@ -127,8 +135,9 @@ export function scalar(value, quoted = true) {
  * @param {unknown} value
  * @param {Marks} [changes]
  * @param {boolean} [types]
+ * @param {Trace} [trace]
  */
-export function tree(value, changes = new Map(), types = false) {
+export function tree(value, changes = new Map(), types = false, trace = undefined) {
   if (!isContainer(value) || !Object.keys(value).length) {
     return h(".tree", { "data-change": changes.get("") }, scalar(value, false));
   }
@@ -137,7 +146,7 @@ export function tree(value, changes = new Map(), types = false) {
   return part(types ? "types" : "tree", fresh, (memory, again) => {
     const keys = Object.keys(value);
     const current = memory.current ?? pathTo("", keys[0], Array.isArray(value));
-    const view = { ...memory, current, changes, types, again, room: OPEN_ROWS - keys.length };
+    const view = { ...memory, current, changes, types, again, trace, room: OPEN_ROWS - keys.length };
     /** @param {KeyboardEvent & { currentTarget: Element }} event */
     const onkeydown = (event) => {
       memory.current = moveInTree(event) ?? memory.current;
@@ -177,7 +186,10 @@ function treeItem(name, value, path, view) {
   const size = isContainer(value) ? Object.keys(value).length : 0;
   if (!isContainer(value) || !size) {
     const shown = view.types && !isContainer(value) ? h("span.json-type", {}, String(value)) : scalar(value);
-    return h("li", marks, h(".tree-row", {}, key, shown));
+    // Selecting some of its text is no click on it.
+    const onclick = () => getSelection()?.isCollapsed !== false && view.trace?.(path);
+    const traced = view.trace && { onclick, title: "Show where it came from" };
+    return h("li", marks, h(traced ? ".tree-row.traced" : ".tree-row", traced, key, shown));
   }
   const summary = Array.isArray(value)
     ? `[${view.types ? "list" : count(size, "item")}]`

@@ -50,6 +50,7 @@ const LOOKS = {
   stopped: ["quiet", "barred"],
   skipped: ["quiet", "skip"],
   deduplicated: ["quiet", "skip"],
+  undone: ["accent", "retry"],
 };
 
 /** @param {string} status @returns {[Tone, IconName]} */

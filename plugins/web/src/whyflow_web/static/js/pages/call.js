@@ -17,8 +17,8 @@ export async function callPage(page, id) {
   const { curl } = call;
   const step = h(
     "a",
-    { href: runAddress(call.run, { step: call.step, item: call.item }) },
-    format.place(call.step, call.item),
+    { href: runAddress(call.run, { step: call.step, item: format.itemOf(call) }) },
+    format.placeOf(call),
   );
   page.title = callName(call);
   add(

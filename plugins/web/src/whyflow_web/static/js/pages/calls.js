@@ -87,8 +87,8 @@ function callCells(call) {
     cell("why", h(call.sent ? "span.mono" : "span", { title: call.reason }, callTarget(call))),
     cell(
       "maker",
-      `${call.workflow} › ${format.place(call.step, call.item)} `,
-      runLink(call.run, { step: call.step, item: call.item }),
+      `${call.workflow} › ${format.placeOf(call)} `,
+      runLink(call.run, { step: call.step, item: format.itemOf(call) }),
     ),
     cell("age", ago(call.at)),
     cell("time", call.sent && format.duration(call.seconds)),

@@ -203,9 +203,9 @@ function effectTable(effects) {
   /** @param {string | null} value */
   const state = (value) => (value ? badge(value) : h("span.faint", {}, "none"));
   /** @param {ComparedEffect} effect */
-  const draw = ({ step, item, connector, a, b, same_input: same, hidden }) =>
+  const draw = ({ step, item_path, connector, a, b, same_input: same, hidden }) =>
     row(
-      h("strong", {}, format.place(step, item)),
+      h("strong", {}, format.placeOf({ step, item_path })),
       connector,
       state(a),
       state(b),

@@ -26,6 +26,7 @@ const NEEDS = {
   approval: "An approval",
   question: "A question",
   in_doubt: "A write in doubt",
+  undo: "An unfinished undo",
   held: "A held run",
   interrupted: "A run to resume",
 };
@@ -78,12 +79,12 @@ const line = (key, status, title, about, end) =>
 /** @param {PendingReport[]} pending */
 function needsCard(pending) {
   /** @param {PendingReport} wait */
-  const draw = ({ run, kind, title, workflow, step, item, since }) =>
+  const draw = ({ run, kind, title, workflow, step, item_path, since }) =>
     line(
-      `${run} ${step} ${item}`,
+      `${run} ${kind} ${step} ${item_path}`,
       "waiting",
       h("a", { href: runAddress(run) }, title ?? NEEDS[kind] ?? format.words(kind)),
-      [workflow, step && ` › ${format.place(step, item)}`],
+      [workflow, step && ` › ${format.placeOf({ step, item_path })}`],
       h("span.muted", {}, ago(since)),
     );
   const all =

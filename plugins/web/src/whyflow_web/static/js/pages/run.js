@@ -4,22 +4,28 @@ import { path, Refusal } from "../api.js";
 import { add, h } from "../dom.js";
 import { redraw } from "../drawing.js";
 import { known } from "../known.js";
+import { Nesting } from "../nesting.js";
 import * as read from "../read.js";
 import { failureCard, standingNote } from "../run/explanations.js";
 import { header } from "../run/header.js";
-import { Overview } from "../run/overview.js";
+import { END, Overview } from "../run/overview.js";
 import { Panel } from "../run/panel.js";
 import { RequestList } from "../run/request_list.js";
 import { requestsOf } from "../run/requests.js";
+import { undoProgress } from "../run/undo.js";
 import { VIEWS } from "../run/views.js";
 import { tabs } from "../widgets.js";
 
 /** @import { BriefRun } from "types/api" */
 /** @import { EventReport } from "types/reports" */
+/** @import { Item } from "../format.js" */
 /** @import { Page } from "../router.js" */
 /** @import { Tab } from "../widgets.js" */
 
 const REQUESTS_SHOWN = 5;
+
+// How often a run that has ended is read, in milliseconds.
+const AT_REST = 10_000;
 
 /** @param {BriefRun} run */
 const stepsOf = (run) => new Map(run.steps.map((step) => [step.id, step]));
@@ -33,10 +39,7 @@ export async function runPage(page, id) {
   const { playback } = inspector.overview;
   inspector.draw();
   page.onquery = () => inspector.draw();
-  page.poll(
-    () => inspector.refresh(),
-    () => (inspector.run.ended_at && !inspector.run.in_doubt.length ? 10 : 0.7),
-  );
+  page.poll(async () => inspector.isDue && inspector.refresh(), 0.7);
   page.keys({
     j: () => inspector.move(1),
     k: () => inspector.move(-1),
@@ -54,7 +57,11 @@ export async function runPage(page, id) {
 export class Inspector {
   /** @type {EventReport[]} */
   timeline = [];
+  /** @type {EventReport[]} The entries in which a verify looked for a write. */
+  looks = [];
   #read = 0;
+  #refreshed = performance.now();
+  #acted = -Infinity;
   #reading = Promise.resolve();
 
   /** @param {Page} page @param {BriefRun} run */
@@ -63,40 +70,47 @@ export class Inspector {
     this.run = run;
     this.steps = stepsOf(run);
     this.address = path`/runs/${run.id}`;
+    this.nesting = new Nesting([...run.steps, { id: END }]);
     this.overview = new Overview(this);
     this.panel = new Panel(this);
-    this.requests = new RequestList(REQUESTS_SHOWN, () => this.refresh(), run.id);
+    this.requests = new RequestList(REQUESTS_SHOWN, () => this.afterAction(), run.id);
     this.parts = {
       header: h("div"),
       more: h("div"),
       notes: h(".stack"),
+      undo: h("div"),
       tabs: h("div"),
       view: h(".view"),
     };
-    const { header, more, notes, tabs, view } = this.parts;
+    const { header, more, notes, undo, tabs, view } = this.parts;
     const main = h(
       ".run-main",
       {},
       this.requests.element,
       more,
       notes,
+      undo,
       h("div", {}, tabs, this.overview.element, view),
     );
     add(page.root, header, h(".run-body", {}, main, this.panel.element));
   }
 
-  /** @param {string} id */
+  /**
+   * An undo, such as `book.undo`, stands where its step does.
+   * @param {string} id
+   */
   stepNamed(id) {
-    return known(this.steps.get(id));
+    return known(this.steps.get(id.split(".")[0]));
   }
 
   get step() {
     const { step = "" } = this.page.query;
-    return this.steps.has(step) ? step : null;
+    return this.steps.has(step.split(".")[0]) ? step : null;
   }
 
   get item() {
-    return whole(this.page.query.item);
+    const { item = "" } = this.page.query;
+    return /^#?\d+([.#]\d+)*$/.test(item) ? item : null;
   }
 
   get round() {
@@ -113,8 +127,21 @@ export class Inspector {
     return whole(this.page.query.at);
   }
 
+  get isDue() {
+    const now = performance.now();
+    const rests = this.run.ended_at && !this.run.in_doubt.length && now - this.#acted > AT_REST;
+    return !rests || now - this.#refreshed > AT_REST;
+  }
+
+  /** An undo sets a run that has ended going again, so for a while it is watched closely. */
+  afterAction() {
+    this.#acted = performance.now();
+    return this.refresh();
+  }
+
   async refresh() {
     const run = await read.run(this.run.id);
+    this.#refreshed = performance.now();
     if (run.events < this.run.events) return;
     this.run = run;
     this.steps = stepsOf(run);
@@ -129,6 +156,7 @@ export class Inspector {
       const expected = this.run.events;
       const entries = await read.timeline(this.run.id, this.#read);
       this.timeline = this.timeline.concat(entries);
+      this.looks = this.looks.concat(entries.filter(({ type }) => type === "effect_sought"));
       this.#read = Math.max(expected, (entries.at(-1)?.index ?? -1) + 1);
       this.overview.playback.extend(entries);
       this.draw();
@@ -140,7 +168,7 @@ export class Inspector {
     return this.#reading;
   }
 
-  /** @param {string | null} step @param {number | null} [item] @param {number | null} [round] */
+  /** @param {string | null} step @param {Item} [item] @param {number | null} [round] */
   pick(step, item = null, round = null) {
     const { element } = this.panel;
     const left = element.contains(document.activeElement) && this.step;
@@ -182,12 +210,19 @@ export class Inspector {
     this.requests.update(requestsOf(run));
     redraw(
       parts.more,
-      this.requests.unshown,
-      () => this.requests.unshown > 0 && h("a", { href: "/inbox" }, "More are waiting in the inbox"),
+      [this.requests.unshown, run.needs_person],
+      () =>
+        this.requests.unshown > 0 &&
+        (run.needs_person
+          ? h("a", { href: "/inbox" }, "More are waiting in the inbox")
+          : h("p.muted", {}, "More are waiting. Their cards follow as these end.")),
     );
-    redraw(parts.notes, [run.failure, run.status, run.why, run.retries, run.handled_failures], () =>
-      run.failure ? failureCard(this, run.failure) : standingNote(this),
+    redraw(
+      parts.notes,
+      [run.failure, run.status, run.why, run.retries, run.handled_failures, run.undo?.owed],
+      () => (run.failure ? failureCard(this, run.failure) : standingNote(this)),
     );
+    redraw(parts.undo, run.undo, () => run.undo && undoProgress(this, run.undo));
     /** @type {Tab[]} */
     const choices = Object.entries(VIEWS).map(([name, { label, count }]) => [name, label, count?.(this)]);
     redraw(parts.tabs, [view, run.counts], () => tabs(choices, view, (name) => this.show(name)));

@@ -1,6 +1,6 @@
 // The list of runs.
 
-import { path, withQuery } from "../api.js";
+import { may, path, withQuery } from "../api.js";
 import { add, h } from "../dom.js";
 import { redraw } from "../drawing.js";
 import { cell, Feed } from "../feed.js";
@@ -14,6 +14,7 @@ import {
   command,
   empty,
   runAddress,
+  searchBox,
   select,
   statusIcon,
   TIMES,
@@ -40,7 +41,7 @@ const STATUSES = [
   "expired",
 ];
 const COUNTS_AWAITED = 400;
-const NO_FILTERS = { status: null, workflow: null, mode: null, since: null };
+const NO_FILTERS = { status: null, workflow: null, mode: null, since: null, input: null, key: null };
 
 /** @param {Page} page @returns {Promise<undefined>} */
 export async function runsPage(page) {
@@ -53,6 +54,7 @@ export async function runsPage(page) {
   const kept = page.memory("runs", { ticked: /** @type {string[]} */ ([]) });
   if (!STATUSES.includes(page.query.status ?? "")) page.remember({ status: null });
   if (!["live", "test"].includes(page.query.mode ?? "")) page.remember({ mode: null });
+  if (!may("operator")) page.remember({ input: null, key: null });
   /** @type {Map<string, number | null>} */
   let live = new Map();
   /** @type {Counts | null} */
@@ -93,15 +95,16 @@ export async function runsPage(page) {
   function drawFilters() {
     const found = counts;
     if (!found) return;
-    redraw(chips, [found.status, page.query.status], () =>
-      statusChips(found.status, page.query.status, filter),
-    );
+    redraw(chips, [found.status, filters()], () => statusChips(found.status, page.query, filter));
     redraw(choices, [found, filters()], () => selects(found, page.query, filter));
   }
 
   async function recount() {
     const asked = JSON.stringify(filters());
-    const [found, workflows] = await Promise.all([read.counts(filters()), read.workflows()]);
+    const [found, workflows] = await Promise.all([
+      read.counts({ ...filters(), input: null, key: null }),
+      read.workflows(),
+    ]);
     if (asked !== JSON.stringify(filters())) return;
     [counts, live] = [found, new Map(workflows.map((each) => [each.name, each.live]))];
     drawFilters();
@@ -134,15 +137,27 @@ export async function runsPage(page) {
 }
 
 /**
+ * The counts know nothing of inputs and keys.
+ * @param {Page["query"]} query
+ */
+const isCounted = ({ input, key }) => !input && !key;
+
+/**
  * @param {Record<string, number>} counts
- * @param {string | undefined} chosen
+ * @param {Page["query"]} query
  * @param {(changes: Query) => void} filter
  */
-function statusChips(counts, chosen, filter) {
+function statusChips(counts, query, filter) {
+  const chosen = query.status;
   /** @param {string | null} status @param {Child} label @param {number} amount */
   const chip = (status, label, amount) => {
     const attributes = { "aria-pressed": (chosen ?? null) === status, onclick: () => filter({ status }) };
-    return h("button.chip", attributes, label, h("span.count", {}, format.number(amount)));
+    return h(
+      "button.chip",
+      attributes,
+      label,
+      isCounted(query) && h("span.count", {}, format.number(amount)),
+    );
   };
   const present = STATUSES.filter((status) => counts[status] || status === chosen);
   return [
@@ -159,7 +174,7 @@ function statusChips(counts, chosen, filter) {
 function selects(counts, query, filter) {
   /** @param {Record<string, number>} amounts @param {string[]} names @returns {Choice[]} */
   const counted = (amounts, names) =>
-    names.map((name) => [name, `${name} (${format.number(amounts[name] ?? 0)})`]);
+    names.map((name) => [name, isCounted(query) ? `${name} (${format.number(amounts[name] ?? 0)})` : name]);
   const workflows = [
     ...new Set([...Object.keys(counts.workflow), query.workflow ?? ""].filter(Boolean)),
   ].sort();
@@ -177,6 +192,10 @@ function selects(counts, query, filter) {
       filter({ mode }),
     ),
     select("Time", times, query.since, (since) => filter({ since })),
+    may("operator") && [
+      searchBox("Input: name=value", query.input, (input) => filter({ input })),
+      searchBox("Key", query.key, (key) => filter({ key })),
+    ],
   ];
 }
 
@@ -221,6 +240,8 @@ function runCells(run, live, ticked, tick) {
     cell("id", run.id),
     cell(
       "why",
+      run.scheduled_for && tag(run.date, "quiet", `It stands for ${format.fullTime(run.scheduled_for)}`),
+      run.undo?.undone ? tag("undo", "warn", run.undo.text) : null,
       run.why ? h("span", { title: run.why }, run.why) : h("span.faint", {}, inputsLine(run.inputs)),
     ),
     cell("trigger", trigger, run.by && h("span.faint", {}, ` · ${run.by}`)),

@@ -1,6 +1,7 @@
 // One workflow: its start form, graph, triggers, versions, source and diffs.
 
 import { lacks, may, path, post, remove, withQuery } from "../api.js";
+import { openBackfill } from "../backfill.js";
 import { backtestCard } from "../backtests.js";
 import { confirm, menu } from "../dialogs.js";
 import { h } from "../dom.js";
@@ -10,10 +11,11 @@ import { fields, typedFields, withFiles } from "../forms.js";
 import { Graph } from "../graph.js";
 import { known } from "../known.js";
 import { inPages, later } from "../loading.js";
+import { Nesting } from "../nesting.js";
 import * as read from "../read.js";
 import { go } from "../router.js";
 import { cannotStart } from "../run/again.js";
-import { source, versionChanges } from "../source.js";
+import { originTags, source, versionChanges } from "../source.js";
 import { troubleNote } from "../troubles.js";
 import * as ui from "../widgets.js";
 
@@ -34,6 +36,8 @@ import * as ui from "../widgets.js";
  * @property {VersionReport} version
  * @property {() => Promise<void>} refresh
  */
+
+const SCHEDULES = ["cron", "every"];
 
 /** @type {Record<string, (shown: Shown) => Child>} */
 const VIEWS = { overview, versions: history, source: sourceView, diff: diffView };
@@ -121,6 +125,7 @@ function header({ page, base, workflow, versions, version, refresh }) {
       {},
       h("h1", {}, name),
       workflow.project && ui.tag(workflow.project, "quiet", "Its project"),
+      originTags(version),
       !enabled && ui.tag("triggers disabled", "warn"),
       deleted && ui.tag(`deleted ${format.date(deleted)}`, "bad"),
       h(
@@ -140,7 +145,7 @@ function header({ page, base, workflow, versions, version, refresh }) {
 function graphCard(shown) {
   const { steps, edges } = shown.version.definition;
   const byId = new Map(steps.map((step) => [step.id, step]));
-  const graph = new Graph([...byId.keys()], edges, (id) =>
+  const graph = new Graph(new Nesting(steps), edges, (id) =>
     go(shown.link({ view: "source", line: known(byId.get(id)).line })),
   );
   /** @param {string} id @returns {NodeLook} */
@@ -163,7 +168,16 @@ function graphCard(shown) {
 function overview(shown) {
   const triggers = later("triggers", async () => {
     const [found, services] = await Promise.all([read.triggers(shown.workflow.name), read.services()]);
-    return [unscheduledNote(found, services), triggerList(found, shown.workflow)];
+    const { workflow } = shown;
+    const backfill =
+      may("publisher") &&
+      found.some(({ kind }) => SCHEDULES.includes(kind)) &&
+      h(
+        ".pad",
+        {},
+        ui.button("Backfill…", () => openBackfill(workflow), { symbol: "clock" }),
+      );
+    return [unscheduledNote(found, services), backfill, triggerList(found, workflow)];
   });
   return h(
     ".stack",
@@ -325,7 +339,7 @@ function history({ base, link, workflow, versions, refresh }) {
     ];
     return ui.row(
       name,
-      [each.note, each.publications.map((one) => publication(one, each))],
+      [each.note, " ", originTags(each), each.publications.map((one) => publication(one, each))],
       each.author,
       ui.ago(each.created_at),
       tools,

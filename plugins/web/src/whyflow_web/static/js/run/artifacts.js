@@ -17,10 +17,15 @@ function size(bytes) {
     : format.count(bytes, "byte");
 }
 
-/** @param {string} run @param {ArtifactReport[]} artifacts */
-export function artifactList(run, artifacts) {
+/**
+ * @param {string} run
+ * @param {ArtifactReport[]} artifacts
+ * @param {format.Item} [round] The item of them all, if that names a round, which their reports don't.
+ */
+export function artifactList(run, artifacts, round = null) {
   /** @param {ArtifactReport} artifact */
-  const entry = ({ step, item, name, size: bytes, type }) => {
+  const entry = ({ step, item_path, name, size: bytes, type }) => {
+    const item = round ?? format.itemOf({ item_path });
     const href = withQuery(path`/api/v1/runs/${run}/artifacts/${step}/${name ?? ""}`, { item });
     return h(
       ".artifact",

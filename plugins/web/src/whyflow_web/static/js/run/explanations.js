@@ -2,11 +2,12 @@
 
 import { may, path, withQuery } from "../api.js";
 import { h } from "../dom.js";
-import { place } from "../format.js";
+import { itemOf, placeOf } from "../format.js";
 import { icon } from "../icons.js";
 import { excerpts } from "../source.js";
 import { button, command, runAddress, runLink, tone, verdict, withheld } from "../widgets.js";
 import { cannotRetry, openRetry } from "./again.js";
+import { requestsOf } from "./requests.js";
 
 /** @import { Child } from "types/dom" */
 /** @import { ConditionReport, FailureReport } from "types/reports" */
@@ -63,7 +64,7 @@ export function detail(failure) {
  */
 export function failureCard(inspector, failure) {
   const { run } = inspector;
-  const step = failure.step && place(failure.step, failure.item);
+  const step = failure.step && placeOf(failure);
   const where = [
     step && h("strong", {}, step),
     failure.field && [step && " › ", h("code", {}, failure.field)],
@@ -112,7 +113,7 @@ export function failureCard(inspector, failure) {
       may("admin") &&
         !run.workflow_deleted_at &&
         h("a.button", { href: withQuery(path`/workflows/${run.workflow}/edit`, { run: run.id }) }, "Edit"),
-      step && button(`Open ${step}`, () => inspector.pick(failure.step, failure.item)),
+      step && button(`Open ${step}`, () => inspector.pick(failure.step, itemOf(failure))),
       line !== null && file && button(`${file}:${line}`, () => inspector.showLine(line), { symbol: "code" }),
       retried && h("span.muted", {}, "Already retried as ", runLink(retried)),
     ),
@@ -126,6 +127,9 @@ export function failureCard(inspector, failure) {
 export function standingNote(inspector) {
   const { run } = inspector;
   if (!run.why || run.needs_person) return null;
+  // A card says the same, unless what is lacking is a worker.
+  if (requestsOf(run).length && !run.actions.some(({ kind }) => kind === "serve")) return null;
+  const serve = run.actions.findIndex((action) => action.labels?.length);
   // Only then is the line about them.
   const handled = (run.status === "succeeded" ? run.handled_failures : [])
     .slice(0, 3)
@@ -137,6 +141,7 @@ export function standingNote(inspector) {
     ".note.standing",
     { "data-tone": handled.length ? "warn" : tone(run.status) },
     h("p", {}, run.why),
+    serve >= 0 && run.commands[serve] && command(run.commands[serve]),
     handled,
     retry,
   );

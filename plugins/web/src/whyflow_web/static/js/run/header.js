@@ -9,8 +9,10 @@ import { icon } from "../icons.js";
 import { later } from "../loading.js";
 import * as read from "../read.js";
 import { go } from "../router.js";
+import { originTags } from "../source.js";
 import { ago, button, copy, facts, iconButton, runLink, statusIcon, tag, toastError } from "../widgets.js";
 import { cannotRerun, cannotRetry, openRerun, openRetry } from "./again.js";
+import { cannotUndo, openUndo } from "./undo.js";
 
 /** @import { BriefRun, BriefStep } from "types/api" */
 /** @import { Query } from "../api.js" */
@@ -36,6 +38,11 @@ export function header(inspector) {
       {},
       h("h1", {}, statusIcon(run.status), h("span", {}, run.headline)),
       run.mode === "test" && tag(run.case ? `test: ${run.case}` : "test run", "busy"),
+      !!run.undo?.undone &&
+        tag(
+          run.undo.whole && run.undo.status === "done" && !run.undo.left ? "undone" : "partly undone",
+          "warn",
+        ),
       run.workflow_deleted_at && tag(`workflow deleted ${format.date(run.workflow_deleted_at)}`, "warn"),
       h(".tools", {}, actions(inspector)),
     ),
@@ -57,6 +64,7 @@ function runFacts(inspector) {
     .join("\n");
   const waited = (run.wall_seconds ?? 0) - run.active_seconds > Math.max(1, run.active_seconds / 10);
   const retried = run.steps.reduce((sum, step) => sum + retriesOf(step), 0);
+  const origin = () => read.versionOf(run.id).then(originTags, () => null);
   return facts([
     [
       "Progress",
@@ -65,7 +73,8 @@ function runFacts(inspector) {
         `${format.number(done)} of ${format.count(total, "step")}`,
       ],
     ],
-    ["Version", versionButton(inspector)],
+    ["Version", [versionButton(inspector), run.project && once("origin", () => later("origin", origin))]],
+    ["Stands for", run.scheduled_for && h("span", { title: format.fullTime(run.scheduled_for) }, run.date)],
     [run.started_at ? "Started" : "Created", ago(run.started_at ?? run.created_at)],
     ["In the queue", run.queue_position && `number ${run.queue_position}`],
     ["Working time", run.started_at && format.duration(run.active_seconds)],
@@ -89,7 +98,14 @@ function runFacts(inspector) {
       ],
     ],
     ["Retried as", run.retries.length && links(run.retries)],
-    ["Parent", run.parent && runLink(run.parent, { step: run.parent_step, item: run.parent_item })],
+    [
+      "Parent",
+      run.parent &&
+        runLink(run.parent, {
+          step: run.parent_step,
+          item: format.itemOf({ item_path: run.parent_item_path }),
+        }),
+    ],
     ["Children", run.children.length && links(run.children, run.counts.children)],
   ]);
 }
@@ -146,7 +162,13 @@ function versionButton(inspector) {
 function actions(inspector) {
   const { run } = inspector;
   const ended = run.ended_at && "The run has ended.";
-  const working = run.steps.find((step) => step.status === "running");
+  const working = run.steps.find((step) => step.status === "running" && !inspector.nesting.isGroup(step.id));
+  const undo = {
+    label: "Undo its writes…",
+    run: () => openUndo(run.id, () => inspector.afterAction()),
+    danger: true,
+    impossible: cannotUndo(run),
+  };
   const more = menu(() => [
     {
       label: "Retry from a step…",
@@ -157,6 +179,7 @@ function actions(inspector) {
     { label: "Compare with the previous run", run: () => compareWithPrevious(run) },
     { label: "Copy the id", run: () => copy(run.id) },
     { label: "Copy the link", run: () => copy(location.href) },
+    ...(may("publisher") ? [undo] : []),
     {
       label: `Kill ${working?.id ?? "a step"}…`,
       run: () => working && askToKill(inspector, working.id),

@@ -3,26 +3,28 @@
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { Graph } from "../graph.js";
-import { known } from "../known.js";
 import { card, statusIcon, tag, tone } from "../widgets.js";
 import { Playback, UNDER_WAY } from "./playback.js";
 import { Waterfall } from "./waterfall.js";
 
 /** @import { BriefRun, BriefStep } from "types/api" */
-/** @import { EdgeReport, EventReport } from "types/reports" */
+/** @import { EdgeReport, EventReport, WaitReport } from "types/reports" */
 /** @import { Past } from "./playback.js" */
 /** @import { Inspector } from "../pages/run.js" */
 
 const IDLE = ["pending", "not_run", "skipped"];
 
 // The graph's last node, which says how and where the run stopped. No step can have this id.
-const END = "(end)";
+export const END = "(end)";
 
 /** @param {BriefRun} run @returns {EdgeReport[]} */
 function edgesToEnd({ steps, edges }) {
-  const leading = new Set(edges.filter((edge) => edge.kind !== "reads").map((edge) => edge.from));
+  const top = new Set(steps.filter(({ group }) => group === null).map(({ id }) => id));
+  const leading = new Set(
+    edges.filter(({ kind, to }) => kind !== "reads" && top.has(to)).map((edge) => edge.from),
+  );
   return steps
-    .filter(({ id }) => !leading.has(id))
+    .filter(({ id, group }) => group === null && !leading.has(id))
     .map(({ id }) => ({ from: id, to: END, kind: "after", data: false }));
 }
 
@@ -45,10 +47,8 @@ export class Overview {
   /** @param {Inspector} inspector */
   constructor(inspector) {
     this.inspector = inspector;
-    this.graph = new Graph(
-      [...inspector.steps.keys(), END],
-      [...inspector.run.edges, ...edgesToEnd(inspector.run)],
-      (id) => (id === END ? inspector.show("data") : inspector.pick(id)),
+    this.graph = new Graph(inspector.nesting, [...inspector.run.edges, ...edgesToEnd(inspector.run)], (id) =>
+      id === END ? inspector.show("data") : inspector.pick(id),
     );
     this.playback = new Playback(inspector, (entry, milliseconds) => this.#moved(entry, milliseconds));
     this.waterfall = new Waterfall(inspector, (step, item, round) => {
@@ -67,7 +67,8 @@ export class Overview {
   /** Fits the graph to its room, and brings what matters most into view. */
   settle() {
     const { run, step } = this.inspector;
-    const focus = step ?? run.failure?.step ?? this.#atWork();
+    const focus = (step ?? run.failure?.step ?? this.#atWork())?.split(".")[0];
+    if (focus) this.inspector.nesting.unfoldTo(focus);
     this.graph.fit();
     this.graph.reveal(focus);
     this.waterfall.reveal(focus);
@@ -88,7 +89,7 @@ export class Overview {
     const node = (id) =>
       id === END
         ? endLook(run, !past && !!run.ended_at)
-        : nodeLook(this.inspector.stepNamed(id), status(id), path.has(id), past);
+        : nodeLook(this.inspector.stepNamed(id), status(id), path.has(id), past, run.waiting);
     /** @param {EdgeReport} edge */
     const edge = ({ from, to }) => {
       if (to === END) return !past && run.status === "succeeded" ? "taken" : "idle";
@@ -127,12 +128,24 @@ export class Overview {
 /** @param {string} id @param {Map<string, BriefStep>} steps */
 function ancestors(id, steps) {
   const found = new Set([id]);
-  for (const each of found) for (const above of known(steps.get(each)).waits_for) found.add(above);
+  for (const each of found) for (const above of steps.get(each)?.waits_for ?? []) found.add(above);
   return found;
 }
 
-/** @param {BriefStep} step @param {string} status @param {boolean} onFailurePath @param {Past | null} past */
-function nodeLook(step, status, onFailurePath, past) {
+/** @param {WaitReport | undefined} wait */
+function waitWords(wait) {
+  if (wait?.connection) return `in line for ${wait.connection}`;
+  return wait?.reason === "verify" ? "looks for its write" : wait?.kind === "event" && "waits for an event";
+}
+
+/**
+ * @param {BriefStep} step
+ * @param {string} status
+ * @param {boolean} onFailurePath
+ * @param {Past | null} past
+ * @param {WaitReport[]} waits
+ */
+function nodeLook(step, status, onFailurePath, past, waits) {
   const now = status === step.status && !(past && UNDER_WAY.includes(status));
   const result = status === "pending" ? undefined : step.condition?.result;
   const counted =
@@ -141,7 +154,9 @@ function nodeLook(step, status, onFailurePath, past) {
     status !== "pending" &&
     `${format.number(past.done(step.id))} of ${format.number(step.loop.total)}`;
   const failure = now && !step.loop?.failed && !step.handled && step.failure?.title;
-  const note = failure || `${step.type} · ${now ? outcome(step) : counted || format.words(status)}`;
+  const waiting = now && !step.loop && waitWords(waits.find((wait) => wait.step === step.id));
+  const note =
+    failure || waiting || `${step.type} · ${now ? outcome(step) : counted || format.words(status)}`;
   const draw = () => [
     h("strong", {}, statusIcon(status), h("span", {}, step.id)),
     h("small", {}, note),
@@ -174,6 +189,7 @@ function outcome(step) {
     return status === "succeeded"
       ? format.count(loop.total, "item")
       : `${format.number(loop.done)} of ${format.number(loop.total)}`;
+  if (status === "succeeded" && step.round_count > 1) return format.count(step.round_count, "round");
   if (status !== "succeeded") return step.handled ? "failed, handled" : format.words(status);
   return step.simulated ? "simulated" : format.duration(step.wall_seconds);
 }

@@ -7,6 +7,7 @@ import * as format from "../format.js";
 import * as read from "../read.js";
 import * as ui from "../widgets.js";
 import { cannotRetry, openRetry } from "./again.js";
+import { itemAround } from "./groups.js";
 import { askToKill } from "./header.js";
 import { SECTIONS } from "./sections.js";
 
@@ -52,6 +53,7 @@ export class Panel {
         this.inspector.round,
         run.events,
         run.status,
+        this.inspector.looks.length,
         this.inspector.stepNamed(id).wall_seconds,
       ]);
     this.element.hidden = !id;
@@ -86,11 +88,11 @@ export class Panel {
   /**
    * A large step takes a while to read. Meanwhile the panel has its name, and can be closed.
    * @param {string} id
-   * @param {number | null} item
+   * @param {format.Item} item
    */
   #showPlaceholder(id, item) {
     this.#shown = null;
-    redraw(this.head, [id, item], () => this.#title({ ...this.inspector.stepNamed(id), item }));
+    redraw(this.head, [id, item], () => this.#title({ ...this.inspector.stepNamed(id), id }));
     fill(this.body, h("p.muted", { "aria-busy": true }, "Loading…"));
   }
 
@@ -101,7 +103,7 @@ export class Panel {
    */
   #show(step, context) {
     const { run } = this.inspector;
-    const shown = format.place(step.id, step.item);
+    const shown = format.place(step.id, this.inspector.item);
     if (shown !== this.#shown) fill(this.body).scrollTop = 0;
     this.#shown = shown;
     redraw(this.head, [shown, step.status, run.status, step.wall_seconds], () => [
@@ -116,13 +118,17 @@ export class Panel {
     });
   }
 
-  /** @param {Omit<BriefStep, "attempt_count">} step */
+  /** @param {Omit<BriefStep, "attempt_count" | "round_count">} step */
   #title(step) {
     const { inspector } = this;
-    const name =
-      step.item === null
-        ? step.id
-        : [h("button.link", { onclick: () => inspector.pick(step.id) }, step.id), `[${step.item}]`];
+    const { item } = inspector;
+    const name = item
+      ? [h("button.link", { onclick: () => inspector.pick(step.id) }, step.id), `[${item}]`]
+      : step.id;
+    const around = inspector.nesting.groupsAround(step.id.split(".")[0]).map((group) => {
+      const own = itemAround(item, inspector.stepNamed(group).loop_depth);
+      return h("button.link", { onclick: () => inspector.pick(group, own) }, format.place(group, own));
+    });
     const about = [
       step.name,
       step.type,
@@ -137,10 +143,14 @@ export class Panel {
         h("h2", {}, name),
         ui.badge(step.status),
         MARKS.map((mark) => step[mark] && ui.tag(mark)),
-        h("span.grows"),
         ui.iconButton("close", "Close the step", () => inspector.pick(null)),
       ),
-      h("p.muted", {}, about.filter(Boolean).join(" · ")),
+      h(
+        "p.muted",
+        {},
+        around.map((group) => [group, " › "]),
+        about.filter(Boolean).join(" · "),
+      ),
     ];
   }
 
@@ -151,7 +161,7 @@ export class Panel {
     const small = (label, run, more) => ui.button(label, run, { kind: "small", ...more });
     const { line } = step;
     // A plain retry starts at the step that failed, and keeps what that step had finished.
-    const from = step.id === inspector.run.failure?.step ? null : step.id;
+    const from = step.id === inspector.run.failure?.step ? null : inspector.stepNamed(step.id).id;
     return h(
       ".tools",
       {},

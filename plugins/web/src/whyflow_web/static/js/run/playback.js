@@ -2,17 +2,18 @@
 
 import { fill, h, style } from "../dom.js";
 import { redraw } from "../drawing.js";
-import { duration, fullTime, number, place } from "../format.js";
+import { duration, fullTime, itemOf, number, place, placeOf } from "../format.js";
 import { icon } from "../icons.js";
 import { button, checkbox, iconButton, select, tag } from "../widgets.js";
 
 /** @import { EventReport } from "types/reports" */
+/** @import { Item } from "../format.js" */
 /** @import { Inspector } from "../pages/run.js" */
 /** @import { Choice } from "../widgets.js" */
 
 /**
  * How things stood at a moment. `done` counts a loop's items that had ended.
- * @typedef {{ status: (step: string, item?: number | null) => string, done: (step: string) => number }} Past
+ * @typedef {{ status: (step: string, item?: Item) => string, done: (step: string) => number }} Past
  */
 
 export const UNDER_WAY = ["pending", "running", "waiting"];
@@ -100,14 +101,28 @@ export class Playback {
       this.#entries
         .slice(0, this.#position + 1)
         .filter((entry) => entry.status && entry.step)
-        .map((entry) => [place(entry.step ?? "", entry.item), entry]),
+        .map((entry) => [placeOf(entry), entry]),
     );
-    const ended = [...latest.values()].filter(
-      ({ item, status }) => item !== null && !UNDER_WAY.includes(status ?? ""),
+    const items = [...latest.values()].filter(
+      ({ step, item_path: path }) =>
+        path.length && path.length === this.inspector.steps.get(step ?? "")?.loop_depth,
     );
-    const done = Map.groupBy(ended, (entry) => entry.step);
+    const begun = new Set(items.map((entry) => entry.step));
+    const done = Map.groupBy(
+      items.filter(({ status }) => !UNDER_WAY.includes(status ?? "")),
+      (entry) => entry.step,
+    );
+    /**
+     * A step in a group's loop has no events as a whole.
+     * @param {string} id
+     */
+    const overItems = (id) => {
+      if (!begun.has(id)) return "pending";
+      const { loop, status } = this.inspector.stepNamed(id);
+      return done.get(id)?.length === loop?.done ? status : "running";
+    };
     return {
-      status: (step, item) => latest.get(place(step, item))?.status ?? "pending",
+      status: (step, item) => latest.get(place(step, item))?.status ?? (item ? "pending" : overItems(step)),
       done: (step) => done.get(step)?.length ?? 0,
     };
   }
@@ -140,12 +155,12 @@ export class Playback {
   /**
    * To the moment at which a step or item got its last status. A run that is being followed live stays so.
    * @param {string} step
-   * @param {number | null} item
+   * @param {Item} item
    */
   jumpTo(step, item) {
     if (this.#position === null && !this.inspector.run.ended_at) return;
     const place = this.#entries.findLastIndex(
-      (entry) => entry.step === step && entry.item === item && entry.status,
+      (entry) => entry.step === step && itemOf(entry) === item && entry.status,
     );
     this.#seek(place < 0 ? this.#entries.length - 1 : place);
   }

@@ -43,7 +43,7 @@ export function folded(key, summary, content, open = false) {
 export function effectEntry(effect) {
   const summary = [
     badge(effect.state),
-    h("strong", {}, format.place(effect.step, effect.item)),
+    h("strong", {}, format.placeOf(effect)),
     h(
       "span.grows.muted",
       {},
@@ -53,7 +53,7 @@ export function effectEntry(effect) {
     effect.sends > 1 && tag(`sent ${effect.sends} times`, "warn"),
     h("time.faint.mono", {}, format.clock(effect.at)),
   ];
-  return folded(`${effect.step} ${effect.item} ${effect.at}`, summary, () => [
+  return folded(`${format.placeOf(effect)} ${effect.at}`, summary, () => [
     h("p.prose", {}, effect.text),
     facts([
       [effect.business_key ? "Business key" : "Key", effect.key && h("code", {}, effect.key)],
@@ -90,7 +90,7 @@ export function callEntry(call) {
 export function logView(chunks, live) {
   /** @param {LogReport} chunk */
   const whose = (chunk) =>
-    `${format.place(chunk.step ?? "", chunk.item)}${(chunk.attempt ?? 1) > 1 ? `, attempt ${chunk.attempt}` : ""}`;
+    `${format.placeOf(chunk)}${(chunk.attempt ?? 1) > 1 ? `, attempt ${chunk.attempt}` : ""}`;
   const groups = Map.groupBy(chunks, whose);
   /** @param {LogReport} chunk */
   const text = (chunk) => h("span", { "data-stream": chunk.stream }, chunk.text?.replace(TERMINAL_CODES, ""));

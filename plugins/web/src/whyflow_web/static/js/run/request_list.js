@@ -2,13 +2,16 @@
 
 import { h, style } from "../dom.js";
 import { redrawEach } from "../drawing.js";
+import { itemOf } from "../format.js";
 import { requestCard } from "./requests.js";
 
 /** @import { Entry, Request } from "./requests.js" */
 
+const ITEMS = new Intl.Collator("en", { numeric: true });
+
 /** @param {Request} wait */
 const keyOf = (wait) =>
-  [wait.run, wait.kind, wait.request, wait.doubt, wait.entry, wait.step, wait.item].join(" ");
+  [wait.run, wait.kind, wait.request, wait.doubt, wait.entry, wait.step, wait.item_path].join(" ");
 
 /**
  * A loop's items open their requests side by side, and so in any order.
@@ -16,7 +19,7 @@ const keyOf = (wait) =>
  */
 const inOrder = (requests) =>
   [...Map.groupBy(requests, (wait) => `${wait.run} ${wait.step}`).values()].flatMap((own) =>
-    own.sort((a, b) => (a.item ?? 0) - (b.item ?? 0)),
+    own.sort((a, b) => ITEMS.compare(itemOf(a) ?? "", itemOf(b) ?? "")),
   );
 
 export class RequestList {

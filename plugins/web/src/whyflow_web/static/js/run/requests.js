@@ -3,14 +3,16 @@
 import { caller, lacks, may, path, post, Refusal } from "../api.js";
 import { confirm } from "../dialogs.js";
 import { h } from "../dom.js";
-import { capital, place, words } from "../format.js";
+import { capital, itemOf, placeOf, words } from "../format.js";
 import { typedValue, valueFields } from "../forms.js";
 import { icon } from "../icons.js";
 import { later } from "../loading.js";
 import * as read from "../read.js";
 import { valueBox } from "../values.js";
 import { ago, badge, button, problem, runAddress, withheld } from "../widgets.js";
+import { eventCard } from "./event_card.js";
 import { askToCancel } from "./header.js";
+import { owedCard } from "./undo.js";
 
 /** @import { BriefRun } from "types/api" */
 /** @import { Child } from "types/dom" */
@@ -37,6 +39,7 @@ import { askToCancel } from "./header.js";
  * @property {(action: string, body: object, done: string | null, expected?: object) => Promise<void>} send
  * @property {(wanted: Partial<Action>, label: string, run: () => unknown, look?: ButtonLook) => Child} offer
  *   Gives a button, if the request has such an action.
+ * @property {(done: string | null) => Promise<void>} settled Says on the card what was done.
  * @property {Context["refresh"]} refresh
  * @property {HTMLElement} card
  */
@@ -44,7 +47,7 @@ import { askToCancel } from "./header.js";
 /** @typedef {{ title: string, body: Child, buttons: Child, comment?: boolean }} Card */
 
 /** @type {Record<string, (wait: Request, means: Means) => Card>} */
-const CARDS = { approval, question, in_doubt: doubt, held, interrupted };
+const CARDS = { approval, question, in_doubt: doubt, held, interrupted, event: eventCard, undo: owedCard };
 
 /** @type {ButtonLook} */
 const AGREE = { kind: "primary", symbol: "check" };
@@ -85,9 +88,14 @@ export function requestsOf(run) {
     const { at: since, hint } = run.held;
     return [{ ...own, kind: "held", since, text: run.why, hint, actions: run.actions }];
   }
-  const waits = run.waiting.filter((wait) => wait.needs_person);
+  // Nobody has to act on an event or on a write that is looked for, but they can.
+  const waits = run.waiting.filter(
+    (wait) => wait.needs_person || wait.kind === "event" || wait.reason === "verify",
+  );
+  const { undo } = run;
+  const owed = undo?.owed ? [{ ...own, ...undo.writes[0], ...undo, kind: "undo" }] : [];
   const left = run.in_doubt.filter(({ doubt }) => doubt && !waits.some((wait) => wait.doubt === doubt));
-  return [...waits, ...left.map((doubt) => ({ ...own, ...doubt, kind: "in_doubt" }))];
+  return [...waits, ...left.map((doubt) => ({ ...own, ...doubt, kind: "in_doubt" })), ...owed];
 }
 
 /**
@@ -97,14 +105,14 @@ export function requestsOf(run) {
 function outcome({ wait, done }) {
   const usual = h("span.muted", {}, done?.text ?? "It no longer waits for anyone.");
   const load = async () => {
-    const { run, request, step, item } = wait;
+    const { run, request, step } = wait;
     if (request) {
       const { status, by, at } = await read.request(run, request);
       return status === "open"
         ? usual
         : [badge(status, `${capital(status)}${by ? ` by ${by}` : ""}`), ago(at)];
     }
-    const decisions = step && wait.doubt ? (await read.step(run, step, item ?? null)).decisions : [];
+    const decisions = step && wait.doubt ? (await read.step(run, step, itemOf(wait))).decisions : [];
     const last = decisions.findLast((each) => each.kind === "in_doubt" && each.at >= (wait.since ?? ""));
     return last ? [badge("done", `Settled as ${words(last.verdict)} by ${last.by}`), ago(last.at)] : usual;
   };
@@ -120,13 +128,17 @@ const isHeldAgain = ({ wait, gone, done }) => !gone && !wait.request && !!done &
 /** @param {Entry} entry @param {HTMLElement} card @param {Context} context @returns {Means} */
 function meansOf(entry, card, { refresh, again }) {
   const { wait } = entry;
-  /** @type {Means["send"]} */
-  const send = async (action, body, done, expected) => {
-    await post(path`/runs/${wait.run}/${action}`, body, expected);
+  /** @type {Means["settled"]} */
+  const settled = async (done) => {
     // Until a worker has taken the decision in, the request is still listed.
     entry.done = done ? { text: `${done} by ${caller().name}`, since: wait.since } : null;
     again();
     await refresh().catch(() => {});
+  };
+  /** @type {Means["send"]} */
+  const send = async (action, body, done, expected) => {
+    await post(path`/runs/${wait.run}/${action}`, body, expected);
+    await settled(done);
   };
   /** @param {() => unknown} run */
   const tried = async (run) => {
@@ -142,7 +154,7 @@ function meansOf(entry, card, { refresh, again }) {
   const offer = (wanted, label, run, look) =>
     has(wait, wanted) &&
     button(label, () => tried(run), { ...look, impossible: cannotDecide(wait) || look?.impossible });
-  return { send, offer, refresh, card };
+  return { send, settled, offer, refresh, card };
 }
 
 /** @param {Entry} entry @param {HTMLElement} card @param {Context} context */
@@ -152,13 +164,13 @@ export function requestCard(entry, card, context) {
   const { title, body, buttons, comment } = kind(wait, meansOf(entry, card, context));
   const over = gone || (!!done && !isHeldAgain(entry));
   const { within } = context;
-  const where = [wait.run !== within && wait.workflow, wait.step && place(wait.step, wait.item)]
+  const where = [wait.run !== within && wait.workflow, wait.step && placeOf(wait)]
     .filter(Boolean)
     .join(" › ");
   /** @type {Child[]} */
   const about = [
     may("viewer")
-      ? h("a", { href: runAddress(wait.run, { step: wait.step, item: wait.item }) }, where || wait.run)
+      ? h("a", { href: runAddress(wait.run, { step: wait.step, item: itemOf(wait) }) }, where || wait.run)
       : where,
     wait.since && ago(wait.since),
     !over && wait.expires_at && ["expires ", ago(wait.expires_at)],
@@ -177,7 +189,7 @@ export function requestCard(entry, card, context) {
     h(
       "header",
       {},
-      icon(wait.request ? "person" : "alert"),
+      icon(wait.request ? "person" : wait.kind === "event" ? "clock" : "alert"),
       h("h2", {}, title),
       h(
         ".about",
@@ -308,7 +320,13 @@ function doubt(wait, { send, offer, card }) {
         "p.prose",
         {},
         wait.cause ?? wait.text,
-        " Check on the other side, then say what you found. It is never sent again by itself.",
+        wait.reason === "verify"
+          ? [
+              " Its verify is still looking for it",
+              wait.until && [", next ", ago(wait.until)],
+              ". If you know, say so.",
+            ]
+          : " Check on the other side, then say what you found. It is never sent again by itself.",
       ),
       valueBox("What was sent", wait.input),
       wait.key && h("p.muted", {}, "Its key is ", h("code", {}, wait.key)),

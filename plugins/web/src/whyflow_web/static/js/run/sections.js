@@ -10,6 +10,8 @@ import { scalar, tree, valueBox } from "../values.js";
 import * as ui from "../widgets.js";
 import { artifactList } from "./artifacts.js";
 import { cause, conditionView, detail, sourceLines } from "./explanations.js";
+import { innerSteps, itemBelow, itemBeside, outcomeEntry } from "./groups.js";
+import { openProvenance } from "./provenance.js";
 import { callEntry, effectEntry, folded, logView, messageView } from "./records.js";
 
 /** @import { Child } from "types/dom" */
@@ -60,14 +62,20 @@ const listOf = (entries, title, draw, least = () => 1) => ({
  */
 const boxOf = (field, title, present) => ({
   state: (step) => [step[field], step.status],
-  draw: (step) =>
-    may("operator") && present(step) && valueBox(title, step[field], { file: `${step.id}-${field}` }),
+  draw(step, { inspector }) {
+    /** @param {string} path */
+    const trace = (path) => openProvenance(inspector, step.id, path);
+    const options = { file: `${step.id}-${field}`, trace: field === "received" ? trace : undefined };
+    return may("operator") && present(step) && valueBox(title, step[field], options);
+  },
 });
 
 /** @type {Record<string, Section>} */
 export const SECTIONS = {
   why: { state: (step) => [step.why, step.status], draw: why },
   items: { state: (step) => step.loop, draw: items },
+  steps: { state: (step) => step.steps, draw: innerSteps },
+  looks: { state: (step, { inspector }) => looksOf(step, inspector).length, draw: looks },
   decisions: listOf((step) => step.decisions, "Decisions", decision),
   children: listOf((step) => step.children, "Child runs", child),
   conversation: {
@@ -75,14 +83,22 @@ export const SECTIONS = {
     draw: conversation,
   },
   withheld: { state: () => null, draw: () => !may("operator") && ui.withheld() },
-  value: boxOf("value", "Item", (step) => step.item !== null),
+  value: boxOf("value", "Item", (step) => step.item !== null && !step.loop),
   reads: { state: (step) => step.reads, draw: reads },
   received: boxOf("received", "Received", (step) => step.received !== null),
   output: boxOf("output", "Returned", (step) => step.status === "succeeded"),
   artifacts: {
     state: (step) => step.artifacts,
     draw: (step, { inspector }) =>
-      step.artifacts.length > 0 && ui.section("Artifacts", artifactList(inspector.run.id, step.artifacts)),
+      step.artifacts.length > 0 &&
+      ui.section(
+        "Artifacts",
+        artifactList(
+          inspector.run.id,
+          step.artifacts,
+          !step.loop && inspector.item?.includes("#") ? inspector.item : null,
+        ),
+      ),
   },
   changes: { state: (step) => step.changes, draw: changes },
   logs: {
@@ -116,7 +132,8 @@ function why(step, { inspector }) {
   const skippedByItself = step.skip?.reason === "condition_false" && condition?.source;
   const sentence = skippedByItself ? "Its condition was false." : step.why;
   /** @param {string} id */
-  const open = (id) => h("button.link", { onclick: () => inspector.pick(id) }, id);
+  const open = (id) =>
+    h("button.link", { onclick: () => inspector.pick(id, itemBeside(inspector, step.id, id)) }, id);
   return [
     failure && failureNote(failure),
     step.near_misses.map((text) => h(".note", { "data-tone": "warn" }, h("p", {}, text))),
@@ -126,8 +143,17 @@ function why(step, { inspector }) {
           title,
           h("p.prose", {}, sentence),
           step.reused_from &&
-            h("p", {}, "Its result is from ", ui.runLink(step.reused_from, { step: step.id })),
+            h(
+              "p",
+              {},
+              "Its result is from ",
+              ui.runLink(step.reused_from, { step: step.id, item: inspector.item }),
+            ),
         ),
+    step.waiting.slice(0, 1).map(({ other_run: other, child }) => {
+      const run = other ?? child;
+      return run && h("p", {}, "It waits for ", ui.runLink(run));
+    }),
     condition && ui.section("Condition", conditionView(condition)),
     first &&
       ui.section(
@@ -156,7 +182,11 @@ function reads(step, { inspector }) {
   /** @param {ReadReport} read */
   const entry = ({ path, name: words, step: from, value }) => {
     const name = from
-      ? h("button.link", { title: path, onclick: () => inspector.pick(from) }, words ?? path)
+      ? h(
+          "button.link",
+          { title: path, onclick: () => inspector.pick(from, itemBeside(inspector, step.id, from)) },
+          words ?? path,
+        )
       : h("span.muted", { title: path }, words ?? path);
     return h(".read", { "data-key": path }, name, tree(value));
   };
@@ -206,32 +236,20 @@ function items(step, { inspector }) {
   if (!loop) return null;
   /** @param {ItemReport} item */
   const entry = (item) =>
-    h(
-      "button.entry",
-      { "data-key": item.index, onclick: () => inspector.pick(step.id, item.index) },
-      ui.statusIcon(item.status),
-      h("span.faint", {}, `${item.index}`),
-      h(
-        "span.grows",
-        {},
-        item.label,
-        h(
-          "span.muted",
-          {},
-          " ",
-          item.failure
-            ? (item.failure.gist ?? item.failure.title)
-            : item.output !== null && `→ ${format.glimpse(item.output)}`,
-        ),
-      ),
-      h("span.faint", {}, item.reused ? "reused" : format.duration(item.active_seconds)),
+    outcomeEntry(item, format.itemOf(item) ?? "", () =>
+      inspector.pick(step.id, itemBelow(inspector.item, item.item_path)),
     );
   const counts = ITEM_STATUSES.filter((status) => loop[status]);
   return part("items", { failed: false }, (memory, again) => {
     const { failed } = memory;
     /** @param {number} offset @param {number} limit @returns {Promise<[ItemReport[], number]>} */
     const load = async (offset, limit) => {
-      const found = await read.items(inspector.run.id, step.id, { failed, offset, limit });
+      const found = await read.items(inspector.run.id, step.id, {
+        item: inspector.item,
+        failed,
+        offset,
+        limit,
+      });
       return [found.items, found.total];
     };
     /** @param {boolean} on */
@@ -248,14 +266,39 @@ function items(step, { inspector }) {
   });
 }
 
+/** @param {StepReport} step @param {Inspector} inspector */
+const looksOf = (step, { looks }) =>
+  looks.filter((entry) => entry.step === step.id && format.itemOf(entry) === format.itemOf(step));
+
+/** @param {StepReport} step @param {Context} context */
+function looks(step, { inspector }) {
+  const found = looksOf(step, inspector);
+  /** @param {{ at: string, text: string }} look */
+  const entry = ({ at, text }) => note({ at, data: text });
+  return (
+    found.length > 0 &&
+    ui.section(
+      "Looks for its write",
+      inPages(found, (shown) => h(".entries.capped", {}, shown.map(entry))),
+    )
+  );
+}
+
 /** @param {DecisionReport} decision */
-function decision({ verdict, kind, by, at, title, comment, value, details }) {
+function decision({ verdict, kind, by, at, title, comment, value, details, item_path }) {
   const status = verdict === "fail" ? "failed" : verdict === "resend" ? "in_flight" : verdict;
   const mark = kind === "in_doubt" ? ui.tag(verdict, ui.tone(status)) : ui.badge(status);
   return h(
     ".read",
     {},
-    h(".tools", {}, mark, by && h("strong", {}, by), h("span.grows"), ui.ago(at)),
+    h(
+      ".tools",
+      {},
+      mark,
+      by && h("strong", {}, by),
+      h("span.grows.muted", {}, item_path.length > 0 && `item ${format.itemOf({ item_path })}`),
+      ui.ago(at),
+    ),
     h("p.muted", {}, title),
     details !== null && tree(details),
     comment && h("blockquote", {}, comment),
@@ -267,7 +310,8 @@ function decision({ verdict, kind, by, at, title, comment, value, details }) {
  * A loop may have thousands, so only another step's children, such as sub-agents, are read for their summary.
  * @param {ChildReport} child
  */
-function child({ run, workflow, status, item, reused, cost_usd: usd }) {
+function child({ run, workflow, status, item_path, reused, cost_usd: usd }) {
+  const item = format.itemOf({ item_path });
   const name = item === null ? workflow : `${workflow}, for item ${item}`;
   const summary = async () => {
     const found = await read.run(run).catch(() => null);
@@ -336,7 +380,7 @@ function poll({ number, condition, failure, output, seconds, collected }, { insp
   return entry;
 }
 
-/** @param {NoteReport} note */
+/** @param {Pick<NoteReport, "at" | "data">} note */
 function note({ at, data }) {
   return h(
     ".entry",
@@ -351,7 +395,7 @@ function conversation(step, { inspector }) {
   if (!step.has_conversation) return null;
   if (!may("admin")) return ui.section("Conversation", ui.withheld("Conversations"));
   const load = async () => {
-    const { messages } = await read.conversation(inspector.run.id, step.id, step.item);
+    const { messages } = await read.conversation(inspector.run.id, step.id, inspector.item);
     const draw = messageView(messages, step.calls, inspector.run.origin?.kind === "retry");
     return inPages(messages, (shown) => h(".stack.conversation", {}, shown.map(draw)), 200);
   };

@@ -108,13 +108,13 @@ function callsView({ run }) {
 function timelineView(inspector) {
   const { run, timeline } = inspector;
   /** @param {EventReport} entry */
-  const draw = ({ at, text, level, step, item }) =>
+  const draw = ({ at, text, level, step, item_path }) =>
     h(
       "li",
       { "data-level": level },
       h("time.mono.faint", { datetime: at, title: format.fullTime(at) }, format.clock(at)),
       step
-        ? h("button.said", { onclick: () => inspector.pick(step, item) }, text)
+        ? h("button.said", { onclick: () => inspector.pick(step, format.itemOf({ item_path })) }, text)
         : h("strong.said", {}, text),
       h(
         "span.faint",

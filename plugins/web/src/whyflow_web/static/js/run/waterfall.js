@@ -1,4 +1,5 @@
-// A bar for each step, on the run's clock. Loops unfold to their items, and a step that repeats to its rounds.
+// A bar for each step, on the run's clock. Groups unfold to their steps, loops to their items, and what
+// repeats to its rounds.
 
 import { childrenOf, h, style } from "../dom.js";
 import { redraw, redrawEach } from "../drawing.js";
@@ -7,17 +8,21 @@ import { icon } from "../icons.js";
 import { known } from "../known.js";
 import * as read from "../read.js";
 import { button, checkbox, statusIcon, tag, toastError, tone } from "../widgets.js";
+import { inRound } from "./groups.js";
 import { UNDER_WAY } from "./playback.js";
 import { timeScale } from "./scale.js";
 
 /** @import { BriefRun, BriefStep } from "types/api" */
-/** @import { ItemReport, PollReport, SpanReport } from "types/reports" */
+/** @import { InnerStepReport, ItemReport, PollReport, SpanReport } from "types/reports" */
 /** @import { Inspector } from "../pages/run.js" */
 /** @import { Past } from "./playback.js" */
 /** @import { Stretch } from "./scale.js" */
 
 /** @typedef {Pick<SpanReport, "kind" | "status" | "started_at" | "ended_at"> & Partial<SpanReport>} Bar */
-/** @typedef {{ key: string, step: BriefStep, item?: ItemReport, round?: PollReport, more?: number, failedOnly?: boolean }} Row */
+/**
+ * @typedef {{ key: string, step: BriefStep, item?: ItemReport, round?: PollReport, inner?: InnerStepReport, at?: format.Item, more?: number, failedOnly?: boolean }} Row
+ * `inner` is a step of a group, in the item and round `at`.
+ */
 
 const PAGE = 50;
 /** @param {number} share */
@@ -26,6 +31,8 @@ const percent = (share) => `${(share * 100).toFixed(2)}%`;
 export class Waterfall {
   /** @type {Map<string, { items: ItemReport[], rounds: PollReport[], total: number, failed: boolean, counts?: string }>} */
   #loops = new Map();
+  /** @type {Map<string, { steps: InnerStepReport[], state?: string }>} The steps of a group or its item, by its place. */
+  #passes = new Map();
   /** @type {number | null} */
   moment = null;
   /** @type {Past | null} */
@@ -34,10 +41,11 @@ export class Waterfall {
   end = 0;
   scale = timeScale(0, 0, [], false);
 
-  /** @param {Inspector} inspector @param {(step: string, item: number | null, round?: number) => void} pick */
+  /** @param {Inspector} inspector @param {(step: string, item: format.Item, round?: number) => void} pick */
   constructor(inspector, pick) {
     this.inspector = inspector;
     this.pick = pick;
+    inspector.nesting.watchers.push(() => this.draw(this.moment));
     this.axis = h(".track.axis");
     this.rows = h("div");
     this.marks = h(".track");
@@ -57,31 +65,40 @@ export class Waterfall {
    * @param {Past | null} [past]
    */
   draw(moment, past = this.past) {
-    const { run, overview } = this.inspector;
+    const { run, overview, nesting } = this.inspector;
     [this.moment, this.past] = [moment, past];
     this.#measure(run, overview.playback.shorten);
     /** @type {Row[]} */
-    const rows = run.steps.flatMap((step) => [{ key: step.id, step }, ...this.#itemRows(step)]);
+    const rows = run.steps
+      .filter((step) => nesting.isShown(step.id))
+      .flatMap((step) => [{ key: step.id, step }, ...this.#innerRows(step, null), ...this.#itemRows(step)]);
     /** @param {Row} row */
-    const chosen = ({ step, item, round, more, failedOnly }) =>
+    const chosen = ({ step, item, round, inner, at, more, failedOnly }) =>
       !more &&
       failedOnly === undefined &&
       (round?.number ?? null) === this.inspector.round &&
-      step.id === this.inspector.step &&
-      (item?.index ?? null) === this.inspector.item;
+      (inner ?? step).id === this.inspector.step &&
+      (at ?? format.itemOf(item ?? {})) === this.inspector.item;
     const outline = [this.start, this.end, this.scale.cuts];
     redrawEach(this.rows, rows, {
       key: (row) => row.key,
       state: (row) => [
-        row.more ?? row.failedOnly ?? row.round ?? row.item ?? row.step,
-        past && [past.status(row.step.id, row.item?.index), past.done(row.step.id)],
+        row.more ?? row.failedOnly ?? row.round ?? row.inner ?? row.item ?? row.step,
+        past && [
+          past.status((row.inner ?? row.step).id, format.itemOf(row.inner ?? row.item ?? {})),
+          past.done(row.step.id),
+        ],
         outline,
-        this.#loops.has(row.key),
+        [this.#loops.has(row.key), this.#passes.has(row.key), nesting.isOpen(row.key)],
         chosen(row),
       ],
       shell: () => h(".fall-row"),
       draw: (row, element) => {
         element.setAttribute("aria-current", String(chosen(row)));
+        style(element, {
+          "--depth": nesting.groupsAround(row.step.id).length + (row.inner?.item_path.length ? 1 : 0),
+        });
+        if (row.inner) return this.#innerCells(row.inner, row.at ?? null);
         if (row.failedOnly !== undefined) return this.#filter(row.step, row.failedOnly);
         if (row.round) return this.#roundCells(row.step, row.round);
         if (row.more) return this.#moreButton(row.step, row.more);
@@ -107,7 +124,9 @@ export class Waterfall {
   #measure(run, shorten) {
     this.start = Date.parse(run.started_at ?? run.created_at);
     this.end = this.start + Math.max(1, 1000 * (run.wall_seconds ?? 0));
-    const working = run.steps.flatMap((step) => spansOf(step).filter((span) => span.kind === "work"));
+    const working = run.steps
+      .filter(({ id }) => !this.inspector.nesting.isGroup(id))
+      .flatMap((step) => spansOf(step).filter((span) => span.kind === "work"));
     this.scale = timeScale(
       this.start,
       this.end,
@@ -176,7 +195,14 @@ export class Waterfall {
     const result = status === "pending" ? undefined : step.condition?.result;
     const idle = !spans.length && h("span.idle", {}, step.reused ? "reused" : format.words(status));
     const polled = spans.some((span) => span.reason === "poll");
+    const { nesting } = this.inspector;
     const unfolded = this.#loops.has(step.id);
+    const isGroup = nesting.isGroup(step.id);
+    const steps = {
+      "aria-label": `Steps of ${step.id}`,
+      "aria-expanded": nesting.isOpen(step.id),
+      onclick: () => nesting.toggle(step.id),
+    };
     const fold = {
       "aria-label": `${step.loop ? "Items" : "Rounds"} of ${step.id}`,
       "aria-expanded": unfolded,
@@ -186,6 +212,7 @@ export class Waterfall {
       h(
         ".label",
         {},
+        isGroup && h("button.unfold.bare", steps, icon("right")),
         h(
           "button.pick",
           { onclick: () => this.pick(step.id, null), title: step.name },
@@ -198,6 +225,10 @@ export class Waterfall {
           !toCome &&
           tag(`×${step.attempt_count}`, "warn", format.count(step.attempt_count, "attempt")),
         polled && !step.loop && h("button.unfold", fold, `×${step.attempt_count}`, icon("right")),
+        isGroup &&
+          !step.loop &&
+          step.round_count > 0 &&
+          this.#passFold(`Rounds of ${step.id}`, step.id, `×${step.round_count}`),
         !!step.loop?.total &&
           h(
             "button.unfold",
@@ -219,17 +250,20 @@ export class Waterfall {
 
   /** @param {BriefStep} step @param {ItemReport} item */
   #itemCells(step, item) {
+    const at = format.itemOf(item);
+    const place = format.place(step.id, at);
     const pick = h(
       "button.pick",
-      { onclick: () => this.pick(step.id, item.index) },
-      statusIcon(this.past?.status(step.id, item.index) ?? item.status),
-      h("span", {}, h("span.faint", {}, `${item.index} `), item.label),
+      { onclick: () => this.pick(step.id, at) },
+      statusIcon(this.past?.status(step.id, at) ?? item.status),
+      h("span", {}, h("span.faint", {}, `${at} `), item.label),
     );
     return [
       h(
         ".label.nested",
         {},
         pick,
+        this.inspector.nesting.isGroup(step.id) && this.#passFold(`Steps of ${place}`, place),
         item.attempts > 1 && tag(`×${item.attempts}`, "warn", format.count(item.attempts, "attempt")),
       ),
       h(
@@ -239,6 +273,57 @@ export class Waterfall {
       ),
       figures(item.active_seconds, item.cost_usd),
     ];
+  }
+
+  /** @param {InnerStepReport} step @param {format.Item} at */
+  #innerCells(step, at) {
+    const pick = h(
+      "button.pick",
+      { onclick: () => this.pick(step.id, at) },
+      statusIcon(this.past?.status(step.id, format.itemOf(step)) ?? step.status),
+      h("span", {}, step.round !== null && h("span.faint", {}, `#${step.round} `), step.id),
+    );
+    const { started_at } = step;
+    return [
+      h(".label.nested", {}, pick),
+      h(".track", {}, started_at && !step.reused && this.#bar({ ...step, started_at, kind: "work" })),
+      figures(started_at ? step.active_seconds : null, step.cost_usd),
+    ];
+  }
+
+  /** @param {string} label @param {string} place @param {string} [text] */
+  #passFold(label, place, text) {
+    const onclick = () => {
+      if (!this.#passes.delete(place)) this.#passes.set(place, { steps: [] });
+      this.draw(this.moment);
+    };
+    const fold = { "aria-label": label, "aria-expanded": this.#passes.has(place), onclick };
+    return h("button.unfold", fold, text, icon("right"));
+  }
+
+  /**
+   * The steps of a group, or of one of its items, in every round. They are read again until it has ended.
+   * @param {BriefStep} group
+   * @param {ItemReport | null} item
+   * @returns {Row[]}
+   */
+  #innerRows(group, item) {
+    const { run } = this.inspector;
+    const own = format.itemOf(item ?? {});
+    const pass = this.#passes.get(format.place(group.id, own));
+    if (!pass) return [];
+    const state = (item ?? group).ended_at ?? String(run.events);
+    if (pass.state !== state) {
+      pass.state = state;
+      read.step(run.id, group.id, own).then(({ steps }) => {
+        pass.steps = steps;
+        this.draw(this.moment);
+      }, toastError);
+    }
+    return pass.steps.map((inner) => {
+      const at = inRound(own, inner.round);
+      return { key: `${group.id} ${inner.id} ${at}`, step: group, inner, at };
+    });
   }
 
   /** @param {BriefStep} step @param {PollReport} round */
@@ -286,7 +371,10 @@ export class Waterfall {
     if (!step.loop) return loop.rounds.map((round) => ({ key: `${step.id} ${round.number}`, step, round }));
     const rows = [
       ...(step.loop.failed ? [{ key: `${step.id} filter`, step, failedOnly: loop.failed }] : []),
-      ...loop.items.map((item) => ({ key: `${step.id} ${item.index}`, step, item })),
+      ...loop.items.flatMap((item) => [
+        { key: format.place(step.id, format.itemOf(item)), step, item },
+        ...this.#innerRows(step, item),
+      ]),
     ];
     const more = loop.total - loop.items.length;
     return more > 0 ? [...rows, { key: `${step.id} more`, step, more }] : rows;
