@@ -126,13 +126,7 @@ def test_keys_indent_and_the_colours_keep_to_the_text(page, name, failed):
         page.keyboard.press(key)
     lines = ["steps:", "  - id: a", f"      set: {'a long line ' * 30}", "    b"]
     assert editor(page).input_value().split("\n") == lines
-    assert (
-        page.locator(".editor-lines > div").evaluate_all(
-            "(rows) => rows.map((row) => [...row.childNodes].filter((each) => !each.matches?.('.editor-fault')))"
-            ".map((parts) => parts.map((part) => part.textContent).join(''))"
-        )
-        == lines
-    )
+    assert page.locator(".editor-lines > div > span:first-child").all_text_contents() == lines
     expect(page.locator(".editor .yaml-key")).to_have_text(["steps", "id", "set"])
     for key in ("Escape", "Tab"):
         page.keyboard.press(key)

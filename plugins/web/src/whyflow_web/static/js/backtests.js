@@ -3,7 +3,7 @@
 import { ask, path } from "./api.js";
 import { h } from "./dom.js";
 import { once, part } from "./drawing.js";
-import { capital, count, number, words } from "./format.js";
+import { capital, number, words } from "./format.js";
 import { later } from "./loading.js";
 import { card, runLink, select, tag } from "./widgets.js";
 
@@ -41,7 +41,7 @@ export function backtestView({ played, same, differences }) {
         runs.length > SHOWN_RUNS && h("span.faint", {}, `and ${number(runs.length - SHOWN_RUNS)} more`),
       ),
     );
-  const alike = h("li", {}, tag(`${number(same)} of ${count(played, "run")}`), h("strong", {}, "The same"));
+  const alike = h("li", {}, tag(`${number(same)} of ${number(played)}`), h("strong", {}, "The same"));
   return h("ul.findings", { "aria-label": "Backtest" }, differences.map(entry), same > 0 && alike);
 }
 

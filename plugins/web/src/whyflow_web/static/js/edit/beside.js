@@ -73,20 +73,26 @@ export function valueCard(edit) {
 function evaluated({ expression, step, in_step, evaluation, problems }) {
   // A path gives what it reads, so it has nothing to add.
   const reads = evaluation?.reads.filter(({ path }) => path !== evaluation.expression) ?? [];
-  /** @param {string} key @param {unknown} value */
-  const shown = (key, value) => once(`${key} ${JSON.stringify(value)}`, () => tree(value));
+  /** @param {unknown} value */
+  const shown = (value) => once(JSON.stringify(value), () => tree(value));
+  const source = h("header", {}, h("code", {}, evaluation?.expression ?? expression));
   return [
     evaluation?.condition
       ? conditionView(evaluation.condition)
-      : [
-          h("code.muted", {}, evaluation?.expression ?? expression),
-          evaluation && shown("value", evaluation.value),
-        ],
+      : h(".condition", {}, source, evaluation && h(".read", {}, shown(evaluation.value))),
     problems.map((text) => h(".problem", {}, text)),
     step &&
       !in_step &&
       h("p.faint", {}, `This run has nothing of ${step}, so it was tried outside any step.`),
-    reads.map(({ path, value }) => ui.section(path, shown("read", value))),
+    reads.length > 0 &&
+      ui.section(
+        "It reads",
+        h(
+          ".entries",
+          {},
+          reads.map(({ path, value }) => h(".read", {}, h("code.muted", {}, path), shown(value))),
+        ),
+      ),
   ];
 }
 
@@ -97,18 +103,15 @@ function evaluated({ expression, step, in_step, evaluation, problems }) {
 export function graphCard(edit) {
   const { steps, edges } = edit.definition;
   const ids = steps.map(({ id }) => id);
-  /** @param {string} id */
-  const stepNamed = (id) => known(edit.definition.steps.find((step) => step.id === id));
+  const byId = new Map(steps.map((step) => [step.id, step]));
+  const changes = edit.check.answer?.changes;
+  const [added, changed] = [new Set(changes?.added), new Set(changes?.changed.map(({ id }) => id))];
   /** @param {string} id @returns {NodeLook & { note: string }} */
   const node = (id) => {
-    const [step, changes] = [stepNamed(id), edit.check.answer?.changes];
-    const change = changes?.added.includes(id)
-      ? "new"
-      : changes?.changed.some((each) => each.id === id) && "changed";
+    const step = known(byId.get(id));
+    const change = added.has(id) ? "new" : changed.has(id) && "changed";
     const failed = edit.run?.failure?.step === id;
-    const note = [step.type, step.for_each && "loop", failed && "failed in the run"]
-      .filter(Boolean)
-      .join(" · ");
+    const note = [step.type, failed ? "failed here" : step.for_each && "loop"].filter(Boolean).join(" · ");
     const draw = () => [
       h("strong", {}, h("span", {}, id)),
       h("small", {}, note),
@@ -116,21 +119,22 @@ export function graphCard(edit) {
     ];
     return { state: failed ? "loud" : "plain", tone: failed ? "bad" : "quiet", note: note + change, draw };
   };
-  /** @type {{ graph?: Graph, card?: HTMLElement, at?: string | null }} */
+  /** The graph outlasts this drawing, and its steps may move to other lines. @param {string} id */
+  const goTo = (id) =>
+    edit.area.goTo({ line: edit.definition.steps.find((step) => step.id === id)?.line ?? 1, column: 1 });
+  /** @type {{ graph?: Graph, at?: string | null, changes?: unknown }} */
   const fresh = {};
   return part(JSON.stringify([ids, edges]), fresh, (memory) => {
-    const isNew = !memory.graph;
-    memory.graph ??= new Graph(ids, edges, (id) =>
-      edit.area.goTo({ line: stepNamed(id).line ?? 1, column: 1 }),
-    );
-    const [graph, at] = [memory.graph, edit.value?.answer?.step];
-    graph.paint(node, () => "taken", at);
+    const [isNew, at] = [!memory.graph, edit.value?.answer?.step];
+    memory.graph ??= new Graph(ids, edges, goTo);
+    const { graph } = memory;
+    if (isNew || at !== memory.at || changes !== memory.changes) graph.paint(node, () => "taken", at);
     if (isNew || at !== memory.at)
       requestAnimationFrame(() => {
         if (isNew) graph.fit();
         graph.reveal(at ?? edit.run?.failure?.step);
       });
-    memory.at = at;
+    Object.assign(memory, { at, changes });
     return once("card", () => ui.card("Graph", graph.tools, graph.element));
   });
 }

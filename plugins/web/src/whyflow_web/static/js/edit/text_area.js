@@ -92,7 +92,7 @@ export class TextArea {
     while (head + tail < most && old.at(-1 - tail) === lines.at(-1 - tail)) tail++;
     for (const row of rows.slice(head, old.length - tail)) row.remove();
     for (const line of lines.slice(head, lines.length - tail))
-      this.#copy.insertBefore(h("div", {}, coloured(line)), rows[old.length - tail] ?? null);
+      this.#copy.insertBefore(h("div", {}, h("span", {}, coloured(line))), rows[old.length - tail] ?? null);
     this.#lines = lines;
   }
 

@@ -75,7 +75,6 @@ function header(edit) {
       {},
       h("a", { href: "/workflows" }, "Workflows"),
       h("a", { href: address }, workflow.name),
-      h("span", {}, "Edit"),
     ),
     h(
       ".title",
