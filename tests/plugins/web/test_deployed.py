@@ -114,7 +114,7 @@ def test_log_in_start_approve_mend_retry_and_look_around(world, address, user):
     user.see(saying("none", "//*[@aria-label='Value']//*[@class='tree']"))
     user.goto(user.call("() => location.href"))
     user.click(named("Backtest", "button[not(@role)]"))
-    user.see(saying("no longer fail at pay"))
+    user.see(saying("no longer fail as it did"))
     user.click("//input[@aria-label='Note']")
     user.press(*"Guests")
     user.click(named("Save"))
@@ -125,9 +125,9 @@ def test_log_in_start_approve_mend_retry_and_look_around(world, address, user):
     user.click(named("Retry the run…"))
     user.see(saying("Reused", "//dialog"))
     user.click(named("Start the retry"))
-    user.see(saying("Succeeded", "//*[@class='title']"))
+    user.see(saying("v2 succeeded", "//h1"))
 
-    retry, failed = world.engine.runs(workflow=name)["runs"]
+    retry, failed = world.engine.runs(workflow=name)
     assert [(each["status"], each["version"]) for each in (failed, retry)] == [
         ("failed", 1),
         ("succeeded", 2),

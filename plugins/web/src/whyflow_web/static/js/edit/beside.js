@@ -131,7 +131,7 @@ export function graphCard(edit) {
     if (isNew || at !== memory.at || changes !== memory.changes) graph.paint(node, () => "taken", at);
     if (isNew || at !== memory.at)
       requestAnimationFrame(() => {
-        if (isNew) graph.fit();
+        if (isNew) graph.fit(0.55);
         graph.reveal(at ?? edit.run?.failure?.step);
       });
     Object.assign(memory, { at, changes });

@@ -1,0 +1,32 @@
+"""Publishing a file over an edit, locally and against a server."""
+
+import contextlib
+
+import pytest
+
+import whyflow
+from tests.cli.servers import Server
+from tests.cli.support import call, data, write
+
+TEXT = "name: edited\nsteps:\n  - id: a\n    set: 1\n"
+
+
+@pytest.mark.parametrize("where", ["local", "server"])
+@pytest.mark.parametrize("joins_a_project", [False, True])
+def test_publish_keeps_an_edit_unless_told_to_drop_it(home, tmp_path, monkeypatch, where, joins_a_project):
+    with contextlib.ExitStack() as stack:
+        if where == "server":
+            server = stack.enter_context(Server(tmp_path / "server", services=["web"]))
+            monkeypatch.setenv("WHYFLOW_SERVER", server.url)
+            monkeypatch.setenv("WHYFLOW_TOKEN", server.token())
+        engine = server.engine if where == "server" else stack.enter_context(whyflow.Engine(home))
+        call("publish", file := write(TEXT))
+        engine.publish(f"edited@{engine.save_edit('edited', TEXT.replace('1', '2'), 'Two', by='maria')}")
+        if joins_a_project:
+            write("project: shop\ninclude: ['*.yaml']\n", "whyflow.yaml")
+        refusal = data("publish", file, code=2)["error"]
+        assert refusal["code"] == "edits_dropped" and "maria (Two)" in refusal["message"]
+        assert "--drop-edits" in refusal["hint"] and engine.version("edited")["version"] == 2
+        assert "an edit of v1" in call("versions", "edited").stdout
+        call("publish", file, "--drop-edits")
+        assert engine.version("edited")["text"] == TEXT
