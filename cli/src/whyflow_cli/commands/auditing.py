@@ -39,8 +39,8 @@ def audit(
 ) -> None:
     """List who published, switched, deleted or revealed what.
 
-    The actions are publish, go_back, enable, disable, delete_workflow, delete_run, prune, forget_key,
-    reveal, and those of plugins, such as create_token and revoke_token.
+    The actions are publish, go_back, save_edit, enable, disable, delete_workflow, delete_run, prune,
+    forget_key, reveal, and those of plugins, such as create_token and revoke_token.
     """
     if run and run.partition(":")[0] == "last":
         run = client.get(run, whole=False).id

@@ -25,8 +25,9 @@ class Editing:
 
     def check(self, text: str) -> reports.EditReport:
         report = self._engine.check_edit(self._reference, text, may_read=self._may_read)
-        obstacle = self._obstacle()
-        return report | {"unsavable": report["unsavable"] or (obstacle and obstacle.message)}
+        if obstacle := self._obstacle():
+            report["unsavable"] = obstacle.message
+        return report
 
     def load(self, text: str) -> Workflow:
         edit = self._engine.load_edit(self._reference, text, may_read=self._may_read)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import re
 from collections.abc import Iterator
 
@@ -88,7 +87,8 @@ def _scalars(node: SourceNode, step: str | None, keys: Keys) -> Iterator[tuple[S
         step, keys = str(node.entries["id"].value), ()
     if node.is_scalar:
         yield node, step, keys
-    for key, member in itertools.chain(node.entries.items(), enumerate(node.elements)):
+    members: list[tuple[str | int, SourceNode]] = [*node.entries.items(), *enumerate(node.elements)]
+    for key, member in members:
         yield from _scalars(member, step, (*keys, key))
 
 

@@ -43,7 +43,7 @@ class Edits:
             "changes": None,
             "path": path,
             "patch": "",
-            "unsavable": obstacle and obstacle.message,
+            "unsavable": obstacle.message if obstacle else None,
         }
         try:
             edit = self._load(base, number, text, may_read)
