@@ -8,8 +8,7 @@ LOWEST_TESTS := tests/core tests/cli tests/plugins tests/test_releases.py --igno
 .PHONY: demo test soak lint bench test-model test-coder test-lowest
 
 demo: .venv/installed
-	$(BIN)/whyflow run examples/audit.yaml
-	$(BIN)/whyflow why last flag_problems
+	@$(BIN)/python examples/demo.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
