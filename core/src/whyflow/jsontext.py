@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 import json
 import marshal
-import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
+from whyflow import lazy
 from whyflow.numbers import Exact, Number, is_number, number_text, read_fraction, read_number
 from whyflow.undecodable import Undecodable
 
 # How Python ends a float that has an exponent. A match inside a string only costs time.
-_EXPONENT = re.compile(r"e[+-][0-9]{2,3}(?![^,\]}\n])")
+_EXPONENT = lazy.pattern(r"e[+-][0-9]{2,3}(?![^,\]}\n])")
 # A stored `Exact` ends so, and a float never does. Text without it can be read at full speed.
 _SPECIAL = "E0"
 # A stored `Undecodable` holds this number. No `Exact` is zero, and so no data can pass for one.

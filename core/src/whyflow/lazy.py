@@ -1,4 +1,4 @@
-"""Names that are imported when they are first used, so that a command pays only for its own.
+"""Names that are imported, and patterns that are compiled, on first use. A command pays only for its own.
 
 No lock is held here but Python's own for each module, and no module of core takes another as it is imported.
 """
@@ -6,9 +6,10 @@ No lock is held here but Python's own for each module, and no module of core tak
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, AnyStr, cast
 
 _exported: list[tuple[str, str]] = []
 
@@ -39,3 +40,19 @@ def import_all() -> None:
     """For a process that lives long. The list grows on the way, as packages are met."""
     for owner, name in _exported:
         getattr(sys.modules[owner], name)
+
+
+class _Pattern:
+    def __init__(self, text: Any, flags: int) -> None:
+        self.pattern = text
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> Any:
+        # Kept, so that only the first use of each method comes this way.
+        found = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
+        return found
+
+
+def pattern(text: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """Has the members of a compiled pattern, but can't be given to the functions of `re`."""
+    return cast("re.Pattern[AnyStr]", _Pattern(text, flags))

@@ -10,14 +10,15 @@ import functools
 import re
 from collections.abc import Iterator
 
+from whyflow import lazy
 from whyflow.jsontext import from_stored
 from whyflow.values import Json
 
 MOST_BACKTRACKS = 1 << 20
 # Characters that the patterns may read in one check, which takes about half a second.
 _WORK = 1 << 27
-_BACKTRACKING = re.compile(r"\(\?<?[=!>]|\\[1-9kbB]|[*+?}]\+")
-_PIECE = re.compile(r"\\.|\[(?:[^\]\\]|\\.)*+\]?|\(\?<?=|\)[*+{]?|.", re.DOTALL)
+_BACKTRACKING = lazy.pattern(r"\(\?<?[=!>]|\\[1-9kbB]|[*+?}]\+")
+_PIECE = lazy.pattern(r"\\.|\[(?:[^\]\\]|\\.)*+\]?|\(\?<?=|\)[*+{]?|.", re.DOTALL)
 
 
 def backtracks(schema_text: str, value: Json) -> int:

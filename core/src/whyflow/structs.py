@@ -2,8 +2,8 @@
 
 attrs compiles every method of a class as it is defined. Core has hundreds of such classes, and a command
 makes instances of few of them, and compares or prints fewer. The result is an attrs class with slots in
-every other way, for `attrs.evolve` and for mypy. A class with validators, or one that calls `super()`, needs
-attrs itself.
+every other way, for `attrs.evolve` and for mypy. A class that calls `super()`, or that validates what is
+assigned to it, needs attrs itself.
 """
 
 from __future__ import annotations
@@ -74,7 +74,7 @@ class _Recipe:
 
     @cached_property
     def _described(self) -> type:
-        return self._by_attrs(slots=False, init=False, eq=False, repr=False)
+        return vars(self).get("_whole") or self._by_attrs(slots=False, init=False, eq=False, repr=False)
 
     @cached_property
     def _whole(self) -> type:

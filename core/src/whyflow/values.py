@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+from whyflow import lazy
 from whyflow.jsontext import TooDeep as TooDeep
 from whyflow.jsontext import json_text, to_stored
 from whyflow.numbers import SPARSE, Exact, number_text, read_fraction, read_number, whole_as_int
@@ -21,7 +21,7 @@ Keys: TypeAlias = tuple[str | int, ...]
 HIDDEN = "***"
 MAX_DEPTH = 200
 
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_IDENTIFIER = lazy.pattern(r"[A-Za-z_][A-Za-z0-9_]*")
 _KINDS: dict[type, str] = {
     type(None): "null",
     bool: "a boolean",

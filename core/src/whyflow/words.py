@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 
-_SEPARATORS = re.compile(r"[-_ .]")
+from whyflow import lazy
+
+_SEPARATORS = lazy.pattern(r"[-_ .]")
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 # Controls other than tab and newline, line and paragraph separators, bidi controls and lone surrogates.
@@ -28,7 +27,6 @@ class Span(NamedTuple):
 Part: TypeAlias = "str | Span | Iterable[Part] | None"
 
 
-@dataclass(frozen=True)
 class Line:
     """A line of styled text.
 
@@ -36,10 +34,14 @@ class Line:
     `right` stands at the right edge.
     """
 
-    body: list[Span]
-    lead: list[Span] = field(default_factory=list)
-    right: list[Span] = field(default_factory=list)
-    fit: Literal["wrap", "cut", "keep"] = "wrap"
+    def __init__(
+        self,
+        body: list[Span],
+        lead: Iterable[Span] = (),
+        right: Iterable[Span] = (),
+        fit: Literal["wrap", "cut", "keep"] = "wrap",
+    ) -> None:
+        self.body, self.lead, self.right, self.fit = body, list(lead), list(right), fit
 
 
 # A function is laid out late: it is given the width of the terminal, or None for a pipe.
@@ -97,7 +99,8 @@ def joined(parts: Iterable[Part], separator: str = " · ") -> list[Span]:
 
 def indented(blocks: Iterable[Block], by: int = 2) -> View:
     def shift(each: Line) -> Line:
-        return replace(each, lead=[Span(" " * by), *each.lead]) if each.body or each.lead else each
+        lead = [Span(" " * by), *each.lead]
+        return Line(each.body, lead, each.right, each.fit) if each.body or each.lead else each
 
     def later(block: Block) -> Block:
         return lambda width: map(shift, lines_of([block], width and width - by))

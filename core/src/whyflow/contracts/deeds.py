@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import attrs
 
+from whyflow import structs
 from whyflow.values import Json
 
 
-@attrs.frozen
+@structs.frozen
 class Deed:
     """Something that a person did. It is kept for good and as it is, so it must hold no secret.
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from whyflow import lazy
 
 if TYPE_CHECKING:
+    from whyflow.explain.amending import amend
     from whyflow.explain.call_log import call_report, call_summary, calls
     from whyflow.explain.comparison import compare
     from whyflow.explain.definitions import describe_workflow, version_changes
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from whyflow.explain.live import progress
     from whyflow.explain.reports import report
     from whyflow.explain.steps import step_report
-    from whyflow.explain.summaries import amend, summary
+    from whyflow.explain.summaries import summary
     from whyflow.explain.timelines import timeline
     from whyflow.explain.transcripts import conversation, logs
     from whyflow.explain.why_reports import why
@@ -27,6 +28,7 @@ else:
     __getattr__, __dir__ = lazy.exports(
         __name__,
         {
+            "amending": "amend",
             "call_log": "call_report call_summary calls",
             "comparison": "compare",
             "definitions": "describe_workflow version_changes",
@@ -37,7 +39,7 @@ else:
             "live": "progress",
             "reports": "report",
             "steps": "step_report",
-            "summaries": "amend summary",
+            "summaries": "summary",
             "timelines": "timeline",
             "transcripts": "conversation logs",
             "why_reports": "why",

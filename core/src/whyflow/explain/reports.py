@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from whyflow import reports
 from whyflow.explain import recorded
+from whyflow.explain.amending import amend
 from whyflow.explain.call_log import calls
 from whyflow.explain.definitions import edges
 from whyflow.explain.facts import Facts
 from whyflow.explain.ledger import effects
 from whyflow.explain.lookup import every_step, failed_unit
 from whyflow.explain.steps import StepReports, tokens_of
-from whyflow.explain.summaries import amend, summary
+from whyflow.explain.summaries import summary
 from whyflow.journal.state import RunState
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import TypeVar, cast
 
 from whyflow import reports
 from whyflow.actions import next_steps, on, retrying
 from whyflow.explain import concerns, ledger
+from whyflow.explain.amending import NOT_STARTED, headline
 from whyflow.explain.cards import failure_card
-from whyflow.explain.facts import Facts
 from whyflow.explain.recorded import RUN_ALLOWANCE, Repeats
 from whyflow.explain.undoing import undo_report
 from whyflow.explain.waits import wait_document
@@ -23,14 +23,12 @@ from whyflow.explain.wording import (
     name,
     one_line,
     seconds,
-    status_verb,
     stop,
     when,
 )
 from whyflow.items import index_of, item_fields, of_path, path_of
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Request, Unit
-from whyflow.times import parse_time
 from whyflow.values import Json, fits
 from whyflow.words import count, listing
 
@@ -39,7 +37,6 @@ T = TypeVar("T")
 _VALUE = 2048
 _LIST = 10
 _WALK = 100
-_NOT_STARTED = "It has not been started yet."
 
 
 class _Trim:
@@ -88,7 +85,7 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "version": created.version,
         "mode": created.mode,
         "status": status,
-        "headline": _headline(created.workflow, created.version, status, failure),
+        "headline": headline(created.workflow, created.version, status, failure),
         "why": _with_undo(_why(state, status, waiting, in_doubt), undo),
         "concerns": concerns.joined(
             _concerns(state, failure, waiting, in_doubt), undo["concerns"] if undo else []
@@ -228,15 +225,6 @@ def _in_doubt(state: RunState, trim: _Trim) -> list[reports.DoubtReport]:
     return [trim.fields(ledger.doubt(state, entry, trim.repeats), "input") for entry in trim.first(doubts)]
 
 
-def _headline(workflow: str, version: int, status: str, failure: reports.FailureReport | None) -> str:
-    verb = status_verb(status)
-    if failure is None or status not in ("failed", "rejected"):
-        return f"{workflow} v{version} {verb}"
-    if failure["step"] is not None:
-        return f"{workflow} v{version} {verb} at {label(failure['step'], of_path(failure['item_path']))}"
-    return f"{workflow} v{version} {verb}{' at its output' if failure['field'].startswith('output') else ''}"
-
-
 def _why(
     state: RunState, status: str, waiting: list[reports.WaitReport], in_doubt: list[reports.DoubtReport]
 ) -> str | None:
@@ -247,7 +235,7 @@ def _why(
         return _why_ended(state, in_doubt)
     if status == "queued" and not state.handed_over:
         if state.admitted:
-            return _NOT_STARTED
+            return NOT_STARTED
         if state.created.trigger["kind"] == "backfill":
             return "It waits for its turn in a backfill."
         limit = count(state.workflow.concurrency or 1, "run")
@@ -341,113 +329,3 @@ def _actions(
     if status == "cancelled" and state.created.parent is None:
         actions = [retrying(state.id)]
     return (in_doubt[0]["actions"] if in_doubt else []) + actions
-
-
-def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
-    """A summary with what the journal can't know. The argument is left as it is."""
-    document: reports.Summary = {
-        **stored,
-        "status": facts.status or stored["status"],
-        "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none, nor those below.
-        "date": stored.get("date") or (stored["scheduled_for"] or stored["created_at"])[:10],
-        "backfill": stored.get("backfill", False),
-        "undo": stored.get("undo"),
-        "child_runs": [{**item_fields(each["item"]), **each} for each in stored["child_runs"]],
-        "parent_item_path": stored.get(
-            "parent_item_path", path_of(stored["parent_item"]) if stored["parent"] else None
-        ),
-        "queue_position": facts.queue_position,
-        "worker_alive": facts.worker_alive,
-        "driver": facts.driver,
-        "retries": list(facts.retries),
-        "version_note": facts.note,
-        "version_author": facts.author,
-        "published_at": when(facts.published_at),
-        "live_version": facts.live_version,
-        "workflow_deleted_at": when(facts.workflow_deleted_at),
-    }
-    if document["ended_at"] is None:
-        _bring_up_to_now(document, facts.now)
-        _add_child_waits(document, facts)
-        if facts.lacks_labels or facts.lacks_types or facts.lacks_machine:
-            _say_none_fits(document, stored["status"], facts)
-        else:
-            _say_who_drives(document, stored["status"], facts)
-    document["headline"] = _headline(
-        stored["workflow"], stored["version"], document["status"], stored["failure"]
-    )
-    return document
-
-
-def _bring_up_to_now(document: reports.Summary, now: float) -> None:
-    since = max(0.0, now - parse_time(document["updated_at"]))
-    if document["wall_seconds"] is not None:
-        document["wall_seconds"] = seconds(document["wall_seconds"] + since)
-    if document["status"] == "running":
-        document["active_seconds"] = seconds(document["active_seconds"] + since)
-
-
-def _advise(document: reports.Summary, actions: list[reports.Action]) -> None:
-    worded = next_steps(actions)
-    document["actions"], document["commands"] = worded["actions"], worded["commands"]
-
-
-def _waits_for_person(document: reports.Summary) -> bool:
-    return any(wait["needs_person"] for wait in document["waiting"])
-
-
-def _add_child_waits(document: reports.Summary, facts: Facts) -> None:
-    if not facts.child_waits:
-        return
-    if not (document["held"] or _waits_for_person(document)):
-        first = facts.child_waits[0]
-        document["why"] = f"In its child run {first['run']}, {first['text']}"
-        document["concerns"] = concerns.joined(document["concerns"], concerns.of_wait(first))
-        _advise(document, first["actions"])
-    waiting = [*document["waiting"], *facts.child_waits]
-    document["waiting"] = sorted(waiting, key=lambda wait: not wait["needs_person"])
-    document["needs_person"] = True
-
-
-def no_worker_fits(labels: Sequence[str], node_types: Sequence[str]) -> tuple[str, reports.Action]:
-    """A sentence on what the workers lack, and what to do."""
-    lacks = [
-        f"the {kind}{'s' * (len(names) > 1)} {listing(names)}"
-        for kind, names in (("label", labels), ("node type", node_types))
-        if names
-    ]
-    text = f"No worker fits: it needs one with {', and '.join(lacks)}."
-    return text, {"kind": "serve", "labels": list(labels)}
-
-
-def _say_none_fits(document: reports.Summary, recorded: str, facts: Facts) -> None:
-    if document["held"] or document["status"] == "running":
-        return
-    text, serve = no_worker_fits(facts.lacks_labels, facts.lacks_types)
-    if facts.lacks_machine:
-        text = f"Its workspace is on the machine {facts.lacks_machine}, which has no worker."
-    cause = document["why"] if recorded == "waiting" or facts.queue_position else None
-    document["why"] = f"{cause} {text}" if cause else text
-    _advise(document, [*(document["actions"] if _waits_for_person(document) else ()), serve])
-
-
-def _say_who_drives(document: reports.Summary, recorded: str, facts: Facts) -> None:
-    status, resume = document["status"], on("resume", document["id"])
-    unattended = facts.worker_alive is False and facts.driver in (None, "workers")
-    if status == "interrupted" or (status == "queued" and document["needs_person"]):
-        cause = document["why"] if recorded != "running" else "The process that drove it is gone."
-        taken = facts.worker_alive and facts.driver in (None, "workers")
-        document["why"] = (
-            f"{cause} {'A worker will take it up' if taken else 'It goes on when it is resumed'}."
-        )
-        _advise(document, [resume])
-    elif status == "queued":
-        # The store gives a run its turn before its journal says so.
-        cause = _NOT_STARTED
-        if facts.queue_position:
-            cause = f"{document['why']} It is number {facts.queue_position:,} in the queue."
-        document["why"] = f"{cause}{' No worker is running.' if unattended else ''}"
-        _advise(document, [{"kind": "serve"}, resume] if unattended else [])
-    elif status == "waiting" and unattended and not _waits_for_person(document):
-        document["why"] = f"{document['why']} No worker is running to wake it."
-        _advise(document, [{"kind": "serve"}, resume])

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from whyflow import reports
 from whyflow.actions import next_steps, on
 from whyflow.explain import concerns
+from whyflow.explain.amending import amend
 from whyflow.explain.cards import failure_card
 from whyflow.explain.facts import Facts
 from whyflow.explain.lookup import every_step, failed_unit, find_unit, waiters
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.recorded import Repeats, near_misses
-from whyflow.explain.summaries import amend, summary
+from whyflow.explain.summaries import summary
 from whyflow.explain.waits import wait_document
 from whyflow.explain.wording import (
     by,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-import re
 from decimal import ROUND_05UP, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal, Inexact
 
+from whyflow import lazy
 from whyflow.expressions.faults import Fault
 from whyflow.numbers import MAX_DIGITS, Number, OutOfRange, decimal_of, is_number, read_fraction, read_number
 from whyflow.values import Json
@@ -15,7 +15,7 @@ _QUOTIENT_PLACES = 20
 # These raise Inexact, an ArithmeticError, where a result would have to be rounded.
 _EXACT = Context(prec=MAX_DIGITS, traps=[Inexact])
 _ROUNDING = Context(prec=MAX_DIGITS)
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_NUMBER = lazy.pattern(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 
 def add(a: Number, b: Number) -> Number:

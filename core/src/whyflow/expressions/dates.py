@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 
+from whyflow import lazy
 from whyflow.expressions.faults import Fault
 from whyflow.expressions.phrases import value_text
 from whyflow.numbers import Number, decimal_of, read_number
@@ -16,12 +17,12 @@ from whyflow.times import zone_named
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST = 200
 # Python takes any character between the day and the hour, so that 2030-01-31+01:00 would be one o'clock.
-_ISO = re.compile(r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{8})([T ][0-9].*)?")
+_ISO = lazy.pattern(r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{8})([T ][0-9].*)?")
 _PART = r"([0-9]{1,12}) ?(mo|ms|[ywdhms]) ?"
 _MONTHS = {"y": 12, "mo": 1}
 _DAYS = {"w": 7, "d": 1}
 _MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
-_CODE = re.compile(r"%-?.?", re.S)
+_CODE = lazy.pattern(r"%-?.?", re.S)
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
 # Only these mean the same on every system.
 _OF_DAY, _OF_CLOCK = "YymdjaAbBuwGV", "HIMSfpz"

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from whyflow.expressions.faults import Fault
-from whyflow.expressions.tree import Span
+from typing import TYPE_CHECKING
+
 from whyflow.failures import Failure
 from whyflow.jsontext import is_plain
 from whyflow.undecodable import Undecodable, find_undecodable
 from whyflow.values import Json, Keys, path_text
+
+if TYPE_CHECKING:
+    from whyflow.expressions.faults import Fault
+    from whyflow.expressions.tree import Span
+
 
 _FIX = "Set `encoding` where the text comes from to the one that it is in, such as `encoding: windows-1252`."
 
@@ -17,6 +22,8 @@ def first_undecodable(value: Json) -> tuple[Keys, Undecodable] | None:
 
 
 def undecodable_fault(name: str, keys: Keys, text: Undecodable, span: Span | None = None) -> Fault:
+    from whyflow.expressions.faults import Fault
+
     place = f"{name}, at {path_text(keys)}," if keys else name
     message = f"{place} is not valid text in the encoding {text.encoding}."
     blind = f"{name} is not valid text in its encoding."

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from whyflow import lazy
 from whyflow.expressions.tokens import ExpressionError, Token
 
 _NO_NESTING = "Inside an expression, write the path alone, without ${{ }}."
@@ -29,7 +28,7 @@ _HINTS = {
     **dict.fromkeys("‘’“”", "Text goes in straight single quotes: 'text'."),
 }
 _CLOSERS = {"lparen": ")", "lbracket": "]", "filter": "]", "lbrace": "}"}
-_KEY = re.compile(r"[\w-]+")
+_KEY = lazy.pattern(r"[\w-]+")
 
 
 def syntax_error(source: str, tokens: list[Token], position: int) -> ExpressionError:

@@ -9,6 +9,7 @@ import json
 import re
 from typing import Any, TypeAlias
 
+from whyflow import lazy
 from whyflow.jsontext import parse_json
 from whyflow.numbers import OutOfRange, read_fraction, read_number
 from whyflow.values import Json, as_json
@@ -26,7 +27,7 @@ _SYMBOLS = {
     ")": "rparen", "{": "lbrace", "}": "rbrace",
 }  # fmt: skip
 _QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]++|\\.)*+{quote}" for quote in "'\"`")
-_TOKEN = re.compile(
+_TOKEN = lazy.pattern(
     # Unlike other keys, a step's id needs no quotes to start with a digit.
     r"(?P<name>(?:[A-Za-z_]|(?<=steps\.)(?<![\w.]steps\.)[0-9])[A-Za-z0-9_]*)"
     r"|(?P<number>-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?)"
@@ -35,7 +36,7 @@ _TOKEN = re.compile(
     r"|(?P<stray>[^ \t\r\n])",
     re.DOTALL,
 )
-_BRACE_OR_QUOTE = re.compile(rf"{_QUOTED}|[{{}}'\"`]", re.DOTALL)
+_BRACE_OR_QUOTE = lazy.pattern(rf"{_QUOTED}|[{{}}'\"`]", re.DOTALL)
 
 
 class ExpressionError(ValueError):

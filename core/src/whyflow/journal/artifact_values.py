@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 
+from whyflow import lazy
 from whyflow.values import HIDDEN, Json, canonical, dig
 from whyflow.workflow.definition import Workflow
 
 _KEYS = frozenset({"name", "size", "type", "hash"})
-_HASH = re.compile("sha256:[0-9a-f]{64}")
+_HASH = lazy.pattern("sha256:[0-9a-f]{64}")
 
 
 def has_artifact_shape(value: Json) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import yaml
 
-from whyflow import structs
+from whyflow import lazy, structs
 from whyflow.failures import Invalid
 from whyflow.loading import syntax
 from whyflow.loading.source import Source, SourceNode, UnreadableFile, raise_limit, read_text, text_of
@@ -30,14 +30,14 @@ _TAG = "tag:yaml.org,2002:"
 _TAGGED: dict[str, Any] = {
     f"{_TAG}int": int, f"{_TAG}float": int | float, f"{_TAG}bool": bool, f"{_TAG}null": type(None),
 }  # fmt: skip
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
-_JSON_COMMENT = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
-_COLON = re.compile(r"\s*:")
-_COMMENT = re.compile(r"[ \t]+(#.*)")
+_NUMBER = lazy.pattern(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_JSON_TOKEN = lazy.pattern(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
+_JSON_COMMENT = lazy.pattern(r'("(?:[^"\\]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
+_COLON = lazy.pattern(r"\s*:")
+_COMMENT = lazy.pattern(r"[ \t]+(#.*)")
 # libyaml refuses most of these, and takes U+0085 for a line break.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = lazy.pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+_SURROGATE = lazy.pattern("[\ud800-\udfff]")
 
 
 def open_source(path: str, name: str, limits: Limits, text: str | None = None) -> Source:

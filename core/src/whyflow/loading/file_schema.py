@@ -6,6 +6,7 @@ import contextlib
 import re
 from typing import Any, get_args
 
+from whyflow import lazy
 from whyflow.configs.records import Field, Record
 from whyflow.configs.shapes import (
     ANY,
@@ -28,9 +29,9 @@ from whyflow.times import parse_duration
 from whyflow.values import Json, Keys, to_text
 from whyflow.workflow.definition import Effect, Rate
 
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(B|[kKMG]i?B)")
+_SIZE = lazy.pattern(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(B|[kKMG]i?B)")
 
-_RATE = re.compile(r"([1-9][0-9]{0,8}) ?/ ?([0-9a-z.]{1,20})")
+_RATE = lazy.pattern(r"([1-9][0-9]{0,8}) ?/ ?([0-9a-z.]{1,20})")
 _MOST_LABELS = 20
 
 

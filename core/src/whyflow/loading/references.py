@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Collection, Iterable, Mapping
 
 import attrs
 
-from whyflow import structs
+from whyflow import lazy, structs
 from whyflow.expressions import (
     GROUP_KEYS,
     ROOTS,
@@ -43,8 +42,8 @@ _WHERE = {
     "event": "in a trigger's if, key and inputs",
     "secrets": "in a node type's fields, in connections and in a trigger's own settings",
 }
-_ALMOST_TEMPLATE = re.compile(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets|run|vars)\.(\w+)|item\b)")
-_BARE_NAME = re.compile(r"\{\{ *(\w+) *\}\}")
+_ALMOST_TEMPLATE = lazy.pattern(r"(?:\{\{|\$\{|\$ \{\{) *(?:(inputs|steps|secrets|run|vars)\.(\w+)|item\b)")
+_BARE_NAME = lazy.pattern(r"\{\{ *(\w+) *\}\}")
 _Finding = tuple[str, str, str, int]
 
 

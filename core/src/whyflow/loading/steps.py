@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from whyflow import lazy
 from whyflow.configs.records import Record
 from whyflow.contracts.nodes import NodeType
 from whyflow.loading import file_schema
@@ -27,7 +28,7 @@ _LOOP = ("item", "index")
 _NOT_FIXED = frozenset(
     {"if", "for_each", "repeat", "idempotency_key", "mock", "verify", "undo", "steps", "output"}
 )
-_LOOKS_LIKE_PATH = re.compile(r"(inputs|steps|run)\.\w|.*\$\{\{", re.DOTALL)
+_LOOKS_LIKE_PATH = lazy.pattern(r"(inputs|steps|run)\.\w|.*\$\{\{", re.DOTALL)
 
 
 class Steps:

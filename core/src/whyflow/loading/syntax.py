@@ -6,15 +6,18 @@ import re
 
 import yaml
 
+from whyflow import lazy
 from whyflow.loading.source import Source
 
-_PASTED = re.compile(r"^ *+(?:(?P<fence>```)|(?P<slashes>//)|(?:- +)?(?:[\w.-]++:|-)?(?P<space>\xa0))", re.M)
+_PASTED = lazy.pattern(
+    r"^ *+(?:(?P<fence>```)|(?P<slashes>//)|(?:- +)?(?:[\w.-]++:|-)?(?P<space>\xa0))", re.M
+)
 _PASTED_WORDS = {
     "fence": ("This line is a Markdown fence.", "Remove the lines of backticks."),
     "slashes": ("// doesn't start a comment.", "Start a comment with #."),
     "space": ("This is a no-break space, which YAML takes for text.", "Type a plain space in its place."),
 }
-_VALUE = re.compile(r"\s*(?:- +)*(?:[\w.-]+: +)?(.*)")
+_VALUE = lazy.pattern(r"\s*(?:- +)*(?:[\w.-]+: +)?(.*)")
 
 
 def report_pasted(source: Source, start: int, end: int) -> bool:

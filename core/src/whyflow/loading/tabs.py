@@ -10,8 +10,10 @@ from typing import Any
 
 import yaml
 
-_IDLE = re.compile(r"^( *+)\t[ \t]*+(?=(#)|$)", re.M)
-_INDENT = re.compile(r"^( *+)[^ \n]", re.M)
+from whyflow import lazy
+
+_IDLE = lazy.pattern(r"^( *+)\t[ \t]*+(?=(#)|$)", re.M)
+_INDENT = lazy.pattern(r"^( *+)[^ \n]", re.M)
 
 
 def without_idle_tabs(text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from whyflow import lazy
 from whyflow.configs.records import Record
 from whyflow.configs.shapes import ANY, Either, Shape
 from whyflow.loading.source import Source, SourceNode
@@ -12,9 +13,9 @@ from whyflow.secrets.credentials import is_ordinary, is_path, is_placeholder, na
 from whyflow.values import Keys, path_text, to_text
 
 _TEMPLATE = "${{"
-_TEMPLATES = re.compile(r"\$\{\{.*?(?:\}\}|\Z)", re.DOTALL)
+_TEMPLATES = lazy.pattern(r"\$\{\{.*?(?:\}\}|\Z)", re.DOTALL)
 _SHORTEST = 6
-_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
+_SCHEME = lazy.pattern(r"(?i)^(?:bearer|basic|token) +")
 
 
 def refuse_credentials(

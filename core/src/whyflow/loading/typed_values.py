@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Iterator
 
-from whyflow import schemas
+from whyflow import lazy, schemas
 from whyflow.jsontext import json_text, parse_json
 from whyflow.loading.inputs import declared_types
 from whyflow.numbers import OutOfRange, is_number, read_number
@@ -16,7 +15,7 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
-_TYPED_NUMBER = re.compile(r"[+-]?(?:[0-9]{1,300}(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,2})?")
+_TYPED_NUMBER = lazy.pattern(r"[+-]?(?:[0-9]{1,300}(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,2})?")
 
 
 def read_typed_value(schema: Json, typed: Json) -> Json:

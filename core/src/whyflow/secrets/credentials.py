@@ -6,32 +6,34 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+from whyflow import lazy
+
+_NAME_WORD = lazy.pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These tell wherever they stand in a name, unless its last word says that it is only about a credential.
 _TELLING = ("password", "passwd", "passphrase", "secret", "token", "apikey")
-_ABOUT = re.compile(
+_ABOUT = lazy.pattern(
     r"file|path|dir|url|uri|endpoint|host|name|id|arn|type|header|prefix|env|command|cmd|helper|store|backend"
     r"|provider|manager|region|version|policy|length|limit|count|ttl|expiry|expiration|at|user|username|field"
 )
 # These tell only at the end of a name.
-_LAST = re.compile(r"key|keys|pass|pwd|pw|pat|auth|authorization|cookie|credentials?|sig")
-_OTHER_KEYS = re.compile(
+_LAST = lazy.pattern(r"key|keys|pass|pwd|pw|pat|auth|authorization|cookie|credentials?|sig")
+_OTHER_KEYS = lazy.pattern(
     r"public|pub|publishable|primary|foreign|sort|partition|cache|idempotency|business|project|issue|object"
 )
 
-_WORD = re.compile(r"[A-Z]{2,12}|[A-Za-z][a-z]{1,11}")
-_UNSPOKEN = re.compile(r"(?i)[^aeiouy]{5}|secret|pass|token|key")
-_NOTHING = re.compile(r"(?i)\s*+(?:true|false|yes|no|none|null|n/a)?\s*+")
-_PLACEHOLDER = re.compile(
+_WORD = lazy.pattern(r"[A-Z]{2,12}|[A-Za-z][a-z]{1,11}")
+_UNSPOKEN = lazy.pattern(r"(?i)[^aeiouy]{5}|secret|pass|token|key")
+_NOTHING = lazy.pattern(r"(?i)\s*+(?:true|false|yes|no|none|null|n/a)?\s*+")
+_PLACEHOLDER = lazy.pattern(
     r"(?i).?|x+|\*+|\.+|<[^<>]*>|n/a|test|any|anything|local|ollama|lm-studio|anonymous|true|false"
     r"|(?:[a-z]{1,12}[ _-]){0,3}(?:no|not|none|null|empty|unused|ignored|dummy|fake|placeholder|your)"
     r"(?:[ _-][a-z]{1,12}){0,3}"
 )
 
-URL_PASSWORD = re.compile(r"""://[^\s/:?#"]*+:(?![0-9]+[?#,;'])([^\s/"]+)@""")
-_SETTING = re.compile(r"(?<![\w-])([\w-]++) *+= *+")
-_ENCLOSED = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"([^"]*+)"|\{((?:[^{}]|\}\})*+)\}""")
-_VALUE = re.compile(r"[^;\r\n]*?(?=[;\r\n]|[ &][\w-]{1,40}=|\Z)")
+URL_PASSWORD = lazy.pattern(r"""://[^\s/:?#"]*+:(?![0-9]+[?#,;'])([^\s/"]+)@""")
+_SETTING = lazy.pattern(r"(?<![\w-])([\w-]++) *+= *+")
+_ENCLOSED = lazy.pattern(r"""'((?:[^'\\]|\\.)*+)'|"([^"]*+)"|\{((?:[^{}]|\}\})*+)\}""")
+_VALUE = lazy.pattern(r"[^;\r\n]*?(?=[;\r\n]|[ &][\w-]{1,40}=|\Z)")
 
 
 def names_credential(name: str) -> bool:

@@ -11,23 +11,24 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
+from whyflow import lazy
 from whyflow.masking import Span
 
 # Each pattern matches the escape of exactly one character.
 _MORE = r"%[89ab][0-9a-f]"
-_PERCENT = re.compile(
+_PERCENT = lazy.pattern(
     rf"(%(?i:[0-7][0-9a-f]|[cd][0-9a-f]{_MORE}|e[0-9a-f](?:{_MORE}){{2}}|f[0-4](?:{_MORE}){{3}}))"
 )
-_BACKSLASH = re.compile(
+_BACKSLASH = lazy.pattern(
     r"(\\(?:u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}"
     r"|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[abEfnrtv -/:-@\[-`{-~]"
     # The bytes of one character in octal, as a shell quotes them.
     r"|[01][0-7]{2}|3[0-3][0-7]\\2[0-7]{2}|3[45][0-7](?:\\2[0-7]{2}){2}|36[0-4](?:\\2[0-7]{2}){3}))"
 )
-_HTML = re.compile(r"(&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});)")
+_HTML = lazy.pattern(r"(&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});)")
 # A colour code stands for no character at all.
-_COLOUR = re.compile(r"(\x1b(?:\[[0-9;:]{0,40}[mK]|\(B))")
-_WRAP = re.compile(r"([\r\n](?<=[A-Za-z0-9+/_-]{60}[\r\n])\n?[ \t]*)")
+_COLOUR = lazy.pattern(r"(\x1b(?:\[[0-9;:]{0,40}[mK]|\(B))")
+_WRAP = lazy.pattern(r"([\r\n](?<=[A-Za-z0-9+/_-]{60}[\r\n])\n?[ \t]*)")
 _CONTROLS = {"a": "\a", "b": "\b", "E": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 # JSON in JSON, a URL in a URL, or one in the other.

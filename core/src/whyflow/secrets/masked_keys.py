@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from whyflow import lazy
 from whyflow.secrets.credentials import URL_PASSWORD, is_nothing, is_ordinary
 from whyflow.secrets.decodings import unescape
 
@@ -26,14 +27,14 @@ _STEMS = ("pass", "secret", "key", "token", "authorization", "cookie")
 # A string that is cut off runs to the end of its line.
 _STRING = r""""((?:[^"\\\r\n]++|\\.?)*+)"?|'((?:[^'\\\r\n]++|\\.?)*+)'?"""
 _SCALAR = r"(-?[0-9][0-9.eE+-]*+)|(?:true|false|null|True|False|None)\b"
-_TOKEN = re.compile(rf"[\s,:]*+(?:(?:{_STRING})([ \t]*:)?|{_SCALAR}|([\[{{])|([\]}}])|\Z)")
-_MEMBER = re.compile(r"""(?:"([^"\r\n]{1,200}+)"|'([^'\r\n]{1,200}+)')[ \t]*+:\s*+""")
-_QUOTED = re.compile(_STRING)
-_PAIR = re.compile(r"""(?<![\w.\[\]-])([\w.\[\]-]++)(?: ?= ?(?=["'][^\s,}\]])|=(?![="']))""")
-_BARE = re.compile(r"""(?:[^\s&"'<>;,\\]++|'(?=\w)|[;,](?![\s"']|\w{1,40}=|\Z)|\\(?!"))++""")
-_NO_VALUE = re.compile(r"\$[{(].*|\$[A-Z_]+|true|false|null|True|False|None")
-_HEADER = re.compile(r"""(?i)authorization: *+(?:bearer|basic|token) ++(?!\$)([\w.~+/=-]++)""")
-_SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(\S+)")
+_TOKEN = lazy.pattern(rf"[\s,:]*+(?:(?:{_STRING})([ \t]*:)?|{_SCALAR}|([\[{{])|([\]}}])|\Z)")
+_MEMBER = lazy.pattern(r"""(?:"([^"\r\n]{1,200}+)"|'([^'\r\n]{1,200}+)')[ \t]*+:\s*+""")
+_QUOTED = lazy.pattern(_STRING)
+_PAIR = lazy.pattern(r"""(?<![\w.\[\]-])([\w.\[\]-]++)(?: ?= ?(?=["'][^\s,}\]])|=(?![="']))""")
+_BARE = lazy.pattern(r"""(?:[^\s&"'<>;,\\]++|'(?=\w)|[;,](?![\s"']|\w{1,40}=|\Z)|\\(?!"))++""")
+_NO_VALUE = lazy.pattern(r"\$[{(].*|\$[A-Z_]+|true|false|null|True|False|None")
+_HEADER = lazy.pattern(r"""(?i)authorization: *+(?:bearer|basic|token) ++(?!\$)([\w.~+/=-]++)""")
+_SCHEME = lazy.pattern(r"(?i)(?:bearer|basic|token) +(\S+)")
 
 
 class Masked(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import compress, count
 
+from whyflow import lazy
 from whyflow.masking import Span
 from whyflow.secrets.index import TextIndex
 
@@ -14,12 +15,12 @@ from whyflow.secrets.index import TextIndex
 _RANDOM, _WORDY = 12, 20
 # Wherever a part stands, it covers a whole block of this length that starts at a multiple of it.
 _BLOCK = 6
-_BLOCKS = re.compile(f".{{{_BLOCK}}}", re.DOTALL)
-_WORDS = re.compile(r"(?:(?:[A-Z]{1,12}+|[A-Z]?[a-z]{1,12}+)(?:[\W_]++|\Z))++")
-_ADDRESS = re.compile(r"://(?:([^\s/]*)@)?[^\s/?]*")
-_SETTING = re.compile(r"(?:^|(?<=[\s;?&]))[A-Za-z_ ]{1,30}=(?=[^=\s])")
+_BLOCKS = lazy.pattern(f".{{{_BLOCK}}}", re.DOTALL)
+_WORDS = lazy.pattern(r"(?:(?:[A-Z]{1,12}+|[A-Z]?[a-z]{1,12}+)(?:[\W_]++|\Z))++")
+_ADDRESS = lazy.pattern(r"://(?:([^\s/]*)@)?[^\s/?]*")
+_SETTING = lazy.pattern(r"(?:^|(?<=[\s;?&]))[A-Za-z_ ]{1,30}=(?=[^=\s])")
 # A shell splits a secret into words, and its errors quote one of them.
-_TELLING_WORD = re.compile(r"(?=\D*+\d)(?=[\W\d_]*+[^\W\d_])[^=]{8,}")
+_TELLING_WORD = lazy.pattern(r"(?=\D*+\d)(?=[\W\d_]*+[^\W\d_])[^=]{8,}")
 _LONGEST = 1 << 14
 
 

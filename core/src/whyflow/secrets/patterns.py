@@ -6,12 +6,13 @@ import re
 import time
 from collections.abc import Iterator
 
+from whyflow import lazy
 from whyflow.masking import Span
 
 # What RE2 would read as less than people mean, and so leave in the clear: its classes know only ASCII.
 _CLASSES = {r"\w": r"\pL\pN_", r"\d": r"\p{Nd}", r"\s": r"\s\v\pZ"}
 _IDIOMS = {r"[^\W\d_]": r"\pL", r"[^\W_]": r"[\pL\pN]", "{,": "{0,", r"\Z": r"\z"}
-_PIECE = re.compile(
+_PIECE = lazy.pattern(
     r"\\Q.*?(?:\\E|\Z)|\\u[0-9a-fA-F]{4}|\\.|\[:\^?[a-z]+:\]|\[\^\\W(?:\\d)?_\]|\[\^?\]?|\]|\{,(?=[0-9]+\})",
     re.DOTALL,
 )

@@ -8,9 +8,10 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
+from whyflow import lazy
 from whyflow.failures import Failure
 
-_NAME = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=", re.MULTILINE)
+_NAME = lazy.pattern(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=", re.MULTILINE)
 
 
 def from_environment(name: str, folder: Path) -> str | None:

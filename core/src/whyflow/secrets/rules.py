@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from whyflow import lazy
 from whyflow.masking import PRESETS, MaskRules
 from whyflow.secrets.decodings import Decoding
 from whyflow.secrets.known import KnownTexts
@@ -13,7 +13,7 @@ from whyflow.secrets.masked_keys import Masked, MaskedKeys
 from whyflow.secrets.patterns import Pattern
 
 # No field rule can match in a text without one of these.
-_SIGN = re.compile(r"""[=%\\@&\x1b]|:(?<=["' \tnN]:)""")
+_SIGN = lazy.pattern(r"""[=%\\@&\x1b]|:(?<=["' \tnN]:)""")
 
 
 class PreparedRules:

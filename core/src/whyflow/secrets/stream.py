@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 
+from whyflow import lazy
 from whyflow.masking import Span
 from whyflow.secrets.decodings import Decoding, decodings_of
 from whyflow.secrets.known import KnownTexts, joined, masking_failed
@@ -13,7 +13,7 @@ from whyflow.secrets.rules import PreparedRules
 from whyflow.values import HIDDEN
 
 _BATCH = 64 * 1024
-_LINE_END = re.compile(r"[\r\n]|\Z")
+_LINE_END = lazy.pattern(r"[\r\n]|\Z")
 
 # How far a rule's match may reach in a very long line, and how long escaping twice can make one character.
 _RULE_REACH = 8 * 1024

@@ -7,7 +7,6 @@ import fcntl
 import functools
 import json
 import os
-import random
 import sqlite3
 import threading
 import time
@@ -217,6 +216,8 @@ class SQLiteFile:
                 deadline = deadline or time.monotonic() + BUSY_SECONDS
                 if _code(error) not in _BUSY or time.monotonic() > deadline:
                     raise _explained(error, self.path) from error
+            import random
+
             time.sleep(random.uniform(0, _RETRY_SECONDS))
 
     def close(self) -> None:

@@ -71,7 +71,7 @@ def _paths(given: Iterable[str | Path]) -> tuple[str, ...]:
     return tuple(map(str, given))
 
 
-@attrs.frozen
+@structs.frozen
 class Sandbox:
     """What a sandboxed process may use beyond the least. Paths lead from the workflow's folder."""
 

@@ -12,7 +12,7 @@ from whyflow.contracts.store import RunQuery
 from whyflow.engine.alerts.troubles import Troubles
 from whyflow.engine.triggers.bindings import Bindings
 from whyflow.engine.triggers.firing import Firings
-from whyflow.explain.summaries import no_worker_fits
+from whyflow.explain.amending import no_worker_fits
 from whyflow.failures import Refused
 from whyflow.runtime.accounts import INACTIVE, inactive
 from whyflow.runtime.host import Host

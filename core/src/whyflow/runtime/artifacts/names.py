@@ -6,9 +6,11 @@ import posixpath
 import re
 from functools import cache
 
+from whyflow import lazy
+
 # Controls, what isn't Unicode, and the marks that reverse text.
-_UNSAFE = re.compile("[\\\\\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
-_MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]{1,127}/[\w!#$&^.+-]{1,127}", re.ASCII)
+_UNSAFE = lazy.pattern("[\\\\\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+_MEDIA_TYPE = lazy.pattern(r"[\w!#$&^.+-]{1,127}/[\w!#$&^.+-]{1,127}", re.ASCII)
 _LONGEST = 255
 DEEPEST = 32
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import is_
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import attrs
 
@@ -16,8 +16,12 @@ from whyflow.journal.codec import dumps, event_from_json, event_to_json, loads
 from whyflow.journal.events import AttemptEnded, Event, Veiled
 from whyflow.masking import MaskRules
 from whyflow.runtime.redaction.run_tree import RunTree
-from whyflow.secrets import Redactor, Vault
+from whyflow.secrets import Vault
 from whyflow.values import HIDDEN, Json
+
+if TYPE_CHECKING:
+    from whyflow.secrets import Redactor
+
 
 # true: what steps compute with. revealed: the same without secrets, which no command ever shows.
 Sight: TypeAlias = Literal["true", "revealed"]

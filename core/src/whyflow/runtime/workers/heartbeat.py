@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import socket
 import time
 
 from whyflow.contracts.store import Change, Put, StoreError
@@ -31,6 +30,8 @@ class Heartbeat:
     """The record by which one service shows that it is alive."""
 
     def __init__(self, host: Host, name: str, holder: str) -> None:
+        import socket
+
         self._host = host
         self._key = f"{name}:{holder}"
         self._facts: dict[str, Json] = {"service": name, "holder": holder, "machine": socket.gethostname()}

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import fcntl
 import os
-import socket
 from pathlib import Path
 
 
 def machine_of(home: Path) -> str:
     """It stays with the home folder, since a container's host name changes. Raises `OSError`."""
+    import socket
+
     with (home / "machine").open("a+", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
