@@ -6,7 +6,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias
 
 import click
 
@@ -22,13 +22,18 @@ from whyflow_cli.views import cards
 from whyflow_cli.views.words import done, next_steps, offers
 
 if TYPE_CHECKING:
-    from whyflow import Run
+    from whyflow import Run, reports
 
 
 Start: TypeAlias = "Callable[[OnStart | None], Run]"
 Code: TypeAlias = "Callable[[Run], Exit]"
 
 _MOST_STEPS = 40
+
+
+class _Followed(NamedTuple):
+    run: Run
+    last_view: reports.ProgressReport | None
 
 
 def follow_new(
@@ -64,7 +69,7 @@ def follow(
     _see_through(client, _continued(client, run, act), as_json, to_stop, code=code)
 
 
-def _continued(client: Client, run: str, act: Callable[[], Run]) -> Run:
+def _continued(client: Client, run: str, act: Callable[[], Run]) -> _Followed:
     def watched(progress: Progress) -> Run:
         progress.begin(run, new=False)
         return act()
@@ -72,7 +77,7 @@ def _continued(client: Client, run: str, act: Callable[[], Run]) -> Run:
     return _shown(client, watched)
 
 
-def _shown(client: Client, act: Callable[[Progress], Run]) -> Run:
+def _shown(client: Client, act: Callable[[Progress], Run]) -> _Followed:
     notices = [""]
     with (
         stopping_on_signals(client, notices.append),
@@ -80,29 +85,31 @@ def _shown(client: Client, act: Callable[[Progress], Run]) -> Run:
         contextlib.redirect_stdout(sys.stderr),
         contextlib.closing(Progress(client, lambda: notices[-1])) as progress,
     ):
-        return act(progress)
+        run = act(progress)
+    return _Followed(run, progress.last_view)
 
 
 def _see_through(
     client: Client,
-    run: Run,
+    followed: _Followed,
     as_json: bool,
     to_stop: bool = False,
     *,
     reveal: bool = False,
     code: Code | None = None,
 ) -> NoReturn:
-    screen, asked = Screen.err(), False
+    screen, asked, run = Screen.err(), False, followed.run
     while run.stall is not None and run.stall.reason == "needs_person" and can_ask(as_json):
         from whyflow_cli.in_place import decide_in_place
 
-        screen.show([BLANK] if asked else _steps(client, run, screen))
+        screen.show([BLANK] if asked else _steps(client, followed, screen))
         asked = True
         if not decide_in_place(client, run):
             screen.show(next_steps(run.summary["actions"]))
             _exit(Exit.STALLED)
-        run = _continued(client, run.id, functools.partial(client.follow, run.id))
-    screen.show([*_steps(client, run, screen), *_ending(client, run)])
+        followed = _continued(client, run.id, functools.partial(client.follow, run.id))
+        run = followed.run
+    screen.show([*_steps(client, followed, screen), *_ending(client, run)])
     if code is None or as_json:
         _print_result(client, run, as_json, reveal)
     if not run.ended:
@@ -129,13 +136,16 @@ def _print_result(client: Client, run: Run, as_json: bool, reveal: bool) -> None
         print_value(output)
 
 
-def _steps(client: Client, run: Run, screen: Screen) -> View:
+def _steps(client: Client, followed: _Followed, screen: Screen) -> View:
     """The waterfall takes the place of the live view. Plain lines have already told it all."""
     if screen.coloured:
-        from whyflow_cli.views.waterfall import waterfall
+        from whyflow_cli.views.waterfall import live_rows, waterfall
 
         yield BLANK
-        yield waterfall(client.report(run.id), _MOST_STEPS)
+        if followed.last_view is None:
+            yield waterfall(client.report(followed.run.id), _MOST_STEPS)
+        else:
+            yield from live_rows(followed.last_view["steps"], _MOST_STEPS)
         yield BLANK
 
 

@@ -20,11 +20,15 @@ if TYPE_CHECKING:
 
 _FRAME_SECONDS = 0.1
 _TALLY_SECONDS = 5.0
+_LONG = 10_000
 _UNTOLD = ("run_created", "run_admitted", "attempt_resumed", "run_started", "run_ended", "effect_ended")
 
 
 class Progress:
-    """A live view on a terminal, and elsewhere a line for each event. `notice` gives a remark to show."""
+    """A live view on a terminal, and elsewhere a line for each event. `notice` gives a remark to show.
+
+    `last_view` is what a terminal's view came to, if the run is too long to read again for a waterfall.
+    """
 
     def __init__(self, client: Client, notice: Callable[[], str]) -> None:
         self._client = client
@@ -33,6 +37,7 @@ class Progress:
         self._over = threading.Event()
         self._thread: threading.Thread | None = None
         self._live: Live | None = None
+        self.last_view: whyflow.reports.ProgressReport | None = None
         self._noticed = ""
         self._tally_at = time.monotonic() + _TALLY_SECONDS
 
@@ -63,6 +68,13 @@ class Progress:
             self._attempt(self._tell)
         elif self._live is not None:
             self._attempt(self._live.stop)
+            self._attempt(self._keep_last_view)
+
+    def _keep_last_view(self) -> None:
+        self._watch.refresh()
+        view = self._watch.progress()
+        lengths = (step["loop"]["total"] if step["loop"] else step["round"] for step in view["steps"])
+        self.last_view = view if any((length or 0) > _LONG for length in lengths) else None
 
     def _attempt(self, action: Callable[[], None]) -> None:
         """Neither an outage of the database nor a lost terminal is the display's to report."""

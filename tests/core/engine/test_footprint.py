@@ -3,6 +3,8 @@
 import gc
 import tracemalloc
 
+import pytest
+
 from tests.core.engine.bench import Nodes
 from tests.waiting import until
 from whyflow.runtime.runs import replay
@@ -60,6 +62,88 @@ def test_old_rounds_are_still_collected_and_what_is_hidden_later_stays_hidden(be
     assert run.failure is None
     assert run.output == [[1, 2, 3, 4, 5, 6], {"word": "***"}]
     assert bench.ledger(run) == [("a", "done")] * 6
+
+
+def group_poll(rounds, step="", more=""):
+    look = "{id: a, page: '${{ not_null(previous.a.number, `0`) }}'" + step + "}"
+    repeat = f"{{until: output.a.number == `{rounds}`, max: 999{more}}}"
+    return f"{{id: g, repeat: {repeat}, steps: [{look}]}}"
+
+
+@pytest.mark.parametrize(
+    ("effect", "inner"), [("write", ""), ("read", ", for_each: [1]"), ("read", ", repeat: {until: '`true`'}")]
+)
+def test_a_group_that_polls_forgets_its_old_rounds_too(bench, effect, inner):
+    held, watches, calls = [], [], []
+
+    def measured(_, ctx):
+        watches[:] = watches or [bench.engine.watch(ctx.run_id)]
+        watches[0].refresh()
+        calls.append(1)
+        if len(calls) in (15, 39):
+            gc.collect()
+            held.append(tracemalloc.get_traced_memory()[0])
+        return page(len(calls) - 1, ctx)
+
+    bench.open(Nodes(effect, page=measured), settings=limited(45 * PAGE))
+    last = "steps.a.output[0]" if "for_each" in inner else "steps.a.output"
+    steps = f"[{{id: a, page: 0{inner}}}]"
+    repeat = "{until: output.number == `40`, max: 99}"
+    tracemalloc.start()
+    try:
+        run = bench.run(f"- {{id: g, repeat: {repeat}, output: '${{{{ {last} }}}}', steps: {steps}}}")
+    finally:
+        tracemalloc.stop()
+    assert run.failure is None
+    assert held[1] - held[0] < 6 * PAGE
+    watches[0].refresh()
+    assert watches[0].timeline() == bench.engine.timeline(run.id)
+    assert [each["output"]["number"] for each in watches[0].step_report("g")["polls"]] == list(range(1, 41))
+
+
+def test_a_groups_old_rounds_are_still_collected(bench):
+    bench.open(Nodes("read", page=page))
+    pages = group_poll(15, more=", collect: '[output.a.number]'")
+    assert bench.run(f"steps: [{pages}]\noutput: ${{{{ steps.g.output }}}}").output == list(range(1, 16))
+
+
+def test_a_groups_old_rounds_are_still_undone_with_what_each_gave(bench):
+    undone = []
+    bench.open(Nodes("write", page=page, back=lambda numbers, ctx: undone.append(numbers)))
+    undo = ", undo: {back: '${{ [output.number, not_null(previous.a.number, `0`)] }}'}"
+    run = bench.run(f"undo_on_failure: true\nsteps: [{group_poll(15, undo)}, {{id: z, fail: No}}]")
+    assert run.status == "failed"
+    assert undone == [[number, number - 1] for number in range(15, 0, -1)]
+
+
+def test_a_watch_lets_go_of_finished_items_and_still_tells_everything(bench, monkeypatch):
+    monkeypatch.setattr(replay, "_MANY_EVENTS", 10)
+    watches, told = [], []
+
+    def follow(number, ctx):
+        watches[:] = watches or [bench.engine.watch(ctx.run_id)]
+        watches[0].refresh()
+        told.extend(watches[0].new_timeline())
+        return 1 / (number - 7) and [number, number]
+
+    bench.open(Nodes("read", follow=follow))
+    run = bench.run(f"""
+        - id: each
+          for_each: {list(range(30))}
+          on_item_error: continue
+          steps:
+            - {{id: a, follow: '${{{{ item }}}}'}}
+            - {{id: b, for_each: steps.a.output, follow: 0}}
+        - id: again
+          for_each: steps.each.output[3].a
+          steps: [{{id: c, follow: 0}}]
+    """)
+    watch = watches[0]
+    watch.refresh()
+    told.extend(watch.new_timeline())
+    assert len(watch._reader.state.frames["each"]) < 5
+    assert watch.progress() == bench.engine.watch(run.id).progress()
+    assert told == bench.engine.timeline(run.id) == watch.timeline()
 
 
 def test_a_worker_wakes_many_polls_without_replaying_them(bench, monkeypatch):

@@ -194,12 +194,16 @@ def live(progress: reports.ProgressReport, height: int) -> View:
         fit="cut",
     )
     yield BLANK
+    yield from live_rows(steps, max(3, height - 3), spinner)
+
+
+def live_rows(steps: list[reports.StepProgress], most: int, spinner: Span | None = None) -> View:
     name = _Names(steps)
-    for step in _window(steps, max(3, height - 3)):
+    for step in _window(steps, most):
         if isinstance(step, int):
             yield _left_out(step)
         else:
-            sign = spinner if step["status"] == "running" else mark(step["status"])
+            sign = spinner if spinner and step["status"] == "running" else mark(step["status"])
             yield line(_doing(step), lead=name(step, sign), fit="cut")
 
 

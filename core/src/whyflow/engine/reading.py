@@ -141,7 +141,8 @@ class Reports:
     def why(self, run: str, step: str | None = None, item: ItemChoice = None) -> reports.WhyReport:
         row = self._lookup.row(run)
         facts = self._all_facts(row)
-        return explain.why(Reader(self._host, row, light=True).state, facts, step, item)
+        names_a_round = "#" in str(item)
+        return explain.why(Reader(self._host, row, light=not names_a_round).state, facts, step, item)
 
     def source(
         self,

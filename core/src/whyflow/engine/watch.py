@@ -28,6 +28,7 @@ class Watch:
 
     def refresh(self) -> bool:
         """True if anything has happened since the last call."""
+        self._reader.forget()
         return self._reader.refresh()
 
     def progress(self) -> reports.ProgressReport:
@@ -35,9 +36,9 @@ class Watch:
 
     def new_timeline(self) -> list[reports.EventReport]:
         """The entries that no earlier call has returned."""
-        state = self._reader.state
-        start, self._timeline_at = self._timeline_at, len(state.events)
-        return explain.timeline(state, start)
+        entries = self.timeline(self._timeline_at)
+        self._timeline_at = self._reader.forgotten + len(self._reader.state.events)
+        return entries
 
     def new_logs(self, step: str | None = None, item: ItemChoice = None) -> list[reports.LogReport]:
         state = self._whole()
@@ -60,7 +61,13 @@ class Watch:
 
     def timeline(self, start: int = 0) -> list[reports.EventReport]:
         """The entries whose `index` is `start` or more."""
-        return explain.timeline(self._reader.state, start)
+        if self._reader.forgotten and start <= self._reader.forgotten:
+            self._whole()
+        forgotten = self._reader.forgotten
+        entries = explain.timeline(self._reader.state, start - forgotten)
+        for entry in entries if forgotten else ():
+            entry["index"] += forgotten
+        return entries
 
     def logs(
         self, step: str | None = None, item: ItemChoice = None, start: int = 0

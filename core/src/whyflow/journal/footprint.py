@@ -1,24 +1,25 @@
-"""How much a run holds, and letting go of the rounds of a poll that no expression can read any more."""
+"""How much a run holds, less the rounds of a poll that no expression can read any more."""
 
 from __future__ import annotations
 
 import sys
 
-import attrs
-
 from whyflow.failures import Failure
 from whyflow.items import Item
 from whyflow.journal import events as ev
+from whyflow.journal.forgetting import empty_frame, is_spent, last_ended
 from whyflow.journal.reversals import has_undo
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.values import size_of
 from whyflow.words import size_text
+from whyflow.workflow.definition import Step
 
 # By event, the fields that can be large and that matter only to their own round and the next.
 _OF_A_ROUND: dict[type[ev.Event], tuple[str, ...]] = {
     ev.AttemptStarted: ("received",),
     ev.AttemptEnded: ("output",),
+    ev.OutputMade: ("output",),
     ev.Remembered: ("value",),
     ev.EventReceived: ("value",),
     ev.Logged: ("text",),
@@ -39,21 +40,38 @@ class Footprint:
         self.size += _size(event, _OF_A_ROUND.get(type(event)) or event.DATA + event.SHOWN)
         if not isinstance(event, ev.UnitEvent) or (step := state.workflow.by_id.get(event.step)) is None:
             return []
-        if step.repeat is None:
+        if step.repeat is None and step.group is None:
             return []
-        key = event.step, event.item
-        last, present = self._rounds.pop(key, ([], []))
         if isinstance(event, ev.RoundEnded):
-            if any(map(has_undo, state.unit(*key).entries[-1:])):
-                return []  # Each round's undo reads what that round gave.
-            self._rounds[key] = present, []
-            self.size -= sum(_size(each, _OF_A_ROUND[type(each)]) for each in last)
-            return last
+            return self._end_round(state.unit(event.step, event.item))
         if type(event) in _OF_A_ROUND:
-            present.append(event)
-        if not isinstance(event, ev.StepEnded):
-            self._rounds[key] = last, present
+            self._join_round(state, step, event.item, [event], own=step.repeat is not None)
+        elif step.repeat is not None and isinstance(event, ev.StepEnded):
+            last, present = self._rounds.pop((event.step, event.item), ([], []))
+            self._join_round(state, step, event.item, last + present, own=False)
         return []
+
+    def _join_round(
+        self, state: RunState, step: Step, item: Item, events: list[ev.Event], *, own: bool
+    ) -> None:
+        """Put events in the step's `own` round, or else in that of the nearest group that repeats."""
+        if not own:
+            if "#" not in str(item):
+                return
+            group = next(each for each in state.unit(step.id, item).enclosing() if each.step.repeat)
+            step, item = group.step, group.item
+        self._rounds.setdefault((step.id, item), ([], []))[1].extend(events)
+
+    def _end_round(self, unit: Unit) -> list[ev.Event]:
+        key = unit.step.id, unit.item
+        last, present = self._rounds.pop(key, ([], []))
+        if any(map(has_undo, unit.entries[-1:])):
+            return []  # Each round's undo reads what that round gave.
+        self._rounds[key] = present, []
+        if unit.inner is not None and not is_spent(last_ended(unit).before):
+            return []
+        self.size -= sum(_size(each, _OF_A_ROUND[type(each)]) for each in last)
+        return last
 
     def check(self, limit: int, *, done: bool = False) -> None:
         if self.size > limit:
@@ -78,39 +96,8 @@ def _size(event: ev.Event, fields: tuple[str, ...]) -> int:
 def empty_round(unit: Unit, events: list[ev.Event]) -> None:
     """Take the large values out of the round before last. Only for events that nobody else has."""
     unit.rounds[-2].output = None
+    if unit.inner is not None and (frame := last_ended(unit).before) is not None:
+        empty_frame(frame)
     for event in events:
         for name in _OF_A_ROUND[type(event)]:
             setattr(event, name, "" if isinstance(event, ev.Logged) else None)
-
-
-def forget_round(state: RunState, unit: Unit) -> None:
-    """Drop the round before last, and the state's events, from a state that only drives its run.
-
-    Rounds, attempts and calls are numbered by their places, so an earlier one stands in each of those.
-    """
-    del state.events[:-1]
-    rounds, attempts = unit.rounds, unit.attempts
-    assert isinstance(rounds, list)
-    rounds[-2].output = None
-    if len(rounds) > 2 and not (rounds[-2].ended.collected or rounds[-3].ended.collected):
-        rounds[-2] = rounds[-3]
-    first = len(attempts)
-    while first and attempts[first - 1].round >= len(rounds) - 1:
-        first -= 1
-    for index in range(first, len(attempts)):
-        if attempts[index].round < len(rounds):
-            _forget_attempt(state, unit, index)
-
-
-def _forget_attempt(state: RunState, unit: Unit, index: int) -> None:
-    assert isinstance(unit.attempts, list)
-    attempt = unit.attempts[index]
-    for call in (each for each in attempt.extras if isinstance(each, ev.CallLogged)):
-        state.call_groups.pop(call.group, None)
-        state.calls[int(call.id.rpartition("-")[2]) - 1] = state.calls[0]
-    # A ledger entry may still refer to it. Its events are copied, since observers may not have had them yet.
-    attempt.started = attrs.evolve(attempt.started, received=None)
-    attempt.ended = attempt.ended and attrs.evolve(attempt.ended, output=None)
-    attempt.extras = ()
-    if index and unit.attempts[index - 1].started.effect == attempt.started.effect:
-        unit.attempts[index] = unit.attempts[index - 1]

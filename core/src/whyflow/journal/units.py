@@ -403,6 +403,9 @@ class Unit:
             searched = self._searched = self.output, first_undecodable(self.output) is not None
         return searched[1]
 
+    def drop_output(self) -> None:
+        self.output, self._searched = None, (None, False)
+
     @property
     def owes_a_look(self) -> bool:
         """A halt lets a look that is due go ahead, since it may spare a person the question."""

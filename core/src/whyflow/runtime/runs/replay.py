@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from whyflow.contracts.store import Batch, RunRow
 from whyflow.failures import NotFound
 from whyflow.journal import events as ev
+from whyflow.journal import forgetting
 from whyflow.journal.codec import event_from_json, loads
 from whyflow.journal.fold import apply, fold
-from whyflow.journal.footprint import Footprint, empty_round, forget_round
+from whyflow.journal.footprint import Footprint, empty_round
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
+from whyflow.journal.units import Frame, Unit
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.event_split import Sight, Split, from_batch
 from whyflow.values import fits
@@ -22,6 +24,7 @@ from whyflow.workflow.definition import Workflow
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, NotFound)
 
 _LARGE_OUTPUT = 64 << 10
+_MANY_EVENTS = 5000
 _FIRST_PAGE = 8
 _LONGEST_PAGE = 256
 _PAGE_SIZE = 16 << 20
@@ -48,7 +51,7 @@ def advance(view: View, each: Split) -> None:
         if view.shown is view.state:
             view.spare = _twin(view)
         for state in (view.state, view.spare or view.shown):
-            forget_round(state, state.unit(each.true.step, each.true.item))
+            forgetting.forget_round(state, state.unit(each.true.step, each.true.item))
 
 
 def _twin(view: View) -> RunState:
@@ -91,12 +94,17 @@ class Reader:
 
     A `light` one leaves out the values and logs of a poll's old rounds, and one that is only for `progress`
     leaves out large outputs too. Once it has left something out, it is no longer `whole`.
+    `forgotten` counts the events that came before those of its state.
     """
 
     def __init__(self, host: Host, row: RunRow, *, light: bool = False, progress: bool = False) -> None:
         self._host = host
         self._footprint = Footprint() if light or progress else None
         self._progress = progress
+        self._spent: list[Frame | Unit] = []  # Finished items, and the rounds that follow spent ones.
+        self._stand_ins: dict[str, Unit] = {}
+        self._looped_over: dict[str, bool] = {}
+        self.forgotten = 0
         self.whole = True
         self.length = 0
         events = _readable(self._read(row.id, row.length))
@@ -112,6 +120,30 @@ class Reader:
         self._apply(_readable(self._read(self.state.id)))
         return self.length > before
 
+    def forget(self) -> None:
+        """Of a long run that is read for its progress, let go of the events so far and of finished work."""
+        state = self.state
+        if not self._progress or len(state.events) < _MANY_EVENTS:
+            return
+        self.forgotten += len(state.events) - 1
+        del state.events[:-1]
+        for spent in self._spent:
+            if isinstance(spent, Frame):
+                forgetting.drop_frame_before(state, spent)
+            elif forgetting.left_no_trace(spent):
+                self._forget_item(spent)
+        self._spent, self.whole = [], False
+
+    def _forget_item(self, item: Unit) -> None:
+        """Items are numbered by their places, so one of its loop stands in for all whose outputs can go."""
+        forgetting.forget_item(self.state, item)
+        if not self._is_looped_over(item.step.id):
+            loop, item.output = item.whole.loop, None
+            assert loop is not None and item.index is not None
+            if self._stand_ins.setdefault(item.step.id, item).frame is not item.frame:
+                self._stand_ins[item.step.id] = item
+            loop.units[item.index] = self._stand_ins[item.step.id]
+
     def _read(self, run: str, length: int = 0) -> Iterator[Batch]:
         for batch in batches(self._host, run, self.length, length):
             self.length += 1
@@ -125,18 +157,33 @@ class Reader:
                 apply(self.state, event)
                 if self._footprint and (old := self._footprint.add(self.state, event)):
                     assert isinstance(event, ev.RoundEnded)
-                    empty_round(self.state.unit(event.step, event.item), old)
+                    empty_round(unit := self.state.unit(event.step, event.item), old)
                     self.whole = False
+                    if self._progress and unit.inner is not None:
+                        self._spent.append(forgetting.last_ended(unit))
+                if self._progress and isinstance(event, ev.StepEnded) and event.item is not None:
+                    unit = self.state.unit(event.step, event.item)
+                    self._spent += [] if unit.index is None else [unit]
             except UNREADABLE:
                 continue
 
     def _is_ballast(self, event: ev.AttemptEnded) -> bool:
-        """An output that a loop goes through says how many items that has."""
-        if fits(event.output, _LARGE_OUTPUT):
-            return False
-        workflow = self.state.workflow
-        givers = {each.id for each in workflow.lineage(event.step)} if event.step in workflow.by_id else set()
-        return not any(step.for_each and not givers.isdisjoint(step.reads) for step in workflow.steps)
+        return not (fits(event.output, _LARGE_OUTPUT) or self._is_looped_over(event.step))
+
+    def _is_looped_over(self, giver: str) -> bool:
+        """An output that a loop goes through says how many items that has. It may read it as `previous`."""
+        if (known := self._looped_over.get(giver)) is None:
+            workflow = self.state.workflow
+            givers = {each.id for each in workflow.lineage(giver)} if giver in workflow.by_id else set()
+            known = self._looped_over[giver] = any(
+                not givers.isdisjoint(step.reads)
+                or any(
+                    each.repeat and each.is_group and each.id in givers for each in workflow.lineage(step.id)
+                )
+                for step in workflow.steps
+                if step.for_each
+            )
+        return known
 
 
 def _readable(journal: Iterable[Batch]) -> Iterator[ev.Event]:
