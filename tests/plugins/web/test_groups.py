@@ -22,6 +22,7 @@ def test_an_item_path_names_a_unit_in_queries_and_bodies(world):
     ]
     word = world.get("admin", f"runs/{run}/steps/word?item=1.1")
     assert (word["item_path"], word["output"]) == ([1, 1], "secret word c")
+    assert world.get("admin", f"runs/{run}/steps/word?item=1.0")["output"] == "secret word b"
     items = world.get("admin", f"runs/{run}/steps/word/items?item=1")["items"]
     assert [each["item_path"] for each in items] == [[1, 0], [1, 1]]
     group = world.get("viewer", f"runs/{run}/steps/orders?item=0")

@@ -15,7 +15,8 @@ from whyflow import ITEM_PATTERN
 _MOST = 999_999_999
 
 Index: TypeAlias = Annotated[int, Field(ge=0, le=_MOST)]
-Item: TypeAlias = Index | Annotated[str, Field(pattern=f"^{ITEM_PATTERN}$")] | None
+# Text comes first, or the 3.0 of a query would be taken for the number 3.
+Item: TypeAlias = Annotated[str, Field(pattern=f"^{ITEM_PATTERN}$")] | Index | None
 Number: TypeAlias = Annotated[int, Field(ge=1, le=_MOST)]
 Offset: TypeAlias = Annotated[int, Query(ge=0, le=_MOST, description="How many to leave out at the start.")]
 Limit: TypeAlias = Annotated[int, Query(ge=1, le=1000)]
