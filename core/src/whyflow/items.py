@@ -23,6 +23,10 @@ class ItemFields(TypedDict):
     item_path: list[int]
 
 
+class RoundField(TypedDict, total=False):
+    item_with_rounds: str
+
+
 def within(item: Item, index: int) -> Item:
     return index if item is None else f"{item}.{index}"
 
@@ -68,6 +72,11 @@ def item_fields(item: Item) -> ItemFields:
     """An item as reports give it."""
     path = path_of(item)
     return {"item": path[-1] if path else None, "item_path": path}
+
+
+def round_field(item: Item) -> RoundField:
+    """For the reports that list a step once for each round, which `item_path` can't tell apart."""
+    return {"item_with_rounds": item} if isinstance(item, str) and "#" in item else {}
 
 
 def of_path(path: Sequence[int]) -> Item:

@@ -555,6 +555,7 @@ export interface EventReport {
   step: string | null;
   item: number | null;
   item_path: Array<number>;
+  item_with_rounds?: string;
   text: string;
   concerns: Array<string> | null;
   status: string | null;
@@ -668,6 +669,7 @@ export interface InnerStepReport {
   cost_usd: number | null;
   index: number;
   item_path: Array<number>;
+  item_with_rounds?: string;
   label: string | null;
   status: string;
   reused: boolean;
@@ -696,6 +698,7 @@ export interface ItemReport {
   cost_usd: number | null;
   index: number;
   item_path: Array<number>;
+  item_with_rounds?: string;
   label: string | null;
   status: string;
   reused: boolean;

@@ -243,6 +243,7 @@ class StepReports:
         return {
             "index": index_of(item.item) or 0,
             "item_path": path_of(item.item),
+            **items.round_field(item.item),
             "label": _label(element_of(item)),
             "status": item.status,
             "reused": item.reused,

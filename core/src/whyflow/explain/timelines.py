@@ -23,7 +23,7 @@ from whyflow.explain.wording import (
     stop,
     when,
 )
-from whyflow.items import item_fields
+from whyflow.items import item_fields, round_field
 from whyflow.journal import events as ev
 from whyflow.journal.codec import type_name
 from whyflow.journal.state import RunState
@@ -101,6 +101,7 @@ def _entry(state: RunState, index: int, kind: str, event: ev.Event, told: _Told)
         "type": kind,
         "step": step,
         **item_fields(item),
+        **round_field(item),
         "text": stop(told.text),
         "concerns": concerns.joined(told.concerns, concerns.of_failure(state, failure, event.at)),
         "status": told.status,

@@ -189,6 +189,7 @@ class EventReport(TypedDict):
     step: Open[str | None]
     item: Open[int | None]
     item_path: Open[list[int]]
+    item_with_rounds: NotRequired[Open[str]]
     text: Annotated[str, words(plain.event, body=plain.is_failed_call, without_body=plain.failed_call)]
     concerns: Concerns
     status: Open[str | None]

@@ -88,6 +88,7 @@ class ItemReport(Timing):
 
     index: Open[int]
     item_path: Open[list[int]]
+    item_with_rounds: NotRequired[Open[str]]
     label: Value[str]
     status: Open[str]
     reused: Open[bool]

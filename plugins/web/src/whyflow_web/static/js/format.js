@@ -16,6 +16,8 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {{ item_path?: number[] | null }} report @returns {Item} */
 export const itemOf = (report) => report.item_path?.join(".") || null;
+/** @param {{ item_path: number[], item_with_rounds?: string }} report */
+export const exactItemOf = (report) => report.item_with_rounds ?? itemOf(report);
 /** @param {string} step @param {Item} [item] */
 export const place = (step, item) => (item ? `${step}[${item}]` : step);
 /** @param {{ step?: string | null, item_path?: number[] }} report */

@@ -5,6 +5,7 @@ import { once, part } from "../drawing.js";
 import { count } from "../format.js";
 import { Graph } from "../graph.js";
 import { known } from "../known.js";
+import { Nesting } from "../nesting.js";
 import { conditionView } from "../run/explanations.js";
 import { tree } from "../values.js";
 import * as ui from "../widgets.js";
@@ -102,7 +103,7 @@ function evaluated({ expression, step, in_step, evaluation, problems }) {
  */
 export function graphCard(edit) {
   const { steps, edges } = edit.definition;
-  const ids = steps.map(({ id }) => id);
+  const shape = steps.map(({ id, group }) => [id, group]);
   const byId = new Map(steps.map((step) => [step.id, step]));
   const changes = edit.check.answer?.changes;
   const [added, changed] = [new Set(changes?.added), new Set(changes?.changed.map(({ id }) => id))];
@@ -124,9 +125,9 @@ export function graphCard(edit) {
     edit.area.goTo({ line: edit.definition.steps.find((step) => step.id === id)?.line ?? 1, column: 1 });
   /** @type {{ graph?: Graph, at?: string | null, changes?: unknown }} */
   const fresh = {};
-  return part(JSON.stringify([ids, edges]), fresh, (memory) => {
+  return part(JSON.stringify([shape, edges]), fresh, (memory) => {
     const [isNew, at] = [!memory.graph, edit.value?.answer?.step];
-    memory.graph ??= new Graph(ids, edges, goTo);
+    memory.graph ??= new Graph(new Nesting(steps), edges, goTo);
     const { graph } = memory;
     if (isNew || at !== memory.at || changes !== memory.changes) graph.paint(node, () => "taken", at);
     if (isNew || at !== memory.at)

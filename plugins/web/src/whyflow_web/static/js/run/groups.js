@@ -1,4 +1,4 @@
-// Groups: which are unfolded, how their items and rounds are named, and their steps in the panel.
+// A group's steps in the panel, and the items that lead from one step of a group to another.
 
 import { h } from "../dom.js";
 import * as format from "../format.js";
@@ -9,33 +9,16 @@ import { section, statusIcon } from "../widgets.js";
 /** @import { Item } from "../format.js" */
 /** @import { Inspector } from "../pages/run.js" */
 
-/** @param {Item} item */
-const partsOf = (item) => item?.match(/[.#]?\d+/g) ?? [];
-
-/**
- * The item with this path below `outer`, whose rounds it keeps.
- * @param {Item} outer
- * @param {number[]} path
- */
-export function itemBelow(outer, path) {
-  const depth = partsOf(outer).filter((part) => part[0] !== "#").length;
-  return [...(outer ? [outer] : []), ...path.slice(depth)].join(".") || null;
-}
-
-/** @param {Item} item @param {number | null} round */
-export const inRound = (item, round) => (round === null ? item : `${item ?? ""}#${round}`);
-
 /**
  * As much of an item as names a place in a group around it.
  * @param {Item} item
  * @param {number} depth That group's `loop_depth`.
  */
 export const itemAround = (item, depth) =>
-  partsOf(item)
-    .filter((part) => part[0] !== "#")
-    .slice(0, depth)
-    .join("")
-    .replace(/^\./, "") || null;
+  item
+    ?.match(/(?<![#\d])\d+/g)
+    ?.slice(0, depth)
+    .join(".") || null;
 
 /**
  * What a step that is seen at `item` means by another step.
@@ -76,7 +59,7 @@ export function innerSteps(group, { inspector }) {
   /** @param {InnerStepReport} step */
   const entry = (step) =>
     outcomeEntry({ ...step, label: step.id }, String(step.index + 1), () =>
-      inspector.pick(step.id, inRound(inspector.item, step.round)),
+      inspector.pick(step.id, format.exactItemOf(step)),
     );
   /** @param {[number | null, InnerStepReport[]]} pass */
   const draw = ([round, steps]) =>

@@ -160,7 +160,8 @@ export class Playback {
   jumpTo(step, item) {
     if (this.#position === null && !this.inspector.run.ended_at) return;
     const place = this.#entries.findLastIndex(
-      (entry) => entry.step === step && itemOf(entry) === item && entry.status,
+      (entry) =>
+        entry.step === step && [itemOf(entry), entry.item_with_rounds].includes(item) && entry.status,
     );
     this.#seek(place < 0 ? this.#entries.length - 1 : place);
   }

@@ -10,7 +10,7 @@ import { scalar, tree, valueBox } from "../values.js";
 import * as ui from "../widgets.js";
 import { artifactList } from "./artifacts.js";
 import { cause, conditionView, detail, sourceLines } from "./explanations.js";
-import { innerSteps, itemBelow, itemBeside, outcomeEntry } from "./groups.js";
+import { innerSteps, itemBeside, outcomeEntry } from "./groups.js";
 import { openProvenance } from "./provenance.js";
 import { callEntry, effectEntry, folded, logView, messageView } from "./records.js";
 
@@ -236,9 +236,7 @@ function items(step, { inspector }) {
   if (!loop) return null;
   /** @param {ItemReport} item */
   const entry = (item) =>
-    outcomeEntry(item, format.itemOf(item) ?? "", () =>
-      inspector.pick(step.id, itemBelow(inspector.item, item.item_path)),
-    );
+    outcomeEntry(item, format.itemOf(item) ?? "", () => inspector.pick(step.id, format.exactItemOf(item)));
   const counts = ITEM_STATUSES.filter((status) => loop[status]);
   return part("items", { failed: false }, (memory, again) => {
     const { failed } = memory;

@@ -107,14 +107,15 @@ function callsView({ run }) {
 /** @param {Inspector} inspector */
 function timelineView(inspector) {
   const { run, timeline } = inspector;
+  if (!timeline.length) return h("p.muted", { "aria-busy": true }, "Loading…");
   /** @param {EventReport} entry */
-  const draw = ({ at, text, level, step, item_path }) =>
+  const draw = ({ at, text, level, step, ...where }) =>
     h(
       "li",
       { "data-level": level },
       h("time.mono.faint", { datetime: at, title: format.fullTime(at) }, format.clock(at)),
       step
-        ? h("button.said", { onclick: () => inspector.pick(step, format.itemOf({ item_path })) }, text)
+        ? h("button.said", { onclick: () => inspector.pick(step, format.exactItemOf(where)) }, text)
         : h("strong.said", {}, text),
       h(
         "span.faint",

@@ -8,7 +8,6 @@ import { icon } from "../icons.js";
 import { known } from "../known.js";
 import * as read from "../read.js";
 import { button, checkbox, statusIcon, tag, toastError, tone } from "../widgets.js";
-import { inRound } from "./groups.js";
 import { UNDER_WAY } from "./playback.js";
 import { timeScale } from "./scale.js";
 
@@ -321,7 +320,7 @@ export class Waterfall {
       }, toastError);
     }
     return pass.steps.map((inner) => {
-      const at = inRound(own, inner.round);
+      const at = format.exactItemOf(inner);
       return { key: `${group.id} ${inner.id} ${at}`, step: group, inner, at };
     });
   }
