@@ -80,7 +80,7 @@ function evaluated({ expression, step, in_step, evaluation, problems }) {
   return [
     evaluation?.condition
       ? conditionView(evaluation.condition)
-      : h(".condition", {}, source, evaluation && h(".read", {}, shown(evaluation.value))),
+      : h(".value", {}, source, evaluation && h(".value-body", {}, shown(evaluation.value))),
     problems.map((text) => h(".problem", {}, text)),
     step &&
       !in_step &&

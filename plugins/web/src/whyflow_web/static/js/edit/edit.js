@@ -39,6 +39,8 @@ export class Edit {
   /** @type {string} The item in which expressions are tried, as it was typed. */
   item = "";
   isKept = true;
+  #asked = 0;
+  #heard = 0;
   /** Called when there is something new to show. */
   told = () => {};
 
@@ -91,7 +93,7 @@ export class Edit {
 
   /** Whether another version has gone live since it began. */
   get isOvertaken() {
-    return this.workflow.live !== this.draft.live;
+    return ![this.draft.live, this.draft.saved?.version].includes(this.workflow.live);
   }
 
   /** The stored version that has its text, if any. */
@@ -126,9 +128,14 @@ export class Edit {
 
   async refresh() {
     const { workflow, run } = this;
-    [this.workflow, this.run] = await Promise.all([read.workflow(workflow.name), run && read.run(run.id)]);
+    const turn = ++this.#asked;
+    const found = await Promise.all([read.workflow(workflow.name), run && read.run(run.id)]);
+    // One that was asked before a publish may come back after it.
+    if (turn < this.#heard) return;
+    this.#heard = turn;
+    [this.workflow, this.run] = found;
     // Its own version may have been published elsewhere, or the answer to that may have been lost.
-    if (this.isOvertaken && this.workflow.live === this.draft.saved?.version) {
+    if (this.workflow.live === this.draft.saved?.version) {
       this.published = this.workflow.live;
       this.draft.note = "";
       await this.goOnFromLive();

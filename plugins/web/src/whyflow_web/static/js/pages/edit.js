@@ -152,7 +152,7 @@ function body(edit) {
     {},
     h(
       "section.card.editor-card",
-      {},
+      { "data-unchecked": !edit.check.isCurrent },
       h("header", {}, h("h2.mono", {}, edit.check.answer?.path), h(".tools", {}, verdict(edit))),
       once("text", () => edit.area.element),
       problemList(edit),
