@@ -6,7 +6,6 @@
 from whyflow.contracts.artifacts import ArtifactStore
 from whyflow.contracts.store import (
     ADMITTED,
-    BACKFILL,
     Append,
     Batch,
     Change,
@@ -28,7 +27,7 @@ from whyflow.contracts.store import (
     StoreUnavailable,
     StoreUnwritable,
 )
-from whyflow.sql.changes import inserting, queue_head
+from whyflow.sql.changes import inserting, next_in_line
 from whyflow.sql.queries import Row, Session, Statement, matching
 from whyflow.sql.schema import STRIDE, migration, schema_is_current
 from whyflow.sql.shared_commits import SharedCommits
@@ -38,7 +37,6 @@ from whyflow.sql.watchers import Watchers
 
 __all__ = [
     "ADMITTED",
-    "BACKFILL",
     "STRIDE",
     "Append",
     "ArtifactStore",
@@ -70,7 +68,7 @@ __all__ = [
     "inserting",
     "matching",
     "migration",
-    "queue_head",
+    "next_in_line",
     "schema_is_current",
     "upgrade_runs",
 ]

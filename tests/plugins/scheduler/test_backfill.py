@@ -157,6 +157,19 @@ def test_todays_run_is_not_held_up_and_the_limit_holds(any_rig, concurrency):
     assert rig.world.acts == [DAYS[0], today, *DAYS[1:]]
 
 
+def test_each_day_keeps_to_the_limit_of_its_own_key(any_rig):
+    rig, keyed = any_rig, "concurrency: {limit: 1, key: run.date}"
+    publish(rig, "[{id: ok, if: \"run.trigger != 'backfill'\", approval: Go}]", keyed)
+    rig.set_clock(f"{DAYS[1]}T12:00:00Z")
+    live = rig.engine.run("flow")
+    rig.set_clock("2030-04-10T12:00:00Z")
+    report = rig.engine.backfill(*SPAN, parallel=2)
+    assert report["parallel"] == 2
+    assert [each["status"] for each in report["runs"]] == ["succeeded", *["queued"] * 3]
+    rig.engine.cancel(live.id)
+    assert [each["status"] for each in rig.engine.backfill(*SPAN)["runs"]] == ["succeeded"] * 3
+
+
 def test_parallel_runs_so_many_at_a_time(rig):
     publish(rig, '[{id: load, act: {name: "${{ run.date }}", hold: true}}]')
     thread = threading.Thread(target=lambda: rig.engine.backfill(*SPAN, parallel=2))

@@ -19,7 +19,7 @@ ADMITTED = "admitted"
 """The key of the signal, with an empty batch, that a store sends a run when it gets a concurrency slot."""
 
 BACKFILL = "backfill"
-"""The `trigger` of a backfill's runs. In a queue, all other runs pass them."""
+"""The `trigger` of a backfill's runs."""
 
 
 class StoreError(Refused):
@@ -81,6 +81,8 @@ class RunRow:
         of creation, each when fewer than its own `concurrency` are held, in the commit that creates it or
         frees one.
     needs: words, with spaces between them, all of which a worker must have in order to claim it.
+    parallel: if given, as for a backfill, the others in its queue pass it. A workflow's runs that have it get
+        their slots in order of creation, over all queues, each when fewer than so many of them hold one.
 
     The store fills in the rest. number: rises with creation. changed_at: the store's time of the last
     `Progress`. length: batches in the journal. fence: how often it has been claimed. holder: who claimed
@@ -102,6 +104,7 @@ class RunRow:
     concurrency: int | None = None
     queue: str = ""
     needs: str = ""
+    parallel: int | None = None
 
     number: int = 0
     changed_at: float = 0.0

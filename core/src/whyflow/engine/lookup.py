@@ -157,6 +157,8 @@ class Lookup:
 
     def _queue_position(self, row: RunRow) -> int:
         ahead = RunQuery(workflow=row.workflow, queue=row.queue, slot="queued", before=row.number)
+        if row.parallel:
+            ahead = attrs.evolve(ahead, queue=None, triggers=[row.trigger])
         return sum(self._store.count_runs(ahead, "workflow").values()) + 1
 
     def asking_below(self, row: RunRow) -> list[RunRow]:

@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from whyflow.contracts.store import (
     ADMITTED,
-    BACKFILL,
     Append,
     Batch,
     Change,
@@ -18,7 +17,7 @@ from whyflow.contracts.store import (
     RunRow,
     Signal,
 )
-from whyflow.sql.queries import LENGTH, Session, Statement, matching
+from whyflow.sql.queries import LENGTH, Row, Session, Statement, matching
 from whyflow.sql.schema import STRIDE
 
 # A workflow, and one of its queues.
@@ -44,8 +43,11 @@ def apply(session: Session, change: Change) -> None:
     if change.hand_over is not None:
         tree = matching(RunQuery(tree=change.hand_over))
         session.write(f"UPDATE runs SET driver = 'workers' WHERE {tree.sql}", *tree.values)
-    for queue in sorted(queue for queue in queues if queue is not None):
+    moving = sorted(queue for queue in queues if queue is not None)
+    for queue in moving:
         _admit(session, queue)
+    for workflow in dict(moving):
+        _admit_paced(session, workflow)
 
 
 def lease_lost(append: Append) -> LeaseLost:
@@ -97,14 +99,14 @@ def inserting(new: NewRun) -> Statement:
     row, progress, holder = new.row, new.row.progress, new.holder
     sql = """INSERT INTO runs (
             id, workflow, version, mode, trigger, tree, driver, created_at, project, parent, key, concurrency,
-            queue, needs, status, summary, needs_person, urgent_at, timer, wake_at, ended_at, slot,
+            queue, parallel, needs, status, summary, needs_person, urgent_at, timer, wake_at, ended_at, slot,
             fence, holder, leased_until, changed_at
         ) VALUES (
-            ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, clock() + ?, clock()
+            ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, clock() + ?, clock()
         ) ON CONFLICT DO NOTHING"""
     return sql, (
         *(row.id, row.workflow, row.version, row.mode, row.trigger, row.tree, row.driver, row.created_at),
-        *(row.project, row.parent, row.key, row.concurrency, row.queue, row.needs),
+        *(row.project, row.parent, row.key, row.concurrency, row.queue, row.parallel, row.needs),
         *(progress.status, progress.summary, progress.needs_person, progress.urgent_at),
         *(progress.wake_at, progress.wake_at, progress.ended_at, "queued" if _queues(row) else None),
         *((1, holder.id, holder.seconds) if holder else (0, None, None)),
@@ -158,19 +160,44 @@ def _try_put(session: Session, put: Put) -> bool:
     return bool(session.write(insert, *key, put.run, put.value))
 
 
-def queue_head(session: Session, workflow: str, queue: str) -> tuple[str, int] | None:
-    """The id and the `concurrency` of the run that is next in a queue."""
-    first = """SELECT id, concurrency, trigger FROM runs WHERE slot = 'queued' AND workflow = ? AND queue = ?
-        {} ORDER BY number LIMIT 1"""
-    found = session.rows(first.format(""), workflow, queue)
-    if found and found[0][2] == BACKFILL and queue != BACKFILL:
-        found = session.rows(first.format("AND trigger <> ?"), workflow, queue, BACKFILL) or found
-    return (found[0][0], found[0][1]) if found else None
+def next_in_line(session: Session, workflow: str, queue: str) -> list[str]:
+    """The runs that are first to get a slot when this queue moves."""
+    return [head[0] for head in (_head(session, workflow, queue), _paced_head(session, workflow)) if head]
+
+
+def _head(session: Session, workflow: str, queue: str) -> Row | None:
+    first = """SELECT id, concurrency FROM runs
+        WHERE slot = 'queued' AND workflow = ? AND queue = ? AND parallel IS NULL ORDER BY number LIMIT 1"""
+    return next(iter(session.rows(first, workflow, queue)), None)
+
+
+def _paced_head(session: Session, workflow: str) -> Row | None:
+    first = """SELECT id, concurrency, queue, parallel FROM runs
+        WHERE slot = 'queued' AND workflow = ? AND parallel IS NOT NULL ORDER BY number LIMIT 1"""
+    return next(iter(session.rows(first, workflow)), None)
+
+
+def _has_room(session: Session, queue: _Queue, limit: int) -> bool:
+    held = "SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ? AND queue = ?"
+    return bool(session.rows(held, *queue)[0][0] < limit)
 
 
 def _admit(session: Session, queue: _Queue) -> None:
     """Give free slots to the head of the queue. Nobody passes a run that has to wait."""
-    held = "SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ? AND queue = ?"
-    while (head := queue_head(session, *queue)) and head[1] > session.rows(held, *queue)[0][0]:
-        session.write("UPDATE runs SET slot = 'held' WHERE id = ?", head[0])
-        _signal(session, Signal(head[0], ADMITTED, Batch("")))
+    while (head := _head(session, *queue)) and _has_room(session, queue, head[1]):
+        _give_slot(session, head[0])
+
+
+def _admit_paced(session: Session, workflow: str) -> None:
+    """Give the slots that no other run wants to those with `parallel`, in one order over all the queues."""
+    held = "SELECT count(*) FROM runs WHERE slot = 'held' AND workflow = ? AND parallel IS NOT NULL"
+    while head := _paced_head(session, workflow):
+        run, limit, queue, parallel = head
+        if session.rows(held, workflow)[0][0] >= parallel or not _has_room(session, (workflow, queue), limit):
+            return
+        _give_slot(session, run)
+
+
+def _give_slot(session: Session, run: str) -> None:
+    session.write("UPDATE runs SET slot = 'held' WHERE id = ?", run)
+    _signal(session, Signal(run, ADMITTED, Batch("")))

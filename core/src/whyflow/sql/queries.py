@@ -34,8 +34,8 @@ LENGTH = f"""(
 
 COLUMNS = f"""status, summary, needs_person, wake_at, ended_at, urgent_at,
     id, workflow, version, mode, trigger, tree, driver, created_at,
-    project, parent, key, concurrency, queue, needs, number, changed_at, {LENGTH}, slot, fence, holder,
-    leased_until > clock()"""
+    project, parent, key, concurrency, queue, needs, parallel, number, changed_at, {LENGTH}, slot, fence,
+    holder, leased_until > clock()"""
 
 
 def run_row(row: Row) -> RunRow:

@@ -87,6 +87,9 @@ _SECOND = (
     "ALTER TABLE runs ADD COLUMN queue {name} NOT NULL DEFAULT ''",
     "DROP INDEX runs_slot",
     "CREATE INDEX runs_slot ON runs (slot, workflow, queue, number) WHERE slot IS NOT NULL",
+    "ALTER TABLE runs ADD COLUMN parallel BIGINT",
+    """CREATE INDEX runs_paced ON runs (slot, workflow, number)
+        WHERE slot IS NOT NULL AND parallel IS NOT NULL""",
     "ALTER TABLE runs ADD COLUMN needs {name} NOT NULL DEFAULT ''",
     "DROP INDEX runs_due",
     """CREATE INDEX runs_due ON runs (driver, needs, wake_at, number)

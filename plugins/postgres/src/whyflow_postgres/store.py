@@ -26,7 +26,7 @@ from whyflow.storage import (
     StoreError,
     Watchers,
     matching,
-    queue_head,
+    next_in_line,
     schema_is_current,
 )
 from whyflow_postgres.address import Address
@@ -167,17 +167,17 @@ def _ends_run(append: Append) -> bool:
 
 
 def _lock_queues(session: Session, change: Change) -> list[str]:
-    """Take turns at each queue that the change joins or leaves. Returns the runs at their heads."""
+    """Take turns at the queues that the change joins or leaves. Returns the runs that are next in them.
+
+    The lock is the workflow's, since a backfill's next run may stand in any of its queues.
+    """
     queues = {(new.row.workflow, new.row.queue) for new in change.create if new.row.concurrency is not None}
     if change.append and _ends_run(change.append):
         left = "SELECT workflow, queue FROM runs WHERE id = ? AND slot IS NOT NULL"
         queues.update(session.rows(left, change.append.run))
-    heads = []
-    for workflow, queue in sorted(queues):
-        session.rows(f"SELECT pg_advisory_xact_lock({QUEUE_LOCK}, hashtext(?))", workflow + queue)
-        if head := queue_head(session, workflow, queue):
-            heads.append(head[0])
-    return heads
+    for workflow in sorted(dict(queues)):
+        session.rows(f"SELECT pg_advisory_xact_lock({QUEUE_LOCK}, hashtext(?))", workflow)
+    return [run for queue in queues for run in next_in_line(session, *queue)]
 
 
 def _lock_runs(session: Session, change: Change, heads: list[str]) -> None:

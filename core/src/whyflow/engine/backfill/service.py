@@ -117,7 +117,9 @@ class Backfills:
         planner = TurnPlanner(self._host, workflow, version, again)
         turns = list(map(planner.of, times_between(self._host, schedules, *days)))
         turns = turns[::-1] if newest_first else turns
-        return describe(workflow, version, turns, min(parallel, workflow.concurrency or parallel)), turns
+        if workflow.concurrency is not None and workflow.concurrency_key is None:
+            parallel = min(parallel, workflow.concurrency)
+        return describe(workflow, version, turns, parallel), turns
 
     def _schedules(self, name: str) -> list[Binding]:
         if "@" in name:
@@ -153,10 +155,11 @@ class Backfills:
 
 
 def _line_up(runs: list[NewRun], parallel: int) -> None:
-    """Under `concurrency` they share their workflow's queue, in which other runs pass them."""
-    shared = runs[0].row.concurrency is not None and len({each.row.queue for each in runs}) == 1
+    """Under `concurrency` each stays in its own queue, in which other runs pass it."""
     for each in runs:
-        each.row.concurrency, each.row.queue = parallel, each.row.queue if shared else BACKFILL
+        each.row.parallel = parallel
+        if each.row.concurrency is None:
+            each.row.concurrency, each.row.queue = parallel, BACKFILL
 
 
 def _was_backfilled(turn: BackfillTurn) -> bool:

@@ -57,7 +57,8 @@ def stranded(host: Host, rows: list[RunRow], due: list[RunRow]) -> RunRow | None
 def behind(host: Host, rows: list[RunRow]) -> Stall | None:
     """A run that nobody is driving, and that one of these queues behind or that has its business key."""
     for row in rows:
-        holders = RunQuery(workflow=row.workflow, queue=row.queue, slot="held")
+        # A backfill's run also waits for the days before it, which may stand in any queue.
+        holders = RunQuery(workflow=row.workflow, queue=None if row.parallel else row.queue, slot="held")
         ahead = host.store.runs(holders) if row.slot == "queued" else []
         if ahead and not any(_will_move(host, other, row.tree) for other in ahead):
             return Stall("behind", ahead[-1].id)

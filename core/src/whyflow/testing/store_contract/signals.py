@@ -9,7 +9,6 @@ import pytest
 
 from whyflow.storage import (
     ADMITTED,
-    BACKFILL,
     Append,
     Batch,
     Change,
@@ -121,10 +120,18 @@ class SignalContract(Fixtures):
 
     def test_other_runs_pass_those_of_a_backfill(self, store: Store) -> None:
         for run in ("b1", "b2", "today"):
-            create(store, new(run, ME, concurrency=1, trigger="cron" if run == "today" else BACKFILL))
+            create(store, new(run, ME, concurrency=1, parallel=None if run == "today" else 1))
         for ended, held in (("b1", "today"), ("today", "b2")):
             write(store, ended, progress=ENDED)
             assert ids(store, slot="held") == [held]
+
+    def test_a_backfill_keeps_to_its_pace_and_to_the_limit_of_each_queue(self, store: Store) -> None:
+        create(store, new("b0", ME, concurrency=1, queue="b"))
+        create(store, *(new(run, ME, concurrency=1, queue=run[0], parallel=2) for run in ("a1", "b1", "c1")))
+        assert (ids(store, slot="held"), row(store, "a1").parallel) == (["a1", "b0"], 2)
+        for ended, held in (("b0", ["b1", "a1"]), ("a1", ["c1", "b1"])):
+            write(store, ended, progress=ENDED)
+            assert ids(store, slot="held") == held
 
     def test_a_run_that_is_born_ended_takes_no_slot(self, store: Store) -> None:
         create(store, new("a", concurrency=1, progress=ENDED), new("b", concurrency=1))
