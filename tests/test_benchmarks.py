@@ -78,6 +78,10 @@ def test_backtest():
     assert {"On the clock", "CPU", "Peak"} <= rows_of("backtest", "--runs", 10, "--steps", 3).keys()
 
 
+def test_start_up():
+    assert rows_of("start_up", "--rounds", 1)["`whyflow runs`"][0].isdigit()
+
+
 def test_start_latency():
     assert "SQLite" in rows_of("start_latency", "--runs", 2)
 

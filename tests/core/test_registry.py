@@ -7,6 +7,7 @@ import pytest
 
 import whyflow
 
+BUILT_IN = "set fail wait workflow tool receive emit"
 PLAIN = "name: plain\nsteps: [{id: a, set: 1}, {id: b, if: 'true', fail: stop, on_error: continue}]"
 HEAD = (
     "import attrs, whyflow\nNODE = whyflow.NodeType('acme.one', whyflow.Json, lambda *_: 1, effect='none')\n"
@@ -162,7 +163,7 @@ class Given:
 def test_each_engine_has_plugins_of_its_own():
     with whyflow.Engine(plugins=[Given("acme.own")]) as one, whyflow.Engine(installed_plugins=False) as other:
         assert {"acme.own", "bash", "set"} <= {each["name"] for each in one.node_types()}
-        assert {each["name"] for each in other.node_types()} == {"set", "fail", "wait", "workflow", "tool"}
+        assert {each["name"] for each in other.node_types()} == set(BUILT_IN.split())
 
 
 def test_the_kit_does_not_go_on_without_a_plugin_that_it_was_given(whyflow_kit):

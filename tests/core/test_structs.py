@@ -30,6 +30,16 @@ def classes(maker):
         _note: str = attrs.field(default="", eq=False, repr=False)
         twice: int = attrs.Factory(lambda self: self.x * 2, takes_self=True)
 
+    @maker.frozen
+    class Listed:
+        x: int
+        y: tuple = attrs.field(factory=tuple, kw_only=True, eq=False)
+        z: int = attrs.field(default=4, repr=False)
+
+    @maker.frozen
+    class Converted:
+        x: str = attrs.field(converter=str)
+
     @maker.define
     class Counter:
         x: int

@@ -1,6 +1,8 @@
 """Names that are imported, and patterns that are compiled, on first use. A command pays only for its own.
 
 No lock is held here but Python's own for each module, and no module of core takes another as it is imported.
+A package that is first imported late exports in this way too. If it imported its own modules at once, two
+threads could wait for each other: one in the package for a module, and one in that module for the package.
 """
 
 from __future__ import annotations

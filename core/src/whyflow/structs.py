@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
@@ -20,6 +20,22 @@ _FIELD = type(attrs.field())
 _FACTORY: Any = attrs.Factory
 # attrs knows a frozen base class by these.
 _FROZEN = vars(attrs.make_class("Frozen", [], frozen=True, init=False, repr=False, eq=False))
+
+
+class _Field(NamedTuple):
+    name: str
+    type: object
+    default: Any
+    kw_only: bool
+
+
+def _needs_attrs(default: Any) -> bool:
+    return type(default) is _FIELD or (type(default) is _FACTORY and default.takes_self)
+
+
+def _is_plain(field: attrs.Attribute[Any]) -> bool:
+    is_checked = field.validator or field.converter
+    return field.init and field.alias == field.name and not is_checked and not _needs_attrs(field.default)
 
 
 class _Pending:
@@ -74,7 +90,7 @@ class _Recipe:
 
     @cached_property
     def _described(self) -> type:
-        return vars(self).get("_whole") or self._by_attrs(slots=False, init=False, eq=False, repr=False)
+        return self._by_attrs(slots=False, init=False, eq=False, repr=False)
 
     @cached_property
     def _whole(self) -> type:
@@ -87,38 +103,40 @@ class _Recipe:
         made: type = attrs.define(twin, kw_only=self._kw_only, **options)
         return made
 
-    def _plain_fields(self) -> dict[str, _Recipe] | None:
-        """Each field with the recipe that declares it, or None if one needs more than a default."""
-        fields: dict[str, _Recipe] = {}
+    def _plain_fields(self) -> list[_Field] | None:
+        """None if one of them needs more than a default."""
+        fields: dict[str, _Field] = {}
         for base in reversed(self.made.__mro__):
             if recipe := vars(base).get("_recipe"):
-                fields = {name: each for name, each in fields.items() if name not in recipe._types}
-                fields |= dict.fromkeys(recipe._types, recipe)
-        for name, recipe in fields.items():
-            default: Any = recipe._defaults.get(name)
-            if (
-                name[0] == "_"
-                or type(default) is _FIELD
-                or (type(default) is _FACTORY and default.takes_self)
-            ):
+                for name, kind in recipe._types.items():
+                    fields.pop(name, None)
+                    fields[name] = _Field(
+                        name, kind, recipe._defaults.get(name, attrs.NOTHING), recipe._kw_only
+                    )
+        if any(each.name[0] == "_" or _needs_attrs(each.default) for each in fields.values()):
+            described = attrs.fields(self.made)
+            if not all(map(_is_plain, described)):
                 return None
-        return fields
+            return [
+                _Field(each.name, fields[each.name].type, each.default, each.kw_only) for each in described
+            ]
+        return list(fields.values())
 
-    def _init(self, fields: dict[str, _Recipe]) -> Callable[..., None]:
+    def _init(self, fields: list[_Field]) -> Callable[..., None]:
         """What attrs would write, in a third of its time."""
         scope: dict[str, Any] = {"__name__": self.made.__module__, "NOTHING": attrs.NOTHING}
         by_place: list[str] = []
         by_name: list[str] = []
         lines = []
-        for name, recipe in fields.items():
+        for name, _, default, kw_only in fields:
             parameter = value = name
-            if type(default := recipe._defaults.get(name)) is _FACTORY:
-                scope[f"_new_{name}"] = default.factory  # type: ignore[union-attr]
+            if type(default) is _FACTORY:
+                scope[f"_new_{name}"] = default.factory
                 parameter, value = f"{name}=NOTHING", f"_new_{name}() if {name} is NOTHING else {name}"
-            elif name in recipe._defaults:
+            elif default is not attrs.NOTHING:
                 scope[f"_default_{name}"] = default
                 parameter = f"{name}=_default_{name}"
-            (by_name if recipe._kw_only else by_place).append(parameter)
+            (by_name if kw_only else by_place).append(parameter)
             scope[f"_set_{name}"] = getattr(self.made, name).__set__
             lines.append(f"_set_{name}(self, {value})" if self._frozen else f"self.{name} = {value}")
         lines += ["self.__attrs_post_init__()"] * hasattr(self.made, "__attrs_post_init__")
@@ -126,9 +144,7 @@ class _Recipe:
         exec(f"def __init__({parameters}): {'; '.join(lines) or 'pass'}", scope)
         init: Callable[..., None] = scope["__init__"]
         init.__qualname__ = f"{self.made.__qualname__}.__init__"
-        init.__annotations__ = {name: recipe._types[name] for name, recipe in fields.items()} | {
-            "return": None
-        }
+        init.__annotations__ = {each.name: each.type for each in fields} | {"return": None}
         return init
 
 

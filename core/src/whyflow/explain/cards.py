@@ -9,7 +9,6 @@ from whyflow.actions import command_text, next_steps, on, resolving, retrying, u
 from whyflow.explain import concerns, excerpts
 from whyflow.explain.failure_catalog import explain_failure
 from whyflow.explain.lookup import failed_unit
-from whyflow.explain.source_reports import source_of_missing
 from whyflow.explain.wording import gist, stop
 from whyflow.failures import FailureRecord
 from whyflow.items import item_fields
@@ -57,6 +56,8 @@ def _brief(state: RunState, failure: FailureRecord) -> reports.BriefFailure:
 
 
 def failure_card(state: RunState, failure: FailureRecord | None) -> reports.FailureReport | None:
+    from whyflow.explain.source_reports import source_of_missing
+
     if failure is None:
         return None
     card = _brief(state, failure)
