@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from whyflow.expressions import missing
+from whyflow.expressions.budget import Budget
 from whyflow.expressions.decoding import first_undecodable
 from whyflow.expressions.evaluator import has
 from whyflow.expressions.faults import Fault, together
@@ -37,6 +38,7 @@ class StrictEvaluator(KeyCheckingEvaluator):
         self.max_size = scope.max_size
         self.lenient = scope.lenient
         self.reads: dict[Keys, Json] = {}
+        self.budget = Budget(scope.max_size)
 
     @functools.cached_property
     def _surveys(self) -> dict[tuple[int, str], tuple[Sequence[Json], bool]]:

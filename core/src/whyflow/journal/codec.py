@@ -60,12 +60,17 @@ def _holds_class(kind: Any) -> bool:
     return any(map(_holds_class, parts)) if (parts := get_args(kind)) else _is_class(kind)
 
 
-def _write(instance: Any, data: dict[str, Json]) -> dict[str, Json]:
-    for name, default, write, _ in _fields(instance.__class__):
-        value = getattr(instance, name)
-        if value is not default and value != default:
-            data[name] = value if write is None else write(value)
-    return data
+@cache
+def _writer(kind: Any) -> Callable[[Any, dict[str, Json]], dict[str, Json]]:
+    """What adds an instance's fields to a dict. Written out, it takes half the time of a loop over them."""
+    scope: dict[str, Any] = {"nested": _write_nested}
+    lines = ["def write(instance, data):"]
+    for name, default, write, _ in _fields(kind):
+        scope[f"usual_{name}"] = default
+        differs = f"(value := instance.{name}) is not usual_{name} and value != usual_{name}"
+        lines.append(f" if {differs}: data['{name}'] = {'nested(value)' if write else 'value'}")
+    exec("\n".join([*lines, " return data"]), scope)
+    return scope["write"]  # type: ignore[no-any-return]
 
 
 def _write_nested(value: Any) -> Json:
@@ -73,7 +78,7 @@ def _write_nested(value: Any) -> Json:
         return [_write_nested(each) for each in value]
     if isinstance(value, dict):
         return {key: _write_nested(each) for key, each in value.items()}
-    return None if value is None else _write(value, {})
+    return None if value is None else _writer(value.__class__)(value, {})
 
 
 def _read(kind: Any, data: Json) -> Any:
@@ -131,7 +136,7 @@ def type_name(kind: type[events.Event]) -> str:
 
 
 def event_to_json(event: events.Event) -> dict[str, Json]:
-    return _write(event, {"type": _NAMES[type(event)]})
+    return _writer(event.__class__)(event, {"type": _NAMES[type(event)]})
 
 
 def event_from_json(data: dict[str, Json]) -> events.Event:
@@ -140,7 +145,7 @@ def event_from_json(data: dict[str, Json]) -> events.Event:
 
 
 def workflow_to_json(workflow: Workflow) -> Json:
-    return _write(workflow, {})
+    return _write_nested(workflow)
 
 
 def workflow_from_json(data: Json) -> Workflow:

@@ -38,20 +38,13 @@ def decide(
     Unless it `may_start` anything, as on a worker that is full or leaving, it only settles what has ended
     or expired. The units that are `busy` are passed over. Nothing falls due in the last `lead` seconds.
     """
-    state, due = view.state, now - lead
+    state = view.state
     if state.ended is not None or state.held is not None:
         return None
-    if (deadline := state.deadline) is not None and due >= deadline:
-        return events.StopRequested(now, "expire")
+    if state.keeps_time and (due := _fallen_due(state, now, now - lead, may_start)):
+        return due
     if state.started_at is None:
         return _start(state, now, may_start)
-    if (limit := state.next_limit) and limit[0] <= due and limit[1] not in state.closing:
-        return groups.time_out(limit[1], now)
-    timer = state.next_timer if may_start else None
-    if timer and not timer[1].halt and (timer[0] <= due or set_ahead(timer[1], now)):
-        return events.StepWoke(now, timer[1].step.id, timer[1].item)
-    if (expiry := state.next_expiry) and expiry[0] <= due and not expiry[1].halt:
-        return _expire(expiry[1], now)
     if (undoing := state.undoing) is not None and undoing.due:
         return sweeping.next_move(state, undoing, now)
     for unit in state.agenda if may_start else state.closing:
@@ -64,6 +57,19 @@ def decide(
         return sweeping.end_again(view, now)
     move = _finish(view, now)
     return _undoing_first(view, None, move) if state.workflow.undo_on_failure and not state.body else move
+
+
+def _fallen_due(state: RunState, now: float, due: float, may_start: bool) -> Move | None:
+    if (deadline := state.deadline) is not None and due >= deadline:
+        return events.StopRequested(now, "expire")
+    if (limit := state.next_limit) and limit[0] <= due and limit[1] not in state.closing:
+        return groups.time_out(limit[1], now)
+    timer = state.next_timer if may_start else None
+    if timer and not timer[1].halt and (timer[0] <= due or set_ahead(timer[1], now)):
+        return events.StepWoke(now, timer[1].step.id, timer[1].item)
+    if (expiry := state.next_expiry) and expiry[0] <= due and not expiry[1].halt:
+        return _expire(expiry[1], now)
+    return None
 
 
 def _undoing_first(view: View, group: Unit | None, move: Move) -> Move:

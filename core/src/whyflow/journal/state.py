@@ -124,6 +124,11 @@ class RunState:
         return bool(self.doubts or (self.undoing and self.undoing.owed and self.created.mode == "live"))
 
     @property
+    def keeps_time(self) -> bool:
+        """False if nothing in it can fall due."""
+        return bool(self._timers or self._limits) or self.workflow.timeout is not None
+
+    @property
     def next_timer(self) -> tuple[float, Unit] | None:
         # A slice, since the worker's thread asks without the lock.
         return (first[0][0], first[0][2]) if (first := self._timers[:1]) else None

@@ -51,7 +51,9 @@ class Versions:
         With `any_match` an older version will do, so that an old parent's child makes no new version.
         `beside` gives a record to commit with a new one, for its number.
         """
-        digest = self.digest(workflow)
+        # One that hasn't been seen is most likely about to be stored, and is dear to write out twice.
+        text = None if workflow in self._digests else records.DEFINITIONS.dump(workflow)
+        digest = self.digest(workflow, text)
         self._cache(digest, workflow)
         while True:
             stored = records.HEADS.read(self._store, workflow.name)
@@ -75,7 +77,8 @@ class Versions:
             # Once a version is live, only a publish moves the workflow to another project.
             project = workflow.project if head.live is None else head.project
             head = attrs.evolve(head, latest=version.number, digest=digest, project=project, deleted_at=None)
-            puts = [stored.replace(head), records.DEFINITIONS.put(digest, workflow), _put(version)]
+            definition = Put(records.DEFINITIONS.name, digest, text or records.DEFINITIONS.dump(workflow))
+            puts = [stored.replace(head), definition, _put(version)]
             if self._commit(*puts, *([beside(version.number)] if beside else [])):
                 return version.number
 
@@ -141,9 +144,9 @@ class Versions:
             project, HeldFiles(self._store, project, own, lambda: self._data_of(project))
         )
 
-    def digest(self, workflow: Workflow) -> str:
+    def digest(self, workflow: Workflow, text: str | None = None) -> str:
         if (digest := self._digests.get(workflow)) is None:
-            text = records.DEFINITIONS.dump(workflow)
+            text = text or records.DEFINITIONS.dump(workflow)
             digest = self._digests[workflow] = hashlib.sha256(text.encode()).hexdigest()
         return digest
 

@@ -22,6 +22,8 @@ Replace: TypeAlias = Callable[[Json], str]
 # What the rules found in the texts of one value. Their decodings are kept too, since they are dear to make.
 _Findings: TypeAlias = dict[str, tuple[list[Decoding], list[Span]]]
 
+_TEXTLESS = frozenset({int, float, bool, type(None)})
+
 
 class Redactor:
     """The hider of secrets and masked values for one family of runs. Safe to share between threads.
@@ -113,10 +115,12 @@ def _learn(value: Json, rules: PreparedRules, known: KnownTexts, findings: _Find
         for key, item in value.items():
             if key not in rules.plain_keys:
                 found |= _learn_key(key, item, rules, known, findings)
-            found |= _learn(item, rules, known, findings)
+            if type(item) not in _TEXTLESS or rules.has_patterns:
+                found |= _learn(item, rules, known, findings)
     elif isinstance(value, (list, tuple)):
         for item in value:
-            found |= _learn(item, rules, known, findings)
+            if type(item) not in _TEXTLESS or rules.has_patterns:
+                found |= _learn(item, rules, known, findings)
     elif rules.has_patterns and _is_number(value):
         return _learn_text(number_text(value), rules, known, findings)
     return found

@@ -110,8 +110,9 @@ def checked(attempt: Attempt, value: object, what: str, *, done: bool = False) -
         message = f"{what} is not a JSON value: {error}."
         fix = "The plugin must give text, numbers, lists, dicts and the like. For a date, use isoformat()."
         raise Failure("plugin_error", message, fix=fix, retry="never", sent=False, done=done) from None
-    over_limit(plain, attempt.writer.view.limits.value_size, what, done=done)
-    if not fits(plain, LARGE):
+    limit = attempt.writer.view.limits.value_size
+    if not fits(plain, min(LARGE, limit)):
+        over_limit(plain, limit, what, done=done)
         attempt.check_room(done=done)
     return plain
 

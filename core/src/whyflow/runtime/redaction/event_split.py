@@ -44,6 +44,9 @@ class Split:
 
 
 def split(event: Event, run_tree: RunTree, rules: MaskRules | None = None) -> Split:
+    has_words = getattr(event, "failure", None) is not None or getattr(event, "condition", None) is not None
+    if not (event.DATA or event.SHOWN or has_words):
+        return Split(event, event)
     data, values = event.data_fields(), {}
     for name in data + event.SHOWN:
         if (value := getattr(event, name)) is not None:
@@ -53,6 +56,8 @@ def split(event: Event, run_tree: RunTree, rules: MaskRules | None = None) -> Sp
             # Only the output is hidden wherever it turns up. An agent must still read what its tools say.
             run_tree.redactor.value(_true(event.output), rules)
         shown = _redact(values, run_tree.redactor, rules) if values else values
+        if shown is values and not has_words:
+            return Split(event, event)
         event = _redact_words(event, run_tree.redactor, rules)
         return _seal_words(
             Split(event, event) if shown is values else _seal(event, values, shown, data, run_tree)

@@ -55,6 +55,7 @@ class Writer:
         self.host = host
         self.row = row
         self.holder = holder
+        self.now = host.clock.now
         self.view = view
         view.lean = True
         self.state = view.state
@@ -90,9 +91,6 @@ class Writer:
     def leaving(self) -> bool:
         """Whether this process is to start nothing new in the run."""
         return self.winding_down or self.obstacle is not None or self.host.stops > 0
-
-    def now(self) -> float:
-        return self.host.clock.now()
 
     def record(self, event: ev.Event, rules: MaskRules | None = None) -> None:
         if getattr(event, "failure", None) is not None:

@@ -7,8 +7,6 @@ import time
 from queue import Empty, SimpleQueue
 from typing import Self
 
-import attrs
-
 from whyflow.contracts.store import Claim, Claimed, Holder, LeaseLost, RunRow
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs.create import PendingRun
@@ -80,7 +78,8 @@ class Worker:
         return all(driver.resting for driver in self.drivers.values())
 
     def adopt(self, pending: PendingRun) -> None:
-        row = attrs.evolve(pending.new.row, fence=1)
+        row = pending.new.row
+        row.fence = 1
         pending.run_tree.stored(pending.puts)
         self._add(row).begin(Writer(self.host, row, self.holder, pending.view, 1))
 
