@@ -175,6 +175,21 @@ def test_a_project_touches_no_other_projects_workflows(shop, engine, tmp_path):
     refused("name_taken", engine.publish_project, shop.bundle())
 
 
+@pytest.mark.parametrize("projects", [None, ["other"]])
+def test_a_childs_file_has_no_name_of_another_project(shop, engine, tmp_path, projects):
+    other = Checkout(tmp_path / "other")
+    other.write("whyflow.yaml", SHOP.replace("shop", "other"))
+    other.write("flows/top.yaml", "{name: top, steps: [{id: s, workflow: ../lib/middle.yaml}]}")
+    other.write("lib/middle.yaml", "{name: middle, steps: [{id: s, workflow: low.yaml}]}")
+    other.write("lib/low.yaml", "{name: a, steps: [{id: s, set: 1}]}")
+    engine.publish_project(shop.bundle())
+    refused("name_taken", engine.publish_project, other.bundle(), projects=projects)
+    other.write("lib/low.yaml", "{name: low, steps: [{id: s, set: 1}]}")
+    engine.publish_project(other.bundle(), projects=projects)
+    shop.scripted("low")
+    refused("name_taken", engine.publish_project, shop.bundle())
+
+
 def test_some_files_are_published_without_the_others(shop, engine):
     file = shop.scripted("b")
     commit = shop.commit()

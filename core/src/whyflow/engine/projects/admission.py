@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NoReturn
 
 from whyflow.failures import Refused
 from whyflow.runtime.host import Host
@@ -28,16 +29,44 @@ def check_target(host: Host, project: str, target: str | None) -> None:
             raise Refused(message, f"Publish {same}, or to another server.", code="target_taken")
 
 
-def check_name(host: Host, workflow: Workflow, projects: Sequence[str] | None) -> None:
-    """A project may take over a lone workflow, but not another project's. `projects` are the caller's."""
-    head = host.versions.find_head(workflow.name)
-    if head is None or head.project == workflow.project:
-        return
-    is_foreign = projects is not None and head.project not in projects
-    if is_foreign or (head.project is not None and head.live is not None):
-        owner = "outside your projects" if is_foreign else f"of the project {head.project}"
-        hint = f"Rename it in {workflow.path}" + ("." if is_foreign else ", or delete the other one.")
-        raise Refused(f"The name {workflow.name} belongs to a workflow {owner}.", hint, code="name_taken")
+def check_names(host: Host, workflows: Sequence[Workflow], projects: Sequence[str] | None) -> None:
+    """A project may take over a lone workflow, but not another project's. `projects` are the caller's.
+
+    A child's file counts as a workflow, since its versions, queue and alerts go by its name too.
+    """
+    heads = {each.name: each for each in host.versions.heads()}
+    ours = {each.project for each in workflows}
+    called = {
+        child.name: project
+        for project in {each.project for each in heads.values() if each.project} - ours
+        for parent, _ in live_workflows(host, project)
+        for child in _with_children([parent])
+    }
+    for workflow in _with_children(workflows):
+        head = heads.get(workflow.name)
+        if workflow.name in called:
+            _refuse_name(workflow, called[workflow.name], projects)
+        if head is None or head.project in ours:
+            continue
+        if (projects is not None and head.project not in projects) or (head.project and head.live):
+            _refuse_name(workflow, head.project, projects)
+
+
+def _with_children(workflows: Iterable[Workflow]) -> Iterator[Workflow]:
+    """Each file once, however many call it."""
+    pending, seen = list(workflows), set()
+    for workflow in pending:
+        if workflow.path not in seen:
+            seen.add(workflow.path)
+            pending += workflow.children.values()
+            yield workflow
+
+
+def _refuse_name(workflow: Workflow, project: str | None, projects: Sequence[str] | None) -> NoReturn:
+    is_foreign = projects is not None and project not in projects
+    owner = "outside your projects" if is_foreign else f"of the project {project}"
+    hint = f"Rename it in {workflow.path}" + ("." if is_foreign else ", or delete the other one.")
+    raise Refused(f"The name {workflow.name} belongs to a workflow {owner}.", hint, code="name_taken")
 
 
 def check_version(host: Host, workflow: Workflow) -> None:
@@ -48,5 +77,6 @@ def check_version(host: Host, workflow: Workflow) -> None:
         message = f"That version of {workflow.name} ran in place, and holds none of its project's files."
         raise Refused(message, "Publish the project, or name a version that was published.", code="not_held")
     check_target(host, workflow.project, workflow.within.target)
+    check_names(host, [workflow], None)
     if not (files := host.versions.held_files(workflow.project)).has(workflow.within.tree):
         raise files.gone()

@@ -74,8 +74,7 @@ class Publishing:
         if not self.staged.workflows and not self.staged.blocked:
             raise Refused(f"The project {outline['project']} has no workflows.", code="no_workflows")
         admission.check_target(self.host, outline["project"], outline["target"])
-        for workflow in self.staged.workflows:
-            admission.check_name(self.host, workflow, self.projects)
+        admission.check_names(self.host, self.staged.workflows, self.projects)
 
     def _keep_edits(self) -> None:
         """A lone workflow that joins the project may have some."""

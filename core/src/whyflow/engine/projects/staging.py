@@ -125,7 +125,7 @@ def save_with_files(host: Host, workflow: Workflow, by: str) -> tuple[Workflow, 
             message = f"{workflow.path} doesn't have the text that was loaded."
             raise Refused(message, "A project is published from its files. Save it, and load it again.")
         admission.check_target(host, bundle.outline["project"], bundle.outline["target"])
-        admission.check_name(host, held, None)
+        admission.check_names(host, [held], None)
         checked.store()
     number = host.versions.save(held, host.clock.now(), by)
     if (version := host.versions.version(held.name, number)).commit is None:
