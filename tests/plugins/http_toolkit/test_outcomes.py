@@ -121,6 +121,13 @@ def test_retry_after(flows, server, header, seconds):
     output(flows.http({"url": server.url}, retry={"attempts": 2, "max_delay": "1ms"}))
 
 
+def test_without_a_connection_a_429_costs_no_attempt_while_others_pass(flows, server):
+    server.will(reply(), *[reply(429, retry_after="0")] * 2, reply())
+    output(flows.http({"url": f"{server.url}/a"}))
+    output(flows.http({"url": f"{server.url}/b"}, retry=1))
+    assert len(server.requests) == 4
+
+
 def test_retry_after_takes_the_place_of_the_delay(flows, server):
     server.will(reply(503, retry_after="0"), reply())
     output(flows.http({"url": server.url}, retry={"attempts": 2, "delay": "1h", "max_delay": "1h"}))

@@ -50,7 +50,7 @@ def wait_document(state: RunState, unit: Unit, repeats: Repeats) -> reports.Wait
         "concerns": concerns.joined([wait.run], concerns.of_failure(state, unit.failure or polled)),
         "request": wait.request,
         "entry": wait.entry,
-        "connection": wait.connection,
+        "connection": wait.connection or None,
         "child": wait.run if wait.kind == "child" else None,
         "other_run": wait.run if wait.kind == "in_doubt" else None,
     }
@@ -143,7 +143,8 @@ def wait_words(state: RunState, wait: ev.Wait) -> str:
             f"allows {wait.limit}" if wait.limit else "is slowed since it was told that calls come too fast"
         )
         other = f" Run {wait.run} had a call under way." if wait.run else ""
-        return f"waits for its turn on the connection {wait.connection}, which {cause}.{other}"
+        place = f"on the connection {wait.connection}" if wait.connection else "on the way to its server"
+        return f"waits for its turn {place}, which {cause}.{other}"
     if wait.kind == "timer":
         if wait.reason == "hand_over" or wait.until is None:
             return "waits for the next worker."

@@ -181,8 +181,10 @@ def _prepare_live(attempt: Attempt) -> Callable[[], bool]:
     configure(attempt)
     unit, writer = attempt.unit, attempt.writer
     # A managed node takes a turn for each of its calls, and any other step is one call.
-    is_a_call = attempt.resources.opened and "managed" not in (attempt.effect, attempt.node.effect)
-    if is_a_call and (wait := attempt.shared().take_all()):
+    is_a_call = "managed" not in (attempt.effect, attempt.node.effect)
+    if is_a_call and attempt.node.target and not attempt.resources.opened:
+        attempt.resources.reach(target_of(attempt))
+    if is_a_call and attempt.resources.opened and (wait := attempt.shared().take_all()):
         return partial(_stand_in_line, attempt, wait)
     has_entry = attempt.effect in ("write", "idempotent") or unit.step.idempotency_key is not None
     if not has_entry or (unit.phase == "woken" and not _was_withheld(attempt)):

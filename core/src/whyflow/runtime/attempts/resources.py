@@ -9,6 +9,7 @@ from pathlib import Path
 from whyflow.configs import in_parts, structure
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.connectors import Connection, Connector, Surroundings, Tool
+from whyflow.contracts.nodes import Target
 from whyflow.contracts.notifiers import Notifier
 from whyflow.expressions import Scope, compile_template, render
 from whyflow.failures import Failure, Invalid
@@ -155,6 +156,12 @@ class Resources:
             leads_to = opened.connection.destination or definition.config
             self.opened[name] = [owner, name, definition.type, leads_to], definition
         return opened
+
+    def reach(self, target: Target) -> None:
+        """Steps that go to one destination without a connection share it as if it were one with no name."""
+        if target.destination is not None:
+            identity: Json = [[self._state.created.project], "", target.connector, target.destination]
+            self.opened[""] = identity, ConnectionDefinition(target.connector, None)
 
     def close(self) -> None:
         # Emptied first: the thread of a preparation that was cut short may be closing them too.
