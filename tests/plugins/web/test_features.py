@@ -107,6 +107,14 @@ def test_an_undo_is_planned_and_what_it_leaves_is_settled(world, page):
     button(page.locator("[data-key=Undo]"), "car").click()
     expect(panel(page).locator("h2")).to_have_text("car.undo")
     expect(panel(page)).to_contain_text("cancelled")
+    page.log_in("viewer")
+    page.reload()
+    button(page, "More actions").click()
+    assert page.get_by_role("menuitem").all_inner_texts() == [
+        "Compare with the previous run",
+        "Copy the id",
+        "Copy the link",
+    ]
     page.log_in("operator")
     page.goto("/inbox")
     expect(request_card(page, run)).to_contain_text("room was not undone")
@@ -128,6 +136,18 @@ def test_an_event_is_sent_from_the_run_that_waits(world, page):
         request_card(page, run).get_by_label(label).fill(text)
     button(page, "Send the event").click()
     assert world.ended(run).summary["output"] == {"amount": 40, "ref": "007"}
+
+
+def test_the_event_of_an_item_is_sent_from_its_panel(world, page):
+    text = 'name: parcels\nsteps: [{id: came, for_each: [a, b], parallel: 2, receive: "came:${{ item }}"}]'
+    run = started(world, "parcels", text)
+    page.goto(f"/runs/{run}?step=came")
+    panel(page).locator("button.entry[data-key='1']").click()
+    panel(page).get_by_label("Data").fill("[1]")
+    button(panel(page), "Send the event").click()
+    expect(panel(page).get_by_label("Returned")).to_be_visible()
+    came = world.engine.step_report(run, "came")["items"]
+    assert [(each["status"], each["output"]) for each in came] == [("waiting", None), ("succeeded", [1])]
 
 
 def test_a_write_that_is_looked_for_shows_its_looks(world, page):

@@ -181,7 +181,7 @@ def test_every_page_opens_and_fits_a_phone(world, page, role):
     page.log_in(role)
     page.set_viewport_size({"width": 375, "height": 700})
     addresses = ["/", "/runs", "/inbox", "/calls", f"/calls/{agent}-1", "/workflows", f"/compare/{doubt}"]
-    addresses += ["/audit", f"/workflows/refund/edit?run={failed}"] if role == "admin" else []
+    addresses += ["/audit", "/accounts", f"/workflows/refund/edit?run={failed}"] if role == "admin" else []
     addresses += [f"/workflows/refund?view={view}" for view in ("overview", "versions", "source", "diff")]
     addresses += [f"/runs/{run}" for run in (failed, agent, loop, doubt)]
     page.goto("/")

@@ -109,9 +109,8 @@ def test_a_withheld_repeat_is_kept_or_sent_again_on_a_persons_word(world, page):
     card = page.get_by_role("region", name="Repeat an earlier write to billing?")
     page.log_in("viewer")
     page.goto(f"/runs/{kept}")
-    expect(card.locator("footer button[aria-disabled=true]")).to_have_text(
-        ["Keep the earlier write", "Send it again…", "Fail the step"]
-    )
+    expect(card).to_be_visible()
+    expect(card.get_by_role("button")).to_have_count(0)
     page.log_in("operator")
     page.reload()
     expect(card.get_by_role("region", name="What would be sent")).to_contain_text("INV-LARGE-TWICE")

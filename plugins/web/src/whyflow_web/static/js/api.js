@@ -18,11 +18,13 @@ export const caller = () => known(session.caller);
 /** @param {Role} role */
 export const may = (role) => ROLES.indexOf(caller().role) >= ROLES.indexOf(role);
 
-/**
- * Why the caller can't do what takes this role, or null if they can.
- * @param {Role} role
- */
-export const lacks = (role) => (may(role) ? null : `Takes the role ${role}; you are ${caller().role}.`);
+/** In place of the reason why something is impossible: the caller's role never could, so it isn't offered. */
+export const NOT_OFFERED = true;
+
+/** @typedef {string | typeof NOT_OFFERED | false | null} Obstacle */
+
+/** @param {Role} role @returns {Obstacle} */
+export const lacks = (role) => (may(role) ? null : NOT_OFFERED);
 
 export class Refusal extends Error {
   /**

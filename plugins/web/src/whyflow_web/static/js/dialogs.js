@@ -1,13 +1,15 @@
 // What opens above a page: dialogs and menus.
 
+import { NOT_OFFERED } from "./api.js";
 import { focus, h, moveFocus, style } from "./dom.js";
 import { attempt, button, iconButton } from "./widgets.js";
 
 /** @import { Child } from "types/dom" */
+/** @import { Obstacle } from "./api.js" */
 
 /**
  * A line of a menu. One that is impossible says why.
- * @typedef {{ label: string, run?: () => unknown, impossible?: string | false | null, danger?: boolean }} MenuItem
+ * @typedef {{ label: string, run?: () => unknown, impossible?: Obstacle, danger?: boolean }} MenuItem
  */
 
 /**
@@ -79,6 +81,7 @@ export function menu(items) {
 
 /** @param {MenuItem} item */
 function menuItem({ label, run, impossible, danger }) {
+  if (impossible === NOT_OFFERED) return null;
   /** @param {{ currentTarget: Element }} event */
   const onclick = (event) => {
     if (impossible) return;

@@ -1,12 +1,12 @@
 // Small pieces that every page uses.
 
-import { caller, messageOf, path, Refusal, withQuery } from "./api.js";
+import { caller, messageOf, NOT_OFFERED, path, Refusal, withQuery } from "./api.js";
 import { childrenOf, fill, h, moveFocus } from "./dom.js";
 import * as format from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { Attributes, Child } from "types/dom" */
-/** @import { Query } from "./api.js" */
+/** @import { Obstacle, Query } from "./api.js" */
 /** @import { IconName } from "./icons.js" */
 
 /** @typedef {"good" | "bad" | "busy" | "warn" | "quiet" | "accent"} Tone */
@@ -15,7 +15,7 @@ import { icon } from "./icons.js";
 
 /**
  * How a button looks. One that is impossible says why.
- * @typedef {{ symbol?: IconName, kind?: string | null, impossible?: string | false | null } & Attributes} ButtonLook
+ * @typedef {{ symbol?: IconName, kind?: string | null, impossible?: Obstacle } & Attributes} ButtonLook
  */
 
 /** @type {Choice[]} */
@@ -115,6 +115,7 @@ function whileBusy(control, action) {
  * @param {ButtonLook} [look]
  */
 export function button(text, onclick, { symbol, kind, impossible, ...attributes } = {}) {
+  if (impossible === NOT_OFFERED) return null;
   /** @param {Event & { currentTarget: Element }} event */
   const click = (event) =>
     impossible ? toast(impossible) : whileBusy(event.currentTarget, () => onclick(event));

@@ -1,6 +1,6 @@
 // Mending a workflow: its text, tried on a run that failed, up to the retry of that run.
 
-import { lacks, withQuery } from "../api.js";
+import { caller, may, withQuery } from "../api.js";
 import { add, h } from "../dom.js";
 import { once, redraw } from "../drawing.js";
 import { graphCard, problemList, valueCard, verdict } from "../edit/beside.js";
@@ -18,8 +18,11 @@ import * as ui from "../widgets.js";
 /** @param {Page} page @param {string} name */
 export async function editPage(page, name) {
   page.title = `Edit ${name}`;
-  if (lacks("admin")) {
-    add(page.root, ui.empty("Editing is uploading code", h("p", {}, lacks("admin"))));
+  if (!may("admin")) {
+    add(
+      page.root,
+      ui.empty("Editing is uploading code", h("p", {}, `Takes the role admin; you are ${caller().role}.`)),
+    );
     return;
   }
   const edit = await Edit.open(name, page.query.run, page.signal);

@@ -213,9 +213,8 @@ export class Inspector {
       [this.requests.unshown, run.needs_person],
       () =>
         this.requests.unshown > 0 &&
-        (run.needs_person
-          ? h("a", { href: "/inbox" }, "More are waiting in the inbox")
-          : h("p.muted", {}, "More are waiting. Their cards follow as these end.")),
+        run.needs_person &&
+        h("a", { href: "/inbox" }, "More are waiting in the inbox"),
     );
     redraw(
       parts.notes,

@@ -114,9 +114,9 @@ function header({ page, base, workflow, versions, version, refresh }) {
     {
       label: enabled ? "Disable its triggers" : "Enable its triggers",
       run: switchTriggers,
-      impossible: gone || lacks("publisher"),
+      impossible: lacks("publisher") || gone,
     },
-    { label: "Delete…", run: askToDelete, danger: true, impossible: gone || lacks("admin") },
+    { label: "Delete…", run: askToDelete, danger: true, impossible: lacks("admin") || gone },
   ]);
   return [
     h("nav.crumbs", {}, h("a", { href: "/workflows" }, "Workflows"), h("span", {}, name)),
@@ -134,7 +134,11 @@ function header({ page, base, workflow, versions, version, refresh }) {
         ui.select("Version", versionChoices(versions), version.version, choose),
         may("admin") && !deleted && h("a.button", { href: `${base}/edit` }, "Edit"),
         h("a.button", { href: withQuery("/runs", { workflow: name }) }, "Runs"),
-        ui.button(null, more, { symbol: "more", "aria-label": "More actions" }),
+        ui.button(null, more, {
+          symbol: "more",
+          "aria-label": "More actions",
+          impossible: lacks("publisher"),
+        }),
       ),
     ),
     h("p.lead", {}, version.definition.description),
@@ -218,7 +222,7 @@ function startForm({ base, workflow, version, refresh }) {
           again();
           if (refusal.code === "stale") return refresh();
         });
-      const impossible = (workflow.deleted_at && "It has been deleted.") || cannotStart(mode, version.live);
+      const impossible = cannotStart(mode, version.live) || (workflow.deleted_at && "It has been deleted.");
       return ui.button(label, click, { ...look, impossible });
     };
     return h(

@@ -22,12 +22,12 @@ export const cannotStart = (mode, isLive) =>
 const gone = (run) => run.workflow_deleted_at && "Its workflow has been deleted.";
 
 /** @param {BriefRun} run */
-export const cannotRerun = (run) => gone(run) || lacks("operator");
+export const cannotRerun = (run) => lacks("operator") || gone(run);
 
 /** @param {BriefRun} run */
 export function cannotRetry(run) {
   return (
-    (!run.ended_at && "Only a run that has ended can be retried.") || gone(run) || cannotStart(run.mode, true)
+    cannotStart(run.mode, true) || (!run.ended_at && "Only a run that has ended can be retried.") || gone(run)
   );
 }
 

@@ -163,12 +163,6 @@ function actions(inspector) {
   const { run } = inspector;
   const ended = run.ended_at && "The run has ended.";
   const working = run.steps.find((step) => step.status === "running" && !inspector.nesting.isGroup(step.id));
-  const undo = {
-    label: "Undo its writes…",
-    run: () => openUndo(run.id, () => inspector.afterAction()),
-    danger: true,
-    impossible: cannotUndo(run),
-  };
   const more = menu(() => [
     {
       label: "Retry from a step…",
@@ -179,12 +173,17 @@ function actions(inspector) {
     { label: "Compare with the previous run", run: () => compareWithPrevious(run) },
     { label: "Copy the id", run: () => copy(run.id) },
     { label: "Copy the link", run: () => copy(location.href) },
-    ...(may("publisher") ? [undo] : []),
+    {
+      label: "Undo its writes…",
+      run: () => openUndo(run.id, () => inspector.afterAction()),
+      danger: true,
+      impossible: cannotUndo(run),
+    },
     {
       label: `Kill ${working?.id ?? "a step"}…`,
       run: () => working && askToKill(inspector, working.id),
       danger: true,
-      impossible: ended || lacks("operator") || (!working && "No step is running."),
+      impossible: lacks("operator") || ended || (!working && "No step is running."),
     },
     {
       label: "Delete…",

@@ -88,9 +88,10 @@ export function requestsOf(run) {
     const { at: since, hint } = run.held;
     return [{ ...own, kind: "held", since, text: run.why, hint, actions: run.actions }];
   }
-  // Nobody has to act on an event or on a write that is looked for, but they can.
+  // Nobody has to act on an event or on a write that is looked for, but they can. A loop's events may come
+  // by the thousand, so each has its card in the panel of its item.
   const waits = run.waiting.filter(
-    (wait) => wait.needs_person || wait.kind === "event" || wait.reason === "verify",
+    (wait) => wait.needs_person || (wait.kind === "event" && wait.item === null) || wait.reason === "verify",
   );
   const { undo } = run;
   const owed = undo?.owed ? [{ ...own, ...undo.writes[0], ...undo, kind: "undo" }] : [];
@@ -182,7 +183,6 @@ export function requestCard(entry, card, context) {
   const note = {
     "aria-label": "Comment",
     placeholder: over ? null : "Comment (optional)",
-    disabled: !mayDecide(),
     readonly: over,
   };
   return [
@@ -204,7 +204,7 @@ export function requestCard(entry, card, context) {
       over
         ? h(".outcome", { role: "status" }, gone ? outcome(entry) : badge("done", done?.text))
         : h(".tools", {}, buttons),
-      comment && h("input.grows", note),
+      comment && mayDecide() && h("input.grows", note),
     ),
     // Below the buttons, so that they stay where they are.
     !!refusal && problem(refusal),

@@ -2,7 +2,7 @@
 
 import { may } from "../api.js";
 import { h } from "../dom.js";
-import { part } from "../drawing.js";
+import { once, part } from "../drawing.js";
 import * as format from "../format.js";
 import { inPages, later, paged } from "../loading.js";
 import * as read from "../read.js";
@@ -13,6 +13,7 @@ import { cause, conditionView, detail, sourceLines } from "./explanations.js";
 import { innerSteps, itemBeside, outcomeEntry } from "./groups.js";
 import { openProvenance } from "./provenance.js";
 import { callEntry, effectEntry, folded, logView, messageView } from "./records.js";
+import { RequestList } from "./request_list.js";
 
 /** @import { Child } from "types/dom" */
 /** @import { AttemptReport, ChildReport, DecisionReport, FailureReport, ItemReport, LogReport, NoteReport, PollReport, ReadReport, StepReport } from "types/reports" */
@@ -73,6 +74,7 @@ const boxOf = (field, title, present) => ({
 /** @type {Record<string, Section>} */
 export const SECTIONS = {
   why: { state: (step) => [step.why, step.status], draw: why },
+  event: { state: (step) => step.waiting, draw: event },
   items: { state: (step) => step.loop, draw: items },
   steps: { state: (step) => step.steps, draw: innerSteps },
   looks: { state: (step, { inspector }) => looksOf(step, inspector).length, draw: looks },
@@ -161,6 +163,15 @@ function why(step, { inspector }) {
         first.condition ? conditionView(first.condition) : h("p.prose", {}, first.text),
       ),
   ];
+}
+
+/** @param {StepReport} step @param {Context} context */
+function event(step, { inspector }) {
+  if (step.type !== "receive" || step.item === null || step.loop) return null;
+  return part("event", new RequestList(1, () => inspector.refresh(), inspector.run.id), (list) => {
+    list.update(step.waiting.filter(({ kind }) => kind === "event"));
+    return once("card", () => list.element);
+  });
 }
 
 /** @param {FailureReport} failure */

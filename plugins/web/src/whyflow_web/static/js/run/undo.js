@@ -1,6 +1,6 @@
 // Undoing a run: the plan, how far it has come, and the card for what is left to a person.
 
-import { ask, may, path, post } from "../api.js";
+import { ask, lacks, may, path, post } from "../api.js";
 import { dialog } from "../dialogs.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
@@ -35,6 +35,7 @@ const ALL = "All of them";
 
 /** @param {BriefRun} run */
 export const cannotUndo = (run) =>
+  lacks("publisher") ||
   (!run.ended_at && "Only a run that has ended can be undone.") ||
   (run.parent && "A child is undone through its topmost parent.");
 
