@@ -546,3 +546,18 @@ def test_a_run_that_is_given_to_a_worker_to_undo_is_not_called_interrupted(tmp_p
 
         looked.set()
         until(lambda: not server.booked)
+
+
+def test_a_row_that_was_undone_says_so_and_points_to_the_retry_that_makes_it_anew(kit, server, flow):
+    server.mishaps["POST b1"] = [REFUSED]
+    steps = rows(book("a", "a${{ item }}"), book("b", "b${{ item }}"), on_item_error="continue")
+
+    run = kit.run(flow(steps))
+
+    answer = kit.engine.why(run.id)
+    assert answer["headline"] == "flow v1 succeeded, with handled failures."
+    assert answer["commands"] == [f"whyflow retry {run.id}"]
+    undone = [("has been undone" in kit.engine.why(run.id, "a", item)["headline"]) for item in range(3)]
+    assert undone == [False, True, False]
+    assert "The undo of each[1] is done." in [each["text"] for each in kit.engine.timeline(run.id)]
+    assert "Undone, and so made anew: a[1]." in kit.engine.retry_plan(run.id)["lines"]

@@ -52,6 +52,10 @@ def test_a_write_whose_answer_was_lost_is_done_with_the_output_of_verify(kit, se
 
     assert (run.status, run.output, server.seen) == ("succeeded", "a", ["POST a", "GET a"])
     assert [(each["state"], each["reconciled"]) for each in kit.engine.effects(run.id)] == [("done", True)]
+    assert (
+        "was looked up: it had arrived"
+        in kit.engine.why(run.id, kit.engine.effects(run.id)[0]["step"])["headline"]
+    )
 
 
 def test_a_write_with_a_clear_answer_is_not_looked_for(kit, server):

@@ -21,8 +21,9 @@ from whyflow.explain.wording import (
     stop,
 )
 from whyflow.items import item_words
+from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
-from whyflow.journal.units import Loop, Unit
+from whyflow.journal.units import Entry, Loop, Unit
 from whyflow.words import count, listing
 
 _HALTS = {
@@ -118,8 +119,8 @@ class Reasons:
         entry = self.state.entries.get(unit.slot())
         if entry is not None and entry.state == "deduplicated":
             yield f"Its write was not made again, since run {entry.started.run} had made it."
-        elif entry is not None and entry.resolution is not None:
-            yield f"Its write was in doubt, and was marked as done{by(entry.resolution.by)}."
+        elif entry is not None:
+            yield from _fate_of_write(entry)
         if unit.simulated:
             yield (
                 "It has no mock, so this test run gave it null."
@@ -297,6 +298,18 @@ def _fate(unit: Unit) -> str:
     if unit.loop is not None and unit.loop.failed:
         return f"failed for {count(len(unit.loop.failed), 'item')}"
     return "did not run" if unit.ending == "not_run" else f"was {unit.status}"
+
+
+def _fate_of_write(entry: Entry) -> Iterator[str]:
+    if entry.resolution is not None:
+        yield f"Its write was in doubt, and was marked as done{by(entry.resolution.by)}."
+    elif any(
+        isinstance(each, ev.EffectEnded) and each.reconciled and each.state == "done"
+        for each in entry.history
+    ):
+        yield "Its write was in doubt, and was looked up: it had arrived."
+    if entry.state == "undone":
+        yield "Its write has been undone since."
 
 
 def _loop_outcome(loop: Loop) -> str:

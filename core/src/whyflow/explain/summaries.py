@@ -312,6 +312,12 @@ def _why_ended(state: RunState, in_doubt: list[reports.DoubtReport]) -> str | No
     return " ".join(lines) or None
 
 
+def _left_failed_rows(state: RunState) -> bool:
+    if state.status != "succeeded" or state.created.mode != "live":
+        return False
+    return any(unit.loop and unit.loop.failed for unit in state.handled.values())
+
+
 def _actions(
     state: RunState,
     status: str,
@@ -326,6 +332,6 @@ def _actions(
     if state.ended is None:
         return waiting[0]["actions"] if waiting else []
     actions = failure["actions"] if failure else []
-    if status == "cancelled" and state.created.parent is None:
+    if (status == "cancelled" or _left_failed_rows(state)) and state.created.parent is None:
         actions = [retrying(state.id)]
     return (in_doubt[0]["actions"] if in_doubt else []) + actions

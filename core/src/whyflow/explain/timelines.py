@@ -426,9 +426,11 @@ def _undo_settled(story: _Story, event: ev.UndoSettled) -> _Told | None:
 @_tells(ev.UndoEnded)
 def _undo_ended(story: _Story, event: ev.UndoEnded) -> _Told:
     assert story.state.undoing is not None
-    if owed := story.state.undoing.sweeps[event.sweep].owed:
-        return _Told(f"The undo stopped, and left {count(owed, 'write')} to a person", level="error")
-    return _Told("The undo is done")
+    sweep = story.state.undoing.sweeps[event.sweep]
+    undo = f"The undo of {name(sweep.group)}" if sweep.group else "The undo"
+    if sweep.owed:
+        return _Told(f"{undo} stopped, and left {count(sweep.owed, 'write')} to a person", level="error")
+    return _Told(f"{undo} is done")
 
 
 # People and child runs

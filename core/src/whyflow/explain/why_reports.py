@@ -60,12 +60,13 @@ def _of_run(reasons: Reasons, facts: Facts) -> reports.WhyReport:
     lines = [note(text) for text in dict.fromkeys(_run_lines(reasons, run, failed))]
     if run["failure"] and lines:
         lines[0]["kind"] = "failure"
+    went_on = run["status"] == "succeeded" and run["handled_failures"]
     return {
         "run": state.id,
         "step": None,
         **item_fields(None),
         "status": run["status"],
-        "headline": f"{run['headline']}.",
+        "headline": f"{run['headline']}{', with handled failures' if went_on else ''}.",
         "lines": list(map(whole_line, lines)),
         "line_parts": lines,
         "condition": None,

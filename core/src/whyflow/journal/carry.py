@@ -11,7 +11,7 @@ import attrs
 from whyflow import structs
 from whyflow.actions import amending
 from whyflow.failures import Refused
-from whyflow.items import Item, within
+from whyflow.items import Item, path_of, within
 from whyflow.journal import events as ev
 from whyflow.journal.addresses import Address, Places, beside, of_slot, way_to
 from whyflow.journal.artifact_values import as_list
@@ -43,6 +43,7 @@ class Carry:
     unchanged: frozenset[str] = frozenset()
     supplied: Supplied = attrs.Factory(dict)
     target: Workflow | None = None
+    undone: Sequence[Address] = ()
 
     @property
     def events(self) -> list[ev.Event]:
@@ -114,7 +115,10 @@ def carry(
         for each in checkpoints_of(origin, step, now)
         if (step, each.item) not in supplied and _goes_on(target, step, each.item, afresh, kept)
     ]
-    return Carry(results, links, checkpoints, frozenset(same), supplied, target)
+    anew = sorted(
+        (each for each in undone if each[0] in target.by_id), key=lambda each: (path_of(each[1]), each[0])
+    )
+    return Carry(results, links, checkpoints, frozenset(same), supplied, target, anew)
 
 
 def _unused_outputs(origin: View, target: Workflow, afresh: Places) -> Supplied:

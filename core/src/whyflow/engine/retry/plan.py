@@ -135,7 +135,7 @@ def describe(
     ]
     if inner := list(dict.fromkeys(risks.reused)):
         notes.insert(0, note(f"{listing(inner)}.", "Reused in child runs: "))
-    lines = [*_overview(document), *notes, *(note(each) | {"kind": "reason"} for each in reasons)]
+    lines = [*_overview(document, carried), *notes, *(note(each) | {"kind": "reason"} for each in reasons)]
     document["notes"], document["lines"] = list(map(whole_line, notes)), list(map(whole_line, lines))
     return document | {"line_parts": lines}
 
@@ -169,7 +169,7 @@ def _items(carried: Carry) -> dict[str, reports.KeptItems]:
     return found
 
 
-def _overview(plan: reports.PlanReport) -> Iterator[reports.LineReport]:
+def _overview(plan: reports.PlanReport, carried: Carry) -> Iterator[reports.LineReport]:
     version = "its changed file" if plan["version"] is None else f"v{plan['version']}"
     start = f" from {plan['from_step']}" if plan["from_step"] else ""
     test = ", as a test" if plan["mode"] == "test" else ""
@@ -182,6 +182,8 @@ def _overview(plan: reports.PlanReport) -> Iterator[reports.LineReport]:
     yield note(f"{listing(plan['runs'])}.", "To run: ") if plan["runs"] else note("No step is left to run.")
     for step, items in plan["items"].items():
         yield note(f"{step} keeps {items['reused']:,} of its {count(items['total'], 'item')}.")
+    if undone := [step if item is None else f"{step}[{item}]" for step, item in carried.undone]:
+        yield note(f"{listing(undone)}.", "Undone, and so made anew: ")
     for step, number in plan["checkpoints"].items():
         kept = count(number, "checkpoint")
         yield note(f"{step} goes on where it stopped, keeping {kept}. To start it over, add --from {step}.")

@@ -173,9 +173,8 @@ class Plan:
 
     def _reason(self, planned: Planned) -> str:
         users = listing(planned.users, most=3)
-        return (
-            f"Run {users} has reused the write of {name(planned.unit)}, or relied on it, and would lose it."
-        )
+        who = f"Run {users} has" if len(planned.users) == 1 else f"Runs {users} have"
+        return f"{who} reused the write of {name(planned.unit)}, or relied on it, and would lose it."
 
 
 def _reverses(entry: Entry) -> bool:

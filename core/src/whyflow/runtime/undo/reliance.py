@@ -107,7 +107,7 @@ def _check(state: RunState, undo: Undo, users: list[str]) -> None:
     if undo.sweep.started.by is not None:
         unasked = [each for each in unasked if each != state.id]
     if unasked:
-        message = (
-            f"Run {listing(list(dict.fromkeys(unasked)), most=3)} has reused this write, or relied on it."
-        )
+        runs = list(dict.fromkeys(unasked))
+        who = f"Run {runs[0]} has" if len(runs) == 1 else f"Runs {listing(runs, most=3)} have"
+        message = f"{who} reused this write, or relied on it."
         raise Failure("write_relied_on", message, sent=False, retry="never")
