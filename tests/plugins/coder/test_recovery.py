@@ -1,12 +1,14 @@
 """Going on after faults, kills and waits for a person."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
 
 import pytest
 
+from tests.plugins.coder.support import git
 from tests.waiting import until
 from whyflow.testing import Person
 
@@ -137,6 +139,52 @@ def test_without_its_workspace_it_starts_over_and_says_so(shop):
     assert "is gone" in shop.remarks(run) and "starts over" in shop.remarks(run)
     assert (run.status, [text for _, text in shop.prompts(run)]) == ("waiting", ["Mend it."])
     assert shop.engine.approve(run.id).output["files"] == ["a.txt"]
+
+
+def lose_it_between_steps(shop, *later, **top):
+    """`fix` edits, adds and commits, and then `more` would go on in its session."""
+    edit = ["run", "echo two >> a.txt; printf '\\0\\377' > b.bin; git add -A; git commit -qm Mine"]
+    more = {"id": "more", "coder": {"connection": "other", "session_of": "fix", "prompt": "More."}}
+    connections = {
+        "agent": shop.connection([edit, DONE]),
+        "other": shop.connection([["run", "echo three >> a.txt"]]),
+    }
+    gate = {"id": "gate", "approval": {"title": "Go on?"}}
+    run = shop.code([], gate, more | top, *later, top={"connections": connections})
+    shop.lose_workspaces()
+    return run
+
+
+def test_a_later_step_rebuilds_a_lost_workspace_with_the_work_that_had_finished(shop):
+    read = {"id": "read", "bash": {"script": "cat a.txt", "workspace_of": "fix"}}
+    run = lose_it_between_steps(shop, read, for_each=[1, 2], parallel=2)
+    shop.write("moved on\n", "repo/a.txt")
+    git(shop.repository, "commit", "-qam", "Later")
+    run = shop.engine.approve(run.id)
+    assert run.status == "succeeded", run.failure
+    assert shop.text(run, step="read") == "one\ntwo\nthree\n"
+    assert (shop.workspace(run, "fix").folder / "b.bin").read_bytes() == b"\0\377"
+    assert "Task: Mend it.\nAnswer: Done." in shop.prompts(run)[0][1]
+
+
+def test_a_workspace_that_cannot_be_rebuilt_fails_the_step_until_it_can(shop):
+    run = lose_it_between_steps(shop)
+    shutil.move(shop.repository / ".git", shop.folder / "away")
+    run = shop.engine.approve(run.id)
+    assert run.failure["code"] == "workspace_gone"
+    shutil.move(shop.folder / "away", shop.repository / ".git")
+    run = shop.engine.retry(run.id)
+    assert (shop.text(run), "starts over" in shop.remarks(run, "more")) == ("one\ntwo\nthree\n", True)
+    assert b"+two\n+three\n" in shop.artifacts(run, "more")["changes.patch"]
+
+
+def test_a_round_that_loses_its_workspace_keeps_the_changes_of_earlier_rounds(shop):
+    repeat = {"until": "output.answer == 'Done.'", "every": "0s", "max": 2, "on_max": "continue"}
+    run = shop.code([EDIT, ["end"], EDIT], session_of="fix", step={"repeat": repeat}, **GATED)
+    shop.engine.approve(run.id)
+    shop.lose_workspaces()
+    assert shop.text(shop.engine.approve(run.id)) == "one\ntwo\n"
+    assert shop.text(shop.engine.approve(run.id)) == "one\ntwo\ntwo\n"
 
 
 def test_it_bears_a_replay_after_every_operation(shop):

@@ -213,12 +213,20 @@ class Context(Protocol):
     def new_workspace(self) -> Workspace:
         """Give this step or item an empty workspace, and tie the run to this machine."""
 
-    def workspace(self, of: str | None = None) -> Workspace:
+    def workspace(self, of: str | None = None, *, rebuild: bool = False) -> Workspace:
         """The workspace that this step or item last had, in any round, or else that of the step `of`.
 
         It becomes this step's too, and no other attempt gets it until this one ends or waits.
         Raises `workspace_missing` if there never was one, and `workspace_gone` if this machine lacks it.
+        rebuild: in place of one that is gone and has a recipe, give an empty one for the caller to fill.
+            All steps that shared the old one share the new.
         """
+
+    def keep_recipe(self, recipe: Json) -> None:
+        """Store, encrypted and for every machine, how to rebuild the workspace that this step has open."""
+
+    def recipe(self) -> Json:
+        """The last that any step kept for this step's workspace, or None."""
 
     def remember(self, key: str, compute: Callable[[], Json], *, checkpoint: bool = False) -> Json:
         """Compute a value once and commit it. If `compute` raises, nothing is remembered.

@@ -83,11 +83,16 @@ class Head:
 
 @structs.frozen
 class WorkspaceUse:
-    """The workspace that a step or item has, the machine that it is on, and when it was last opened."""
+    """The workspace that a step or item has, the machine that it is on, and when it was last opened.
+
+    recipe: the last that this step kept for it, sealed. edition: its number among that workspace's recipes.
+    """
 
     name: str
     machine: str
     at: float
+    recipe: str = ""
+    edition: int = 0
 
 
 @structs.frozen

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import whyflow
 from whyflow import Failure
-from whyflow_coder.config import Coder
 
 _ADDRESS = re.compile(r"https?://|git://")
 _NEEDS_SSH = re.compile(r"ssh://|[\w.-]+@[\w.-]+:")
@@ -35,6 +34,10 @@ git config user.email whyflow@localhost
 git init --quiet --bare --object-format="$(git rev-parse --show-object-format)" "$OWN"
 git -C "$OWN" fetch --quiet --depth 1 "$PWD" whyflow:base
 printf %s "$base" > "$OWN/base.txt"
+if [ -s "$OWN/changes.patch" ]; then
+  git apply --index --whitespace=nowarn "$OWN/changes.patch"
+  git reset --quiet
+fi
 rm -rf .git/logs .git/FETCH_HEAD
 """
 _DIFF = """
@@ -46,9 +49,14 @@ git diff --cached --name-only --no-renames -z refs/heads/base -- > "$OWN/changes
 """
 
 
-def clone(config: Coder, workspace: whyflow.Workspace, ctx: whyflow.Context) -> str:
-    """Gives the commit that it checked out."""
-    source = config.repository or ""
+def clone(
+    source: str,
+    ref: str | None,
+    patch: whyflow.Artifact | None,
+    workspace: whyflow.Workspace,
+    ctx: whyflow.Context,
+) -> str:
+    """Gives the commit that it checked out, and applied the patch to."""
     if _NEEDS_SSH.match(source):
         message = "The sandbox has no SSH keys, so it can't copy this repository."
         fix = "Give its https address, or a folder that an earlier step has cloned it to."
@@ -59,8 +67,10 @@ def clone(config: Coder, workspace: whyflow.Workspace, ctx: whyflow.Context) -> 
         source = str(folder := _folder(source, ctx))
         sandbox = whyflow.Sandbox(read=(source, *_main_git_folder(folder, ctx)))
     _own(workspace).mkdir()
+    with patch_of(workspace).open("wb") as file:
+        file.writelines(patch.chunks() if patch else ())
     try:
-        _git(_CLONE, {"SOURCE": source, "REF": config.ref or ""}, sandbox, workspace, ctx)
+        _git(_CLONE, {"SOURCE": source, "REF": ref or ""}, sandbox, workspace, ctx)
     except Failure as failure:
         if failure.code == "git_failed":
             failure.message = f"The repository could not be copied. {failure.message}"
@@ -68,6 +78,10 @@ def clone(config: Coder, workspace: whyflow.Workspace, ctx: whyflow.Context) -> 
             failure.field, failure.retry = ("repository",), "yes" if sandbox.network else "never"
         raise
     return (_own(workspace) / "base.txt").read_text()
+
+
+def was_begun(workspace: whyflow.Workspace) -> bool:
+    return _own(workspace).exists()
 
 
 def read_changes(workspace: whyflow.Workspace, ctx: whyflow.Context) -> list[str]:

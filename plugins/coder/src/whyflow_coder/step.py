@@ -10,7 +10,7 @@ import attrs
 
 import whyflow
 from whyflow import Failure, Json
-from whyflow_coder import git, logins, prompts
+from whyflow_coder import checkout, git, logins, prompts
 from whyflow_coder.config import Coder, faults
 from whyflow_coder.notebook import Notebook
 from whyflow_coder.pool import Pool
@@ -36,8 +36,7 @@ def run_coder(config: Coder, ctx: whyflow.Context) -> Json:
     if "gave_up" in result:
         code, message = result["gave_up"]
         raise Failure(code, message, fix=_FIXES[code], retry="never")
-    with git.patch_of(ctx.workspace()).open("rb") as patch:
-        return result | {"patch": ctx.keep_artifact("changes.patch", patch, "text/x-diff")}
+    return result | {"patch": checkout.keep_patch(ctx)}
 
 
 class CoderTask:
@@ -71,7 +70,7 @@ class CoderTask:
 
     def _workspace_of(self, step: str | None) -> whyflow.Workspace:
         try:
-            return self._ctx.workspace(step)
+            return self._ctx.workspace(step, rebuild=True)
         except Failure as failure:
             is_first_round = failure.code == "workspace_missing" and step == self._ctx.step
             if not self._config.repository or not (is_first_round or failure.code == "workspace_gone"):
@@ -104,12 +103,7 @@ class CoderTask:
         workspace = self._workspace_of(None)
         notebook = Notebook.of(workspace)
         if not notebook.base:
-            if not self._config.repository:
-                message = f"The step {self._config.session_of} has no checkout in its workspace."
-                raise Failure("workspace_missing", message, retry="never", field=("session_of",))
-            if any(workspace.private.iterdir()):  # A copy was cut short.
-                notebook = Notebook.of(workspace := self._ctx.new_workspace())
-            notebook.base = git.clone(self._config, workspace, self._ctx)
+            checkout.fill(self._config, notebook, self._transcript.remark, self._ctx)
             # What a person approved was for files that are gone.
             notebook.approvals_used = [each.id for each in self._rulings]
         notebook.begin(self._id)

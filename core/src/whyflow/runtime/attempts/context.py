@@ -115,8 +115,14 @@ class AttemptContext:
     def new_workspace(self) -> Workspace:
         return self._own_workspaces().make()
 
-    def workspace(self, of: str | None = None) -> Workspace:
-        return self._own_workspaces().find(of)
+    def workspace(self, of: str | None = None, *, rebuild: bool = False) -> Workspace:
+        return self._own_workspaces().find(of, rebuild)
+
+    def keep_recipe(self, recipe: Json) -> None:
+        self._own_workspaces().keep_recipe(recipe)
+
+    def recipe(self) -> Json:
+        return self._own_workspaces().recipe()
 
     def _own_workspaces(self) -> Workspaces:
         from whyflow.runtime.attempts.workspaces import Workspaces

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 import attrs
@@ -18,12 +19,13 @@ from whyflow.runtime.records import WORKSPACE_USES, WorkspaceUse
 from whyflow.runtime.workers.fitting import tied
 from whyflow.runtime.workers.machine import machine_of
 from whyflow.runtime.workspaces import holds
+from whyflow.values import Json
 
 _LOOK_SECONDS = 0.1
 
 
 class Workspaces:
-    """What serves the context's `workspace` and `new_workspace`."""
+    """What serves the context's calls on workspaces and their recipes."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._writer, self._host = attempt, attempt.writer, attempt.writer.host
@@ -31,32 +33,65 @@ class Workspaces:
         self._step = attempt.unit.step.id.partition(".")[0]
         self._locks: dict[Path, int] = {}
 
-    def find(self, of: str | None) -> Workspace:
+    def find(self, of: str | None, rebuild: bool) -> Workspace:
         step = of or self._step
-        place = self._place(step)
-        use = self._host.patience.retrying(
-            lambda: WORKSPACE_USES.of(self._writer.row.id).get(self._host.store, place)
-        )
-        if use is None:
-            fix = "Name a step that has made one, and that is neither skipped nor mocked."
-            raise _failure("workspace_missing", f"The step {step} has no workspace in this run.", fix)
-        top = holds.top_of(self._host) / use.name
-        if not holds.workspace_at(top).folder.is_dir():
-            message = f"The workspace of {step} is gone. It was on the machine {use.machine}."
-            raise _failure("workspace_gone", message, f"Make it again, by retrying with --from {step}.")
-        self._hold(use.name)
-        return self._open(top)
+        # Under the lock, so that steps which miss a workspace at the same time get one replacement.
+        with self._attempt.recording():
+            use = self._use_of(step)
+            name = use.name
+            if not holds.workspace_at(holds.top_of(self._host) / name).folder.is_dir():
+                sharers = self._sharers(name) if rebuild else {}
+                if not any(each.recipe for each in sharers.values()):
+                    message = f"The workspace of {step} is gone. It was on the machine {use.machine}."
+                    fix = f"Make it again, by retrying with --from {step}."
+                    raise _failure("workspace_gone", message, fix)
+                name = self._create(sharers)
+            own = self._use_at(place := self._place(self._step))
+            self._hold(name, {place: own if own and own.name == name else None})
+        return self._open(holds.top_of(self._host) / name)
 
     def make(self) -> Workspace:
+        return self._open(holds.top_of(self._host) / self._create({self._place(self._step): None}))
+
+    def keep_recipe(self, recipe: Json) -> None:
+        with self._attempt.recording():
+            own = self._use_of(self._step)
+            sealed, edition = self._host.vault.seal(recipe), self._latest(own.name).edition + 1
+            self._hold(own.name, {self._place(self._step): attrs.evolve(own, recipe=sealed, edition=edition)})
+
+    def recipe(self) -> Json:
+        with self._attempt.recording():
+            sealed = self._latest(self._use_of(self._step).name).recipe
+            return self._host.vault.unseal(sealed) if sealed else None
+
+    def _use_of(self, step: str) -> WorkspaceUse:
+        if (use := self._use_at(self._place(step))) is None:
+            fix = "Name a step that has made one, and that is neither skipped nor mocked."
+            raise _failure("workspace_missing", f"The step {step} has no workspace in this run.", fix)
+        return use
+
+    def _use_at(self, place: str) -> WorkspaceUse | None:
+        uses = WORKSPACE_USES.of(self._writer.row.id)
+        return self._host.patience.retrying(lambda: uses.get(self._host.store, place))
+
+    def _sharers(self, name: str) -> dict[str, WorkspaceUse]:
+        uses = WORKSPACE_USES.of(self._writer.row.id)
+        found = self._host.patience.retrying(lambda: uses.items(self._host.store))
+        return {place: use for place, use in found if use.name == name}
+
+    def _latest(self, name: str) -> WorkspaceUse:
+        return max(self._sharers(name).values(), key=lambda use: use.edition)
+
+    def _create(self, users: Mapping[str, WorkspaceUse | None]) -> str:
         top = holds.top_of(self._host) / new_id()
         try:
-            self._hold(top.name)
+            self._hold(top.name, users)
             for folder in (top.parent, top, *attrs.astuple(holds.workspace_at(top))):
                 folder.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             message = f"A workspace can't be made in {top.parent}: {error.strerror}."
             raise _failure("workspace_gone", message, "Mend that, then retry.") from None
-        return self._open(top)
+        return top.name
 
     def _place(self, step: str) -> str:
         workflow = self._writer.state.workflow
@@ -71,11 +106,15 @@ class Workspaces:
             raise _failure("workspace_missing", message, "Put both steps in one group with that for_each.")
         return holds.place_of(step, path_of(self._attempt.unit.item)[: len(theirs)])
 
-    def _hold(self, name: str) -> None:
-        """Make it this step's, and tie the run to this machine."""
+    def _hold(self, name: str, users: Mapping[str, WorkspaceUse | None]) -> None:
+        """Give it to these places, each with the recipe of its use, and tie the run to this machine."""
         writer, machine = self._writer, machine_of(self._host.home)
         row, use = writer.row, WorkspaceUse(name, machine, writer.now())
-        puts = holds.holding(row.id, self._place(self._step), use)
+        uses = {
+            place: attrs.evolve(use, recipe=old.recipe, edition=old.edition) if old else use
+            for place, old in users.items()
+        }
+        puts = holds.holding(row.id, uses)
         with self._attempt.recording():
             row.needs = tied(row.needs, machine)
             lease = Append(row.id, row.fence, writer.length)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from whyflow.contracts.store import Put
@@ -30,12 +30,18 @@ def place_of(step: str, path: Sequence[int]) -> str:
     return ".".join([step, *map(str, path)])
 
 
-def holding(run: str, place: str, use: WorkspaceUse) -> list[Put]:
-    return [
-        WORKSPACE_USES.of(run).put(place, use, run=run),
-        WORKSPACE_HOLDS.of(use.name).put(run, "", run=run),
-        WORKSPACE_TIES.put(run, use.machine, run=run),
-    ]
+def holding(run: str, uses: Mapping[str, WorkspaceUse]) -> list[Put]:
+    """The run is tied to the machine of the last."""
+    puts = (
+        put
+        for place, use in uses.items()
+        for put in (
+            WORKSPACE_USES.of(run).put(place, use, run=run),
+            WORKSPACE_HOLDS.of(use.name).put(run, "", run=run),
+            WORKSPACE_TIES.put(run, use.machine, run=run),
+        )
+    )
+    return list({(put.kind, put.key): put for put in puts}.values())
 
 
 def inherited(host: Host, origin: str, run: str, carried: Sequence[ev.Event]) -> tuple[list[Put], str | None]:
@@ -48,8 +54,7 @@ def inherited(host: Host, origin: str, run: str, carried: Sequence[ev.Event]) ->
         if isinstance(each, ev.ResultCarried | ev.CheckpointCarried)
     }
     uses = sorted(((place, use) for place, use in uses if place in kept), key=lambda each: each[1].at)
-    puts = {(put.kind, put.key): put for place, use in uses for put in holding(run, place, use)}
-    return list(puts.values()), uses[-1][1].machine if uses else None
+    return holding(run, dict(uses)), uses[-1][1].machine if uses else None
 
 
 def try_lock(folder: Path) -> int | None:
