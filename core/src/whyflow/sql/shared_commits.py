@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 
 from whyflow.contracts.store import Change, StoreError, StoreUnavailable, StoreUnwritable
 
+_RECHECK_SECONDS = 0.1
+
 
 class _Ticket:
     """A change in the line. `landed` is None until a thread has taken it."""
@@ -29,23 +31,35 @@ class SharedCommits:
     def __init__(self, together: Callable[[Sequence[Change]], Sequence[bool]]) -> None:
         self._together = together
         self._line: deque[_Ticket] = deque()
-        self._turn = threading.Lock()
+        self._leaving: set[_Ticket] = set()  # Those that are dealt with, and whose threads have yet to wake.
+        self._lock = threading.Lock()
+        self._turn = threading.Condition(self._lock)
 
     def commit(self, change: Change) -> bool:
         """False if nothing of it was written. Its thread then commits it alone, and learns why."""
         self._line.append(ticket := _Ticket(change))
         try:
-            with self._turn:
-                if ticket.landed is None:
-                    line = [self._line.popleft() for _ in range(len(self._line))]
-                    self._commit([each for each in line if each.is_wanted])
+            with self._lock:
+                # A thread that overtook them could commit alone again and again, while they stood still.
+                while self._leaving and ticket.landed is None:
+                    self._turn.wait(_RECHECK_SECONDS)
+                    self._leaving = {each for each in self._leaving if each.is_wanted}
+                try:
+                    if ticket.landed is None:
+                        self._commit_line()
+                finally:
+                    self._leaving.discard(ticket)
+                    if self._leaving or self._line:
+                        self._turn.notify()
         finally:
-            ticket.is_wanted = False  # An interrupted thread must not have its change made much later.
+            ticket.is_wanted = False  # If its thread was interrupted, it is neither made nor waited for.
         if (error := ticket.error) is not None:
             raise type(error)(error.message, error.hint)
         return bool(ticket.landed)
 
-    def _commit(self, tickets: list[_Ticket]) -> None:
+    def _commit_line(self) -> None:
+        tickets = [each for _ in range(len(self._line)) if (each := self._line.popleft()).is_wanted]
+        self._leaving = set(tickets)
         try:
             outcomes = self._together([each.change for each in tickets])
         except (StoreUnavailable, StoreUnwritable) as error:
