@@ -106,7 +106,12 @@ class Starter:
                 on_start(row.id)
             if mine is not None:
                 return self._following.see_through(row, Follower(mine, row))
-        return self._following.follow_row(row) if follow else self._lookup.after(row, None)
+        if follow:
+            return self._following.follow_row(row)
+        if row.id == spec.id and row.concurrency is None:
+            # The store has added nothing to it, as it would a place in a queue.
+            return self._lookup.run_of(row, self._lookup.summary(row, whole=True))
+        return self._lookup.after(row, None)
 
     def _create(self, pending: PendingRun) -> RunRow:
         row = pending.new.row

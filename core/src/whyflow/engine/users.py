@@ -1,6 +1,7 @@
 """Who is acting, when a caller names nobody."""
 
 import contextlib
+import functools
 import getpass
 import os
 from collections.abc import Iterator
@@ -13,8 +14,12 @@ _acting: ContextVar[str | None] = ContextVar("acting", default=None)
 
 
 def current_user() -> str:
-    if name := _acting.get():
-        return name
+    return _acting.get() or os.environ.get("LOGNAME") or _system_user(os.getuid(), os.environ.get("USER"))
+
+
+@functools.lru_cache(maxsize=1)
+def _system_user(_uid: int, _variable: str | None) -> str:
+    """It may take a search of the system's users. The arguments are what the answer depends on."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -32,14 +32,13 @@ class SharedCommits:
         self._together = together
         self._line: deque[_Ticket] = deque()
         self._leaving: set[_Ticket] = set()  # Those that are dealt with, and whose threads have yet to wake.
-        self._lock = threading.Lock()
-        self._turn = threading.Condition(self._lock)
+        self._turn = threading.Condition()
 
     def commit(self, change: Change) -> bool:
         """False if nothing of it was written. Its thread then commits it alone, and learns why."""
         self._line.append(ticket := _Ticket(change))
         try:
-            with self._lock:
+            with self._turn:
                 # A thread that overtook them could commit alone again and again, while they stood still.
                 while self._leaving and ticket.landed is None:
                     self._turn.wait(_RECHECK_SECONDS)

@@ -68,6 +68,14 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
         os.close(descriptor)
 
 
+def remove_if_empty(folder: Path) -> bool:
+    try:
+        os.rmdir(folder)
+    except OSError:
+        return False
+    return True
+
+
 def remove(folder: Path) -> None:
     """Whatever a script has made of it: full, read-only, or a link to somewhere else."""
     import shutil

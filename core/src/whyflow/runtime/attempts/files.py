@@ -86,13 +86,16 @@ class Files:
             folder = self._host.scratch.new()
             descriptor = os.open(folder, os.O_RDONLY)
         self._collecting.append(folder)
+        was_empty = False
         try:
             yield folder
-            with failing("A file that it left can't be kept", done=True, of_files=True):
-                self._keep_folder(folder)
+            if not (was_empty := scratch.remove_if_empty(folder)):
+                with failing("A file that it left can't be kept", done=True, of_files=True):
+                    self._keep_folder(folder)
         finally:
             self._collecting.remove(folder)
-            scratch.remove(folder)
+            if not was_empty:
+                scratch.remove(folder)
             # The slow part of removing a folder comes as it is last closed, and the step needn't wait for it.
             with contextlib.suppress(RuntimeError):
                 self._host.pool.submit(lambda: os.close(descriptor))

@@ -19,6 +19,9 @@ from whyflow.runtime.workers.worker import TICK_SECONDS, Worker
 _IDLE_SECONDS = 1.0
 # Keeping a run through a wait this short is cheaper than releasing and claiming it.
 _SHORT_WAIT = 0.25
+# For each run at work. Even the shortest takes longer, so the worker doesn't fall idle meanwhile.
+_GATHER_SECONDS = 0.001
+_MOST_GATHERED = 20
 
 log = logging.getLogger("whyflow")
 
@@ -49,10 +52,19 @@ class _Service:
         self._host.patience.workers.add(self._stopping)
         try:
             while not (self._stopping() and not self._worker.drivers):
-                woken = self._worker.sleep(self._guarded_round(woken))
+                pause = self._guarded_round(woken)
+                woken = self._worker.sleep(pause - self._gather(pause) if woken else pause)
         finally:
             self._host.patience.workers.discard(self._stopping)
             unwatch()
+
+    def _gather(self, most: float) -> float:
+        """While it is busy anyway, let news gather, so that one claim takes many runs. Gives the time."""
+        at_work = sum(not driver.resting for driver in self._worker.drivers.values())
+        if at_work < 2:
+            return 0.0
+        time.sleep(seconds := min(most, _GATHER_SECONDS * min(at_work, _MOST_GATHERED)))
+        return seconds
 
     def _stopping(self) -> bool:
         if self._stop.is_set():
