@@ -161,6 +161,14 @@ def test_a_server_takes_one_target(shop, engine):
     refused("target_taken", engine.publish, "a@1")
 
 
+def test_the_workers_take_no_live_run_of_a_file_with_another_target(shop, engine):
+    file = shop.scripted("b")
+    engine.publish_project(whyflow.gather_project([file], "prod"))
+    refused("target_taken", engine.run, engine.load(file), detach=True)
+    assert engine.run(engine.load(file), detach=True, test=True).status == "queued"
+    assert engine.run(engine.load(file, target="prod"), detach=True).status == "queued"
+
+
 def test_a_project_touches_no_other_projects_workflows(shop, engine, tmp_path):
     other = Checkout(tmp_path / "other")
     other.write("whyflow.yaml", SHOP.replace("shop", "other"))

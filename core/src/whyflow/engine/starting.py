@@ -66,6 +66,10 @@ class Starter:
         )
         checked = loading.check_inputs(definition, inputs or {}, self._host.settings.limits)
         self._workflows.check_installed(definition)
+        if detach and not test and definition.within and definition.project and not definition.holds_files:
+            from whyflow.engine.projects.admission import check_target
+
+            check_target(self._host, definition.project, definition.within.target, "Run it")
         by, on_behalf_of = by or current_user(), checked_name(on_behalf_of)
         spec = RunSpec(
             workflow=definition,

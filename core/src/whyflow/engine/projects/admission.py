@@ -17,7 +17,7 @@ def live_workflows(host: Host, project: str) -> Iterator[tuple[Workflow, int]]:
             yield host.versions.workflow(head.name, head.live), head.live
 
 
-def check_target(host: Host, project: str, target: str | None) -> None:
+def check_target(host: Host, project: str, target: str | None, deed: str = "Publish") -> None:
     for workflow, _ in live_workflows(host, project):
         if workflow.within and (taken := workflow.within.target) != target:
             has, wanted = (f"the target {each}" if each else "no target" for each in (taken, target))
@@ -26,7 +26,7 @@ def check_target(host: Host, project: str, target: str | None) -> None:
                 "The two would share their workflows' names and business keys."
             )
             same = f"with --target {taken}" if taken else "without --target"
-            raise Refused(message, f"Publish {same}, or to another server.", code="target_taken")
+            raise Refused(message, f"{deed} {same}, or use another server.", code="target_taken")
 
 
 def check_names(host: Host, workflows: Sequence[Workflow], projects: Sequence[str] | None) -> None:
