@@ -131,6 +131,14 @@ def test_a_failure_on_one_line_leads_with_its_error(bench, script, first):
     assert run.summary["failure"]["gist"] == f"{first} The script exited with code 1."
 
 
+def test_a_masked_value_is_hidden_in_the_gist(bench):
+    flow = """
+- {id: a, set: {pin: open-sesame}, mask: {fields: [pin]}}
+- {id: b, bash: {script: 'echo error $PIN >&2; exit 1', env: {PIN: "${{ steps.a.output.pin }}"}}}
+"""
+    assert bench.run(flow).summary["failure"]["gist"] == "error ***. The script exited with code 1."
+
+
 def test_a_failure_without_a_gist_shows_its_cause():
     cause = "The script exited with code 1. The end of stderr:\nno such file"
     assert gist(FailureRecord("script_failed", cause)) == cause.replace("\n", " ") + "."

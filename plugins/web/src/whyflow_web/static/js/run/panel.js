@@ -134,7 +134,7 @@ export class Panel {
       step.type,
       step.effect && step.effect !== "none" && step.effect,
       !step.skip && format.duration(step.wall_seconds),
-      format.cost(step.cost_usd),
+      step.cost_usd === null ? "cost unknown" : format.cost(step.cost_usd),
     ];
     return [
       h(
