@@ -54,6 +54,11 @@ def test_trials_take_turns_at_going_first():
     assert "".join(order) == "abcbcacab"
 
 
+@pytest.mark.skipif(not find_binaries(), reason="PostgreSQL is not installed")
+def test_commits():
+    assert "2" in rows_of("commits", "--runs", 4, "--steps", 3, "--workers", 2)
+
+
 def test_groups():
     rows = rows_of("groups", "--size", 6, "--items", 10, "--rounds", 1)
     assert "Peak megabytes for 10 items of 3 steps" in rows

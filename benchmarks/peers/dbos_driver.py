@@ -19,7 +19,7 @@ import together
 from dbos import DBOS
 
 # The default of a second would leave the workers idle.
-POLL_SECONDS = float(os.environ.get("POLL", 0.02))
+POLL_SECONDS = 0.02
 
 
 @DBOS.step()
@@ -83,6 +83,8 @@ def sqlite_url(folder):
 
 def launch(url, queues):
     config = {"name": "bench", "system_database_url": url, "enable_otlp": False, "log_level": "ERROR"}
+    if url.startswith("postgres"):
+        config["sys_db_pool_size"] = together.AT_ONCE  # No thread waits for a connection.
     DBOS(config=config | {"executor_id": str(os.getpid())} if queues else config)
     DBOS.listen_queues(queues)
     DBOS.launch()

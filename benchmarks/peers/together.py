@@ -38,4 +38,4 @@ def wait_while(has_work, seconds=600):
     while has_work():
         if time.monotonic() > give_up:
             raise RuntimeError("The workers have ended, or are stuck.")
-        time.sleep(0.02)
+        time.sleep(0.05)
