@@ -8,6 +8,7 @@ threads not once. Attempts that finish during a turn leave their results, and sh
 from __future__ import annotations
 
 import enum
+import math
 import threading
 import time
 from collections import deque
@@ -44,7 +45,7 @@ Opening: TypeAlias = Callable[[Writer], None]
 _ABANDON_SECONDS = 5.0
 _CHORE_SECONDS = 0.2
 _MOST_PENDING = 2000
-# After an errand that took longer, the signals are read again.
+# For so long, a look for signals will do for a decision. The look after a commit is never left out.
 _FRESH_SECONDS = 0.001
 
 
@@ -99,6 +100,7 @@ class Driver:
         self._wordings: dict[Unit | None, Wording] = {}
         self._halts_passed_on: object = (None, 0, 0)
         self._chores_due = time.monotonic() + _CHORE_SECONDS
+        self._heard_at = -math.inf  # When the last look for signals began.
 
     @property
     def released(self) -> bool:
@@ -169,6 +171,7 @@ class Driver:
     # Taking turns between threads
 
     def poke(self, job: Callable[[], None] = lambda: None) -> None:
+        self._heard_at = -math.inf
         self._jobs.append(job)
         if not self._turn.is_taken():
             self._submit(lambda: self._work(self._advance()))
@@ -274,11 +277,16 @@ class Driver:
             self._do_errands(apart)
 
     def _listen(self, writer: Writer) -> None:
-        """Before every decision, so that nothing starts once `cancel` has returned."""
-        take_signals(writer)
+        """Before every decision, so that it is made on the latest news."""
+        if time.monotonic() > self._heard_at + _FRESH_SECONDS:
+            self._take_signals(writer)
         if writer.seen:
             self._check_owner()
         writer.winding_down = self.state >= WINDING_DOWN
+
+    def _take_signals(self, writer: Writer) -> None:
+        self._heard_at = time.monotonic()
+        take_signals(writer)
 
     def _do_errands(self, apart: bool) -> None:
         while self._unsent:
@@ -322,7 +330,7 @@ class Driver:
 
     def _still_wanted(self, writer: Writer, launched: list[Attempt]) -> list[Attempt]:
         """A commit can take as long as an outage, and nothing starts once `cancel` has returned."""
-        take_signals(writer)
+        self._take_signals(writer)
         if not writer.seen:
             return launched
         self._jobs.append(lambda: None)
