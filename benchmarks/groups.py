@@ -6,17 +6,39 @@ Both loops make `size` steps, with the same number at once. It exits with 1 if a
 """
 
 import argparse
+import json
 import sys
 from functools import partial
+from pathlib import Path
 
+from benchmarks import workflows
 from benchmarks.scaling import drive
-from benchmarks.support import exit_code, medians, print_machine, print_table, verdict
+from benchmarks.support import (
+    WHYFLOW,
+    exit_code,
+    measured,
+    medians,
+    print_machine,
+    print_table,
+    scratch,
+    verdict,
+)
 
 STEPS_IN_GROUP, MOST_RATIO, MOST_MB = 3, 1.3, 800
 
 
 def microseconds(workload, items, steps):
     return drive(workload, items).figures["cpu_seconds"] / steps * 1e6
+
+
+def run_command(items):
+    """The real command, which also follows the run that it drives."""
+    with scratch() as name:
+        folder = Path(name)
+        path, inputs = workflows.write(folder, workflows.groups, items)
+        (folder / "inputs.json").write_text(json.dumps(inputs))
+        variables = workflows.install_noop(folder / "site") | {"WHYFLOW_HOME": folder / "home"}
+        return measured(WHYFLOW, "run", path, "--inputs", folder / "inputs.json", **variables)
 
 
 def main():
@@ -30,7 +52,7 @@ def main():
         "groups": partial(microseconds, "groups", groups, groups * STEPS_IN_GROUP),
     }
     cost = medians(trials, options.rounds)
-    ratio, long = cost["groups"] / cost["loop"], drive("groups", options.items)
+    ratio, long = cost["groups"] / cost["loop"], run_command(options.items)
     each = f"{cost['groups']:.0f} against {cost['loop']:.0f} µs of CPU"
     rows = [
         [f"A step in a group against an item of a plain loop: {each}", f"{ratio:.2f}", MOST_RATIO],

@@ -37,6 +37,10 @@ _SETTLED = {
     "fail": "The write is recorded as failed. A retry sends it again.",
     "keep": "The earlier write now stands for this request too. A retry goes on from there.",
 }
+_UNDO_SETTLED = _SETTLED | {
+    "done": "The undo is recorded as done, so the write that it reversed is gone.",
+    "fail": "The undo is recorded as failed, so the write that it was to reverse still stands.",
+}
 
 request_option = click.option("--request", metavar="ID", help="One of several requests.")
 comment_option = click.option("-m", "--comment", metavar="TEXT", help="A comment to record with it.")
@@ -152,7 +156,8 @@ def resolve(
         )
         if found.ended and not as_json:
             # The run's outcome stays as it was, so its card alone would look as if nothing had happened.
-            Screen.err().show(done(_SETTLED[choice]))
+            of_undo = write is not None and write["step"].endswith(".undo")
+            Screen.err().show(done(_UNDO_SETTLED[choice] if of_undo else _SETTLED[choice]))
         return result
 
     follow(client, found.id, settle, detach=detach, as_json=as_json, to_stop=found.ended)
