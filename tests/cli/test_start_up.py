@@ -16,13 +16,13 @@ whyflow_cli.main(prog_name="whyflow")
 FLOW = "name: three\nsteps: [{id: a, set: 1}, {id: b, set: '${{ steps.a.output }}'}, {id: c, set: 3}]"
 
 NEVER = """
-    asyncio cattrs cryptography dataclasses difflib email importlib.metadata jsonschema_rs psutil rich socket
-    subprocess tempfile whyflow.projects whyflow.processes.running whyflow.engine.daemon whyflow.engine.alerts
+    asyncio cryptography difflib jsonschema_rs psutil rich subprocess
+    whyflow.projects whyflow.processes.running whyflow.engine.daemon whyflow.engine.alerts
     whyflow.engine.backtest whyflow.engine.retry whyflow.engine.triggers whyflow.explain.why_reports
     whyflow.reports.runs
 """
 ONLY_TO_RUN = """
-    jmespath yaml whyflow.builtin.nodes whyflow.explain.summaries whyflow.journal.decide
+    cattrs jmespath yaml whyflow.builtin.nodes whyflow.explain.summaries whyflow.journal.decide
     whyflow.loading.workflows whyflow.runtime.runs.driver whyflow.secrets.redactor
 """
 # The help has a line for each plugin's command.

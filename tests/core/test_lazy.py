@@ -4,16 +4,13 @@ import ast
 import importlib
 import inspect
 import pydoc
-import shutil
 import subprocess
 import sys
-from importlib import metadata
 
 import pytest
 
 import whyflow
 from tests.environments import ROOT
-from whyflow import installed
 from whyflow.engine.reading import Reports
 
 SOURCE = ROOT / "core/src"
@@ -59,25 +56,3 @@ def test_threads_may_all_be_the_first_to_use_something(tmp_path):
     (flow := tmp_path / "flow.yaml").write_text("name: a\nsteps: [{id: a, set: 1}, {id: b, bash: 'true'}]")
     done = subprocess.run([sys.executable, "-c", FIRST_USES, tmp_path, flow], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-
-
-@pytest.mark.parametrize("zipped", [False, True])
-def test_entry_points_are_those_that_importlib_finds(tmp_path, monkeypatch, zipped):
-    for folder, text in {
-        "late/Acme.Tools-1.0.dist-info": "[whyflow]\nshadowed = old\n",
-        "early/acme_tools-2.0.dist-info": "[a]\nb = whyflow\n\n[whyflow]\n# c = d\n one=os.path : join [e]",
-        "early/legacy.egg-info": "[whyflow]\r\ntwo = json\r\n[whyflow.more]\r\nthree = json\r\n",
-    }.items():
-        (tmp_path / folder).mkdir(parents=True)
-        (tmp_path / folder / "entry_points.txt").write_text(text)
-        name = folder.partition("/")[2].rpartition(".")[0].partition("-")[0]
-        (tmp_path / folder / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
-    early = (
-        shutil.make_archive(tmp_path / "early", "zip", tmp_path / "early") if zipped else tmp_path / "early"
-    )
-    monkeypatch.setattr(sys, "path", [str(early), str(tmp_path / "late"), *sys.path])
-    found = {each.name: (each.load(), each.distribution().name) for each in installed.entry_points()}
-    assert found == {
-        each.name: (each.load(), each.dist.name) for each in metadata.entry_points(group="whyflow")
-    }
-    assert {"one", "two", "bash"} <= found.keys() and "shadowed" not in found

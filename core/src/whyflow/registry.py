@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import logging
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from importlib.metadata import Distribution, entry_points
+from typing import Any, TypeVar, get_args
 
 import attrs
 import pluggy
@@ -20,13 +21,9 @@ from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreType
 from whyflow.contracts.words import FailureCode, Hint
 from whyflow.failures import Failure, Refused
-from whyflow.installed import entry_points
 from whyflow.settings import Settings
 from whyflow.words import listing
 from whyflow.workflow.definition import Effect, Workflow
-
-if TYPE_CHECKING:
-    from importlib.metadata import Distribution
 
 T = TypeVar("T")
 log = logging.getLogger("whyflow")
@@ -68,7 +65,7 @@ class Plugin:
     """A plugin that was found. One with an `error` contributes nothing."""
 
     name: str
-    distribution: Callable[[], Distribution | None] = lambda: None
+    distribution: Distribution | None = None
     module: object = None
     error: str | None = None
     hooks: list[str] = attrs.Factory(list)
@@ -208,10 +205,10 @@ class Registry:
 
     def _add_installed(self) -> None:
         # The bundle and its members declare the same entry points, so each target is taken once.
-        points = {point.value: point for point in entry_points()}
+        points = {point.value: point for point in entry_points(group="whyflow")}
         # Sorted, so that the order of hooks doesn't depend on the file system.
         for point in sorted(points.values(), key=lambda point: (point.name, point.value)):
-            self._add(Plugin(point.name, point.distribution), point.load)
+            self._add(Plugin(point.name, point.dist), point.load)
 
     def _add(self, plugin: Plugin, load: Callable[[], object]) -> None:
         try:

@@ -1,4 +1,4 @@
-"""What the codec writes is what cattrs would, which is what earlier releases stored."""
+"""The codec's shortcuts write what plain cattrs would, and every field is read back."""
 
 import types
 import typing

@@ -96,7 +96,7 @@ def _plugin(plugin: Plugin) -> reports.PluginReport:
     def names(kind: type, attribute: str) -> list[str]:
         return [getattr(each, attribute) for each in plugin.contributions if isinstance(each, kind)]
 
-    distribution = plugin.distribution()
+    distribution = plugin.distribution
     return {
         "name": plugin.name,
         "distribution": distribution.name if distribution else None,

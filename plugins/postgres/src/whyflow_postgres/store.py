@@ -98,7 +98,7 @@ class PostgresStore(SqlStore):
         appends, asked_at = [each.append for each in changes if each.append], time.monotonic()
         if len(appends) == 1 and appends[0].batch and not appends[0].progress:
             return [self.append_batch(appends[0], appends[0].batch)]  # The server has less to do for it.
-        made = dict(self._write(appending_all(appends)))
+        made: dict[int, bool] = dict(self._write(appending_all(appends)))
         for place, is_quiet in made.items():
             if is_quiet:
                 self._quiet.note(appends[place].run, asked_at)
