@@ -561,3 +561,12 @@ def test_a_row_that_was_undone_says_so_and_points_to_the_retry_that_makes_it_ane
     assert undone == [False, True, False]
     assert "The undo of each[1] is done." in [each["text"] for each in kit.engine.timeline(run.id)]
     assert "Undone, and so made anew: a[1]." in kit.engine.retry_plan(run.id)["lines"]
+
+
+def test_resolving_an_undo_says_that_its_write_is_gone(server, flow, tmp_path):
+    server.mishaps["DELETE a"] = ["lost_answer"]
+    path = flow(book("a", undo=CANCEL | {"effect": "write"}), {"id": "z", "fail": "No"}, undo_on_failure=True)
+    with contextlib.closing(Site(tmp_path)) as site:
+        site.command("run", str(path))
+
+        assert "the write that it reversed is gone" in site.command("resolve", "last", "a.undo", "--done")[1]
