@@ -46,6 +46,13 @@ def test_any_signal_counts(bench, script, number):
     assert in_doubt(bench, signalled(bench, script, number))
 
 
+@pytest.mark.parametrize("rest", ["", "| grep -q ok"])
+def test_a_write_that_timeout_ends_is_in_doubt(bench, rest):
+    run = bench.bash(f"timeout 0.1 sleep 300 {rest}", retry=RETRY)
+    assert in_doubt(bench, run)
+    assert "timeout ended a command" in run.waiting[0]["cause"]
+
+
 def test_a_killed_write_keeps_its_business_key(bench):
     script = f"[ -e paid ] && echo again >> paid || {PAY}"
     first = signalled(bench, script, idempotency_key="pay:1")

@@ -10,8 +10,12 @@ from whyflow_bash.config import Bash
 from whyflow_bash.line_ends import line_end_advice
 from whyflow_bash.unset import Unset, find_unset
 
+# What `timeout` exits with once it has sent its command a signal.
+_TIMED_OUT = 124
+
 # By exit code. A shell reports death by a signal as 128 plus its number.
 _FIXES = {
+    _TIMED_OUT: "Find out why the command took so long, or give it more time.",
     126: "Code 126 means that a file can't be run. Make it executable with chmod +x, or run it with bash.",
     127: "Code 127 means that a command was not found. Check its spelling, install it, or add its folder "
     "to PATH. A script in the current folder needs ./ before its name.",
@@ -28,7 +32,7 @@ _SILENT = (
     "Add || true where that is fine, or start with set -x to see which command it was."
 )
 _ON_STDOUT = "Mend what stdout reports. If that is no error, start with set -x to see which command failed."
-_SIGNALLED = "Find out what sent the signal. If the script chose this code itself, choose one below 129."
+_SIGNALLED = "Find out what sent the signal. If the script chose this code itself, choose one below 124."
 
 # As an exit code, these are no sign of a kill: SIGPIPE ends a pipeline early, and the others end nothing.
 _HARMLESS = (signal.SIGPIPE, signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH)
@@ -44,7 +48,7 @@ def script_failed(code: int, stdout: str, stderr: str, config: Bash, ctx: whyflo
     )
     gist = whyflow.printed_gist(f"The script {_how(code, killer)}.", *ends.values())
     if killer:
-        fix = _FIXES.get(128 + killer, _SIGNALLED)
+        fix = _FIXES.get(128 + killer if code < 0 else code, _SIGNALLED)
     elif advice := line_end_advice(stderr, ctx.folder / os.path.expanduser(config.cwd)):
         fix = advice
     elif unset := find_unset(stderr, config, ctx.step):
@@ -76,12 +80,16 @@ def _killer(code: int) -> int | None:
     """The signal that ended the script or its command. A plain `exit 137` can't be told from that."""
     if code < 0:
         return -code
+    if code == _TIMED_OUT:
+        return signal.SIGTERM
     return code - 128 if 0 < code - 128 < signal.NSIG and code - 128 not in _HARMLESS else None
 
 
 def _how(code: int, killer: int | None) -> str:
     if killer is None:
         return f"exited with code {code}"
+    if code == _TIMED_OUT:
+        return f"exited with code {code}, which means that timeout ended a command"
     ended = f"was ended by signal {killer} ({signal.strsignal(killer) or 'unnamed'})"
     return ended if code < 0 else f"exited with code {code}, which means that a command {ended}"
 

@@ -15,7 +15,7 @@ _OPTIONS = "set -u; shopt -s inherit_errexit 2>/dev/null || :; "
 _REPORT_KILLS = (
     'trap \'{ for _code in "${PIPESTATUS[@]}"; do '
     "if [[ $- == *e* ]] && "
-    f"((_code > 128 && _code < {128 + signal.NSIG} && _code != {128 + signal.SIGPIPE})); "
+    f"((_code == 124 || _code > 128 && _code < {128 + signal.NSIG} && _code != {128 + signal.SIGPIPE})); "
     'then exit "$_code"; fi; done; } 2>/dev/null\' ERR; '
 )
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
