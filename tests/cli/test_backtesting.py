@@ -19,10 +19,15 @@ def test_a_backtest_exits_by_whether_all_are_the_same():
     assert "no live runs" in call("backtest", write(FLOW)).stdout
     for amount in (5, 150):
         call("run", "flow.yaml", "-i", f"amount={amount}")
-    assert data("backtest", "flow.yaml") == {"workflow": "flow", "played": 2, "same": 2, "differences": []}
+    found = data("backtest", "flow.yaml")
+    assert (found["workflow"], found["played"], found["same"], found["differences"]) == ("flow", 2, 2, [])
+    shown = call("backtest", "flow.yaml").stdout
+    assert "the same, in all that was compared" in shown and "Not compared: installed programs" in shown
+    assert "counts in each" not in shown
     write(FLOW.replace("100", "200"))
     shown = call("backtest", "flow.yaml", code=1).stdout
     assert "2 runs played against flow.yaml" in shown and "would no longer run at large" in shown
+    assert "1 run has findings. A run with several counts in each of their lines." in shown
     assert data("backtest", "flow.yaml", "--last", 1, code=1)["played"] == 1
 
 

@@ -124,6 +124,7 @@ export interface BacktestReport {
   played: number;
   same: number;
   differences: Array<BacktestDifference>;
+  unseen: Array<string>;
 }
 
 export interface BacktestDifference {

@@ -124,8 +124,10 @@ def test_each_kind_of_change(lab, old, new, expected):
     assert told(lab, REFUND, old, new) == expected
 
 
-def test_a_changed_default_says_what_it_assumes(lab):
+def test_a_changed_default_says_what_it_assumes_of_a_run_of_the_first_release(lab, monkeypatch):
+    monkeypatch.setattr("whyflow.engine.starting.defaulted", lambda *_: None)
     refunds(lab, 1500)
+    assert told(lab, REFUND, "default: 1000", "default: 1200") == [("unknown", "unknown at its inputs")]
     [difference] = played(lab, REFUND, "default: 1000", "default: 2000")["differences"]
     assert difference["detail"].endswith("if limit had the default, and wasn't given")
 
@@ -374,3 +376,49 @@ def test_a_changed_connection_or_unrecorded_field_is_a_difference(lab):
     assert told(lab, text, "/v1", "/v2") == [("changed", "would use the changed connection shop at get")]
     [difference] = played(lab, text, "first-team", "second-team")["differences"]
     assert "headers" in difference["text"] and "team" not in json.dumps(difference)
+
+
+def test_a_given_input_is_told_from_an_equal_default(lab):
+    text = "inputs: {n: {default: 1}}\nsteps: [{id: a, act: {name: a, value: '${{ inputs.n }}'}}]"
+    given, left_out = lab.run(text, {"n": 1}), lab.run(text)
+    again = [lab.engine.rerun(each.id, test=False, consent=True).id for each in (given, left_out)]
+    [difference] = played(lab, text, "default: 1", "default: 2")["differences"]
+    assert (difference["runs"], difference["detail"]) == ([again[1], left_out.id], "1 → 2")
+
+
+def test_a_child_by_name_is_compared_by_its_version(lab):
+    text = "- {id: sub, workflow: {name: child}}"
+    lab.engine.publish(lab.load("- {id: a, act: a}", "child"))
+    lab.run(text)
+    found = played(lab, text)
+    assert (found["same"], found["unseen"]) == (1, ["the steps of the child that sub calls by name"])
+    lab.engine.publish(lab.load("- {id: a, act: b}", "child"))
+    assert told(lab, text) == [("changed", "would call another version of child at sub")]
+
+
+@pytest.mark.parametrize("edit", [("n: 1", "n: 2"), ("1h", "2h"), ("inputs: {n: 1}", "if: 'false'")])
+def test_a_run_whose_trigger_has_changed_is_unknown(lab, edit):
+    text = "inputs: {n: {default: 0}}\ntriggers: [{every: 1h, inputs: {n: 1}}]\nsteps: [{id: a, set: 1}]"
+    lab.engine.publish(lab.load(text))
+    fired = lab.engine.fire(lab.engine.bindings()[0], {})["run"]
+    lab.run(text)
+    assert (told(lab, text), played(lab, text)["unseen"]) == ([], [])
+    found = played(lab, text, *edit)
+    assert [(each["kind"], each["runs"]) for each in found["differences"]] == [("unknown", [fired])]
+    assert found["unseen"] == ["the runs that its changed triggers would start"]
+
+
+def test_what_no_record_holds_is_named(lab):
+    lab.home.mkdir(exist_ok=True)
+    (lab.home / "settings.yaml").write_text("connections: {books: {type: sql, url: 'sqlite:///books.db'}}")
+    lab.open()
+    lab.write("- {id: q, sql: {connection: books, query: select 1}}", "child")
+    text = """
+    - {id: job, bash: 'bash "$(cat which.txt)"'}
+    - {id: sub, workflow: child.yaml}
+    """
+    assert played(lab, text)["unseen"] == [
+        "installed programs and packages, and files that a script finds by a computed path",
+        "the shared connection books",
+    ]
+    assert played(lab, "- {id: a, set: books}")["unseen"] == []

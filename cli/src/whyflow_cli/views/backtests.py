@@ -16,8 +16,15 @@ def summary(found: reports.BacktestReport, target: str) -> View:
         yield line(bold(found["workflow"]), f" has no live runs to play against {target}.")
         return
     yield line(bold(found["workflow"]), f": {count(found['played'], 'run')} played against {target}")
-    rows: list[list[Part]] = [[f"  {found['same']:,}", Span("the same", "green"), None]] * bool(found["same"])
+    same = "the same, in all that was compared" if found["unseen"] else "the same"
+    rows: list[list[Part]] = [[f"  {found['same']:,}", Span(same, "green"), None]] * bool(found["same"])
     yield table([*rows, *map(_row, found["differences"])], numbers=[0])
+    others = found["played"] - found["same"]
+    if sum(len(each["runs"]) for each in found["differences"]) > others:
+        have = f"{count(others, 'run')} {'has' if others == 1 else 'have'}"
+        yield line(dim(f"{have} findings. A run with several counts in each of their lines."), lead="  ")
+    if found["unseen"]:
+        yield line(dim(f"Not compared: {'; '.join(found['unseen'])}."), lead="  ")
 
 
 def _row(difference: reports.BacktestDifference) -> list[Part]:

@@ -18,7 +18,7 @@ from whyflow.runtime.artifacts.library import Owner
 from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
-from whyflow.runtime.runs.create import PendingRun, RunSpec, build_run, with_files_stored
+from whyflow.runtime.runs.create import PendingRun, RunSpec, build_run, defaulted, with_files_stored
 from whyflow.runtime.runs.replay import load_view
 from whyflow.runtime.runs.writer import announce
 from whyflow.runtime.workers.foreground import Follower
@@ -75,6 +75,7 @@ class Starter:
             workflow=definition,
             version=number or self._host.versions.save(definition, self._host.clock.now(), by),
             inputs=checked,
+            defaulted=defaulted(checked, inputs or {}),
             mode="test" if test else "live",
             trigger={"kind": trigger},
             driver="workers" if detach else "command",

@@ -28,9 +28,13 @@ class BacktestDifference(TypedDict):
 
 
 class BacktestReport(TypedDict):
-    """The commonest difference comes first. A run may have several."""
+    """The commonest difference comes first. A run may have several.
+
+    `unseen` names what the workflow depends on and no record holds, and so what `same` doesn't cover.
+    """
 
     workflow: Open[str]
     played: Open[int]
     same: Open[int]
     differences: Open[list[BacktestDifference]]
+    unseen: Open[list[str]]

@@ -71,6 +71,7 @@ class TurnPlanner:
             version=self._version,
             inputs=taken.inputs,
             shown_inputs=taken.shown_inputs,
+            defaulted=taken.defaulted,
             trigger={"kind": BACKFILL, "id": time.binding.id},
             event=event,
             driver="workers",

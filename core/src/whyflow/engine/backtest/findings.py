@@ -60,13 +60,14 @@ class Tally:
                 low, high = group.ranges.get(name, (number, number))
                 group.ranges[name] = min(low, number), max(high, number)
 
-    def report(self) -> reports.BacktestReport:
+    def report(self, unseen: list[str]) -> reports.BacktestReport:
         groups = sorted(self._groups.values(), key=lambda group: -len(group.runs))
         return {
             "workflow": self._workflow,
             "played": self._played,
             "same": self._same,
             "differences": [_difference(group) for group in groups],
+            "unseen": unseen,
         }
 
 

@@ -24,7 +24,7 @@ class Inputs:
 
 
 def of_run(recording: Recording, workflow: Workflow, reveal: bool) -> Inputs | Finding:
-    """The record doesn't say whether a value was given. One that is the old default follows the new one."""
+    """An input that wasn't given follows the new default. In a run of 0.1, so does one that is the old."""
     old, given = recording.state.workflow, recording.state.created.inputs
     shown = recording.view.shown.created.inputs
     changed = _changed(old, workflow)
@@ -32,14 +32,18 @@ def of_run(recording: Recording, workflow: Workflow, reveal: bool) -> Inputs | F
         return Inputs(ev.veil(given, shown))
     if not reveal and (hidden := _hidden(given, shown, changed)):
         return _unknown(hidden)
-    left_out = [name for name in changed if _follows_default(old, workflow, name, given.get(name))]
+    defaulted = recording.state.created.defaulted
+    if defaulted is None:
+        left_out = [name for name in changed if _follows_default(old, workflow, name, given.get(name))]
+    else:
+        left_out = [name for name in changed if name in defaulted]
     to_check = {name: given[name] for name in changed if name in given and name not in left_out}
     declared = {name: each for name, each in workflow.inputs.items() if name in changed}
     checked = _checked(recording, attrs.evolve(workflow, inputs=declared), to_check, shown)
     if isinstance(checked, Finding):
         return checked
     true = {name: each for name, each in given.items() if name not in changed} | checked
-    moved = [name for name in left_out if name in true]
+    moved = [name for name in left_out if name in true and defaulted is None]
     assumed = f"if {listing(moved)} had the default, and wasn't given" if moved else ""
     return Inputs(_veiled(workflow, true, given, shown), assumed)
 

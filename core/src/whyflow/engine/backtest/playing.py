@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from whyflow.contracts.store import RunQuery, RunRow
-from whyflow.engine.backtest import inputs
+from whyflow.engine.backtest import inputs, unseen
 from whyflow.engine.backtest.findings import Finding
 from whyflow.engine.backtest.player import Player
 from whyflow.engine.backtest.recording import Recording
@@ -37,6 +37,10 @@ def findings_in(host: Host, row: RunRow, workflow: Workflow, reveal: bool) -> li
         each.detail, each.rule = (
             "; ".join(filter(None, (text, given.assumed))) for text in (each.detail, each.rule)
         )
+    if given.assumed and not findings:
+        findings = [Finding("unknown", None, "unknown at its inputs", f"the same only {given.assumed}")]
+    if unseen.lost_its_trigger(recording.state, workflow):
+        findings.append(_unknown("the trigger that started it has changed or is gone"))
     return findings
 
 

@@ -13,6 +13,7 @@ from whyflow.engine.backtest.changes import same_step
 from whyflow.engine.backtest.recording import Answer, requests_of
 from whyflow.engine.backtest.scripts import may_run_scripts, stops_at_script
 from whyflow.engine.backtest.stage import REPLACES_MASKED, Stage, stand_in
+from whyflow.engine.backtest.unseen import republished_child
 from whyflow.expressions import Rendered, Scope, Unavailable, render, render_key
 from whyflow.failures import Failure, FailureRecord
 from whyflow.items import Item
@@ -197,6 +198,8 @@ class Requests:
         ):
             if not self._follow_child(unit, old, request, request):
                 stage.stick(unit, "changed", f"would use the changed {what}")
+        elif child := republished_child(stage.host, old, request.config.shown):
+            stage.stick(unit, "changed", f"would call another version of {child}")
         elif stops_at_script(stage, unit, old, request.config.shown):
             return
         elif why := self._other_terms(old, step, round):

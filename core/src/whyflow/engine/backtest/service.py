@@ -41,6 +41,7 @@ class Backtests:
         # Imported late, so that other commands don't pay for it as they start.
         from whyflow.engine.backtest.findings import Tally
         from whyflow.engine.backtest.playing import findings_in
+        from whyflow.engine.backtest.unseen import unseen_in
 
         if last < 1:
             raise Refused(f"A backtest plays at least 1 run, not {last}.")
@@ -53,7 +54,7 @@ class Backtests:
         tally = Tally(definition.name)
         for row in self._rows(RunQuery(workflow=definition.name, mode="live", projects=projects), last):
             tally.add(row.id, findings_in(self._host, row, definition, reveal))
-        return tally.report()
+        return tally.report(unseen_in(self._host, definition))
 
     def _rows(self, query: RunQuery, most: int) -> Iterator[RunRow]:
         while most and (rows := self._host.store.runs(query, min(most, _PAGE))):

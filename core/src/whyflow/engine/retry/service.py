@@ -34,7 +34,7 @@ from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.runtime.runs import job_members, replay
-from whyflow.runtime.runs.create import RunSpec
+from whyflow.runtime.runs.create import RunSpec, defaulted
 from whyflow.runtime.undo.gone import undone_work
 from whyflow.secrets import KeyUnavailable
 from whyflow.values import Json, same
@@ -347,7 +347,9 @@ class Retries:
         edited = with_true_values(given, true, shown)
         checked = loading.check_inputs(spec.workflow, kept | edited, self._host.settings.limits)
         hidden = None if shown is true else with_hidden_values(checked, true, shown)
-        return attrs.evolve(spec, inputs=checked, shown_inputs=hidden)
+        before = view.state.created.defaulted if true else ()
+        left = None if before is None else defaulted(checked, kept.keys() - before | edited.keys())
+        return attrs.evolve(spec, inputs=checked, shown_inputs=hidden, defaulted=left)
 
     def _target(self, row: RunRow, version: int | str | None) -> tuple[Workflow, int | None]:
         name = row.workflow

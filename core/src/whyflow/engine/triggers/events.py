@@ -20,6 +20,7 @@ from whyflow.runtime.attempts.resources import load_secrets
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.inputs import input_rules
 from whyflow.runtime.redaction.run_tree import RunTree
+from whyflow.runtime.runs.create import defaulted
 from whyflow.values import HIDDEN, Json, to_text
 from whyflow.words import listing
 from whyflow.workflow.definition import TriggerDefinition, Workflow
@@ -39,6 +40,7 @@ class Declined(Exception):
 class Accepted:
     inputs: dict[str, Json]
     shown_inputs: dict[str, Json]
+    defaulted: tuple[str, ...]
     key: str | None
     older_keys: list[str]
 
@@ -71,9 +73,8 @@ def accept(
         _check_condition(trigger, scope)
         given = render(compile_template({} if trigger.inputs is None else trigger.inputs), scope)
         inputs = _checked(host, workflow, given)
-        return Accepted(
-            inputs, inputs | {name: given.shown[name] for name in _hidden(given)}, *_key(trigger, scope)
-        )
+        seen = inputs | {name: given.shown[name] for name in _hidden(given)}
+        return Accepted(inputs, seen, defaulted(inputs, given.value), *_key(trigger, scope))
     except Failure as failure:
         text = f"The event doesn't fit the trigger: {failure.message} {failure.fix}"
         raise Declined("event_refused", run_tree.redactor.text(text.strip())) from None

@@ -191,6 +191,7 @@ class Firings:
             version=binding.version,
             inputs=admitted.inputs,
             shown_inputs=admitted.shown_inputs,
+            defaulted=admitted.defaulted,
             trigger={"kind": binding.kind, "id": binding.id, "run": occasion.after_run},
             event=kept,
             event_cut=cut,

@@ -21,6 +21,7 @@ class RunCreated(Event):
     on_behalf_of: the user of the application that started it. event: what fired it, perhaps cut short.
     queue, queue_key: the hash of its concurrency key, and that as people see it. failure: why it has none.
     runs_on: its workflow's labels, or else those of its parent.
+    defaulted: the inputs that weren't given. None if it has no inputs, or is of release 0.1.
     """
 
     DATA = ("inputs", "last_success")
@@ -54,6 +55,7 @@ class RunCreated(Event):
     queue_key: str | None = None
     failure: FailureRecord | None = None
     runs_on: tuple[str, ...] = ()
+    defaulted: tuple[str, ...] | None = None
 
     @property
     def slot(self) -> str:

@@ -22,7 +22,7 @@ from whyflow.runtime.effects import admission, ledger
 from whyflow.runtime.effects.relatives import Members, latest_try
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.event_split import without_everything
-from whyflow.runtime.runs.create import RunSpec, build_run, with_files_stored
+from whyflow.runtime.runs.create import RunSpec, build_run, defaulted, with_files_stored
 from whyflow.runtime.runs.replay import load_view
 from whyflow.runtime.undo.gone import undone_work, was_undone_for_parent
 from whyflow.values import HIDDEN, Json, as_json, dig
@@ -141,6 +141,7 @@ def _order(attempt: Attempt, key: str, inputs: Json, file: str | None, name: str
         workflow=workflow,
         version=number or host.versions.save(workflow, host.clock.now(), created.by, any_match=True),
         inputs=checked,
+        defaulted=defaulted(checked, inputs or {}),
         shown_inputs=_shown_inputs(attempt, inputs or {}, checked),
         mode=created.mode,
         trigger={"kind": "child"},

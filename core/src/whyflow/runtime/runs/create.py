@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -56,6 +56,7 @@ class RunSpec:
     version: int
     inputs: dict[str, Json]
     shown_inputs: Json = None
+    defaulted: tuple[str, ...] | None = None
     mode: Literal["live", "test"] = "live"
     trigger: Json = attrs.Factory(lambda: {"kind": "manual"})
     driver: Driver = "command"
@@ -88,6 +89,11 @@ class PendingRun:
     view: View
     splits: list[Split]
     run_tree: RunTree
+
+
+def defaulted(checked: Iterable[str], given: Container[str]) -> tuple[str, ...]:
+    """The names of the inputs that took their defaults."""
+    return tuple(name for name in checked if name not in given)
 
 
 def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun:
@@ -216,6 +222,7 @@ def _created(host: Host, spec: RunSpec, run_tree: RunTree) -> ev.RunCreated:
         root_id=retried.root_id if retried else spec.id,
         tree=run_tree.tree,
         inputs=_inputs(spec, run_tree),
+        defaulted=spec.defaulted if spec.inputs else None,
         trigger=spec.trigger,
         by=spec.by,
         on_behalf_of=spec.on_behalf_of or (source.on_behalf_of if source else None),

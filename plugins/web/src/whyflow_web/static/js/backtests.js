@@ -19,7 +19,7 @@ const TONES = { mended: "good", fails: "bad", refused: "bad", unknown: "quiet" }
 const AMOUNTS = [20, 100, 1000].map((last) => [last, `Last ${number(last)} live runs`]);
 
 /** @param {BacktestReport} report */
-export function backtestView({ played, same, differences }) {
+export function backtestView({ played, same, differences, unseen }) {
   if (!played) return h("p.pad.muted", {}, "It has no live runs to play.");
   /** @param {BacktestDifference} difference */
   const entry = ({ kind, runs, text, detail, unknown }) =>
@@ -42,7 +42,18 @@ export function backtestView({ played, same, differences }) {
       ),
     );
   const alike = h("li", {}, tag(`${number(same)} of ${number(played)}`), h("strong", {}, "The same"));
-  return h("ul.findings", { "aria-label": "Backtest" }, differences.map(entry), same > 0 && alike);
+  const overlap = differences.reduce((sum, { runs }) => sum + runs.length, same) > played;
+  const notes = [
+    overlap && "A run with several findings counts in each of their lines.",
+    unseen.length > 0 && `Not compared: ${unseen.join("; ")}.`,
+  ].filter(Boolean);
+  return h(
+    "ul.findings",
+    { "aria-label": "Backtest" },
+    differences.map(entry),
+    same > 0 && alike,
+    notes.length > 0 && h("li", {}, h("span"), h("p.muted.prose", {}, notes.join(" "))),
+  );
 }
 
 /**
