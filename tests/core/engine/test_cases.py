@@ -151,6 +151,35 @@ def test_a_failed_run_plays_again(bench, step):
     assert paste(bench, run)[1].failure["code"] == run.failure["code"]
 
 
+@pytest.mark.parametrize("policy", ["continue", "finish", "stop"])
+@pytest.mark.parametrize(
+    "work",
+    [
+        "pay: '${{ item }}'",
+        "steps: [{id: inner, pay: '${{ item }}'}, {id: after, act: after}]",
+        "steps: [{id: inner, for_each: '[`1`, item]', pay: '${{ item }}'}]",
+    ],
+)
+def test_the_items_that_failed_fail_again(bench, work, policy):
+    def pay(amount, _):
+        if amount == 2:
+            raise whyflow.Failure("card_declined", "No.", sent=False)
+        return amount
+
+    def endings(run):
+        return [each["status"] for each in bench.step(run, "each")["items"]]
+
+    bench.open(Nodes("read", pay=pay))
+    run = bench.run(f"steps: [{{id: each, for_each: '`[1, 2, 3]`', on_item_error: {policy}, {work}}}]")
+    assert endings(run)[:2] == ["succeeded", "failed"]
+    assert endings(paste(bench, run)[1]) == endings(run)
+
+
+def test_a_failure_names_an_item_of_a_known_step(bench):
+    with pytest.raises(whyflow.Invalid, match="There is no step b"):
+        bench.load("steps: [{id: a, set: 1}]\ntests: [{name: t, failures: {'b[1]': oops}}]")
+
+
 def test_a_retry_plays_again_with_what_it_reused(bench):
     run = bench.run("- {id: a, act: {name: a, value: 1}}\n- {id: b, act: {name: b, fails: 1}}")
     text, _ = paste(bench, bench.engine.retry(run.id))

@@ -29,9 +29,10 @@ def recorded_case(
     units = [in_every_round(state, unit) for unit in every_step(state) if unit.step.id in target.by_id]
     certain = _certain(state)
     failures = {
-        unit.step.id: unit.failure.code
+        key: code
         for unit in units
-        if unit.step.id in certain and unit.ending == "failed" and unit.failure and not _repeats(unit)
+        if unit.step.id in certain or unit.ending == "succeeded"
+        for key, code in _failures(unit)
     }
     mocked = [unit for unit in units if unit.step.id not in failures and not _computes(unit)]
     case = {
@@ -51,7 +52,7 @@ def _certain(state: RunState) -> set[str]:
         return set(state.workflow.by_id)
     around = [step.id for step in state.workflow.lineage(failed)]
     if len(around) > 1:
-        # A test makes a step fail in every item, and so those beside it may end otherwise.
+        # Other items may have come further or less far, and so the steps beside it may end otherwise.
         return _certain_around(state, around[0]) | set(around)
     return _certain_around(state, failed)
 
@@ -62,6 +63,14 @@ def _certain_around(state: RunState, failed: str) -> set[str]:
         if step.id in above:
             above.update(state.graph.waits_for[step.id])
     return above | state.graph.downstream(failed) | {step.id for step in state.workflow.steps if step.final}
+
+
+def _failures(unit: Unit) -> Iterator[tuple[str, str]]:
+    """Keys and codes for `failures`: those of its items that failed, or else its own."""
+    for each in [item for item in _items(unit) if item.ending == "failed"] or [unit]:
+        if each.ending == "failed" and each.failure and not _repeats(each):
+            whole = each is unit or each.item is None
+            yield unit.step.id if whole else f"{unit.step.id}[{each.item}]", each.failure.code
 
 
 def _repeats(unit: Unit) -> bool:
@@ -97,8 +106,6 @@ def _rows(unit: Unit, maker: Callable[[Unit], Unit | None]) -> Iterator[tuple[di
             yield when, rounds[-1].output
         elif item.ending == "succeeded":
             yield when, item.output
-        elif item is not unit and item.ending == "failed" and unit.ending == "succeeded":
-            yield when, None
 
 
 def _whereabouts(unit: Unit) -> dict[str, Json]:
@@ -168,6 +175,3 @@ def _remarks(case: dict[str, Json], mocked: list[Unit]) -> Iterator[str]:
         yield f"Masked values are {HIDDEN}. Where a step or a schema depends on one, make a value up."
     if any(shaped_in(case)) or any(item.own_artifacts for unit in mocked for item in _items(unit)):
         yield "Artifacts don't come along. Save each that it needs, and name it in a mock as {$file: PATH}."
-    for unit in mocked:
-        if unit.loop and unit.loop.failed and unit.ending == "succeeded":
-            yield f"A test can't fail single items, so those of {unit.step.id} that failed give null."

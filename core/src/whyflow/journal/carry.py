@@ -372,7 +372,8 @@ def _texts(workflow: Workflow) -> object:
 def _pretence(workflow: Workflow, step: Step, created: ev.RunCreated) -> object:
     case = next((each for each in workflow.tests if each.name == created.case), None)
     mock = Mock(case.mocks[step.id]) if case and step.id in case.mocks else step.mock
-    return mock, case and case.failures.get(step.id)
+    failures = case.failures if case else {}
+    return mock, {key: code for key, code in failures.items() if key.partition("[")[0] == step.id}
 
 
 def _keys(state: RunState, target: Workflow, afresh: Places, undone: Set[Address]) -> dict[str, str]:

@@ -258,7 +258,7 @@ CASE = Record(
         "name": Field(TEXT, "Say what the test shows.", required=True),
         "inputs": Field(MapOf(ANY), "The run's input."),
         "mocks": Field(MapOf(ANY), "Step ids to outputs, in place of the steps' own mocks."),
-        "failures": Field(MapOf(_CODE), "Step ids to the codes that they fail with."),
+        "failures": Field(MapOf(_CODE), "Step ids, or items as in pay[3], to the codes that they fail with."),
         "expect": Field(EXPECT, "What must hold when the run has ended."),
     }
 )

@@ -14,6 +14,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from whyflow import structs
+from whyflow.items import Item, of_path, path_of, prefixes
 from whyflow.masking import MaskRules
 from whyflow.values import Json
 from whyflow.workflow.within import Site, Within
@@ -197,6 +198,13 @@ class Case:
     mocks: dict[str, Json] = attrs.Factory(dict)
     failures: dict[str, str] = attrs.Factory(dict)
     expect: dict[str, Json] = attrs.Factory(dict)
+
+    def failure_at(self, step: str, item: Item) -> str | None:
+        """The code that a unit is to fail with. `pay[3]` covers all that lies within item 3."""
+        path = path_of(item)
+        places = [*prefixes(item), *(of_path(path[:end]) for end in range(1, len(path) + 1))]
+        keys = (step if each is None else f"{step}[{each}]" for each in reversed(places))
+        return next((self.failures[key] for key in keys if key in self.failures), None)
 
 
 @attrs.frozen(slots=False, eq=False)

@@ -30,7 +30,7 @@ def prepare_test(attempt: Attempt) -> Callable[[], bool]:
     cases = writer.state.workflow.tests
     case = next((each for each in cases if each.name == writer.state.created.case), None)
     mock = Mock(case.mocks[step.id]) if case and step.id in case.mocks else step.mock
-    code = case.failures.get(step.id) if case else None
+    code = case.failure_at(step.id, attempt.unit.item) if case else None
     try:
         configure(attempt)
     except Failure:
