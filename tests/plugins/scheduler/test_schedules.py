@@ -132,15 +132,30 @@ def test_a_clock_that_is_set_back_repeats_nothing_and_is_recorded_once(rig, wron
     assert (hours(rig), rig.reasons()) == ([1, 2, 3, 4], [None, None, None, "clock_jumped", None])
 
 
-def test_a_trigger_that_was_published_in_the_future_says_so_and_can_be_published_anew(rig):
-    rig.set_clock("2027-05-01T00:30")
-    rig.publish('{cron: "@hourly"}')
+@pytest.mark.parametrize("fires_early", [False, True])
+@pytest.mark.parametrize("catch_up", ["latest", "all"])
+def test_a_schedule_that_was_published_by_a_fast_clock_goes_on(rig, catch_up, fires_early):
+    rig.set_clock("2026-05-01T03:30")
+    rig.publish(f'{{cron: "@hourly", overlap: allow, catch_up: {catch_up}}}')
+    if fires_early:
+        look_at(rig, "04:00:01")
     look_at(rig, "00:20")
-    assert "goes on at 2027-05-01T01:00" in rig.firings()[-1]["text"]
-    rig.engine.delete_workflow("flow")
-    hourly(rig)
+    assert "goes on at 2026-05-01T01:00" in rig.firings()[-1]["text"]
+    for hour in "12345":
+        look_at(rig, f"0{hour}:00:01")
+    assert sorted(hours(rig)) == [1, 2, 3, 4, 5]
+    assert rig.reasons().count("clock_jumped") == 1
+
+
+def test_a_schedule_that_was_enabled_by_a_fast_clock_goes_on_and_repeats_nothing(rig):
+    hourly(rig, ", overlap: allow")
     look_at(rig, "01:00:01")
-    assert hours(rig) == [1]
+    rig.engine.disable("flow")
+    rig.set_clock("2027-05-01T00:30")
+    rig.engine.enable("flow")
+    for time in ("00:40", "01:00:01", "02:00:01"):
+        look_at(rig, time)
+    assert hours(rig) == [1, 2]
 
 
 def test_a_cursor_that_the_first_release_left_a_year_ahead_goes_on(rig):

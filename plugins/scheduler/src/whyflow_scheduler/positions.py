@@ -9,6 +9,8 @@ import attrs
 import whyflow
 
 _MOST_SPANS = 50
+# The start of 2026. A clock that shows less has been reset, as by a flat battery, and is not followed.
+_EARLIEST = 1_767_225_600.0
 
 
 @attrs.frozen
@@ -20,6 +22,7 @@ class Position:
     spent: the first and last slot of each unbroken span that has fired or been skipped, in order. Missed
         slots lie between the spans, so they can still fire if it turns out that the clock was wrong.
     waits_for: the `through` that a clock which went back has yet to reach, once that has been recorded.
+    ahead: the time of a publish or enabling that the clock has since gone back from.
     """
 
     through: float
@@ -27,14 +30,17 @@ class Position:
     spent: list[list[float]]
     draining: bool = False
     waits_for: float | None = None
+    ahead: float | None = None
 
     @classmethod
-    def of(cls, stored: whyflow.Json, since: float) -> Position:
+    def of(cls, stored: whyflow.Json, since: float, now: float) -> Position:
         if stored is None:
             return cls(since, [], [])
         # 0.1 kept only `through` and `queue`.
         spent = [] if stored["queue"] else [[stored["through"]] * 2]
-        return cls(**{"spent": spent, **stored, "through": max(stored["through"], since)})
+        is_ahead = now < since and stored.get("ahead") == since
+        through = stored["through"] if is_ahead else max(stored["through"], since)
+        return cls(**{"spent": spent, **stored, "through": through})
 
     @property
     def value(self) -> whyflow.Json:
@@ -56,10 +62,11 @@ class Position:
 
     def set_back(self, now: float, since: float) -> Position:
         """Where to go on from, now that the clock shows a time before `through`."""
-        through = self.through
-        if now >= since:
+        through, ahead = self.through, self.ahead
+        if now >= min(since, _EARLIEST):
+            ahead = since if now < since else ahead
             ends = (last for first, last in self.spent if first <= now)
-            through = max([since, *ends, *(slot for slot in self.queue if slot <= now)])
+            through = max([min(since, now), *ends, *(slot for slot in self.queue if slot <= now)])
         queue = [slot for slot in self.queue if slot <= through]
         waits_for = through if through > now else None
-        return attrs.evolve(self, through=through, queue=queue, waits_for=waits_for)
+        return attrs.evolve(self, through=through, queue=queue, waits_for=waits_for, ahead=ahead)

@@ -40,7 +40,7 @@ class Schedule(Watcher):
     def _move(self, binding: whyflow.Binding) -> bool:
         # The clock is read last, so that another daemon's move can't look like a clock that went back.
         cursor, now = self.engine.cursor(binding), self.engine.now()
-        position = Position.of(cursor.value, binding.since)
+        position = Position.of(cursor.value, binding.since, now)
         through, queue = position.through, position.queue
         if now < through - _ON_TIME_SECONDS and (moved := position.set_back(now, binding.since)) != position:
             self._record_jump(binding, through, now, cursor, moved)

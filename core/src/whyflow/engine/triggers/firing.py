@@ -248,7 +248,9 @@ class Firings:
             raise Declined("removed", f"The live version, v{head.live}, no longer has this trigger.")
         if not binding.enabled:
             raise Declined("disabled", f"{name} is disabled.")
-        if occasion.scheduled_for is not None and occasion.scheduled_for < binding.since:
+        # A publish that is still to come was dated by a clock that was ahead.
+        slot = occasion.scheduled_for
+        if slot is not None and slot < binding.since <= self._host.clock.now():
             raise Declined("disabled", "Its time came before the trigger was published or enabled.")
         return binding
 
