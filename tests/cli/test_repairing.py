@@ -1,5 +1,6 @@
 """`runs --by-cause`, `retry --cause`, `retry --output`, and following a value."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -35,3 +36,4 @@ def test_an_output_is_supplied_and_then_found_as_the_source(home):
     retried = call("retry", "last", "--output", 'fetch={"custmer": 8}')
     assert (retried.stdout, "Counted as done by hand: fetch." in retried.stderr) == ("8\n", True)
     assert "steps.fetch.output.custmer was supplied by" in call("why", "last", "pay", "@").stdout
+    assert re.search(r"flow\.yaml:\d+", call("why", "last", "pay", "@").stdout)

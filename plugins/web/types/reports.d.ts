@@ -655,6 +655,7 @@ export interface Hop {
   step: string | null;
   item: number | null;
   item_path: Array<number>;
+  file: string | null;
   line: number | null;
   path: string | null;
   value: Json;

@@ -12,7 +12,7 @@ def source(found: reports.SourceReport) -> View:
     yield line(bold(title), right=dim(f"run {found['run']}"))
     for hop in found["hops"]:
         indent, leads_on = "  " * (hop["depth"] + 1), hop["kind"] in ("passed", "computed")
-        where = f"{hop['workflow']}:{hop['line']}" if hop["line"] else ""
+        where = f"{hop['file']}:{hop['line']}" if hop["line"] else ""
         where += f" run {hop['run']}" if hop["run"] != found["run"] else ""
         yield line(
             hop["text"],

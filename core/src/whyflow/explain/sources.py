@@ -6,6 +6,7 @@ It follows the workflow's text and the recorded reads, and evaluates nothing, so
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePath
 from typing import Literal, NamedTuple, TypeAlias
 
 from whyflow import reports
@@ -85,6 +86,7 @@ def _hop(place: ValuePlace, told: _Told, depth: int, repeats: recorded.Repeats) 
         "workflow": place.state.workflow.name,
         "step": step.id if step else None,
         **item_fields(place.unit.item if place.unit else None),
+        "file": PurePath(place.state.workflow.path).name,
         "line": told.line or (excerpts.step_line(step) if step and place.side == "output" else None),
         "path": _path(place),
         "value": repeats.keep(dig(whole, keys)),

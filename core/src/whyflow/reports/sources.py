@@ -25,6 +25,7 @@ class Hop(TypedDict):
     step: Open[str | None]
     item: Open[int | None]
     item_path: Open[list[int]]
+    file: Value[str]
     line: Open[int | None]
     path: Value[str]
     value: Value[Json]
