@@ -129,8 +129,11 @@ def test_the_table_has_every_route(world):
     documented = {
         f"{method.upper()} {path.removeprefix('/api/v1/')}" for path in paths for method in paths[path]
     }
-    # These take or give files, or name a request, and have tests of their own.
+    # These take or give files, name a request or are about accounts, and have tests of their own.
     apart = {
+        "GET accounts",
+        "POST accounts",
+        *(f"POST accounts/{{project}}/{each}" for each in ("grants", "disable", "enable")),
         "POST /hooks/{name}",
         "GET runs/{run}/requests/{request}",
         "POST /callbacks/{token}",
@@ -174,6 +177,15 @@ def test_who_may_use_a_route(world, runs, outsider, route, least, status, given)
         # It may decide, but this run has no request that is addressed to it.
         expected["approver"] = 404
     assert {who: world.ask(who, method, path, body).status_code for who in expected} == expected
+
+
+@pytest.mark.parametrize("path", ["", "/vault/grants", "/vault/disable", "/vault/enable"])
+def test_only_an_admin_of_every_project_changes_an_account(world, path):
+    own = world.token(f"own{path.replace('/', '-')}", "admin", "vault")
+    body = {} if path else {"project": "vault", "replace": True}
+    world.engine.create_account("vault", replace=True)
+    answered = {who: world.ask(who, "POST", f"accounts{path}", body).status_code for who in (own, *ROLES)}
+    assert answered == dict.fromkeys(answered, 403) | {"admin": 200}
 
 
 def everything(world, who, runs):

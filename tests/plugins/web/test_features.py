@@ -128,6 +128,27 @@ def test_an_undo_is_planned_and_what_it_leaves_is_settled(world, page):
     assert (undo["undone"], undo["left"]) == (1, 1)
 
 
+def test_a_run_that_was_undone_through_its_retry_says_so_and_so_does_a_plan(world, page):
+    text = "name: tour\nsteps: [{id: car, bash: echo booked, undo: {bash: echo cancelled}}, {id: go, %s}]"
+    world.publish("tour", text % "fail: Rain")
+    run = world.run("tour")
+    world.publish("tour", text % "set: 1")
+    world.engine.undo(world.engine.retry(run, version=2).id)
+    page.goto(f"/runs/{run}")
+    expect(page.locator(".run-title .tag")).to_have_text("1 write undone")
+    button(page, "Retry from go…").click()
+    expect(page.locator(".plan")).to_contain_text("Undone, and so made anew: car.")
+
+
+def test_compare_draws_steps_within_their_groups(world, page):
+    world.publish("orders", ORDERS)
+    good = world.run("orders", orders=[{"ref": "A", "lines": [2]}])
+    page.goto(f"/compare/{good}/{world.run('orders')}")
+    expect(node(page, "check")).to_be_visible()
+    button(page, "Steps of lines").click()
+    expect(node(page, "check")).to_be_hidden()
+
+
 def test_an_event_is_sent_from_the_run_that_waits(world, page):
     run = started(world, "ship", SHIP)
     page.log_in("operator")

@@ -272,6 +272,35 @@ def test_a_start_or_rerun_whose_answer_was_lost_gives_one_run(world, page):
     assert world.engine.count_runs("workflow")["single"] == 2
 
 
+def test_triggers_are_disabled_again_after_a_lost_answer(world, page):
+    publish(world, "switch", "triggers: [{cron: '0 6 * * *'}]\nsteps: [{id: a, set: 1}]")
+    page.goto("/workflows/switch")
+    lose_an_answer(page, "/disable$")
+    for verb in ("Disable", "Enable", "Disable"):
+        button(page, "More actions").click()
+        page.get_by_role("menuitem", name=f"{verb} its triggers").click()
+        expect(page.get_by_text("triggers disabled")).to_be_visible(visible=verb == "Disable")
+    assert not world.get("viewer", "workflows/switch")["enabled"]
+
+
+def test_a_stale_form_does_not_give_back_what_was_taken_from_an_account(world, page):
+    world.engine.create_account("depot", secrets=["DEPOT_*", "PAYROLL"])
+    page.refusals.append(409)
+    page.goto("/accounts")
+    button(page, "Change…").click()
+    page.get_by_label("Private addresses").fill("stock.internal:443")
+    world.engine.create_account("depot", secrets=["DEPOT_*"], replace=True, by="kim")
+    button(page, "Save the grants").click()
+    expect(page.get_by_role("alert")).to_contain_text("kim has changed it")
+    button(page, "Go back").click()
+    expect(page.locator("main")).not_to_contain_text("PAYROLL")
+    button(page, "Change…").click()
+    page.get_by_label("Private addresses").fill("stock.internal:443")
+    button(page, "Save the grants").click()
+    expect(page.locator("main")).to_contain_text("stock.internal:443")
+    assert world.engine.accounts()[0]["secrets"] == ["DEPOT_*"]
+
+
 def test_a_start_form_of_a_version_that_is_no_longer_live_is_refused(world, page):
     for number in (1, 2):
         publish(world, "back", f"inputs: {{who: {{type: string}}}}\nsteps: [{{id: a, set: {number}}}]")

@@ -1,4 +1,4 @@
-"""Refuses an action whose run or workflow is no longer as its sender saw it."""
+"""Refuses an action whose run, workflow or account is no longer as its sender saw it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ HEADER = "Whyflow-Expect"
 
 
 def check_expectation(visit: Visit) -> None:
-    """The header is a JSON object of fields of the report on the run or the workflow that the path names."""
+    """The header is a JSON object of fields of the report on what the path names."""
     if (header := visit.request.headers.get(HEADER)) is None:
         return
     expected = None
@@ -23,7 +23,7 @@ def check_expectation(visit: Visit) -> None:
         expected = whyflow.parse_json(header)
     report = _subject(visit)
     if not isinstance(expected, dict) or not expected.keys() <= report.keys():
-        message = f"{HEADER} must be a JSON object with fields of the run or workflow that is acted on."
+        message = f"{HEADER} must be a JSON object with fields of what is acted on."
         raise whyflow.Refused(message, code="bad_request")
     if changes := [_change(name, report) for name, value in expected.items() if report[name] != value]:
         message = f"Nothing was done, because things have changed since you looked: {'; '.join(changes)}."
@@ -36,6 +36,10 @@ def _subject(visit: Visit) -> Json:
     if "run" in named:
         with visit.watch(named["run"]) as watch:
             return visit.lens.show(reports.RunReport, watch.report(brief=True))
+    if "project" in named:
+        visit.caller.must_govern_accounts()
+        found = visit.engine.accounts([named["project"]])
+        return visit.lens.show(reports.AccountReport, found[0]) if found else {}
     return visit.lens.show(reports.WorkflowReport, visit.workflow(named["name"])) if "name" in named else {}
 
 
@@ -44,7 +48,10 @@ def _change(name: str, report: Json) -> str:
     if name in ("live", "live_version"):
         return f"v{value} is live now" if value else "no version is live"
     if name == "enabled":
-        return f"its triggers are {'enabled' if value else 'disabled'} now"
+        subject = "its triggers are" if "live" in report else "it is"
+        return f"{subject} {'enabled' if value else 'disabled'} now"
+    if name == "at":
+        return f"{report['by']} has changed it"
     if name in ("status", "ended_at"):
         return f"its status is now {report['status']}"
     if name == "retries" and value:

@@ -135,6 +135,8 @@ def describe(
     ]
     if inner := list(dict.fromkeys(risks.reused)):
         notes.insert(0, note(f"{listing(inner)}.", "Reused in child runs: "))
+    if undone := [step if item is None else f"{step}[{item}]" for step, item in carried.undone]:
+        notes.insert(0, note(f"{listing(undone)}.", "Undone, and so made anew: "))
     lines = [*_overview(document, carried), *notes, *(note(each) | {"kind": "reason"} for each in reasons)]
     document["notes"], document["lines"] = list(map(whole_line, notes)), list(map(whole_line, lines))
     return document | {"line_parts": lines}
@@ -182,8 +184,6 @@ def _overview(plan: reports.PlanReport, carried: Carry) -> Iterator[reports.Line
     yield note(f"{listing(plan['runs'])}.", "To run: ") if plan["runs"] else note("No step is left to run.")
     for step, items in plan["items"].items():
         yield note(f"{step} keeps {items['reused']:,} of its {count(items['total'], 'item')}.")
-    if undone := [step if item is None else f"{step}[{item}]" for step, item in carried.undone]:
-        yield note(f"{listing(undone)}.", "Undone, and so made anew: ")
     for step, number in plan["checkpoints"].items():
         kept = count(number, "checkpoint")
         yield note(f"{step} goes on where it stopped, keeping {kept}. To start it over, add --from {step}.")

@@ -15,11 +15,14 @@ from whyflow_web.visit import Visiting, shown
 router = APIRouter(tags=["access"])
 
 
-class NewAccount(Body):
-    project: str
+class Grants(Body):
     secrets: list[str] = Field([], description="Patterns of names, such as SHOP_*.")
     connections: list[str] = Field([], description="Names of connections in the settings.")
     hosts: list[str] = Field([], description="Local and private addresses that it may reach.")
+
+
+class NewAccount(Grants):
+    project: str
     replace: bool = Field(False, description="Give an account that exists these grants instead.")
 
 
@@ -43,6 +46,14 @@ def create_account(visit: Visiting, body: NewAccount) -> reports.AccountReport:
     """Confine a project's runs."""
     visit.caller.must_govern_accounts()
     return visit.engine.create_account(**body.model_dump())
+
+
+@router.post("/accounts/{project}/grants")
+@shown
+def replace_grants(visit: Visiting, project: str, body: Grants) -> reports.AccountReport:
+    """Give an account these grants in place of its own."""
+    visit.caller.must_govern_accounts()
+    return visit.engine.create_account(project, **body.model_dump(), replace=True)
 
 
 @router.post("/accounts/{project}/disable")

@@ -158,6 +158,9 @@ export const ask = (address, body) => request("POST", `/api/v1${address}`, body)
  */
 const unanswered = new Map();
 
+/** @param {object} expected */
+const expecting = (expected) => ({ "Whyflow-Expect": JSON.stringify(expected) });
+
 /** @param {object} [body] */
 function contentOf(body) {
   if (!(body instanceof FormData)) return body;
@@ -179,7 +182,7 @@ async function act(method, address, body, expected) {
   const action = JSON.stringify([method, address, contentOf(body)]);
   const key = unanswered.get(action) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   unanswered.set(action, key);
-  const headers = { "Idempotency-Key": key, ...(expected && { "Whyflow-Expect": JSON.stringify(expected) }) };
+  const headers = { "Idempotency-Key": key, ...(expected && expecting(expected)) };
   try {
     const answer = await request(method, `/api/v1${address}`, body, headers);
     unanswered.delete(action);
@@ -199,6 +202,16 @@ async function act(method, address, body, expected) {
  * @returns {Promise<Answer>}
  */
 export const post = (address, body = {}, expected = undefined) => act("POST", address, body, expected);
+
+/**
+ * For an action that only sets a state, and so is harmless twice. It takes no key: that of a lost answer would
+ * make the same action do nothing later, when the state has been set back and it is meant anew.
+ * @param {string} address
+ * @param {object} body
+ * @param {object} expected
+ */
+export const setState = (address, body, expected) =>
+  request("POST", `/api/v1${address}`, body, expecting(expected));
 
 /** @param {string} address @param {object} [expected] */
 export const remove = (address, expected) => act("DELETE", address, undefined, expected);

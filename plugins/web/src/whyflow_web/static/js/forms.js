@@ -183,10 +183,12 @@ export function fields(inputs, values = {}) {
       : input.secret
         ? undefined
         : schema.default;
+    // A refusal calls it by its name.
+    const traits = [label !== input.name && input.name, traitsOf(schema, input.required)];
     return h(
       ".field",
       { "data-key": input.name, "data-hides": !input.secret && textOf(value)?.includes(HIDDEN) },
-      h("span", {}, label, h("small", {}, traitsOf(schema, input.required))),
+      h("span", {}, label, h("small", {}, traits.filter(Boolean).join(", "))),
       holder(input, label, value),
       help && h("small", {}, help),
     );

@@ -1,6 +1,6 @@
 // One edit of one workflow: its text, what the server says of it, and what can be done with it.
 
-import { ask, path, post } from "../api.js";
+import { ask, path, post, setState } from "../api.js";
 import { known } from "../known.js";
 import * as read from "../read.js";
 import { Question } from "./asking.js";
@@ -178,7 +178,7 @@ export class Edit {
   async publish(version) {
     const { live, note, text } = this.draft;
     this.update({ saved: this.draft.saved?.version === version ? this.draft.saved : { version, text } });
-    await post(`${this.address}/publish`, { version, note }, { live });
+    await setState(`${this.address}/publish`, { version, note }, { live });
     await this.refresh();
   }
 }

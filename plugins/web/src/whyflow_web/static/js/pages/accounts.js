@@ -1,6 +1,6 @@
 // Execution accounts: what the runs of each confined project may use.
 
-import { caller, path, post } from "../api.js";
+import { caller, path, post, setState } from "../api.js";
 import { confirm, dialog } from "../dialogs.js";
 import { h, targetOf } from "../dom.js";
 import { redraw } from "../drawing.js";
@@ -55,7 +55,7 @@ function accountCard(account, refresh) {
     : "It starts runs again, and those that were held go on. No firing is caught up.";
   const askToSwitch = () =>
     confirm(`${verb} ${project}?`, [effect], `${verb} the account`, () =>
-      post(path`/accounts/${project ?? ""}/${verb.toLowerCase()}`).then(refresh),
+      setState(path`/accounts/${project ?? ""}/${verb.toLowerCase()}`, {}, { enabled }).then(refresh),
     );
   return ui.card(
     project,
@@ -98,7 +98,8 @@ function openGrants(account, refresh) {
   });
   const save = ui.attempt(notice, async () => {
     const grants = Object.fromEntries(boxes.map(({ name, box }) => [name, box.value.match(/\S+/g) ?? []]));
-    await post("/accounts", { project: project.value.trim(), ...grants, replace: Boolean(account) });
+    if (account) await setState(path`/accounts/${project.value}/grants`, grants, { at: account.at });
+    else await post("/accounts", { project: project.value.trim(), ...grants });
     element.close();
     await refresh();
   });

@@ -7,6 +7,7 @@ import { Graph } from "../graph.js";
 import { icon } from "../icons.js";
 import { known } from "../known.js";
 import { inPages } from "../loading.js";
+import { Nesting } from "../nesting.js";
 import * as read from "../read.js";
 import { go } from "../router.js";
 import { conditionView } from "../run/explanations.js";
@@ -117,7 +118,11 @@ function bothGraph(comparison, runs) {
   const stepNamed = (id) => known(steps.get(id));
   /** @param {string} id */
   const open = (id) => go(runAddress(runs[stepNamed(id).a ? 0 : 1].id, { step: id }));
-  const graph = new Graph([...steps.keys()], comparison.edges, open);
+  // A step that has moved to another group stands where B has it.
+  const groups = new Map(runs.flatMap((run) => run.steps.map(({ id, group }) => [id, group])));
+  const nesting = new Nesting(comparison.steps.map(({ id }) => ({ id, group: groups.get(id) })));
+  if (comparison.diverged_at) nesting.unfoldTo(comparison.diverged_at.step);
+  const graph = new Graph(nesting, comparison.edges, open);
   /** @param {string} id */
   const absent = (id) => !stepNamed(id).a || !stepNamed(id).b;
   /** @param {string} letter @param {string | null} status */

@@ -1,6 +1,6 @@
 // One workflow: its start form, graph, triggers, versions, source and diffs.
 
-import { lacks, may, path, post, remove, withQuery } from "../api.js";
+import { lacks, may, path, post, remove, setState, withQuery } from "../api.js";
 import { openBackfill } from "../backfill.js";
 import { backtestCard } from "../backtests.js";
 import { confirm, menu } from "../dialogs.js";
@@ -95,7 +95,7 @@ function header({ page, base, workflow, versions, version, refresh }) {
   const { name, enabled, deleted_at: deleted } = workflow;
   const gone = deleted && "It has been deleted.";
   const switchTriggers = () =>
-    post(`${base}/${enabled ? "disable" : "enable"}`, {}, { enabled })
+    setState(`${base}/${enabled ? "disable" : "enable"}`, {}, { enabled })
       .then(refresh)
       .catch(ui.toastError);
   /** @param {string} version */
@@ -322,7 +322,7 @@ function history({ base, link, workflow, versions, refresh }) {
       ui.field("Why (optional)", note),
     ];
     confirm(`Make v${version} live?`, lines, `Make v${version} live`, () =>
-      post(`${base}/publish`, { version, note: note.value }, { live: workflow.live }).then(refresh),
+      setState(`${base}/publish`, { version, note: note.value }, { live: workflow.live }).then(refresh),
     );
   };
   /** @param {VersionEntry} each */

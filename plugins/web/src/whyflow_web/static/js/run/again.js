@@ -144,7 +144,11 @@ function planView(plan) {
       "dl",
       {},
       stepList("Reused", plan.reused, plan, () => "good"),
+      stepList("Done by hand", plan.supplied, plan, () => "good"),
       stepList("Runs", plan.runs, plan, (step) => (plan.resends.includes(step) ? "warn" : "busy")),
+    ),
+    Object.keys(plan.checkpoints).map((step) =>
+      h("p.muted", {}, `${step} goes on where it stopped. To start it over, choose it under From.`),
     ),
     plan.notes.map((note) => h("p.muted", {}, note)),
   ];

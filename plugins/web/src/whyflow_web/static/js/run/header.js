@@ -1,6 +1,6 @@
 // A run's headline, facts and actions.
 
-import { lacks, may, path, post, remove, withQuery } from "../api.js";
+import { lacks, may, path, post, remove, setState, withQuery } from "../api.js";
 import { confirm, menu } from "../dialogs.js";
 import { h } from "../dom.js";
 import { once } from "../drawing.js";
@@ -38,11 +38,7 @@ export function header(inspector) {
       {},
       h("h1", {}, statusIcon(run.status), h("span", {}, run.headline)),
       run.mode === "test" && tag(run.case ? `test: ${run.case}` : "test run", "busy"),
-      !!run.undo?.undone &&
-        tag(
-          run.undo.whole && run.undo.status === "done" && !run.undo.left ? "undone" : "partly undone",
-          "warn",
-        ),
+      !!run.undo?.undone && tag(howFarUndone(run.undo), "warn"),
       run.workflow_deleted_at && tag(`workflow deleted ${format.date(run.workflow_deleted_at)}`, "warn"),
       h(".tools", {}, actions(inspector)),
     ),
@@ -193,7 +189,7 @@ function actions(inspector) {
     },
   ]);
   const resume = () =>
-    post(`${inspector.address}/resume`, {}, { status: run.status }).then(() => inspector.refresh());
+    setState(`${inspector.address}/resume`, {}, { status: run.status }).then(() => inspector.refresh());
   // A held run has the button on its card.
   const canGoOn =
     !run.held &&
@@ -252,4 +248,13 @@ function askToDelete(run) {
   confirm(`Delete run ${run.id}?`, lines, "Delete the run", () =>
     remove(path`/runs/${run.id}`, { status: run.status }).then(() => go("/runs")),
   );
+}
+
+/**
+ * An undo that is not about the whole run, such as that of its retry, may or may not have reached every write.
+ * @param {import("types/reports").UndoReport} undo
+ */
+function howFarUndone({ status, left, whole, undone }) {
+  if (status !== "done" || left) return "partly undone";
+  return whole ? "undone" : `${format.count(undone, "write")} undone`;
 }

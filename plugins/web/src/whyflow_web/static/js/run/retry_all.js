@@ -27,7 +27,8 @@ const planView = (plan) => [
   h(
     "p",
     {},
-    `${count(plan.runs.length, "run")} would be retried. One goes first, and the others only if it succeeds.`,
+    `${count(plan.runs.length, "run")} would be retried.`,
+    plan.runs.length > 1 && " One goes first, and the others only if it succeeds.",
   ),
   leftOut(plan),
 ];
@@ -42,13 +43,22 @@ export function openRetryAll(group, live, refresh) {
   /** @param {string} trial @param {object} order */
   async function follow(trial, order) {
     const run = await read.run(trial);
-    const first = h("p.tools", {}, "The first retry:", runLink(trial), badge(run.status));
+    const first = h(
+      "p.tools",
+      {},
+      group.count > 1 ? "The first retry:" : "The retry:",
+      runLink(trial),
+      badge(run.status),
+    );
     if (!run.ended_at) {
-      say([first, h("p.muted", {}, "Keep this open: the others start once it has succeeded.")]);
+      say([
+        first,
+        group.count > 1 && h("p.muted", {}, "Keep this open: the others start once it has succeeded."),
+      ]);
       return false;
     }
     if (run.status !== "succeeded")
-      say([first, h("p.prose", {}, run.why), h("p", {}, "The others were not retried.")]);
+      say([first, h("p.prose", {}, run.why), group.count > 1 && h("p", {}, "The others were not retried.")]);
     else {
       /** @type {CauseOutcome | null} */
       const rest = group.count > 1 ? await post(address, { ...order, trial }) : null;
@@ -77,7 +87,7 @@ export function openRetryAll(group, live, refresh) {
   body.append(
     planner({
       address: `${address}-plan`,
-      label: "Start the retries",
+      label: group.count > 1 ? "Start the retries" : "Start the retry",
       form: () => versionField(group.workflow, null, live ?? group.last_version),
       choices: (form) => ({ version: chosenVersion(form) }),
       view: planView,
