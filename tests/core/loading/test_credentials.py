@@ -82,3 +82,33 @@ def test_refused(codes, config):
 )
 def test_passed(codes, config):
     assert codes(config) == []
+
+
+# Put together here, so that no scanner takes this file for a leak.
+RANDOM = "a1B2c3" * 6
+
+
+@pytest.mark.parametrize(
+    ("script", "refused"),
+    [
+        (f"gh auth login <<< ghp_{RANDOM}", True),
+        (f"true  # the old one was sk-ant-api03-{RANDOM}", True),
+        (f"curl -H 'Authorization: Bearer {RANDOM}' $URL", True),
+        (f"export STRIPE_KEY='{RANDOM}'", True),
+        (f"psql postgres://app:{RANDOM}@db/shop", True),
+        (f"echo '-----BEGIN RSA PRIVATE KEY-----\\n{RANDOM}'", True),
+        ('curl -H "Authorization: Bearer $TOKEN" postgres://app:$WORD@db', False),
+        (f"COMMIT={RANDOM} CACHE_KEY={RANDOM} ./task-{RANDOM}", False),
+        ("S3_KEY=reports/2026/sales20260101final.csv; API_TOKEN=$(cat token)", False),
+        ("grep -e ghp_ -e 'BEGIN RSA PRIVATE KEY' -e AKIAIOSFODNN7EXAMPLE", False),
+    ],
+)
+def test_a_credential_in_a_script_is_known_by_its_form(tmp_path, script, refused):
+    (tmp_path / "flow.yaml").write_text(f"name: flow\nsteps:\n- id: a\n  bash: |\n    {script}\n")
+    with whyflow.Engine(tmp_path / "home") as engine:
+        try:
+            engine.load(tmp_path / "flow.yaml")
+            found = []
+        except whyflow.Invalid as invalid:
+            found = [(each.code, each.line, RANDOM in each.message) for each in invalid.problems]
+    assert found == [("credential_in_file", 5, False)] * refused

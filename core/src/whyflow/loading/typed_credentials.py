@@ -9,7 +9,14 @@ from whyflow import lazy
 from whyflow.configs.records import Record
 from whyflow.configs.shapes import ANY, Either, Shape
 from whyflow.loading.source import Source, SourceNode
-from whyflow.secrets.credentials import is_ordinary, is_path, is_placeholder, names_credential, passwords_in
+from whyflow.secrets.credentials import (
+    evident_credentials,
+    is_ordinary,
+    is_path,
+    is_placeholder,
+    names_credential,
+    passwords_in,
+)
 from whyflow.values import Keys, path_text, to_text
 
 _TEMPLATE = "${{"
@@ -31,6 +38,17 @@ def refuse_credentials(
             message = f"{path_text(path)} holds a credential, which would be stored with the workflow."
             hint = "Write ${{ secrets.NAME }} here, and set NAME in the environment or in .env."
             source.report(node, "credential_in_file", message, hint)
+
+
+def refuse_evident_credentials(source: Source) -> None:
+    """Report those anywhere else in the text, as in a script or a comment. One is told for each line."""
+    told = {each.line for each in source.problems if each.code == "credential_in_file"}
+    for start, end in evident_credentials(source.text):
+        if (line := source.position(start)[0]) not in told:
+            told.add(line)
+            message = "This looks like a credential, which would be stored with the workflow."
+            hint = "Set NAME in the environment or in .env, and give ${{ secrets.NAME }} to a script by env."
+            source.report_at(start, end, "credential_in_file", message, hint)
 
 
 def _is_typed(text: str) -> bool:

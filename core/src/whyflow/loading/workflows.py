@@ -21,6 +21,7 @@ from whyflow.loading.source import Source, SourceNode, UnreadableFile, raise_lim
 from whyflow.loading.state import LoadState
 from whyflow.loading.steps import ROOTS, Steps
 from whyflow.loading.triggers import read_triggers
+from whyflow.loading.typed_credentials import refuse_evident_credentials
 from whyflow.registry import Registry
 from whyflow.settings import Settings
 from whyflow.workflow.definition import Input, Workflow
@@ -206,6 +207,7 @@ def _workflow(context: LoadState, path: str, project: Project | None) -> Workflo
     triggers = read_triggers(context, section["triggers"].elements, inputs)
     alerts = read_alerts(context, section["alerts"].elements, shared=False)
     tests = read_cases(context, section["tests"].elements, inputs, reader.scopes)
+    refuse_evident_credentials(context.source)
     concurrency = _concurrency(context, top, keys.get("concurrency"))
     source.finish()
     return Workflow(

@@ -35,6 +35,16 @@ _SETTING = lazy.pattern(r"(?<![\w-])([\w-]++) *+= *+")
 _ENCLOSED = lazy.pattern(r"""'((?:[^'\\]|\\.)*+)'|"([^"]*+)"|\{((?:[^{}]|\}\})*+)\}""")
 _VALUE = lazy.pattern(r"[^;\r\n]*?(?=[;\r\n]|[ &][\w-]{1,40}=|\Z)")
 
+_ISSUED = lazy.pattern(
+    r"(?<![\w-])(?:(?:gh[pousr]_|github_pat_|glpat-|xox[abps]-|[sr]k_live_|sk-ant-|sk-proj-)[\w-]{20,}+"
+    r"|AKIA[A-Z0-9]{16}\b(?<!EXAMPLE))|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)++[\w+/]{30,}+"
+)
+_ASSIGNED = lazy.pattern(
+    r"""(?:\bBearer +|://[\w.-]{0,100}+:|\b(?P<name>[A-Z][A-Z0-9_]{0,100}+)(?:=| = |: )["']?)"""
+    r"(?P<value>[\w-]{16,}+)(?![/.]\w)"
+)
+_LONG_WORD = lazy.pattern(r"[A-Za-z0-9]{16,}")
+
 
 def names_credential(name: str) -> bool:
     """Whether a variable, a header or a setting is named like a credential: `STRIPE_KEY`, `X-Auth-Token`."""
@@ -81,3 +91,14 @@ def passwords_in(text: str) -> Iterator[str]:
         if names_credential(setting[1]) and (value := _ENCLOSED.match(text, at) or _VALUE.match(text, at)):
             at, found = value.end(), value[value.lastindex or 0].strip()
             yield from (found, unquote(found), re.sub(r"\\(.)|\}(\})", r"\1\2", found))
+
+
+def evident_credentials(text: str) -> Iterator[tuple[int, int]]:
+    """Where free text has a key in a well-known issuer's form, or a random word in a credential's place."""
+    for match in _ISSUED.finditer(text):
+        if len(set(match[0][-16:])) > 2:  # Not a row of x's in its place.
+            yield match.span()
+    for match in _ASSIGNED.finditer(text):
+        is_random = any(not (each.isalpha() or each.isdigit()) for each in _LONG_WORD.findall(match["value"]))
+        if is_random and (match["name"] is None or names_credential(match["name"])):
+            yield match.span("value")
