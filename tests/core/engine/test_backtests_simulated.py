@@ -188,7 +188,13 @@ def test_what_is_reported_of_a_change_is_what_happens(seed, tmp_path):
         old = load(engine, tmp_path, documents)
         inputs = [{"amount": 10, "go": False}, {"amount": 20, "go": True}]
         runs = [engine.run(old, each) for each in inputs]
-        assert engine.backtest(old) == {"workflow": "main", "played": 2, "same": 2, "differences": []}
+        assert engine.backtest(old) == {
+            "workflow": "main",
+            "played": 2,
+            "same": 2,
+            "differences": [],
+            "unseen": [],
+        }
         new = load(engine, tmp_path, change(chance, documents))
         found = engine.backtest(new)["differences"]
         for then, given in zip(runs, inputs, strict=True):
