@@ -62,6 +62,8 @@ def test_an_unchanged_workflow_is_the_same_whatever_befell_its_runs(seed, monkey
 class World:
     """It answers the same request in the same way, and refuses one in seven."""
 
+    tools_undo = False
+
     def __init__(self, seed):
         self._seed = seed
         self.requests = defaultdict(Counter)
@@ -70,7 +72,7 @@ class World:
         self.requests[ctx.run_id, ctx.step][json.dumps(data, sort_keys=True)] += 1
         return random.Random(f"{self._seed} {ctx.step} {json.dumps(data, sort_keys=True)}").random() < 1 / 7
 
-    def send(self, data, key, ctx):
+    def call(self, data, key, ctx):
         if self._is_refused(ctx, data):
             raise whyflow.Failure("shop_refused", "The shop said no.", sent=True)
         return {"round": data.get("round", 0) + 1}
@@ -87,7 +89,7 @@ class World:
     @whyflow.hookimpl
     def whyflow_node_types(self):
         return [
-            whyflow.NodeType("script", whyflow.Json, lambda data, ctx: self.send(data, None, ctx)),
+            whyflow.NodeType("script", whyflow.Json, lambda data, ctx: self.call(data, None, ctx)),
             whyflow.NodeType("approval", whyflow.Json, self._approve, effect="none", gate=True),
         ]
 
@@ -207,6 +209,8 @@ def test_what_is_reported_of_a_change_is_what_happens(seed, tmp_path):
 
 def judge(engine, world, then, now, reported):
     before, after = (happenings(engine, world, each.id) for each in (then, now))
+    # Else this world has fallen behind the simulator's shop, and its steps only fail.
+    assert not any(each["failures"]["plugin_error"] for each in before.values())
     for each in reported:
         assert really_happens(each, before, after, then, now), each
     open_ends = [each for each in reported if each["kind"] in ("new", "runs", "changed")]
