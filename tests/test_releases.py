@@ -1,21 +1,21 @@
 """What an earlier release stored opens whole, and its runs go on."""
 
-import gzip
+# ruff: noqa: F811 (The tests' parameters name imported fixtures.)
+
 import time
 from collections import Counter
-from pathlib import Path
 
-import psycopg
 import pytest
 
 import whyflow
 from tests.fixtures import features, ledger, statuses
-from tests.fixtures.surroundings import KEY, servers
+from tests.fixtures.make_release import parts_of
+from tests.fixtures.surroundings import servers
+from tests.kept_databases import STORED, clock, database, engine, name_of, runs_of, sent, written_by  # noqa: F401
 from tests.report_types import all_faults
-from whyflow.testing import FakeClock, Person
+from whyflow.testing import Person
 from whyflow_web.tokens import Tokens
 
-STORED = sorted((Path(__file__).parent / "fixtures").glob("*/*.gz"))
 RICH_OUTPUT = ["sealed-value", ["1", "2"], [1, 2]]
 
 
@@ -23,41 +23,14 @@ def test_both_databases_are_kept():
     assert {path.name for path in STORED} == {"sqlite.db.gz", "postgres.sql.gz"}
 
 
-@pytest.fixture
-def clock():
-    return FakeClock()
-
-
-@pytest.fixture(autouse=True)
-def sent(tmp_path, monkeypatch):
-    """Gives the lines that scripts have written since the database was opened."""
-    (path := tmp_path / "sends").touch()
-    monkeypatch.setenv("SENDS", str(path))
-    monkeypatch.delenv("BROKEN", raising=False)
-    return lambda: path.read_text().splitlines()
-
-
-@pytest.fixture(params=STORED, ids=lambda path: f"{path.parent.name}-{path.name.partition('.')[0]}")
-def engine(request, tmp_path, monkeypatch, clock):
-    monkeypatch.setenv("WHYFLOW_KEY", KEY)
-    content, url = gzip.decompress(request.param.read_bytes()), ""
-    if request.param.name.startswith("sqlite"):
-        (tmp_path / "whyflow.db").write_bytes(content)
-    else:
-        with psycopg.connect(url := request.getfixturevalue("postgres_url")) as connection:
-            connection.execute(content)
-    with whyflow.Engine(tmp_path, database=url, clock=clock) as engine:
-        yield engine
+@pytest.fixture(params=STORED, ids=name_of)
+def kept(request):
+    return request.param
 
 
 def only(engine, **filters):
     [run] = engine.runs(workflow="rich", mode="live", **filters)
     return run["id"]
-
-
-def runs_of(engine, *workflows):
-    """Oldest first."""
-    return [run for run in reversed(engine.runs(limit=1000)) if run["workflow"] in workflows]
 
 
 def outline(engine, workflow):
@@ -72,7 +45,7 @@ def outline(engine, workflow):
     return [", ".join(filter(None, words(run))) for run in runs]
 
 
-def test_every_run_can_be_read(engine):
+def test_every_run_can_be_read(engine, kept):
     assert Counter(run["status"] for run in runs_of(engine, *statuses.FLOWS)) == {
         "succeeded": 2,
         "failed": 1,
@@ -84,7 +57,7 @@ def test_every_run_can_be_read(engine):
         "held": 1,
         "interrupted": 2,
     }
-    every = runs_of(engine, *statuses.FLOWS, *features.FLOWS, *ledger.FLOWS)
+    every = runs_of(engine, *(name for part in parts_of(kept.parent.name) for name in part.FLOWS))
     assert engine.count_runs() == Counter(run["status"] for run in every)
     for run in every:
         # Revealing reads strictly, so nothing that can't be understood is passed over.
@@ -219,6 +192,10 @@ def test_runs_keep_their_origins_and_writes(engine):
         "run_key": ["succeeded, done"],
         "gate_skipped": ["waiting"],
     }
+
+
+@written_by("0.1")
+def test_a_gate_that_was_skipped_unasked_is_still_told_so(engine):
     assert engine.step_report("last:gate_skipped", "ok")["skip"]["reason"] == "upstream_skipped"
     assert [wait["step"] for wait in engine.get("last:gate_skipped").waiting] == ["q"]
 
@@ -244,11 +221,11 @@ def test_a_write_is_not_repeated_without_consent(engine, sent):
     assert sent() == []
 
 
-def test_business_keys_deduplicate(engine, sent):
+def test_business_keys_deduplicate(engine, sent, kept):
     for name, inputs, key, shown in [
         ("key_hidden", {}, "hidden:1", "***"),
         ("key_integer", {"n": 17}, "integer:17", "receipt-0042"),
-        ("key_float", {"n": 17.0}, "float:17.0", "receipt-0042"),
+        ("key_float", {"n": 17.0}, "float:17.0" if kept.parent.name == "0.1" else "float:17", "receipt-0042"),
     ]:
         assert engine.effect_with_key(key)["run"] == engine.get(f"last:{name}").id
         run = engine.run(f"{name}@1", inputs)
@@ -283,6 +260,7 @@ def test_old_runs_are_related_to_their_reruns_and_children(engine, sent):
     assert sent() == []
 
 
+@written_by("0.1")
 def test_an_old_consent_names_no_write_so_the_repeat_waits(engine, sent):
     [wait] = engine.resume("last:queued_rerun").waiting
     assert (wait["reason"], sent()) == ("repeat", [])
@@ -295,6 +273,7 @@ def test_old_doubts_are_pending_and_settled_ones_are_reused(engine, sent):
     assert (engine.retry("last:doubt_settled").status, sent()) == ("succeeded", ["after"])
 
 
+@written_by("0.1")
 def test_a_gate_that_was_skipped_unasked_is_closed_and_a_retry_asks(engine, sent):
     run = engine.answer("last:gate_skipped", value=1)
     assert (engine.step_report(run.id, "pay")["skip"]["reason"], sent()) == ("not_approved", [])
