@@ -97,6 +97,22 @@ def test_a_failed_run_is_mended_backtested_published_and_retried(page, world, na
     expect(page.get_by_label("Backtest")).to_contain_text("no longer fail at tell")
 
 
+def test_a_failed_edit_is_retried_with_the_edit_and_a_changed_step_says_how(page, world, name, failed):
+    text = TEXT.replace("NAME", name).replace("name: Ada", "name: Kim")
+    world.engine.publish(f"{name}@{world.engine.save_edit(f'{name}@1', text, 'Kim took over')}")
+    page.goto(f"/runs/{world.run(name)}")
+    button(page, "Retry from tell…").click()
+    expect(page.locator(".plan")).to_contain_text("Reused")
+    expect(page.get_by_role("dialog").get_by_label("Version")).to_have_value("2")
+
+    page.refusals.append(409)
+    page.goto(f"/runs/{failed}")
+    button(page, "Retry from tell…").click()
+    expect(page.locator(".plan")).to_contain_text("choose customers under From")
+    page.get_by_role("dialog").get_by_label("From").select_option("customers")
+    expect(page.locator(".plan dd").first).to_have_text("charge")
+
+
 def test_problems_come_as_one_types_and_the_edit_outlasts_a_reload_and_an_outage(page, name, failed):
     page.refusals.append("ERR_FAILED")
     open_editor(page, name, failed)

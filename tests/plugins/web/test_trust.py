@@ -130,11 +130,23 @@ def test_typing_outlasts_a_step_that_polls_and_a_decision_beside_it(world, page)
         """steps:
           - {id: poll, needs: [], set: 1, repeat: {until: 'false', every: 200ms, max: 1000}}
           - {id: name, needs: [], ask: Who?}
-          - {id: each, needs: [], for_each: [0, 1, 2, 3, 4, 5, 6], parallel: 7, approval: 'Item ${{ item }}?'}
+          - {id: go, needs: [], approval: Go?}
+          - id: each
+            needs: [go]
+            for_each: [0, 1, 2, 3, 4, 5, 6]
+            parallel: 7
+            approval: Item ${{ item }}?
         """,
     )
     run = world.engine.run("busy", detach=True).id
-    until(lambda: sum(each["needs_person"] for each in world.engine.get(run).summary["waiting"]) == 8)
+
+    def asked():
+        return sum(each["needs_person"] for each in world.engine.get(run).summary["waiting"])
+
+    # The page shows only the first few requests, so the question has to come before the loop's.
+    until(lambda: asked() == 2)
+    world.engine.approve(run, step="go", detach=True)
+    until(lambda: asked() == 8)
     page.goto(f"/runs/{run}")
     cards = [page.get_by_role("region", name=f"Item {number}?") for number in range(4)]
     cards[3].get_by_label("Comment").fill("Ask finance")

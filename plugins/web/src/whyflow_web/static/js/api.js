@@ -2,6 +2,8 @@
 
 import { known } from "./known.js";
 
+/** @import { Action } from "types/reports" */
+
 /** @typedef {"approver" | "viewer" | "operator" | "publisher" | "admin"} Role */
 /** @typedef {{ name: string, role: Role, projects: string[] | null }} Caller */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
@@ -29,7 +31,7 @@ export const lacks = (role) => (may(role) ? null : NOT_OFFERED);
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {{ message: string, code?: string, hint?: string | null, problems?: string[], actions?: { kind: string }[] }} error
+   * @param {{ message: string, code?: string, hint?: string | null, problems?: string[], actions?: Action[] }} error
    */
   constructor(status, error) {
     super(error.message);
@@ -38,6 +40,7 @@ export class Refusal extends Error {
     // Such a hint words its actions for the command line or a program. A page has buttons for them.
     this.hint = error.actions?.length ? null : error.hint;
     this.problems = error.problems ?? [];
+    this.actions = error.actions ?? [];
   }
 }
 

@@ -44,7 +44,9 @@ export async function versionField(workflow, run, chosen) {
   /** @type {Choice[]} */
   const choices = versions.map((each) => [each.version, label(each)]);
   if (may("admin")) choices.push(["latest", "The file as it is now"]);
-  return field("Version", select("Version", choices, chosen));
+  // The file lacks what was edited in these pages, so only a person may prefer it to such a version.
+  const edit = versions.find(({ version, edit_of }) => edit_of && version === run?.version);
+  return field("Version", select("Version", choices, chosen === "latest" && edit ? edit.version : chosen));
 }
 
 /** @param {Element} form */
@@ -102,8 +104,15 @@ export function openRetry(run, from = null, mended = false, version = null) {
         await versionField(run.workflow, run, version ?? (mended ? newer : usualVersion(run))),
       ),
     choices: (form) => ({ from_step: choice(form, "From") || null, version: chosenVersion(form) }),
+    advice: startEarlier,
   });
   dialog(`Retry ${run.workflow}`, content);
+}
+
+/** @param {import("../api.js").Refusal} refusal */
+function startEarlier({ actions }) {
+  const [step] = actions.flatMap((action) => action.options?.from_step ?? []);
+  return !!step && h("p", {}, `To run it afresh, choose ${step} under From.`);
 }
 
 /** @type {Choice[]} */

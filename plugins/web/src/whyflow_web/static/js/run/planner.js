@@ -18,6 +18,7 @@ import { button, checkbox, problem } from "../widgets.js";
  * @property {(form: Element) => object} choices
  * @property {(plan: Found) => Child} view
  * @property {(body: object) => Promise<unknown>} start
+ * @property {(refusal: Refusal) => Child} [advice] What to choose instead, when there is no plan.
  */
 
 const ASK_AGAIN = 2000;
@@ -110,7 +111,7 @@ export function planner(planning) {
         plan
           ? [planning.view(plan), plan.needs_consent && consent(plan)]
           : fault
-            ? problem(fault)
+            ? [problem(fault), fault instanceof Refusal && planning.advice?.(fault)]
             : "Planning…",
       ),
       h(
