@@ -69,6 +69,15 @@ def test_a_double_click_approves_one_request_and_moves_no_card(world, page, thre
     assert [world.engine.get(run).status for run in three] == ["succeeded", "waiting", "waiting"]
 
 
+def test_an_approval_whose_answer_was_lost_says_who_decided_and_no_more(world, page, three):
+    page.goto("/inbox")
+    card = request_card(page, three[0])
+    lose_an_answer(page, "/approve$")
+    button(card, "Approve").click()
+    expect(card).to_contain_text("Approved by admin")
+    expect(card.get_by_role("alert")).to_have_count(0)
+
+
 def test_the_loser_of_a_race_keeps_the_card_the_message_and_the_typing(world, page, three):
     page.refusals.append(409)
     page.goto("/inbox")

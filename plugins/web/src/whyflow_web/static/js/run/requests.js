@@ -1,6 +1,6 @@
 // What a person is asked, with the form to settle it: approvals, questions, writes in doubt and held runs.
 
-import { caller, lacks, may, path, post, Refusal } from "../api.js";
+import { caller, isOutage, lacks, may, path, post, Refusal } from "../api.js";
 import { confirm } from "../dialogs.js";
 import { h } from "../dom.js";
 import { capital, itemOf, placeOf, words } from "../format.js";
@@ -207,7 +207,8 @@ export function requestCard(entry, card, context) {
       comment && mayDecide() && h("input.grows", note),
     ),
     // Below the buttons, so that they stay where they are.
-    !!refusal && problem(refusal),
+    // Once the card tells what became of it, there is nothing to try again.
+    !!refusal && !(gone && isOutage(refusal)) && problem(refusal),
     isHeldAgain(entry) && h(".problem", { role: "alert" }, "It was resumed, and is held again."),
   ];
 }
