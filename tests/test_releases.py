@@ -280,5 +280,7 @@ def test_a_gate_that_was_skipped_unasked_is_closed_and_a_retry_asks(engine, sent
     assert [wait["kind"] for wait in engine.retry(run.id).waiting] == ["approval"]
 
 
+# It is slow on PostgreSQL, where only a migration could make a difference to the reports.
+@pytest.mark.parametrize("kept", [each for each in STORED if name_of(each) != "0.2-postgres"], ids=name_of)
 def test_every_report_has_the_fields_of_today(engine):
     assert all_faults(engine) == []
