@@ -95,9 +95,10 @@ def pooled(postgres_server, postgres_url):
         {"pool_mode": "transaction"},
         {"pool_mode": "transaction", "default_pool_size": 1},
         {"pool_mode": "transaction", "server_round_robin": 1},
+        {"pool_mode": "transaction", "server_round_robin": 1, "default_pool_size": 2},
         {"pool_mode": "statement"},
     ],
-    ids=["usual", "one session", "round robin", "statement"],
+    ids=["usual", "one session", "round robin", "two in turn", "statement"],
 )
 def test_a_pooler_that_shares_sessions_is_refused_by_name_and_left_untouched(pooled, connect, settings):
     url = pooled(**settings)

@@ -19,9 +19,13 @@ def refuse_shared_sessions(
     own = _session(first)
     if own == first.info.backend_pid:
         return  # A pooler makes up the number that it tells its clients.
+    ours, theirs = {own}, set()
     with connect() as second:
-        pairs = {(_session(second), _session(first)) for _ in range(_LOOKS)}
-    if len(pairs) > 1 or any(theirs == own or ours != own for theirs, ours in pairs):
+        for _ in range(_LOOKS):
+            theirs.add(_session(second))
+            # Twice, since two sessions that take turns would keep step with two clients that do.
+            ours |= {_session(first), _session(first)}
+    if len(ours) > 1 or len(theirs) > 1 or ours == theirs:
         raise StoreError(
             f"The database {location} is behind a pooler in transaction mode, such as PgBouncer with "
             "pool_mode = transaction. whyflow needs LISTEN and settings that last for a session.",
