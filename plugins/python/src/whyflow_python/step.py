@@ -73,8 +73,9 @@ def _ready_worker(config: Python, function: Function | None, ctx: whyflow.Contex
             stdin="socket",
             needs=whyflow.Sandbox(read=(_WORKER, *its_folders)),
         )
-        while not _is_ready(worker := ctx.start_process(program), config, ctx):
-            pass
+        is_first = True
+        while not _is_ready(worker := ctx.start_process(program), config, ctx, may_be_dead=is_first):
+            is_first = False
         return worker
     except OSError as error:
         raise failures.not_started(f"The system said: {error}") from None
@@ -89,8 +90,8 @@ def _ready_worker(config: Python, function: Function | None, ctx: whyflow.Contex
         raise whyflow.Failure("python_not_started", message, sent=False, retry="free") from None
 
 
-def _is_ready(worker: whyflow.Process, config: Python, ctx: whyflow.Context) -> bool:
-    """A kept worker says no, and exits, if code that it has loaded was edited."""
+def _is_ready(worker: whyflow.Process, config: Python, ctx: whyflow.Context, *, may_be_dead: bool) -> bool:
+    """A kept worker says no, and exits, if code that it has loaded was edited. Or it was just killed."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(worker)
         if (answer := worker.ask(b"\n")) == b"ready\n" and not worker.stopped:
@@ -98,7 +99,7 @@ def _is_ready(worker: whyflow.Process, config: Python, ctx: whyflow.Context) -> 
             return True
         code = worker.wait()
     ctx.raise_if_stopped()
-    if answer != b"stale\n":
+    if answer != b"stale\n" and not (may_be_dead and code < 0):
         field = ("interpreter",) if config.interpreter else ()
         message, gist = failures.exit_words(code, worker.masked_stderr())
         raise failures.not_started(message, field, gist)
