@@ -136,7 +136,7 @@ def test_the_subset_runs_a_workflow_without_the_other_libraries(subset):
     assert_works(subset, ["bash"])
     script = "import importlib.util, sys; print(*filter(importlib.util.find_spec, sys.argv[1:]))"
     asked = ["click", "httpx2", "openai", "fastapi", "apscheduler", "psycopg", "whyflow_agent"]
-    assert subset.python(script, *asked).split() == ["click"]
+    assert subset.python(script, *asked).split() == ["click", "httpx2"]
     assert "new-plugin" in subset.run("whyflow", "--help").stdout
 
 
@@ -200,7 +200,7 @@ for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
     try:
         importlib.import_module(module.name)
     except ModuleNotFoundError as error:
-        extras = ("apprise", "mcp", "sqlalchemy")
+        extras = ("acp", "apprise", "mcp", "sqlalchemy")
         assert error.name in extras, f"{module.name} needs {error.name}, which isn't declared"
 pathlib.Path("one.yaml").write_text("{name: one, steps: [{id: a, set: 1}]}")
 with whyflow.Engine() as engine:

@@ -138,7 +138,7 @@ MUTATIONS = {
         "whyflow.journal.gates.closed_within", _always(None), "gate_passed", 2065
     ),
     "plans_look_into_groups": Mutation(
-        "whyflow.journal.carry.Carry._keeps", _anything_kept_counts, "reused_step_ran", 2005
+        "whyflow.journal.carry.Carry._keeps", _anything_kept_counts, "reused_step_ran", 2015
     ),
     "repeats_are_withheld": Mutation(
         "whyflow.runtime.effects.admission._unconsented", _always(()), "sent_twice", 14

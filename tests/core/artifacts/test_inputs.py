@@ -23,7 +23,7 @@ def test_a_file_is_stored_at_the_start_and_a_rerun_has_it_or_another(shelf, file
     run = shelf.run(TAKES, {"data": file})
     file.write_text("changed")
     assert shelf.engine.artifacts(run.id) == [
-        {"step": "inputs.data", "item": None, **artifact("in.txt", "given")}
+        {"step": "inputs.data", "item": None, "item_path": [], **artifact("in.txt", "given")}
     ]
     assert shelf.engine.open_artifact(run.id, "inputs.data", "in.txt").open().read() == b"given"
     assert shelf.engine.rerun(run.id).output == "given"
