@@ -325,3 +325,9 @@ def test_only_an_admin_of_all_projects_changes_one_over_the_api(tmp_path):
         assert world.ask("publisher", "GET", "accounts").status_code == 403
         assert world.ask("admin", "POST", "accounts/north/disable").json()["enabled"] is False
         assert world.get("admin", "audit?action=disable_account")["entries"][0]["by"] == "admin"
+
+
+def test_a_childs_write_is_undone_under_an_account(two):
+    flow(two, "north", {"bash": "echo booked", "undo": {"bash": "echo cancelled"}}, name="child")
+    parent = run(two, "north", {"workflow": {"file": "child.json"}}, {"fail": "No."}, undo_on_failure=True)
+    assert (parent.summary["undo"]["status"], parent.summary["undo"]["undone"]) == ("done", 1)

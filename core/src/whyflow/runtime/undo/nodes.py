@@ -21,11 +21,13 @@ from whyflow.values import Json, as_json
 def node_for(attempt: Attempt, undo: Undo) -> NodeType:
     if undo.is_written:
         return attempt.node
+    # It reaches no further than the `workflow` or `tool` step that it stands in for.
+    stand_in = partial(NodeType, attempt.node.name, Json, honours_account=attempt.node.honours_account)
     if (entry := undo.entry) is None:
-        return NodeType(attempt.node.name, Json, lambda config, ctx: ask(attempt, undo), effect="none")
+        return stand_in(lambda config, ctx: ask(attempt, undo), effect="none")
     run = partial(_as_shipped, attempt, undo, attempt.node)
     if entry.started.operation:
-        return NodeType(attempt.node.name, Json, run, target=lambda _: Target(entry.started.connector))
+        return stand_in(run, target=lambda _: Target(entry.started.connector))
     return attrs.evolve(
         attempt.node, run=run, effect="write", retry=None, simulate=None, verify=None, undo=None
     )
