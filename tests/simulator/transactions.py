@@ -34,5 +34,7 @@ class Transactions:
         if number is not None and self._states[number] == "open":
             self._states[number] = "aborted"
         happened = number is not None and self._states[number] == "committed"
-        self._simulation.note("reconciled", run=entry.run, key=entry.key, happened=happened, sure=True)
+        process = self._simulation.scheduler.current.process.name
+        facts = {"run": entry.run, "key": entry.key, "happened": happened, "process": process}
+        self._simulation.note("reconciled", **facts, sure=True)
         return whyflow.Reconciled(happened, {"round": entry.receipt["round"]} if happened else None)

@@ -16,8 +16,10 @@ def receipts_are_true(history):
     for at, entry in enumerate(history.trace):
         if entry["type"] == "reconciled" and entry.get("sure"):
             same = (entry["run"], entry["key"])
-            write = [each for each in history.writes if (each.run.id, each.key) == same and each.at < at][-1]
-            if write.arrived != entry["happened"]:
+            *earlier, write = (w for w in history.writes if (w.run.id, w.key) == same and w.at < at)
+            # A process that wakes after its run was taken over asks about its own, and can record nothing.
+            own = [each for each in earlier if each.process == entry["process"] != write.process]
+            if entry["happened"] not in [each.arrived for each in (*own[-1:], write)]:
                 yield "wrong_verdict", f"By its receipt, {write} was settled as happened={entry['happened']}."
 
 
