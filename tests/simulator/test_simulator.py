@@ -18,21 +18,9 @@ from tests.simulator.oracle.history import History
 from tests.simulator.shrinker import shrink
 
 ROOT = Path(__file__).parents[2]
-# The last few have what is too rare to come up in the rest.
-SEEDS = [
-    *range(50),
-    *range(FIRST_MIXED, FIRST_MIXED + 40),
-    81,
-    144,
-    182,
-    261,
-    374,
-    1312,
-    1472,
-    2100,
-    5094,
-    5277,
-]
+# These have what is too rare to come up in the rest.
+RARE_SEEDS = [81, 144, 182, 261, 374, 1312, 1472, 2100, 5094, 5277, 5483]
+SEEDS = [*range(50), *range(FIRST_MIXED, FIRST_MIXED + 40), *RARE_SEEDS]
 POSTGRES_SEEDS = range(FIRST_MIXED + 100, FIRST_MIXED + 108)
 
 ACTS = """run approve reject resolve_done resolve_resend resolve_fail keep cancel cancel_stopped kill resume

@@ -375,15 +375,18 @@ class Driver:
                 return
             if isinstance(move, ev.StepReused) and move.item is None:
                 move = _unless_undone(writer, move)
-            if explainers.needs_asking(registry, move):
-                self._record_worded(writer, move)
-            else:
+            if not explainers.needs_asking(registry, move):
                 _record(writer, move)
+                continue
+            step = getattr(move, "step", None)
+            unit = _mover(writer.state, step, getattr(move, "item", None)) if step else None
+            if unit in errands:
+                return  # A group's timeout falls due again and again while its words are being asked for.
+            self._record_worded(writer, unit, move)
 
-    def _record_worded(self, writer: Writer, event: ev.Event) -> None:
+    def _record_worded(self, writer: Writer, unit: Unit | None, event: ev.Event) -> None:
         """Or ask the explainers first. The run may change meanwhile, so the move is then decided anew."""
-        step, registry = getattr(event, "step", None), self.host.registry
-        unit = _mover(writer.state, step, getattr(event, "item", None)) if step else None
+        registry = self.host.registry
         if (wording := self._wordings.pop(unit, None)) is not None and wording.is_about(event):
             _record(writer, explainers.worded(event, registry, wording.words))
         else:
