@@ -273,8 +273,10 @@ class Simulation(logging.Handler):
         ):
             return
         while (runs := self._inspect(_in_line)) and self._line_patience > 0:
-            self._line_patience -= 1
+            seen = len(self.trace)
             self.scheduler.run(_STILL_SECONDS, lambda: False)
+            # A long line that moves gets more time, though not for ever.
+            self._line_patience -= 0.1 if any(each["type"] == "calling" for each in self.trace[seen:]) else 1
         if runs:
             self.note("stuck_in_line", runs=runs)
             self._over = True
