@@ -59,13 +59,14 @@ def judge(attempt: Attempt, write: ev.EffectStarted, request: Json) -> Verdict:
     others = writer.other_members(recheck=False)
     if not others or unit.undo is not None:
         return None
-    if own is None and write.key_hash is None:
-        _avoid_undone_key(write, slot, others)
     if writer.state.keeps_work:
         check_reuse(writer, unit, others)
     earlier = _unconsented(writer, unit, slot, others)
     if write.repeatable:
         _take_earlier_key(write, own, slot, earlier)
+    if own is None and write.key_hash is None:
+        _avoid_undone_key(write, slot, others)
+    if write.repeatable:
         return _settled(writer, slot, request, earlier)
     return (_settled(writer, slot, request, earlier) or Withheld(earlier)) if earlier else None
 
@@ -209,7 +210,7 @@ def _take_earlier_key(
 
 
 def _avoid_undone_key(write: ev.EffectStarted, slot: str, others: Members) -> None:
-    """A plugin may give the same key again, under which the other side would replay its old answer."""
+    """A plugin or an earlier run may give it again, and the other side would replay its old answer."""
     theirs = (state.entries.get(slot) for state in others.states if state.undoing is not None)
     spent = {entry.started.key for entry in theirs if entry is not None and entry.state == "undone"}
     if write.key in spent:
