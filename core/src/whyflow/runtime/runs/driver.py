@@ -220,6 +220,7 @@ class Driver:
     def _guarded_turn(self, apart: bool) -> list[Attempt]:
         if self.released:
             self._jobs.clear()
+            self._drop_uncommitted()
             return []
         try:
             return self._one_turn(apart)
@@ -234,7 +235,13 @@ class Driver:
             self._hold(why)
         except BaseException as error:
             self.fail(error)
+        self._drop_uncommitted()
         return []
+
+    def _drop_uncommitted(self) -> None:
+        """They will never run, and a place that one has on a connection would be lost to everyone."""
+        while self._uncommitted:
+            self._uncommitted.pop().resources.close()
 
     def _hold(self, why: CannotContinue) -> None:
         if self._role == "settle":
@@ -320,13 +327,15 @@ class Driver:
         self._unsent.append(errand)
 
     def _end_turn(self, writer: Writer) -> list[Attempt]:
-        launched, self._uncommitted = self._uncommitted, []
+        launched = self._uncommitted
         self._pass_on_halts(writer)
         self._commit(writer)
         self.wake_at = writer.state.wake_at
         if writer.state.entries:
             launched = self._confirmed(writer, launched)
-        return self._still_wanted(writer, launched) if launched else launched
+        launched = self._still_wanted(writer, launched) if launched else launched
+        self._uncommitted = []
+        return launched
 
     def _still_wanted(self, writer: Writer, launched: list[Attempt]) -> list[Attempt]:
         """A commit can take as long as an outage, and nothing starts once `cancel` has returned."""
