@@ -208,7 +208,7 @@ MUTATIONS = {
         "whyflow.runtime.sharing.usage.Traffic.occupied", _always({}), "too_many_at_once", 1605
     ),
     "lost_places_are_freed": Mutation(
-        "whyflow.runtime.sharing.lines.WaitingLine.evict_the_lost", _always(None), "waits_for_ever", 1600
+        "whyflow.runtime.sharing.lines.WaitingLine.evict_the_lost", _always(None), "waits_for_ever", 1605
     ),
     "each_key_has_its_queue": Mutation(
         "whyflow.runtime.runs.queues.digest", _always("one"), "queued_for_nothing", 1703
