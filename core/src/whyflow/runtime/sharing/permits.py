@@ -232,7 +232,7 @@ class Permits:
             usage.slowdown = usage.slowdown or Slowdown(now)
             usage.slowdown.passed_at = passed_at
             asked = None if failure.retry_after is None else min(failure.retry_after, most)
-            usage.slowdown.note_refusal(now, permit.began or now, asked)
+            usage.slowdown.note_refusal(now, permit.taken_at, asked)
         return free
 
 

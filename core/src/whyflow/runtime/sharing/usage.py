@@ -93,9 +93,9 @@ class Slowdown:
     def note_pass(self, now: float) -> None:
         self.passed_at, self.gap = now, self.gap * _RECOVERY
 
-    def note_refusal(self, now: float, began: float, asked: float | None) -> None:
-        """A call that began before the last refusal says nothing of the pace since."""
-        if began > self.refused_at:
+    def note_refusal(self, now: float, permitted: float, asked: float | None) -> None:
+        """A call that was permitted before the last refusal says nothing of the pace since."""
+        if permitted > self.refused_at:
             if self.passed_at > self.refused_at:
                 self.gap, self.pause = min(self.gap * 2, _LONGEST_GAP), _FIRST_PAUSE
             else:
