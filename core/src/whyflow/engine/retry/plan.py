@@ -137,7 +137,7 @@ def describe(
         notes.insert(0, note(f"{listing(inner)}.", "Reused in child runs: "))
     if undone := [step if item is None else f"{step}[{item}]" for step, item in carried.undone]:
         notes.insert(0, note(f"{listing(undone)}.", "Undone, and so made anew: "))
-    lines = [*_overview(document, carried), *notes, *(note(each) | {"kind": "reason"} for each in reasons)]
+    lines = [*_overview(document), *notes, *(note(each) | {"kind": "reason"} for each in reasons)]
     document["notes"], document["lines"] = list(map(whole_line, notes)), list(map(whole_line, lines))
     return document | {"line_parts": lines}
 
@@ -171,7 +171,7 @@ def _items(carried: Carry) -> dict[str, reports.KeptItems]:
     return found
 
 
-def _overview(plan: reports.PlanReport, carried: Carry) -> Iterator[reports.LineReport]:
+def _overview(plan: reports.PlanReport) -> Iterator[reports.LineReport]:
     version = "its changed file" if plan["version"] is None else f"v{plan['version']}"
     start = f" from {plan['from_step']}" if plan["from_step"] else ""
     test = ", as a test" if plan["mode"] == "test" else ""
