@@ -7,8 +7,8 @@ import json
 import multiprocessing
 import os
 import sys
-from collections import Counter
-from functools import partial
+from collections import Counter, deque
+from concurrent.futures import ProcessPoolExecutor
 
 from tests.postgres_server import PostgresServer
 from tests.simulator import campaign, telling
@@ -19,6 +19,7 @@ from tests.simulator.mutations import MUTATIONS
 
 _COMMAND = "python -m tests.simulator"
 _EVERY_POSTGRES_SEED = 20
+_SEEDS_AHEAD = 200
 
 
 def _arguments():
@@ -60,7 +61,8 @@ def _seeds(arguments, server):
 def _replay(arguments, server):
     scenario, url = generate(arguments.seed), server and server.new_database()
     trace, violations = campaign.examine(scenario, url)
-    if violations and not arguments.whole:
+    # Each try at shrinking a runaway would run up to the bound.
+    if violations and not arguments.whole and "runaway" not in dict(violations):
         scenario = campaign.smallest(scenario, arguments.violation or violations[0][0], url)
         trace, violations = campaign.examine(scenario, url)
     verdict = [f"{name}: {text}" for name, text in dict.fromkeys(violations)] or ["No violation."]
@@ -80,20 +82,38 @@ def _find(arguments, _):
 
 
 def _soak_seed(urls, seed):
-    url = urls[multiprocessing.current_process()._identity[0] - 1]
-    return campaign.result(seed, None if seed % _EVERY_POSTGRES_SEED else url)
+    url = None if seed % _EVERY_POSTGRES_SEED else urls[multiprocessing.current_process()._identity[0] - 1]
+    try:
+        return campaign.result(seed, url)
+    except Exception as error:
+        found = {"seed": seed, "store": "postgres" if url else "sqlite", "struck": Counter(), "mid_write": {}}
+        return found | {"violations": [("simulator_error", repr(error))]}
+
+
+def _results(arguments, urls):
+    """In the order of the seeds. While one takes long, the other processes go on with later ones."""
+    pool = ProcessPoolExecutor(arguments.processes, multiprocessing.get_context("fork"))
+    futures = (pool.submit(_soak_seed, urls, seed) for seed in itertools.count(arguments.first))
+    try:
+        ahead = deque(itertools.islice(futures, _SEEDS_AHEAD * arguments.processes))
+        for future in futures:
+            ahead.append(future)
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _soak(arguments, server):
     urls = [server.new_database() for _ in range(arguments.processes)]
-    struck, mid_write, by_store, seeds, failed = Counter(), Counter(), Counter(), 0, 0
-    with multiprocessing.get_context("fork").Pool(arguments.processes) as pool:
-        for first in itertools.count(arguments.first, 100):
-            for result in pool.map(partial(_soak_seed, urls), range(first, first + 100), 5):
-                seeds, failed = seeds + 1, failed + _report(result)
-                struck.update(result["struck"])
-                mid_write.update(result["mid_write"])
-                by_store[result["store"]] += result["struck"].total()
+    struck, mid_write, by_store, failed = Counter(), Counter(), Counter(), 0
+    with contextlib.closing(_results(arguments, urls)) as results:
+        for seeds, result in enumerate(results, 1):
+            failed += _report(result)
+            struck.update(result["struck"])
+            mid_write.update(result["mid_write"])
+            by_store[result["store"]] += result["struck"].total()
+            if seeds % 100:
+                continue
             faults = sum(mid_write[kind] for kind in POINTS)
             print(f"{seeds:,} seeds: {struck.total():,} struck, {faults:,} faults mid-write", file=sys.stderr)
             if struck.total() >= arguments.struck and faults >= arguments.mid_write:

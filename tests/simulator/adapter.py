@@ -17,6 +17,7 @@ import time
 from functools import partial
 
 import attrs
+import pluggy
 
 import whyflow
 import whyflow_agent
@@ -88,6 +89,11 @@ def _slowed(run, scheduler, chance):
     return slow
 
 
+def _only_hooks(parse):
+    """pluggy examines every attribute of every plugin for each new process, which takes a tenth of a soak."""
+    return lambda manager, plugin, name: parse(manager, plugin, name) if name.startswith("whyflow_") else None
+
+
 @contextlib.contextmanager
 def simulated(scheduler, seed, is_full):
     """Within the block, whyflow's threads and time are the scheduler's, and its ids come from the seed."""
@@ -100,9 +106,12 @@ def simulated(scheduler, seed, is_full):
         setattr(kind, name, _slowed(real, scheduler, random.Random(f"errands {seed}")))
     room = _Service._room
     _Service._room = lambda service: 0 if is_full() else room(service)
+    parse = pluggy.PluginManager.parse_hookimpl_opts
+    pluggy.PluginManager.parse_hookimpl_opts = _only_hooks(parse)
     try:
         yield
     finally:
+        pluggy.PluginManager.parse_hookimpl_opts = parse
         for owner, name, real in [*imports, *errands, (_Service, "_room", room)]:
             setattr(owner, name, real)
 

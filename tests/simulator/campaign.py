@@ -5,7 +5,9 @@ import json
 from collections import Counter
 
 from tests.simulator import oracle
+from tests.simulator.bounds import bounded
 from tests.simulator.generator import generate
+from tests.simulator.scheduler import Runaway
 from tests.simulator.shrinker import shrink
 from tests.simulator.simulation import play
 
@@ -16,8 +18,12 @@ def examine(scenario, url=None):
     """Its trace, and the violations in that."""
     if url:
         _empty(url)
-    trace = play(scenario, url)
-    return trace, oracle.judge(scenario, trace)
+    try:
+        with bounded():
+            trace = play(scenario, url)
+            return trace, oracle.judge(scenario, trace)
+    except Runaway as runaway:
+        return runaway.trace, [("runaway", str(runaway))]
 
 
 def _empty(url):

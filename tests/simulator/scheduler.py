@@ -7,10 +7,18 @@ import greenlet
 
 START = 1_700_000_000.0
 _TURN_SECONDS = 0.0002
+# Most seeds take a few thousand.
+MOST_TURNS = 300_000
 
 
 class Died(BaseException):
     """Unwinds the tasks of a process that is gone. Nothing that they do on the way has any effect."""
+
+
+class Runaway(BaseException):
+    """Ends a simulation that would not end by itself. `trace` is as far as it came."""
+
+    trace = ()
 
 
 class Process:
@@ -118,6 +126,8 @@ class Scheduler:
 
     def _give_turn(self, task):
         self.turns += 1
+        if self.turns > MOST_TURNS:
+            raise Runaway(f"It took more than {MOST_TURNS:,} turns.")
         self.now += _TURN_SECONDS
         self.current = task
         task.greenlet.switch()

@@ -18,7 +18,7 @@ from tests.simulator.groups import item_of
 from tests.simulator.mail import Mail
 from tests.simulator.parcels import Parcels
 from tests.simulator.people import NAMES, Memory, Person
-from tests.simulator.scheduler import START, Process, Scheduler
+from tests.simulator.scheduler import START, Process, Runaway, Scheduler
 from tests.simulator.stores import Database, ProcessStore
 from tests.simulator.transactions import Transactions
 from tests.simulator.world import World
@@ -63,8 +63,8 @@ def _without_collection():
     try:
         yield
     finally:
-        gc.collect(0)
         gc.enable()
+        gc.collect(0)
 
 
 class Simulation(logging.Handler):
@@ -131,6 +131,9 @@ class Simulation(logging.Handler):
                 self._make(move)
             self._finish()
             return self.trace
+        except Runaway as runaway:
+            runaway.trace = self.trace
+            raise
         finally:
             self._over = True
             self.scheduler.close()

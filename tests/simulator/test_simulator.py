@@ -89,6 +89,25 @@ def test_a_seed_gives_the_same_trace_in_any_process_and_after_any_other():
     assert len(set(first)) == len(seeds)
 
 
+@pytest.mark.parametrize(
+    ("loop", "excess"),
+    [("world._scheduler.pause()", "5,000 turns"), ("hoard.append(b'x' * 100_000)", "100 MB")],
+)
+def test_a_seed_that_loops_is_a_violation_and_the_next_one_plays(loop, excess):
+    script = f"""if True:
+        from tests.simulator import bounds, campaign, scheduler, world
+        scheduler.MOST_TURNS, bounds.MOST_MEGABYTES = 5000, 100
+        def send(world, *_, hoard=[], **options):
+            while True:
+                {loop}
+        real, world.World.send = world.World.send, send
+        print(campaign.result(0)["violations"])
+        world.World.send = real
+        print(campaign.result(0)["violations"])"""
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert said.splitlines() == [f"[('runaway', 'It took more than {excess}.')]", "[]"]
+
+
 def test_the_oracle_loads_nothing_of_whyflow():
     script = "import sys, tests.simulator.oracle; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
