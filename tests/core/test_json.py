@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import whyflow
 from whyflow import json_text, parse_json
-from whyflow.jsontext import from_stored, to_stored
-from whyflow.values import as_json, canonical, fits, same
+from whyflow.jsontext import from_stored, to_stored, to_stored_quickly
+from whyflow.undecodable import Undecodable
+from whyflow.values import as_json, canonical, fits, same, size_of
 
 LONG = "1.123456789012345678"
 DECIMALS = st.builds(lambda digits, scale: Decimal(f"{digits}e{scale}"), st.integers(), st.integers(-40, 40))
@@ -33,6 +34,24 @@ def test_a_number_keeps_its_value_and_its_order(a, b):
     assert (first < second, first == second) == (a < b, a == b)
     assert (canonical(first) == canonical(second)) == (a == b)
     assert (first == int(a)) == (a == int(a))
+
+
+ODD = [parse_json(LONG), Undecodable("utf-8", 3), whyflow.Text.of([("é", True)]), "\0", "\ud800", 10**30]
+
+
+@quickly
+@given(PLAIN, st.floats(allow_nan=False, allow_infinity=False), st.sampled_from([None, *ODD]))
+def test_the_quick_writer_stores_the_same_value(value, number, odd):
+    whole = {"value": value, "number": number, "odd": (odd,)}
+    text = to_stored_quickly(whole)
+    assert text.isascii() and "\0" not in text
+    assert to_stored(from_stored(text)) == to_stored(whole)
+
+
+@quickly
+@given(st.dictionaries(st.text(max_size=3), PLAIN, max_size=3))
+def test_an_object_has_one_size_wherever_it_stands(value):
+    assert size_of(value, 10**6) == size_of([value], 10**6) - size_of([None], 10**6) + size_of(None, 10)
 
 
 @quickly

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
+import orjson
+
 from whyflow import lazy
 from whyflow.numbers import Exact, Number, is_number, number_text, read_fraction, read_number
 from whyflow.undecodable import Undecodable
@@ -23,6 +25,10 @@ _MARK = f"-0{_SPECIAL}"
 
 class TooDeep(ValueError):
     """The error for JSON that is valid, but nested past the limit."""
+
+
+class Endless(float):
+    """An infinity or NaN that is to be stored. `to_stored_quickly` would write a plain one as null."""
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -66,6 +72,19 @@ def to_stored(value: Any, *, spaces: bool = False, sort_keys: bool = False) -> s
     """A value as it is stored: ASCII, so that a NUL or half a surrogate pair is safe in any database."""
     encoder = _encoder(None, spaces, sort_keys, True)
     return encoder.encode(value) if is_plain(value) else _written(value, encoder, _for_storage)
+
+
+def to_stored_quickly(value: Any) -> str:
+    """As `to_stored`, but floats may be spelled otherwise, so it is not for digests. See also `Endless`."""
+    try:
+        data = orjson.dumps(value, _as_fragment, orjson.OPT_PASSTHROUGH_SUBCLASS)
+    except TypeError:  # An integer beyond 64 bits, or half a surrogate pair.
+        return to_stored(value)
+    return data.decode() if data.isascii() else to_stored(value)
+
+
+def _as_fragment(value: Any) -> orjson.Fragment:
+    return orjson.Fragment(to_stored(value))
 
 
 def from_stored(text: str) -> Any:

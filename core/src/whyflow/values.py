@@ -20,6 +20,8 @@ Keys: TypeAlias = tuple[str | int, ...]
 
 HIDDEN = "***"
 MAX_DEPTH = 200
+_FEW = 16  # Most configs and outputs are flat objects of no more members, which need no bookkeeping.
+_ATOMS = frozenset({str, int, bool, type(None)})
 
 _IDENTIFIER = lazy.pattern(r"[A-Za-z_][A-Za-z0-9_]*")
 _KINDS: dict[type, str] = {
@@ -120,6 +122,20 @@ def size_of(value: Json, most: int) -> int:
     """Roughly the characters that a value takes. Counting stops once it is past `most`."""
     if not isinstance(value, (list, dict)):
         return len(value) + 2 if isinstance(value, str) else 4
+    if type(value) is dict and len(value) <= _FEW:
+        size = 2
+        for key, member in value.items():
+            if (kind := type(member)) is str:
+                size += len(key) + len(member) + 5
+            elif kind is int or kind is bool or member is None:
+                size += len(key) + 7
+            else:
+                return _size_by_levels(value, most)
+        return size
+    return _size_by_levels(value, most)
+
+
+def _size_by_levels(value: Json, most: int) -> int:
     # A list or an object can stand in many places of one level, and is then gone through once.
     size = 0
     level: dict[int, list[Any]] = {id(value): [value, 1]}
@@ -149,12 +165,19 @@ def size_of(value: Json, most: int) -> int:
 
 def as_json(value: object, _depth: int = 0) -> Json:
     """A copy made of plain JSON types. Raises ValueError for what JSON can't hold."""
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _ATOMS:
         return value
     if _depth > MAX_DEPTH:
         raise TooDeep(f"it is nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, (dict, Mapping)):
-        return {_as_key(key): as_json(item, _depth + 1) for key, item in value.items()}
+        copy = {}
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise ValueError(
+                    f"it has a key of the Python type {type(key).__name__}, and JSON keys are text"
+                )
+            copy[key] = item if type(item) in _ATOMS else as_json(item, _depth + 1)
+        return copy
     if isinstance(value, (list, tuple)):
         return [as_json(item, _depth + 1) for item in value]
     if isinstance(value, str):
@@ -169,9 +192,3 @@ def as_json(value: object, _depth: int = 0) -> Json:
         return read_number(str(value))
     found = value if isinstance(value, float | Decimal) else f"a Python {type(value).__name__}"
     raise ValueError(f"it holds {found}, which JSON can't")
-
-
-def _as_key(key: object) -> str:
-    if not isinstance(key, str):
-        raise ValueError(f"it has a key of the Python type {type(key).__name__}, and JSON keys are text")
-    return key

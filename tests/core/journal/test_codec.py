@@ -1,5 +1,6 @@
 """The codec's shortcuts write what plain cattrs would, and every field is read back."""
 
+import math
 import types
 import typing
 
@@ -8,7 +9,7 @@ import cattrs
 import pytest
 
 from whyflow.journal import codec, events
-from whyflow.workflow.definition import Workflow
+from whyflow.workflow.definition import Retry, Workflow
 
 EVENTS = [each for each in vars(events).values() if isinstance(each, type) and issubclass(each, events.Event)]
 SAMPLES = {str: "a", int: 7, float: 0.5, bool: True, typing.Any: {"a": [1, None]}}
@@ -40,6 +41,7 @@ def test_each_field_is_stored_and_read_back(full):
         stored = codec.dumps(codec.event_to_json(event))
         expected = codec.dumps({"type": codec.type_name(kind), **oracle.unstructure(event)})
         assert codec.loads(stored) == codec.loads(expected)
+        assert codec.loads(codec.events_text([event])) == [codec.loads(expected)]
         assert codec.event_from_json(codec.loads(stored)) == event
     workflow = sample(Workflow, full)
     stored = codec.dumps(codec.workflow_to_json(workflow))
@@ -47,3 +49,9 @@ def test_each_field_is_stored_and_read_back(full):
     assert stored == codec.dumps(oracle.unstructure(workflow))
     read = codec.workflow_from_json(codec.loads(stored))
     assert repr(read) == repr(workflow)
+
+
+def test_a_plugins_infinity_is_read_back():
+    ended = events.AttemptEnded(1.5, "a", None, "failed", policy=Retry(3, max_delay=math.inf))
+    batch = [ended, events.StepParked(2.5, "a", None, events.Wait("timer", until=math.inf))]
+    assert list(map(codec.event_from_json, codec.loads(codec.events_text(batch)))) == batch

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,9 @@ import attrs
 
 from whyflow.items import Item
 from whyflow.journal import events
-from whyflow.jsontext import from_stored, to_stored
+from whyflow.jsontext import Endless, from_stored, to_stored, to_stored_quickly
 from whyflow.values import Json, Keys
-from whyflow.workflow.definition import Places, Workflow
+from whyflow.workflow.definition import Effect, Places, Workflow
 
 if TYPE_CHECKING:
     import cattrs
@@ -21,7 +22,7 @@ dumps = to_stored
 loads = from_stored
 
 # JSON takes these as they are, so they need no copy.
-_AS_THEY_ARE = (Any, Item, Keys, tuple[Keys, ...], tuple[str, ...], Places)
+_AS_THEY_ARE = (Any, Effect | None, Item, Keys, tuple[Keys, ...], tuple[str, ...], Places)
 
 
 @cache
@@ -30,6 +31,7 @@ def _converter() -> cattrs.Converter:
 
     converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
     converter.register_unstructure_hook_func(lambda kind: kind in _AS_THEY_ARE, cattrs.fns.identity)
+    converter.register_unstructure_hook(float, lambda each: each if math.isfinite(each) else Endless(each))
     converter.register_structure_hook_func(lambda kind: kind == Keys, lambda value, _: tuple(value))
     converter.register_structure_hook_func(lambda kind: kind == Item, lambda value, _: value)
     converter.register_unstructure_hook_factory(attrs.has, _on_first_use)
@@ -59,12 +61,19 @@ _KINDS = {
 
 @cache
 def _writer(kind: type) -> tuple[str, Callable[[Any], Any]]:
-    return type_name(kind), _unstructurer(kind)
+    from cattrs import fns, gen
+
+    at = gen.override(unstruct_hook=fns.identity)  # A clock's time is finite.
+    return type_name(kind), gen.make_dict_unstructure_fn(attrs.resolve_types(kind), _converter(), True, at=at)
 
 
 def event_to_json(event: events.Event) -> dict[str, Json]:
     name, unstructure = _writer(type(event))  # type: ignore[arg-type]
     return {"type": name, **unstructure(event)}
+
+
+def events_text(batch: Iterable[events.Event]) -> str:
+    return to_stored_quickly(list(map(event_to_json, batch)))
 
 
 def event_from_json(data: dict[str, Json]) -> events.Event:

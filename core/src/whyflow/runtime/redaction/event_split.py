@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import is_
+from operator import attrgetter, is_
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import attrs
@@ -12,7 +12,7 @@ from whyflow import structs
 from whyflow.contracts.store import Batch
 from whyflow.expressions import Condition
 from whyflow.failures import Failure, FailureRecord
-from whyflow.journal.codec import dumps, event_from_json, event_to_json, loads
+from whyflow.journal.codec import event_from_json, events_text, loads
 from whyflow.journal.events import AttemptEnded, Event, Veiled
 from whyflow.masking import MaskRules
 from whyflow.runtime.redaction.run_tree import RunTree
@@ -29,6 +29,7 @@ Sight: TypeAlias = Literal["true", "revealed"]
 # What `mask: true` covers. A title or an address stays readable.
 _RESULTS = frozenset({"output", "value", "collected", "response", "data", "artifacts"})
 _UNMASKED = "failure.unmasked"
+_SHOWN, _SEALED = attrgetter("shown"), attrgetter("sealed")
 
 
 @structs.define
@@ -68,7 +69,11 @@ def split(event: Event, run_tree: RunTree, rules: MaskRules | None = None) -> Sp
 
 def _redact(values: dict[str, Json], redactor: Redactor, rules: MaskRules | None) -> dict[str, Json]:
     """`values` itself if nothing in it is hidden."""
-    seen = [value.shown if type(value) is Veiled else value for value in values.values()]
+    seen = list(values.values())
+    if rules is None and "schema" not in values and Veiled not in map(type, seen):
+        shown = redactor.value(seen)
+        return values if shown is seen else dict(zip(values, shown, strict=True))
+    seen = [value.shown if type(value) is Veiled else value for value in seen]
     if rules is not None and rules.everything:
         seen = [HIDDEN if name in _RESULTS else each for name, each in zip(values, seen, strict=True)]
     if "schema" in values:
@@ -179,9 +184,10 @@ def _with(event: Any, changes: dict[str, Json]) -> Event:
 
 
 def to_batch(splits: Sequence[Split], vault: Vault) -> Batch:
-    sealed = {str(index): each.sealed for index, each in enumerate(splits) if each.sealed}
-    data = dumps([event_to_json(each.shown) for each in splits])
-    return Batch(data, vault.seal(sealed) if sealed else None)
+    data = events_text(map(_SHOWN, splits))
+    if not any(map(_SEALED, splits)):
+        return Batch(data)
+    return Batch(data, vault.seal({str(at): each.sealed for at, each in enumerate(splits) if each.sealed}))
 
 
 def from_batch(batch: Batch, vault: Vault, sight: Sight = "true") -> list[Split]:
