@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from tests.core.expressions.support import USERS, failure, marked, rendered
+from tests.core.expressions.support import USERS, failure, marked, rendered, scope
 from whyflow.expressions import Text, compile_template
 
 
@@ -100,3 +100,14 @@ def test_parts_tell_what_came_from_a_template():
     assert not isinstance(result.value["e"], Text)
     assert result.shown is result.value
     assert rendered({"a": "/x"}, in_parts=["a"]).value["a"].parts == (("/x", False),)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["inputs.limit", "inputs.dry", "inputs.ids[1]", "item", "steps.fetch.output.body.customer.email"],
+)
+def test_a_plain_read_is_recorded_as_it_is_where_something_may_be_hidden(path):
+    template = {"whole": f"${{{{ {path} }}}}", "text": f"is ${{{{ {path} }}}}"}
+    for in_parts in ((), ("whole", "text")):
+        careful = rendered(template, in_parts, item=0, shown=scope(item=0))
+        assert rendered(template, in_parts, item=0) == careful

@@ -89,20 +89,29 @@ class ConfigClass(Record):
         return frozenset(key for key, field in self.fields.items() if field.required)
 
     def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
-        # A union tries each of its classes, and the wrong one must cost nothing and open no connection.
-        if found.building and not self.attributes.keys() >= value.keys() >= self._required:
-            raise Mismatch
-        known = len(found.misfits)
-        built = super()._inspect(value, path, found)
-        if not found.building:
-            for key, each in built.items():
-                self._validate(key, each, (*path, key), found)
-        if len(found.misfits) > known or len(built) < len(value) or found.partial:
-            return UNKNOWN
+        arguments = (self._built if found.building else self._checked)(value, path, found)
         try:
-            return self.cls(**{self.attributes[key].alias: each for key, each in built.items()})
+            return UNKNOWN if arguments is None else self.cls(**arguments)
         except ValueError as error:
             return found.add(path, sentence(error))
+
+    def _built(self, value: Json, path: Keys, found: Inspection) -> dict[str, Any] | None:
+        # A union tries each of its classes, and the wrong one must cost nothing and open no connection.
+        if not self.attributes.keys() >= value.keys() >= self._required:
+            raise Mismatch
+        arguments = {}
+        for key, each in value.items():
+            arguments[self.attributes[key].alias] = self.fields[key].shape.inspect(each, (*path, key), found)
+        return arguments
+
+    def _checked(self, value: Json, path: Keys, found: Inspection) -> dict[str, Any] | None:
+        known = len(found.misfits)
+        built = super()._inspect(value, path, found)
+        for key, each in built.items():
+            self._validate(key, each, (*path, key), found)
+        if len(found.misfits) > known or len(built) < len(value) or found.partial:
+            return None
+        return {self.attributes[key].alias: each for key, each in built.items()}
 
     def _validate(self, key: str, value: Any, path: Keys, found: Inspection) -> None:
         """Run one field's validator by itself, so that a template elsewhere doesn't put off its verdict."""

@@ -25,6 +25,27 @@ from whyflow.values import Json, Keys, kind_of
 TOP: Json = object()
 
 _CLASHES = ({"text", "a number"}, {"text", "a boolean"})
+_SIMPLE = frozenset({str, int, float, bool})
+
+
+def plain_read(path: Keys, scope: Scope) -> Json:
+    """The text, number or boolean at a path, if it is there and nothing is hidden. Otherwise None.
+
+    Most templates are such reads, and an evaluator would only add its bookkeeping.
+    """
+    if scope.shown is not None:
+        return None
+    if path[0] != "steps":
+        value, keys = scope.roots.get(path[0]), path[1:]  # type: ignore[arg-type]
+    elif path[2:3] == ("output",) and (step := scope.step(str(path[1]))) and step.status == "succeeded":
+        value, keys = step.output, path[3:]
+    else:
+        return None
+    for key in keys:
+        if type(value) is not dict:
+            return None
+        value = value.get(key)
+    return value if type(value) in _SIMPLE else None
 
 
 class StrictEvaluator(KeyCheckingEvaluator):

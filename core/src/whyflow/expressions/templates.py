@@ -14,7 +14,7 @@ from whyflow.expressions.gaps import first_few
 from whyflow.expressions.hiding import shown_faults, shown_near_misses, shown_value
 from whyflow.expressions.missing import null_in_text
 from whyflow.expressions.scope import Scope, Unavailable
-from whyflow.expressions.strict import TOP, StrictEvaluator
+from whyflow.expressions.strict import TOP, StrictEvaluator, plain_read
 from whyflow.expressions.tokens import OPEN
 from whyflow.failures import Mark
 from whyflow.jsontext import spelled
@@ -92,14 +92,14 @@ def compile_template(value: Json) -> Template:
 
 def _compile(value: Json, place: Keys) -> _Slot | None:
     if isinstance(value, str) and OPEN in value:
-        pieces = tuple(piece if isinstance(piece, str) else piece[1] for piece in split_text(value))
-        if len(pieces) == 1 and isinstance(pieces[0], Expression):
-            return _Whole(place, pieces[0])
-        return _Mixed(place, pieces)
+        pieces = split_text(value)
+        if len(pieces) == 1 and not isinstance(pieces[0], str):
+            return _Whole(place, pieces[0][1])
+        return _Mixed(place, tuple(piece if isinstance(piece, str) else piece[1] for piece in pieces))
     if isinstance(value, list | dict):
         members = value.items() if isinstance(value, dict) else enumerate(value)
-        slots = tuple((key, slot) for key, member in members if (slot := _compile(member, (*place, key))))
-        return _Container(value, slots) if slots else None
+        slots = [(key, slot) for key, member in members if (slot := _compile(member, (*place, key)))]
+        return _Container(value, tuple(slots)) if slots else None
     return None
 
 
@@ -168,12 +168,17 @@ class _Rendering:
         return value, shown
 
     def _whole(self, slot: _Whole) -> tuple[Json, Json]:
-        done = StrictEvaluator(slot.expression.source, self.scope)
-        value, shown = self._evaluate(done, slot.expression, slot.place)
+        path = slot.expression.path
+        if path and (value := plain_read(path, self.scope)) is not None:
+            shown = self.reads[path] = value
+        else:
+            done = StrictEvaluator(slot.expression.source, self.scope)
+            value, shown = self._evaluate(done, slot.expression, slot.place)
+            path = None if done.read_secret or done.absent else path
         in_parts = self.in_parts and self._wants_parts(slot.place)
         as_text = in_parts and is_number(value)
-        if slot.expression.path and not (done.read_secret or done.absent or as_text):
-            self.links.append((slot.place, slot.expression.path))
+        if path and not as_text:
+            self.links.append((slot.place, path))
         if as_text or (in_parts and isinstance(value, str)):
             text = Text.of([(to_text(value), True)])
             return text, text if shown is value else to_text(shown)
@@ -192,8 +197,11 @@ class _Rendering:
         return value, value if seen == parts else "".join(seen)
 
     def _as_text(self, expression: Expression, place: Keys, room: int) -> tuple[str, str]:
-        done, known = StrictEvaluator(expression.source, self.scope), len(self.faults)
-        value, shown = self._evaluate(done, expression, place)
+        known = len(self.faults)
+        if expression.path and (value := plain_read(expression.path, self.scope)) is not None:
+            shown = self.reads[expression.path] = value
+        else:
+            value, shown = self._evaluate(StrictEvaluator(expression.source, self.scope), expression, place)
         if len(self.faults) > known:
             return "", ""
         try:

@@ -37,7 +37,10 @@ class Footprint:
 
     def add(self, state: RunState, event: ev.Event) -> list[ev.Event]:
         """Count an event that has been folded. Returns those of a round that it puts out of reach."""
-        self.size += _size(event, _OF_A_ROUND.get(type(event)) or event.DATA + event.SHOWN)
+        if fields := _OF_A_ROUND.get(type(event)) or event.DATA + event.SHOWN:
+            self.size += _size(event, fields)
+        if not state.workflow.repeats:
+            return []
         if not isinstance(event, ev.UnitEvent) or (step := state.workflow.by_id.get(event.step)) is None:
             return []
         if step.repeat is None and step.group is None:

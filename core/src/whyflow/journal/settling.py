@@ -27,7 +27,7 @@ def settle(view: View, unit: Unit, now: float) -> ev.Event:
     assert ended is not None
     if step.repeat is not None and len(unit.rounds) == attempt.round:
         return end_rounds(unit, now)
-    entry = state.entries.get(unit.slot())
+    entry = state.entries.get(unit.slot()) if state.entries else None
     entry = entry if entry is not None and entry.attempt is attempt else None
     if ended.status == "succeeded" or (entry and entry.state == "done" and unit.failure is None):
         repeat = step.repeat if unit.supplied_by is None else None

@@ -161,9 +161,11 @@ class RunState:
         return timer if deadline is None else min(deadline, timer or deadline)
 
     def unit(self, step: str, item: Item) -> Unit:
-        unit = self.steps.get(step)
-        if unit is not None and item is None:
-            return unit
+        if (unit := self.steps.get(step)) is not None:
+            if item is None:
+                return unit
+            if type(item) is int and unit.loop is not None:
+                return unit.loop.units[item]
         unit, index = self.locate(step, item)
         if index is None:
             return unit
@@ -172,6 +174,8 @@ class RunState:
 
     def locate(self, step: str, item: Item) -> tuple[Unit, int | None]:
         """The whole step at an address, and the index of its own item if the address has one."""
+        if (unit := self.steps.get(step)) is not None and not isinstance(item, str):
+            return unit, item
         if self.undoing is not None and (undo := self.undoing.units.get((step, item))) is not None:
             return undo, None
         frames = self.frames[self.workflow.by_id[step].group]
@@ -255,7 +259,8 @@ class RunState:
                 return
         else:
             self.agenda.pop(unit, None)
-        self.closing.pop(unit, None)
+        if self.closing:
+            self.closing.pop(unit, None)
 
     def _begin_wait(self, unit: Unit, wait: ev.Wait, at: float) -> None:
         unit.wait, unit.waiting_since = wait, at
@@ -307,7 +312,7 @@ def _has_a_move(unit: Unit) -> bool:
 
 
 def _starts_nothing(unit: Unit) -> bool:
-    if unit.owes_a_look:
+    if unit.wait is not None and unit.owes_a_look:
         return False
     if unit.phase == "looping":
         return not may_start_item(unit)

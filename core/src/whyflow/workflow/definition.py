@@ -300,6 +300,10 @@ class Workflow:
         return {step.id: step for step in self.steps}
 
     @cached_property
+    def repeats(self) -> bool:
+        return any(step.repeat for step in self.steps)
+
+    @cached_property
     def inside(self) -> dict[str | None, list[Step]]:
         """By group, the steps that stand directly in it. None is the top of the file."""
         inside: dict[str | None, list[Step]] = {None: []}

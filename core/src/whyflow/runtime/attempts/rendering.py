@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from whyflow import configs
 from whyflow.contracts.nodes import Target
@@ -25,19 +24,17 @@ class Unrenderable(Exception):
 
 
 def render_field(
-    attempt: Attempt, value: Json, field: Keys, in_parts: frozenset[str] = frozenset()
-) -> Rendered:
-    return _rendered(attempt, value, field, lambda template, scope: render(template, scope, in_parts))
-
-
-def _rendered(
-    attempt: Attempt, value: Json, field: Keys, how: Callable[[Template, Scope], Rendered]
+    attempt: Attempt,
+    value: Json,
+    field: Keys,
+    in_parts: frozenset[str] = frozenset(),
+    how: Callable[[Template, Scope, frozenset[str]], Rendered] = render,
 ) -> Rendered:
     writer, unit = attempt.writer, attempt.unit
     secret = _with_addresses(attempt) if unit.step.callbacks else attempt.resources.secret
     scope = writer.view.scope(unit.step.id, unit.item, secret=secret)
     try:
-        rendered = how(template_of(writer.state.workflow, value), scope)
+        rendered = how(template_of(writer.state.workflow, value), scope, in_parts)
     except Failure as failure:
         raise Unrenderable(FailureRecord.of(failure, unit.step.id, unit.item, field)) from None
     for derived in () if attempt.resources.pretended else rendered.from_secrets:
@@ -54,14 +51,14 @@ def _with_addresses(attempt: Attempt) -> Callable[[str], str]:
 def business_key(attempt: Attempt) -> Rendered:
     """The step's business key, in the spelling under which it is stored if that is an older one."""
 
-    def as_stored(template: Template, scope: Scope) -> Rendered:
+    def as_stored(template: Template, scope: Scope, _: frozenset[str]) -> Rendered:
         key, older = render_key(template, scope)
         if older and attempt.writer.state.created.mode == "live":
             text = business_keys.stored_spelling(attempt.writer.host.store, key.value, older)
             key.value, key.shown = text, text if key.shown == key.value else key.shown
         return key
 
-    return _rendered(attempt, attempt.unit.step.idempotency_key, ("idempotency_key",), as_stored)
+    return render_field(attempt, attempt.unit.step.idempotency_key, ("idempotency_key",), how=as_stored)
 
 
 def configure(attempt: Attempt) -> None:
@@ -75,16 +72,12 @@ def configure(attempt: Attempt) -> None:
         prepare(attempt)
     attempt.config = config = configs.structure(node.config, attempt.received.value, attempt.resources)
     attempt.configured = True
-    attempt.effect = step.effect or _declared(node.effect, config)
-    attempt.policy = _declared(node.retry, config)
+    attempt.effect = step.effect or (node.effect(config) if callable(node.effect) else node.effect)
+    attempt.policy = node.retry(config) if callable(node.retry) else node.retry
     if step.timeout is None and callable(node.timeout):
         attempt.set_timeout(node.timeout(config))
     if attempt.effect not in ("none", "read", "idempotent", "write", "managed"):
         raise ValueError(f"{node.name} gave {attempt.effect!r}, which is not an effect class")
-
-
-def _declared(value: Any, config: object) -> Any:
-    return value(config) if callable(value) else value
 
 
 def target_of(attempt: Attempt) -> Target:
@@ -137,6 +130,8 @@ def recorded_config(attempt: Attempt) -> Rendered:
 
 def _without_large(attempt: Attempt, received: Rendered) -> tuple[Json, tuple[tuple[Keys, Keys], ...]]:
     value, shown = received.value, received.shown
+    if not received.links or fits(value, LARGE):
+        return ev.veil(value, shown), ()
     large = tuple(
         (place, path)
         for place, path in received.links

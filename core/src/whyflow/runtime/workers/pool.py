@@ -30,7 +30,8 @@ class Pool:
 
     def submit(self, task: Callable[[], None]) -> None:
         self._tasks.append(task)
-        self._call_one()
+        if not self._called:
+            self._call_one()
 
     def _call_one(self) -> None:
         with self._lock:
@@ -56,9 +57,10 @@ class Pool:
         while True:
             self._called = False
             while (task := self._next()) is not None:
-                # If the system has no more threads, the rest wait for one of those that there are.
-                with contextlib.suppress(RuntimeError):
-                    self._call_one()
+                if self._tasks and not self._called:
+                    # If the system has no more threads, the rest wait for one of those that there are.
+                    with contextlib.suppress(RuntimeError):
+                        self._call_one()
                 task()
             if not self._wait_for_call():
                 return
