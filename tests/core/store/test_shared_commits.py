@@ -1,12 +1,13 @@
 """Changes that share a transaction, on both stores. The line is held until all have joined it."""
 
 import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import whyflow_postgres
-from whyflow.sql import SQLiteStore
+from whyflow.sql import SQLiteStore, shared_commits
 from whyflow.storage import (
     Append,
     Batch,
@@ -74,6 +75,15 @@ def test_a_signal_keeps_its_wake_up(store):
     assert faults(store, *(Append(run, 1, 1, Batch("x"), waiting(7.0)) for run in "ab")) == [None, None]
     assert [row(store, run).progress.wake_at for run in "ab"] == [0, 7]
     assert [len(store.signals([run])) for run in "ba"] == [0, 1]
+
+
+def test_busy_threads_never_wait_for_the_recheck(monkeypatch):
+    monkeypatch.setattr(shared_commits, "_RECHECK_SECONDS", 30)
+    made = []
+    shared = SharedCommits(lambda changes: time.sleep(0) or made.extend(changes) or [True] * len(changes))
+    with ThreadPoolExecutor(16) as threads:
+        assert all(threads.map(shared.commit, range(3000), timeout=25))
+    assert sorted(made) == list(range(3000))
 
 
 def test_those_who_wait_share_one_call():

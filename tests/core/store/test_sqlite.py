@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from whyflow.sql import SQLiteStore, schema, sqlite_file
-from whyflow.storage import Batch, Change, Put, RunQuery, StoreError, StoreUnavailable
+from whyflow.sql import SQLiteStore, schema, sqlite_file, sqlite_stamp
+from whyflow.storage import Batch, Change, Put, RunQuery, Signal, StoreError, StoreUnavailable
 from whyflow.testing.store_contract.fixtures import (
     ENDED,
     ME,
@@ -93,7 +93,7 @@ def test_the_files_are_for_their_owner_only(store, path):
     finally:
         os.umask(umask)
     modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in [path.parent, *path.parent.iterdir()]}
-    assert modes == {"home": 0o700, "whyflow.db": 0o600, "whyflow.db-wal": 0o600, "whyflow.db-shm": 0o600}
+    assert modes == {"home": 0o700} | {f"whyflow.db{end}": 0o600 for end in ("", "-wal", "-shm", "-stamp")}
 
 
 def test_commits_are_synced_to_a_write_ahead_log(store):
@@ -175,6 +175,63 @@ def test_reads_and_empty_claims_go_on_during_a_write(store):
         return ids(store), store.signals(["a"]), claim(store, due=1.0), store.renew(ME, ["b"])
 
     assert store.transact(lambda session: together(read, [store])) == [(["a"], [], [], [])]
+
+
+@pytest.fixture
+def other(store, path, monkeypatch):
+    """A second store on the file, while the first has answers in memory that time won't take from it."""
+    monkeypatch.setattr(sqlite_stamp, "_TRUSTED_SECONDS", 600)
+    create(store, new("a", ME), new("ahead", ME, concurrency=1), new("behind", concurrency=1))
+    store.commit(Change(puts=[Put("k", "a", "old"), Put("k", "own", "old", run="ahead")]))
+    write(store, "ahead", seen=["admitted"])
+    assert (store.signals(["a", "behind"]), store.record("k", "a"), store.record("k", "own")) == (
+        [],
+        "old",
+        "old",
+    )
+    with contextlib.closing(SQLiteStore(path)) as other:
+        yield other
+
+
+def test_what_has_not_changed_is_not_asked_again(store, other):
+    write(other, "a", batch=Batch("x"))
+    statements = []
+    store.transact(lambda session: session.raw.set_trace_callback(statements.append))
+    statements.clear()
+    assert (store.signals(["a"]), store.record("k", "a"), statements) == ([], "old", [])
+
+
+def test_signals_and_records_are_seen_as_soon_as_they_are_committed(store, other):
+    def asked_after(act, *arguments, **options):
+        write(store, "a", batch=Batch("x"))
+        store.signals(["a"]), store.record("k", "a"), store.record("k", "own")
+        act(*arguments, **options)
+        return len(store.signals(["a", "behind"])), store.record("k", "a"), store.record("k", "own")
+
+    assert asked_after(send, other, "a", "news") == (1, "old", "old")
+    assert asked_after(other.commit, Change(puts=[Put("k", "a", "new")])) == (1, "new", "old")
+    assert asked_after(write, other, "ahead", batch=Batch("x"), progress=ENDED) == (2, "new", "old")
+    assert asked_after(other.delete_runs, ["ahead"]) == (2, "new", None)
+
+
+def test_an_answer_from_the_middle_of_another_transaction_is_not_kept(store, other):
+    def work(session):
+        other.apply(session, Change(signals=[Signal("a", "news", Batch(""))]))
+        assert store.signals(["a"]) == []
+
+    other.transact(work)
+    assert len(store.signals(["a"])) == 1
+
+
+def test_a_deleted_stamp_is_made_again(store, path, monkeypatch):
+    monkeypatch.setattr(sqlite_stamp, "_TRUSTED_SECONDS", 0)
+    create(store, new("a", ME))
+    stamp = path.with_name("whyflow.db-stamp")
+    stamp.unlink()
+    write(store, "a", batch=Batch("x"))
+    before = stamp.read_bytes()
+    send(store, "a", "news")
+    assert stamp.read_bytes() != before
 
 
 def test_connections_do_not_outlive_threads_or_the_store(store, path):

@@ -26,8 +26,8 @@ _Queue: TypeAlias = tuple[str, str]
 _UNSEEN = "EXISTS (SELECT 1 FROM signals WHERE run = runs.id AND data IS NOT NULL)"
 
 
-def apply(session: Session, change: Change) -> None:
-    """Write a change. The caller rolls back if this raises."""
+def apply(session: Session, change: Change) -> bool:
+    """Write a change, and say whether it may have sent a signal. The caller rolls back if this raises."""
     queues = set()
     if change.append:
         queues.add(_append(session, change.append))
@@ -48,6 +48,7 @@ def apply(session: Session, change: Change) -> None:
         _admit(session, queue)
     for workflow in dict(moving):
         _admit_paced(session, workflow)
+    return bool(change.signals or moving)
 
 
 def lease_lost(append: Append) -> LeaseLost:

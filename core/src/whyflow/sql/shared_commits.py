@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 
 from whyflow.contracts.store import Change, StoreError, StoreUnavailable, StoreUnwritable
 
+# A thread that is interrupted may fail to wake the next.
 _RECHECK_SECONDS = 0.1
 
 
 class _Ticket:
-    """A change in the line. `landed` is None until a thread has taken it."""
+    """A change in the line. `landed` is None until it has been dealt with. Its thread waits for `bell`."""
 
     landed: bool | None = None
     error: StoreError | None = None
@@ -20,62 +21,94 @@ class _Ticket:
 
     def __init__(self, change: Change) -> None:
         self.change = change
+        self.bell = threading.Lock()
+        self.bell.acquire()
 
 
 class SharedCommits:
     """A line of changes. Whoever gets the turn commits all that have gathered, so nobody waits for company.
 
     `together` commits what it can of some changes, and says of each whether it has.
+    Their threads wake one after the other, since only one can run. The next commit begins once the line is as
+    long as those who have yet to wake, so that half of the threads work while the others wait for the disk.
     """
 
     def __init__(self, together: Callable[[Sequence[Change]], Sequence[bool]]) -> None:
         self._together = together
         self._line: deque[_Ticket] = deque()
-        self._leaving: set[_Ticket] = set()  # Those that are dealt with, and whose threads have yet to wake.
-        self._turn = threading.Condition()
+        self._leaving: dict[_Ticket, None] = {}  # Dealt with, and their threads have yet to wake.
+        self._turn = threading.Lock()
 
     def commit(self, change: Change) -> bool:
         """False if nothing of it was written. Its thread then commits it alone, and learns why."""
-        self._line.append(ticket := _Ticket(change))
+        if self._line or self._leaving or self._turn.locked():
+            return self._commit_in_line(_Ticket(change))
         try:
             with self._turn:
-                # A thread that overtook them could commit alone again and again, while they stood still.
-                while self._leaving and ticket.landed is None:
-                    self._turn.wait(_RECHECK_SECONDS)
-                    self._leaving = {each for each in self._leaving if each.is_wanted}
-                try:
-                    if ticket.landed is None:
-                        self._commit_line()
-                finally:
-                    self._leaving.discard(ticket)
-                    if self._leaving or self._line:
-                        self._turn.notify()
+                return self._together((change,))[0]
+        finally:
+            if self._line:
+                self._wake_next()
+
+    def _commit_in_line(self, ticket: _Ticket) -> bool:
+        try:
+            self._line.append(ticket)
+            while ticket.landed is None:
+                if self._may_begin():
+                    with self._turn:
+                        if ticket.landed is None:
+                            self._commit_line()
+                elif not ticket.bell.acquire(timeout=_RECHECK_SECONDS):
+                    self._forget_unwanted()
         finally:
             ticket.is_wanted = False  # If its thread was interrupted, it is neither made nor waited for.
+            self._leaving.pop(ticket, None)
+            self._wake_next()
         if (error := ticket.error) is not None:
             raise type(error)(error.message, error.hint)
-        return bool(ticket.landed)
+        return ticket.landed
+
+    def _may_begin(self) -> bool:
+        return len(self._line) >= len(self._leaving) and not self._turn.locked()
+
+    def _wake_next(self) -> None:
+        if self._may_begin():
+            _wake_first(self._line)
+        _wake_first(self._leaving)
+
+    def _forget_unwanted(self) -> None:
+        for ticket in list(self._leaving):
+            if not ticket.is_wanted:
+                self._leaving.pop(ticket, None)
 
     def _commit_line(self) -> None:
         tickets = [each for _ in range(len(self._line)) if (each := self._line.popleft()).is_wanted]
-        self._leaving = set(tickets)
+        outcomes: Sequence[bool] = [False] * len(tickets)
         try:
             outcomes = self._together([each.change for each in tickets])
         except (StoreUnavailable, StoreUnwritable) as error:
             _fail(tickets, error)
             raise
         except Exception:
+            # The fault of one change must not become that of the others.
             if len(tickets) == 1:
                 raise
-            # The fault of one change must not become that of the others.
-            outcomes = [False] * len(tickets)
         except BaseException:
             _fail(tickets, StoreUnavailable("A commit was interrupted, and may not have been made."))
             raise
-        for ticket, landed in zip(tickets, outcomes, strict=True):
-            ticket.landed = landed
+        finally:
+            self._leaving.update(dict.fromkeys(tickets))
+            for ticket, landed in zip(tickets, outcomes, strict=True):
+                ticket.landed = landed
+
+
+def _wake_first(tickets: deque[_Ticket] | dict[_Ticket, None]) -> None:
+    try:  # noqa: SIM105
+        next(iter(tickets)).bell.release()
+    except (StopIteration, RuntimeError):
+        pass  # There is none, it has been woken already, or another thread has just come or gone.
 
 
 def _fail(tickets: list[_Ticket], error: StoreError) -> None:
     for ticket in tickets:
-        ticket.landed, ticket.error = False, error
+        ticket.error = error

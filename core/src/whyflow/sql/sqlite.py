@@ -9,24 +9,23 @@ from pathlib import Path
 from typing import TypeVar
 
 from whyflow.contracts.store import Append, Batch, Change, RunQuery, Signal, StoreError
-from whyflow.sql.changes import lease_lost
+from whyflow.sql import changes, sqlite_shortcuts
 from whyflow.sql.queries import Row, Session
-from whyflow.sql.schema import STRIDE
 from whyflow.sql.shared_commits import SharedCommits
 from whyflow.sql.sqlite_file import SQLiteFile, SQLiteSession
 from whyflow.sql.sqlite_plans import counting_index, listing_index
-from whyflow.sql.store import SqlStore, only_batch
+from whyflow.sql.store import SqlStore
 from whyflow.sql.watchers import Watchers
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.015
 _ANY_SIGNAL = "SELECT 1 FROM signals WHERE run = ? AND data IS NOT NULL LIMIT 1"
-
-# Outside a transaction, a statement that writes takes the lock before it reads, like BEGIN IMMEDIATE.
-_APPEND = f"""INSERT OR IGNORE INTO journal SELECT number * {STRIDE} + ?1, ?2, ?3 FROM runs
-    WHERE id = ?4 AND fence = ?5 AND leased_until > clock()
-    AND EXISTS (SELECT 1 FROM journal WHERE place = number * {STRIDE} + ?1 - 1)"""
+_RECORD = "SELECT value FROM records WHERE kind = ? AND key = ?"
+# What is kept in memory, of signals and of records, and the size of such a record.
+_FEW = 64
+_SMALL = 1024
+_SIGNALLED = f"SELECT run FROM signals INDEXED BY signals_unseen WHERE data IS NOT NULL LIMIT {_FEW}"
 
 
 class SQLiteStore(SqlStore):
@@ -45,29 +44,38 @@ class SQLiteStore(SqlStore):
         return self._file.read(sql, values)
 
     def transact(self, work: Callable[[Session], T]) -> T:
-        return self._file.write(lambda writer: writer.transact(work))
+        return self._file.write(SQLiteSession.transact, work)
+
+    def apply(self, session: Session, change: Change) -> None:
+        if changes.apply(session, change) or change.puts:
+            self._file.renew_stamp()
 
     def commit(self, change: Change) -> None:
         # Records alone are often refused, and one refusal has all who shared with it start again.
         if not ((change.append or change.create) and self._shared.commit(change)):
-            super().commit(change)
+            self._commit_all((change,))
 
-    def _commit_all(self, changes: Sequence[Change]) -> list[bool]:
-        def apply_all(session: SQLiteSession) -> None:
-            for change in changes:
-                if (plain := only_batch(change)) is None:
-                    self.apply(session, change)
-                elif not _append(session, *plain):
-                    raise lease_lost(plain[0])
+    def _commit_all(self, some: Sequence[Change]) -> list[bool]:
+        self._file.write(self._write_all, some)
+        return [True] * len(some)
 
-        if len(changes) == 1:
-            super().commit(changes[0])
-        else:
-            self._file.write(lambda writer: writer.transact(apply_all))
-        return [True] * len(changes)
+    def _write_all(self, writer: SQLiteSession, some: Sequence[Change]) -> None:
+        if not sqlite_shortcuts.take(writer.raw, some):
+            writer.transact(lambda session: self._apply_all(session, some))
+
+    def _apply_all(self, session: SQLiteSession, some: Sequence[Change]) -> None:
+        for change in some:
+            if len(some) == 1 or not sqlite_shortcuts.take(session.raw, (change,)):
+                self.apply(session, change)
 
     def append_batch(self, append: Append, batch: Batch) -> bool:
-        return self._file.write(lambda writer: _append(writer, append, batch))
+        return self._file.write(
+            lambda writer, some: sqlite_shortcuts.take(writer.raw, some), [Change(append)]
+        )
+
+    def _delete(self, session: Session, runs: list[str]) -> None:
+        super()._delete(session, runs)
+        self._file.renew_stamp()
 
     def runs_through(self, index: str | None) -> str:
         return f"runs INDEXED BY {index}" if index else "runs NOT INDEXED"
@@ -77,13 +85,23 @@ class SQLiteStore(SqlStore):
 
     def signals(self, runs: Sequence[str]) -> list[Signal]:
         # This is asked between any two steps, and there are hardly ever any.
-        if len(runs) == 1 and self._file.glance(_ANY_SIGNAL, runs[0]) == []:
+        if (answers := self._file.answers()) is not None:
+            if (signalled := answers.get(_SIGNALLED)) is None:
+                signalled = answers[_SIGNALLED] = [run for (run,) in self._file.glance(_SIGNALLED)]
+            if not signalled or (len(signalled) < _FEW and set(signalled).isdisjoint(runs)):
+                return []
+        if len(runs) == 1 and not self._file.glance(_ANY_SIGNAL, runs[0]):
             return []
         return super().signals(runs)
 
     def record(self, kind: str, key: str) -> str | None:
-        found = self._file.glance("SELECT value FROM records WHERE kind = ? AND key = ?", kind, key)
-        return found[0][0] if found else super().record(kind, key)
+        answers = self._file.answers()
+        value: str | None = answers.get((kind, key)) if answers else None
+        if value is None and (found := self._file.glance(_RECORD, kind, key)):
+            [(value,)] = found
+            if answers is not None and len(answers) < _FEW and len(found[0][0]) < _SMALL:
+                answers[kind, key] = value
+        return value
 
     def watch(self, callback: Callable[[], None]) -> Callable[[], None]:
         return self._watchers.add(callback)
@@ -117,8 +135,3 @@ class SQLiteStore(SqlStore):
     def close(self) -> None:
         self._watchers.close()
         self._file.close()
-
-
-def _append(session: SQLiteSession, append: Append, batch: Batch) -> bool:
-    values = (append.length, batch.data, batch.sealed, append.run, append.fence)
-    return session.raw.execute(_APPEND, values).rowcount == 1

@@ -10,16 +10,20 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from whyflow.contracts.store import StoreError, StoreUnavailable, StoreUnwritable
+from whyflow.sql import sqlite_shortcuts
 from whyflow.sql.queries import Row
 from whyflow.sql.schema import migration, schema_is_current
+from whyflow.sql.sqlite_stamp import Stamp
 from whyflow.sql.upgrade import upgrade_runs
 
 T = TypeVar("T")
+A = TypeVar("A")
+Arguments = TypeVarTuple("Arguments")
 
 BUSY_SECONDS = 30.0
 _IDLE_READERS = 4
@@ -91,13 +95,14 @@ class SQLiteFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._writer: SQLiteSession | None = None
+        self._stamp: Stamp | None = None  # There is one whenever there is a writer.
         self._writing = threading.Lock()
         self._folder: int | None = None
         self._readers: list[SQLiteSession] = []
         self._stretch_began = self._last_wrote = 0.0
 
     def read(self, sql: str, values: tuple[object, ...]) -> list[Row]:
-        return self.patiently(lambda: self._read(sql, values))
+        return self.patiently(self._read, sql, values)
 
     def _read(self, sql: str, values: tuple[object, ...]) -> list[Row]:
         try:
@@ -114,48 +119,63 @@ class SQLiteFile:
             else:
                 reader.raw.close()
 
-    def glance(self, sql: str, *values: object) -> list[Row] | None:
-        """A tiny read on the writer, whose cache outlives its commits. None means: use `read`."""
-        if not self._writing.acquire(blocking=False):
-            return None
-        try:
-            return self._writer.raw.execute(sql, values).fetchall() if self._writer else None
-        except sqlite3.Error:
-            return None
-        finally:
-            self._writing.release()
-
-    def write(self, work: Callable[[SQLiteSession], T]) -> T:
-        """Do work on the writing connection. It must be one statement or one transaction."""
-        return self.patiently(lambda: self._write(work))
-
-    def _write(self, work: Callable[[SQLiteSession], T]) -> T:
-        with self._writing:
-            if self._writer is None:
-                self._writer = self._create()
-            self._give_way()
+    def glance(self, sql: str, *values: object) -> list[Row]:
+        """A tiny read, on the writer if that is free, since its cache outlives its commits."""
+        if self._writing.acquire(blocking=False):
             try:
-                result = self._alone(work, self._writer) if _HAS_RESET_BUG else work(self._writer)
+                if self._writer:
+                    return self._writer.raw.execute(sql, values).fetchall()
+            except sqlite3.Error:
+                pass
+            finally:
+                self._writing.release()
+        return self.read(sql, values)
+
+    def answers(self) -> dict[Hashable, Any] | None:
+        """See `Stamp`."""
+        return stamp.answers() if (stamp := self._stamp) else None
+
+    def renew_stamp(self) -> None:
+        """Only from within `write`."""
+        assert self._stamp is not None
+        self._stamp.renew()
+
+    def write(self, work: Callable[[SQLiteSession, A], T], argument: A) -> T:
+        """Do work on the writing connection. It must be one statement or one transaction."""
+        return self.patiently(self._write, work, argument)
+
+    def _write(self, work: Callable[[SQLiteSession, A], T], argument: A) -> T:
+        with self._writing:
+            if self._writer is None or self._stamp is None:
+                self._writer, self._stamp = self._create()
+            self._give_way(now := time.monotonic())
+            stamp = self._stamp.read(now)
+            try:
+                result = (
+                    self._alone(work, self._writer, argument)
+                    if _HAS_RESET_BUG
+                    else work(self._writer, argument)
+                )
             except sqlite3.Error as error:
                 if _code(error) == sqlite3.SQLITE_READONLY:
                     # A connection that was opened read-only stays so.
                     self._close_writer()
                 raise
             self._last_wrote = time.monotonic()
+            self._stamp.settle(stamp, now)
             return result
 
-    def _alone(self, work: Callable[[SQLiteSession], T], writer: SQLiteSession) -> T:
+    def _alone(self, work: Callable[[SQLiteSession, A], T], writer: SQLiteSession, argument: A) -> T:
         """A commit checkpoints once SQLite's own lock is free again. This lock covers both."""
         if self._folder is None:
             self._folder = os.open(self.path.resolve().parent, os.O_RDONLY)
         fcntl.flock(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         try:
-            return work(writer)
+            return work(writer, argument)
         finally:
             fcntl.flock(self._folder, fcntl.LOCK_UN)
 
-    def _give_way(self) -> None:
-        now = time.monotonic()
+    def _give_way(self, now: float) -> None:
         if now - self._last_wrote > _PAUSE_SECONDS:
             self._stretch_began = now
         elif now - self._stretch_began > _STRETCH_SECONDS:
@@ -175,7 +195,7 @@ class SQLiteFile:
             cleanup.pop_all()
         return connection
 
-    def _create(self) -> SQLiteSession:
+    def _create(self) -> tuple[SQLiteSession, Stamp]:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # SQLite gives the -wal and -shm files the permissions of this one.
         with _making, contextlib.suppress(FileExistsError):
@@ -184,8 +204,11 @@ class SQLiteFile:
             connection = SQLiteSession(self.path)
             cleanup.callback(connection.raw.close)
             self._prepare(connection)
+            for sql in sqlite_shortcuts.SET_UP:
+                connection.write(sql)
+            stamp = Stamp(self.path)
             cleanup.pop_all()
-        return connection
+        return connection, stamp
 
     def _prepare(self, connection: SQLiteSession) -> None:
         connection.rows("PRAGMA synchronous = FULL")
@@ -206,12 +229,12 @@ class SQLiteFile:
             connection.write(sql)
         upgrade_runs(connection, version)
 
-    def patiently(self, attempt: Callable[[], T]) -> T:
+    def patiently(self, attempt: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Try until the database isn't busy, and turn its faults into `StoreError`."""
         deadline = None
         while True:
             try:
-                return attempt()
+                return attempt(*arguments)
             except (sqlite3.Error, OSError) as error:
                 deadline = deadline or time.monotonic() + BUSY_SECONDS
                 if _code(error) not in _BUSY or time.monotonic() > deadline:
@@ -231,7 +254,9 @@ class SQLiteFile:
             self._writer.raw.close()
         if self._folder is not None:
             os.close(self._folder)
-        self._writer = self._folder = None
+        if self._stamp:
+            self._stamp.close()
+        self._writer = self._folder = self._stamp = None
 
 
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)

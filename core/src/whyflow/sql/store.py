@@ -59,6 +59,15 @@ class SqlStore(ABC):
         """Write a change. A database with concurrent writers takes its locks before calling this."""
         changes.apply(session, change)
 
+    def _delete(self, session: Session, runs: list[str]) -> None:
+        """Remove runs that are locked, with all that is theirs."""
+        for (number,) in session.rows("SELECT number FROM runs WHERE id = ANY(?)", runs):
+            first = number * STRIDE
+            session.write("DELETE FROM journal WHERE place >= ? AND place < ?", first, first + STRIDE)
+        session.write("DELETE FROM signals WHERE run = ANY(?)", runs)
+        session.write("DELETE FROM records WHERE run = ANY(?)", runs)
+        session.write("DELETE FROM runs WHERE id = ANY(?)", runs)
+
     def row_lock(self, *, wait: bool) -> str:
         """What ends a SELECT whose rows are about to be changed."""
         return ""
@@ -115,7 +124,7 @@ class SqlStore(ABC):
 
     def delete_runs(self, runs: Sequence[str], puts: Sequence[Put] = ()) -> int:
         def delete(session: Session, ended: list[str]) -> None:
-            _delete(session, ended)
+            self._delete(session, ended)
             if ended and puts:
                 self.apply(session, Change(puts=puts))
 
@@ -189,12 +198,3 @@ def only_batch(change: Change) -> tuple[Append, Batch] | None:
     if more or not append or not append.batch or append.progress or append.seen or append.release:
         return None
     return append, append.batch
-
-
-def _delete(session: Session, runs: list[str]) -> None:
-    for (number,) in session.rows("SELECT number FROM runs WHERE id = ANY(?)", runs):
-        first = number * STRIDE
-        session.write("DELETE FROM journal WHERE place >= ? AND place < ?", first, first + STRIDE)
-    session.write("DELETE FROM signals WHERE run = ANY(?)", runs)
-    session.write("DELETE FROM records WHERE run = ANY(?)", runs)
-    session.write("DELETE FROM runs WHERE id = ANY(?)", runs)
