@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+import whyflow
 from tests.core.artifacts.shelf import artifact
 
 MAKE = {"id": "make", "bash": r"""printf 'a\0\377' > "$WHYFLOW_ARTIFACTS/a.bin" """}
@@ -84,3 +85,61 @@ def test_a_script_never_sees_the_end_of_a_damaged_stdin(bench):
     read = {"script": "cat > /dev/null; touch whole", "stdin": FILE}
     run = bench.run(make, {"id": "spoil", "bash": spoil}, {"id": "read", "effect": "read", "bash": read})
     assert run.failure["code"] == "artifact_missing" and not os.path.exists(bench.folder / "whole")
+
+
+def listed(bench, run, **how):
+    return [each["name"] for each in bench.engine.artifacts(run.id, **how)]
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        'echo "token $T"',
+        'echo "ada:$T" | base64',
+        r"""printf '\377%s' "$T" """,
+        'head -c 1048570 /dev/zero; echo "$T"',
+        'echo "$INHERITED_TOKEN"',
+    ],
+)
+def test_a_file_with_a_secret_goes_to_steps_and_not_to_people(bench, monkeypatch, writing):
+    monkeypatch.setenv("CRM", "s3cr3t-4f9a17")
+    monkeypatch.setenv("INHERITED_TOKEN", "9b1c77e0d2aa41")
+    script = f'cd "$WHYFLOW_ARTIFACTS"; echo plain > b.txt; ({writing}) > a.bin; cksum < a.bin'
+    run = bench.run(
+        {"id": "make", "bash": {"script": script, "env": {"T": "${{ secrets.CRM }}"}}},
+        {"id": "use", "bash": {"script": "cksum", "stdin": FILE}},
+        output="${{ steps.use.output == steps.make.output }}",
+    )
+    assert (run.output, listed(bench, run)) == (True, ["b.txt"])
+    assert "a secret or a masked value in a.bin" in str(bench.engine.step_report(run.id, "make"))
+    with pytest.raises(whyflow.NotFound):
+        bench.engine.open_artifact(run.id, "make", "a.bin")
+    assert listed(bench, run, reveal=True) == ["a.bin", "b.txt"]
+
+
+def test_a_masked_file_stays_so_in_a_child_a_retry_and_under_a_business_key(bench, monkeypatch):
+    monkeypatch.setenv("CRM", "s3cr3t-4f9a17")
+    child = "name: child\ninputs: {file: {format: file}}\nsteps: [{id: a, set: 1}]"
+    (bench.folder / "child.yaml").write_text(child)
+    make = {"script": 'echo "$T" > "$WHYFLOW_ARTIFACTS/a.bin"', "env": {"T": "${{ secrets.CRM }}"}}
+    steps = [
+        {"id": "make", "bash": make, "idempotency_key": "once"},
+        {"id": "pass", "workflow": {"file": "child.yaml", "inputs": {"file": FILE}}},
+        {"id": "stop", "bash": "false", "effect": "none"},
+    ]
+    bench.engine.retry(bench.run(*steps).id)
+    bench.run(*steps)
+    runs = [bench.engine.get(each["id"]) for each in bench.engine.runs()]
+    assert [(listed(bench, run), listed(bench, run, reveal=True)) for run in runs] == [([], ["a.bin"])] * 5
+
+
+def test_masked_values_mask_a_file_and_a_short_secret_does_not(bench, monkeypatch):
+    monkeypatch.setenv("PIN", "1234")
+    script = 'cd "$WHYFLOW_ARTIFACTS"; echo "$A" > mail; seq 2000 > numbers; echo "password=$N" > sample'
+    env = {"A": "${{ steps.find.output }}", "P": "${{ secrets.PIN }}", "N": "9a8b7c6d5e"}
+    run = bench.run(
+        {"id": "find", "bash": "echo ada@example.com", "mask": {"presets": ["email"]}},
+        {"id": "make", "bash": {"script": script, "env": env}},
+        {"id": "own", "bash": 'seq -f C-%g 7 > "$WHYFLOW_ARTIFACTS/ids"', "mask": {"patterns": ["C-7"]}},
+    )
+    assert listed(bench, run) == ["numbers", "sample"]

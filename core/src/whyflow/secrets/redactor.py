@@ -10,6 +10,7 @@ from typing import TypeAlias
 from whyflow.masking import MaskRules, Span
 from whyflow.numbers import number_text
 from whyflow.secrets.decodings import Decoding, decodings_of
+from whyflow.secrets.file_search import FileSearch
 from whyflow.secrets.forms import SHORTEST_PART, leaves
 from whyflow.secrets.inherited import Inherited
 from whyflow.secrets.known import KnownTexts, joined, masking_failed
@@ -96,6 +97,9 @@ class Redactor:
     def stream(self, rules: MaskRules | None = None) -> RedactingStream:
         """A redactor for one text that arrives in pieces."""
         return RedactingStream(self._known, _guarded(lambda: prepared(rules)))
+
+    def file_search(self, rules: MaskRules | None) -> FileSearch:
+        return FileSearch(self._known, rules)
 
 
 def _guarded(work: Callable[[], Json]) -> Json:

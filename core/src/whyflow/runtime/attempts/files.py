@@ -14,6 +14,7 @@ from whyflow.contracts.artifacts import FileSource
 from whyflow.failures import Failure, Refused, Retryable
 from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import as_shown, has_artifact_shape, replace_shaped, shaped_in
+from whyflow.masking import MaskRules
 from whyflow.runtime.artifacts import names, scratch, streams
 from whyflow.runtime.artifacts.library import Owner, StoredFile, check_size, is_full_disk, local_file
 from whyflow.runtime.attempts.attempt import Attempt
@@ -30,6 +31,7 @@ class Files:
         self._attempt = attempt
         self._host = attempt.writer.host
         self._kept: list[Json] = []
+        self._masked: list[str] = []
         self._copies: dict[str, Path] = {}
         self._folders: list[Path] = []
         self._collecting: list[Path] = []
@@ -56,8 +58,14 @@ class Files:
                 )
             else:
                 chunks = streams.chunks_of(source)
-            chunks = self.heeding_stops(chunks, done=True)
+            redactor = self._attempt.writer.run_tree.redactor
+            search = redactor.file_search(self._attempt.resources.rules)
+            chunks = search.passing(self.heeding_stops(chunks, done=True))
             self._kept.append(value := self._host.artifacts.keep(self._owner, name, chunks, type, limit))
+        if search.found:
+            # A file can't be shown in part. With its hash masked, people can't open it wherever it goes.
+            redactor.value(value["hash"], MaskRules(everything=True))
+            self._masked.append(name)
         return value
 
     def _is_own(self, path: Path) -> bool:
@@ -73,6 +81,10 @@ class Files:
     def record(self, values: list[Json], shown: Json = None) -> None:
         with self._attempt.recording():
             self._attempt.record(ev.ArtifactsKept(*self._attempt.here, ev.veil(values, shown or values)))
+        if masked := self._masked:
+            self._masked = []
+            text = f"There is a secret or a masked value in {_some(masked)}. To list or save such a file, "
+            self._remark(f"masked {len(self._kept)}", text + "add --reveal to `whyflow artifacts`.")
 
     def heeding_stops(self, chunks: Iterator[bytes], *, done: bool = False) -> Iterator[bytes]:
         for chunk in chunks:
@@ -123,13 +135,11 @@ class Files:
         if values:
             self.record(values)
         if left_out:
-            self._remark_on(left_out)
+            self._remark("left out", f"Only regular files are kept as artifacts, so not {_some(left_out)}.")
 
-    def _remark_on(self, left_out: list[str]) -> None:
-        some = left_out if len(left_out) <= 5 else [*left_out[:4], f"{len(left_out) - 4:,} more"]
-        text = f"Only regular files are kept as artifacts, so not {listing(some)}."
+    def _remark(self, key: str, text: str) -> None:
         with self._attempt.recording():
-            self._attempt.record(ev.Noted(*self._attempt.here, "note:left out", "remark", text))
+            self._attempt.record(ev.Noted(*self._attempt.here, f"note:{key}", "remark", text))
 
     def find(self, value: Json) -> OpenedFile | None:
         if not has_artifact_shape(value):
@@ -208,6 +218,10 @@ def _entries(folder: Path, depth: int = 0) -> Iterator[tuple[Path, os.stat_resul
         return
     for name in sorted(os.listdir(folder)):
         yield from _entries(folder / name, depth + 1)
+
+
+def _some(files: list[str]) -> str:
+    return listing(files if len(files) <= 5 else [*files[:4], f"{len(files) - 4:,} more"])
 
 
 def _free_name(name: str, taken: dict[str, Path]) -> str:
