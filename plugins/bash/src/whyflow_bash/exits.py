@@ -7,6 +7,7 @@ import signal
 
 import whyflow
 from whyflow_bash.config import Bash
+from whyflow_bash.curl import lost_its_answer
 from whyflow_bash.line_ends import line_end_advice
 from whyflow_bash.unset import Unset, find_unset
 
@@ -47,8 +48,11 @@ def script_failed(code: int, stdout: str, stderr: str, config: Bash, ctx: whyflo
         f". {quoted[1:]}" if quoted else ", with nothing on stderr."
     )
     gist = whyflow.printed_gist(f"The script {_how(code, killer)}.", *ends.values())
+    unanswered = lost_its_answer(code, config.script, stderr)
     if killer:
         fix = _FIXES.get(128 + killer if code < 0 else code, _SIGNALLED)
+    elif unanswered:
+        fix = f"From curl, code {code} means that a request may have arrived, and got no clear answer."
     elif advice := line_end_advice(stderr, ctx.folder / os.path.expanduser(config.cwd)):
         fix = advice
     elif unset := find_unset(stderr, config, ctx.step):
@@ -56,9 +60,8 @@ def script_failed(code: int, stdout: str, stderr: str, config: Bash, ctx: whyflo
     else:
         fix = _fix(code, ends["stdout"], ends["stderr"], ctx)
     # A script that was killed never said how far it got.
-    return _failure(
-        message, fix, stderr if ends["stderr"] else stdout, sent=None if killer else True, gist=gist
-    )
+    sent = None if killer or unanswered else True
+    return _failure(message, fix, stderr if ends["stderr"] else stdout, sent=sent, gist=gist)
 
 
 def went_on(unset: Unset, stderr: str, config: Bash) -> whyflow.Failure:
