@@ -1,5 +1,6 @@
 """Queries and writes, on real databases."""
 
+import json
 import sqlite3
 import sys
 
@@ -134,6 +135,24 @@ def test_a_long_number_arrives_with_all_its_digits(db):
         {"rows": [{"n": whyflow.parse_json(each)} for each in numbers]},
     )
     assert db.refs() == numbers
+
+
+@pytest.mark.parametrize("digits", ["12345678901234567.891", "0.12345678901234567891", "9" * 25])
+def test_sqlite_may_not_round_a_number_in_an_exact_column(sqlite, digits):
+    def store(*statements):
+        sql = {"connection": "db", "execute": statements, "params": {"n": "${{ inputs.n }}"}}
+        flow = {"name": "flow", "inputs": {"n": {}}, "steps": [{"id": "a", "sql": sql}]}
+        flow["connections"] = {"db": {"type": "sql", "url": "sqlite:///sales.db"}}
+        return sqlite.kit.run(json.dumps(flow), {"n": whyflow.parse_json(digits)})
+
+    first = "INSERT INTO sales VALUES ('a', 1)"
+    for statement in ("INSERT INTO Sales VALUES ('b', :n)", "UPDATE sales SET amount = :n"):
+        run = store(first, statement)
+        assert (run.failure["code"], sqlite.ledger(run), sqlite.refs()) == ("params_invalid", ["failed"], [])
+        assert "sales.amount" in run.failure["cause"]
+    sqlite.ask('CREATE TABLE "all kinds" (id integer, exact text, near real)')
+    assert store(*['INSERT INTO "all kinds" VALUES (1, :n, :n)'] * 2).status == "succeeded"
+    assert sqlite.ask('SELECT exact FROM "all kinds"') == [digits] * 2
 
 
 def test_rows_that_would_lose_data_are_refused(db):

@@ -46,10 +46,11 @@ class Database:
         check_params(statements, params)
         sets, rows = params if isinstance(params, list) else [params], Rows(ctx.max_size)
         with self._transaction(statements, ctx, reads=False) as connection:
-            counts = [
-                self._run(connection, each, sets if each.names else [{}], rows, ctx) for each in statements
-            ]
-            output = {"rowcount": sum(counts), "rows": rows.found}
+            count = 0
+            for each in statements:
+                with self._dialect.keeping_digits(connection, each, sets):
+                    count += self._run(connection, each, sets if each.names else [{}], rows, ctx)
+            output = {"rowcount": count, "rows": rows.found}
             if (transaction := self._dialect.identify(connection)) is not None:
                 ctx.leave_receipt({"transaction": transaction, "output": output})
             ctx.raise_if_stopped()

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 import whyflow
 from whyflow_sql.confinement import confine_sqlite
+from whyflow_sql.rounding import refusing_to_round
 from whyflow_sql.statements import Statement
 
 Trouble: TypeAlias = Literal["busy", "read_only", "refused"] | None
@@ -46,6 +47,12 @@ class Dialect:
         if isinstance(value, list | dict):
             return whyflow.json_text(value)
         return whyflow.decimal_of(value) if isinstance(value, float) else value
+
+    def keeping_digits(
+        self, connection: sa.Connection, statement: Statement, sets: list[whyflow.Json]
+    ) -> contextlib.AbstractContextManager[None]:
+        """Around a statement that changes rows, for a database that would round what its columns promise."""
+        return contextlib.nullcontext()
 
     def rows_changed(self, result: sa.CursorResult[Any]) -> int:
         return max(result.rowcount, 0)
@@ -125,11 +132,17 @@ class Sqlite(Dialect):
 
     def bound(self, value: whyflow.Json, after: str) -> object:
         """A number that SQLite's own types can't hold goes as its digits."""
-        if isinstance(value, float) and whyflow.decimal_of(value) == whyflow.decimal_of(float(value)):
-            return float(value)
-        if isinstance(value, float) or (isinstance(value, int) and not -(2**63) <= value < 2**63):
+        if _is_too_long(value):
             return whyflow.to_text(value)
-        return super().bound(value, after)
+        return float(value) if isinstance(value, float) else super().bound(value, after)
+
+    def keeping_digits(
+        self, connection: sa.Connection, statement: Statement, sets: list[whyflow.Json]
+    ) -> contextlib.AbstractContextManager[None]:
+        values = (given[name] for given in sets for name in statement.names)
+        numbers = {whyflow.to_text(each) for each in values if _is_too_long(each)}
+        driver: Any = connection.connection.driver_connection
+        return refusing_to_round(driver, statement.text, numbers) if numbers else contextlib.nullcontext()
 
     def rows_changed(self, result: sa.CursorResult[Any]) -> int:
         """The driver doesn't count for a statement that begins with WITH."""
@@ -152,6 +165,13 @@ class Sqlite(Dialect):
             sqlite3.SQLITE_NOTADB: "refused",
         }
         return troubles.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+
+
+def _is_too_long(value: whyflow.Json) -> bool:
+    """Whether it is a number that neither of SQLite's types for numbers can hold."""
+    if isinstance(value, float):
+        return whyflow.decimal_of(value) != whyflow.decimal_of(float(value))
+    return isinstance(value, int) and not -(2**63) <= value < 2**63
 
 
 def _refused(message: str, fix: str) -> whyflow.Failure:
