@@ -9,8 +9,6 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
-import orjson
-
 from whyflow import lazy
 from whyflow.numbers import Exact, Number, is_number, number_text, read_fraction, read_number
 from whyflow.undecodable import Undecodable
@@ -76,6 +74,8 @@ def to_stored(value: Any, *, spaces: bool = False, sort_keys: bool = False) -> s
 
 def to_stored_quickly(value: Any) -> str:
     """As `to_stored`, but floats may be spelled otherwise, so it is not for digests. See also `Endless`."""
+    import orjson
+
     try:
         data = orjson.dumps(value, _as_fragment, orjson.OPT_PASSTHROUGH_SUBCLASS)
     except TypeError:  # An integer beyond 64 bits, or half a surrogate pair.
@@ -83,7 +83,9 @@ def to_stored_quickly(value: Any) -> str:
     return data.decode() if data.isascii() else to_stored(value)
 
 
-def _as_fragment(value: Any) -> orjson.Fragment:
+def _as_fragment(value: Any) -> object:
+    import orjson
+
     return orjson.Fragment(to_stored(value))
 
 

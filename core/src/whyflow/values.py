@@ -120,8 +120,6 @@ def fits(value: Json, size: int) -> bool:
 
 def size_of(value: Json, most: int) -> int:
     """Roughly the characters that a value takes. Counting stops once it is past `most`."""
-    if not isinstance(value, (list, dict)):
-        return len(value) + 2 if isinstance(value, str) else 4
     if type(value) is dict and len(value) <= _FEW:
         size = 2
         for key, member in value.items():
@@ -132,7 +130,9 @@ def size_of(value: Json, most: int) -> int:
             else:
                 return _size_by_levels(value, most)
         return size
-    return _size_by_levels(value, most)
+    if isinstance(value, (list, dict)):
+        return _size_by_levels(value, most)
+    return len(value) + 2 if isinstance(value, str) else 4
 
 
 def _size_by_levels(value: Json, most: int) -> int:

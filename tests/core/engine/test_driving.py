@@ -254,7 +254,7 @@ def test_the_workers_log_does_not_quote_an_unforeseen_error(bench, monkeypatch, 
     def broken(writer, unit):
         raise ValueError(unit.step.config)
 
-    monkeypatch.setattr("whyflow.runtime.runs.driver.Preparation", broken)
+    monkeypatch.setattr("whyflow.runtime.runs.moves.Preparation", broken)
     bench.run("- {id: a, set: {password: hunter2-long}}", detach=True)
     with bench.worker():
         until(lambda: "was dropped: ValueError" in caplog.text)

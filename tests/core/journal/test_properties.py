@@ -15,7 +15,7 @@ from whyflow.journal.decide import decide
 from whyflow.journal.fold import apply
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
-from whyflow.runtime.runs import driver, replay
+from whyflow.runtime.runs import moves, replay
 
 SEEDS = range(60)
 
@@ -130,7 +130,7 @@ def try_out(bench, seed, patch):
     chance = random.Random(seed)
     trial, path = Trial(random_workflow(chance)), bench.folder / "flow.yaml"
     path.write_text(json.dumps(trial.source))
-    patch.setattr(driver, "decide", trial.decide)
+    patch.setattr(moves, "decide", trial.decide)
     bench.world.acts.clear()
     engine = bench.engine
     run = engine.run(engine.load(path))

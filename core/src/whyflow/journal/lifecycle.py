@@ -97,7 +97,8 @@ def begin(state: RunState, event: ev.UnitEvent) -> Unit:
         loop = unit.loop
         assert loop is not None
         if index == len(loop.units):
-            item = Unit(unit.step, unit.frame, event.item, index, started_at=event.at)
+            item = Unit(unit.step, unit.frame, event.item, index)
+            item.started_at = event.at
             loop.units.append(item)
             loop.open[item] = None
             state.review(unit)

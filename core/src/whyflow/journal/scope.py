@@ -79,7 +79,10 @@ def _scope(state: RunState, step: str | None, item: Item, with_output: bool) -> 
         roots["output"] = unit and unit.output
         if unit is not None and unit.inner is not None:
             frame, lenient = unit.inner, True
-    return Scope(roots, frame.find, None, lenient, group=frame.roots), whole
+    scope = Scope(roots, frame.find, None, lenient)
+    if frame.owner is not None:
+        scope.group = frame.roots
+    return scope, whole
 
 
 def _scope_of_undo(state: RunState, undo: Undo) -> Scope:

@@ -293,11 +293,12 @@ class RunState:
 
     def _stop_work(self, unit: Unit, at: float) -> None:
         attempt = unit.attempts[-1]
-        attempt.worked += max(0.0, at - (attempt.working_since or at))
+        if (since := attempt.working_since) and at > since:
+            attempt.worked += at - since
         attempt.working_since = None
         del self.working[unit]
-        if not self.working:
-            self.active_seconds += max(0.0, at - self.active_since)
+        if not self.working and at > self.active_since:
+            self.active_seconds += at - self.active_since
 
 
 def _has_a_move(unit: Unit) -> bool:

@@ -97,7 +97,8 @@ def start_unguarded(attempt: Attempt) -> bool:
 
 
 def _start(attempt: Attempt, simulated: bool) -> ev.AttemptStarted:
-    event = ev.AttemptStarted(*attempt.here, simulated=simulated, replay_version=attempt.node.replay_version)
+    event = ev.AttemptStarted(*attempt.here)
+    event.simulated, event.replay_version = simulated, attempt.node.replay_version
     if attempt.received is not None:
         received = recorded_config(attempt)
         event.effect = attempt.effect if attempt.configured or simulated else None

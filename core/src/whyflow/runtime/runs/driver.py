@@ -17,23 +17,20 @@ from functools import partial
 from typing import Literal, TypeAlias
 
 from whyflow.contracts.store import Claimed, Holder, RunQuery, RunRow
-from whyflow.failures import Failure, FailureRecord
-from whyflow.items import Item
 from whyflow.journal import events as ev
-from whyflow.journal.decide import Launch, decide, set_ahead
-from whyflow.journal.state import RunState
+from whyflow.journal.decide import set_ahead
 from whyflow.journal.units import Unit
 from whyflow.runtime import accounts
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt, Stop
 from whyflow.runtime.attempts.execution import Result
-from whyflow.runtime.attempts.preparation import Preparation
 from whyflow.runtime.effects import admission
 from whyflow.runtime.errors import CannotContinue, without_key
 from whyflow.runtime.host import Host
-from whyflow.runtime.runs import explainers, recovery
+from whyflow.runtime.runs import recovery
 from whyflow.runtime.runs.errands import Errand, Turn
 from whyflow.runtime.runs.explainers import Wording
+from whyflow.runtime.runs.moves import MOST_PENDING, make_moves
 from whyflow.runtime.runs.signals import take_signals
 from whyflow.runtime.runs.writer import Writer, is_pressing
 from whyflow.runtime.store_retry import patiently
@@ -44,7 +41,6 @@ Opening: TypeAlias = Callable[[Writer], None]
 
 _ABANDON_SECONDS = 5.0
 _CHORE_SECONDS = 0.2
-_MOST_PENDING = 2000
 # For so long, a look for signals will do for a decision. The look after a commit is never left out.
 _FRESH_SECONDS = 0.001
 
@@ -363,43 +359,16 @@ class Driver:
 
     def _decide(self, writer: Writer) -> None:
         """Record moves until there are no more, or one needs an errand."""
-        errands, registry = self._errands, self.host.registry
+        errands = self._errands
+        if self._unsent or None in errands:
+            return
         # A test's order must not depend on which plugin is slow.
         room = 1 if errands and writer.state.created.mode == "test" else self.host.settings.steps_at_once
         has_room = len(self.attempts) + len(errands) < room and self._role in ("drive", "settle")
-        while not self._unsent and None not in errands:
-            if len(writer.pending) > _MOST_PENDING:
-                self._jobs.append(lambda: None)
-                return
-            now, lead = writer.now(), self.host.steadiness.lead()
-            move = decide(
-                writer.view, now, may_start=has_room and not writer.leaving, busy=errands, lead=lead
-            )
-            if move is None:
-                return
-            if isinstance(move, Launch):
-                self._send(
-                    Preparation(writer, move.unit) if move.unit.wait is None else _look(writer, move.unit)
-                )
-                return
-            if isinstance(move, ev.StepReused) and move.item is None:
-                move = _unless_undone(writer, move)
-            if not explainers.needs_asking(registry, move):
-                _record(writer, move)
-                continue
-            step = getattr(move, "step", None)
-            unit = _mover(writer.state, step, getattr(move, "item", None)) if step else None
-            if unit in errands:
-                return  # A group's timeout falls due again and again while its words are being asked for.
-            self._record_worded(writer, unit, move)
-
-    def _record_worded(self, writer: Writer, unit: Unit | None, event: ev.Event) -> None:
-        """Or ask the explainers first. The run may change meanwhile, so the move is then decided anew."""
-        registry = self.host.registry
-        if (wording := self._wordings.pop(unit, None)) is not None and wording.is_about(event):
-            _record(writer, explainers.worded(event, registry, wording.words))
-        else:
-            self._send(Wording(registry, unit, event, partial(self._wordings.__setitem__, unit)))
+        if (errand := make_moves(writer, errands, self._wordings, has_room)) is not None:
+            self._send(errand)
+        elif len(writer.pending) > MOST_PENDING:
+            self._jobs.append(lambda: None)
 
     def _pass_on_halts(self, writer: Writer) -> None:
         state = writer.state
@@ -483,44 +452,3 @@ class Driver:
             with attempt.writer.lock:
                 for event in attempt.log.take(attempt.writer.now()) if attempt.log else ():
                     attempt.writer.record(event)
-
-
-def _look(writer: Writer, unit: Unit) -> Errand:
-    from whyflow.runtime.effects.looking import Look
-
-    return Look(writer, unit, writer.host.registry.node_types[unit.step.type])
-
-
-def _mover(state: RunState, step: str, item: Item) -> Unit:
-    """The unit whose move an event is. An item's first event is its loop's."""
-    return state.find(step, item) or state.locate(step, item)[0]
-
-
-def _record(writer: Writer, event: ev.Event) -> None:
-    step = getattr(event, "step", None)
-    if isinstance(event, ev.StepEnded) and event.status == "stopped":
-        _leave_line(writer, writer.state.unit(event.step, event.item))
-    # An undo is no step of the file. What it records here has been masked before.
-    written = writer.state.workflow.by_id.get(step) if step else None
-    writer.record(event, written.mask if written else None)
-    if isinstance(event, ev.StepEnded) and writer.state.entries:
-        execution.close_own_entry(writer, writer.state.unit(event.step, event.item))
-
-
-def _leave_line(writer: Writer, unit: Unit) -> None:
-    if unit.wait is not None and unit.wait.line is not None:
-        from whyflow.runtime.sharing.permits import leave_line
-
-        leave_line(writer, unit, unit.wait.line)
-
-
-def _unless_undone(writer: Writer, reuse: ev.StepReused) -> ev.Event:
-    if not writer.state.keeps_work:
-        return reuse
-    try:
-        admission.check_reuse(
-            writer, writer.state.unit(reuse.step, None), writer.other_members(recheck=False)
-        )
-    except Failure as failure:
-        return ev.StepEnded(reuse.at, reuse.step, None, "failed", FailureRecord.of(failure, reuse.step, None))
-    return reuse
