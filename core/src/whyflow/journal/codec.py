@@ -69,7 +69,9 @@ def _writer(kind: type) -> tuple[str, Callable[[Any], Any]]:
 
 def event_to_json(event: events.Event) -> dict[str, Json]:
     name, unstructure = _writer(type(event))  # type: ignore[arg-type]
-    return {"type": name, **unstructure(event)}
+    data: dict[str, Json] = unstructure(event)
+    data["type"] = name
+    return data
 
 
 def events_text(batch: Iterable[events.Event]) -> str:

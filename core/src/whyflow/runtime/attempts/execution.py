@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from whyflow import structs
+from whyflow import builtin, structs
 from whyflow.contracts.nodes import Outcome, Reconciled
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
@@ -46,8 +46,7 @@ def execute(attempt: Attempt) -> Result:
             attempt.permits.begin_all()
         if attempt.is_new and attempt.writer.state.entries:
             writes.check_in_time(attempt, _own_entry(attempt.writer, attempt.unit))
-        hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
-        output = output_of(attempt, hook(node_type=attempt.node, config=attempt.config, ctx=ctx))
+        output = output_of(attempt, _outcome(attempt, ctx))
         if attempt.permits is not None:
             attempt.permits.end_all(None)
         return Succeeded(output)
@@ -73,6 +72,13 @@ def execute(attempt: Attempt) -> Result:
         attempt.returned = True
         ctx.files.close()
         attempt.resources.close()
+
+
+def _outcome(attempt: Attempt, ctx: AttemptContext) -> object:
+    hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
+    if len(hook.get_hookimpls()) == 1:  # Core's own, which needs none of pluggy's work.
+        return builtin.whyflow_execute_node(attempt.node, attempt.config, ctx)
+    return hook(node_type=attempt.node, config=attempt.config, ctx=ctx)
 
 
 def output_of(attempt: Attempt, outcome: object) -> Json:
