@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -11,6 +12,7 @@ from whyflow import structs
 from whyflow.contracts.checker import Checker
 from whyflow.contracts.context import Context
 from whyflow.contracts.context import Reconciled as Reconciled
+from whyflow.contracts.processes import Program
 from whyflow.failures import Failure
 from whyflow.values import Json
 from whyflow.workflow.definition import Effect, Retry
@@ -39,6 +41,8 @@ class NodeType:
     simulate: the output in a test run when the step has no mock; null by default.
     gate: steps below it don't run unless it succeeded.
     starts_processes: it uses `Context.start_process`. After a crash, the engine ends what those left running.
+    early_program: `early_program(config, step, artifacts)` gives the gated `Program` that `run` will start, or
+        None. It may then be started while the attempt is stored. `artifacts` will be its `artifact_folder`.
     honours_account: it opens paths and addresses only through `Context.account`, and so may run under one.
     clean_up: given the `attempt_id` of an attempt whose worker died, ends whatever that left running.
     replay_version: raise it when the operations of `run` change; attempts begun before are then held.
@@ -59,6 +63,7 @@ class NodeType:
     simulate: Callable[[Any], Json] | None = attrs.field(default=None, kw_only=True)
     gate: bool = attrs.field(default=False, kw_only=True)
     starts_processes: bool = attrs.field(default=False, kw_only=True)
+    early_program: Callable[[Any, str, Path], Program | None] | None = attrs.field(default=None, kw_only=True)
     honours_account: bool = attrs.field(default=False, kw_only=True)
     clean_up: Callable[[str], None] | None = attrs.field(default=None, kw_only=True)
     replay_version: int = attrs.field(default=1, kw_only=True)

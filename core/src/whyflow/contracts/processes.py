@@ -22,6 +22,8 @@ class Program:
     stdin: `pipe` is for the input of `Process.wait`, and `socket` for `Process.ask`. Or a descriptor.
     stdout: a descriptor to print to, in place of the log.
     pass_fds: descriptors that it inherits. All descriptors stay the caller's to close.
+    gated: before anything else it reads a line from the descriptor in `WHYFLOW_GATE`, and exits if none comes.
+        So it does nothing unless the engine has lived to watch it.
     sandbox: it is always sandboxed, with this added to what the step allows. An account bounds both.
     needs: the node type's own files, which it sees whenever it is sandboxed. These paths are not checked, so
         no user and no sandboxed process may be able to choose one, or to put a link in its place.
@@ -34,6 +36,7 @@ class Program:
     stdin: Literal["empty", "pipe", "socket"] | int = attrs.field(default="empty", kw_only=True)
     stdout: int | None = attrs.field(default=None, kw_only=True)
     pass_fds: Sequence[int] = attrs.field(default=(), kw_only=True)
+    gated: bool = attrs.field(default=False, kw_only=True)
     sandbox: Sandbox | None = attrs.field(default=None, kw_only=True)
     needs: Sandbox = attrs.field(default=Sandbox(), kw_only=True)
     workspace: Workspace | None = attrs.field(default=None, kw_only=True)

@@ -36,12 +36,16 @@ def own_variables(program: Program) -> dict[bytes, bytes]:
 
 
 def attempt_variables(ctx: Context) -> dict[str, str]:
+    return variables_of(ctx.run_id, ctx.step, ctx.attempt, ctx.idempotency_key, ctx.attempt_id)
+
+
+def variables_of(run: str, step: str, attempt: int, key: str, attempt_id: str) -> dict[str, str]:
     return {
-        "WHYFLOW_RUN_ID": ctx.run_id,
-        "WHYFLOW_STEP": ctx.step,
-        "WHYFLOW_ATTEMPT": str(ctx.attempt),
-        "WHYFLOW_IDEMPOTENCY_KEY": ctx.idempotency_key,
-        MARKER: ctx.attempt_id,
+        "WHYFLOW_RUN_ID": run,
+        "WHYFLOW_STEP": step,
+        "WHYFLOW_ATTEMPT": str(attempt),
+        "WHYFLOW_IDEMPOTENCY_KEY": key,
+        MARKER: attempt_id,
     }
 
 

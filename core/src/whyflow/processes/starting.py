@@ -28,19 +28,18 @@ def start(
     program: Program, ctx: Context, kept: KeptProcesses, run_is_over: Callable[[], bool], copy: Path | None
 ) -> RunningProcess:
     """`copy` is a folder in which the process must not be able to write."""
-    env, folder = environment.step_environment(program), environment.folder_of(program, ctx.folder)
-    variables = environment.attempt_variables(ctx)
+    folder, variables = environment.folder_of(program, ctx.folder), environment.attempt_variables(ctx)
     try:
         guard, origin, started = watchdog(), None, None
         if program.stdin == "socket":
             # The folder by its identity, since another may have taken its path.
-            place = os.stat(folder)
+            env, place = environment.step_environment(program), os.stat(folder)
             origin = (ctx.run_id, tuple(program.command), place.st_dev, place.st_ino, env)
             started = kept.take(origin)
         if started is None:
             marks = variables | (ending.kept_for(ctx.run_id) if origin else {})
-            whole = env | {name.encode(): os.fsencode(value) for name, value in marks.items()}
-            started = Started(*_unable_to_write(copy, lambda: _spawn(program, folder, whole)), origin)
+            started = spawn(program, marks, ctx.folder, copy)
+            started.origin = origin
     except (OSError, ValueError) as error:
         if not os.path.isdir(folder):
             raise environment.folder_missing(program, folder) from None
@@ -49,6 +48,20 @@ def start(
         raise
     guard.sign_in(started.popen.pid, ctx.attempt_id)
     return RunningProcess(started, ctx, variables, guard, lambda: kept.put(started, run_is_over))
+
+
+def spawn(program: Program, variables: dict[str, str], base: Path, copy: Path | None) -> Started:
+    """Nothing watches it yet."""
+    env, folder = environment.step_environment(program), environment.folder_of(program, base)
+    env |= {name.encode(): os.fsencode(value) for name, value in variables.items()}
+    return Started(*_unable_to_write(copy, lambda: _spawn(program, folder, env)), None)
+
+
+def adopt(started: Started, ctx: Context, variables: dict[str, str]) -> RunningProcess:
+    """Make a process that was spawned for it the attempt's own. It has no socket, so it is never kept."""
+    guard = watchdog()
+    guard.sign_in(started.popen.pid, ctx.attempt_id)
+    return RunningProcess(started, ctx, variables, guard, started.close)
 
 
 def _unable_to_write(copy: Path | None, spawn: Callable[[], T]) -> T:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import whyflow
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from whyflow_bash.config import Bash
 
 whyflow_api = 1
@@ -28,7 +30,10 @@ def whyflow_node_types() -> list[whyflow.Deferred[whyflow.NodeType]]:
 def _node_types() -> list[whyflow.NodeType]:
     from whyflow_bash.config import Bash, check
 
-    return [whyflow.NodeType("bash", Bash, _run, main_field="script", check=check, starts_processes=True)]
+    node = whyflow.NodeType(
+        "bash", Bash, _run, main_field="script", check=check, starts_processes=True, early_program=_early
+    )
+    return [node]
 
 
 @whyflow.hookimpl
@@ -49,6 +54,12 @@ def whyflow_hints() -> list[whyflow.Hint]:
 def whyflow_explain_failure(failure: whyflow.FailureRecord) -> whyflow.Explanation | None:
     title = _TITLES.get(failure.code)
     return whyflow.Explanation(title) if title else None
+
+
+def _early(config: Bash, step: str, artifacts: Path) -> whyflow.Program | None:
+    from whyflow_bash.launch import early_program
+
+    return early_program(config, step, artifacts)
 
 
 def _run(config: Bash, ctx: whyflow.Context) -> whyflow.Json:

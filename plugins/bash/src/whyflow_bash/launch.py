@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import whyflow
@@ -15,6 +16,9 @@ from whyflow_bash.strictness import strictness
 
 # Linux's limit on one argument. It holds everywhere, so that workflows are portable.
 LONGEST_STRING = 128 * 1024 - 1
+
+_AT_GATE = 'read -ru "$WHYFLOW_GATE" _ || exit; eval "exec $WHYFLOW_GATE<&-"; unset WHYFLOW_GATE; '
+_LOADING_CODE = {"LD_PRELOAD", "LD_AUDIT", "DYLD_INSERT_LIBRARIES"}
 
 
 def find_bash() -> str:
@@ -45,24 +49,17 @@ def encoded(value: Value, *field: str) -> bytes:
 
 
 def launch(config: Bash, artifacts: Path, ctx: whyflow.Context) -> whyflow.Process:
-    # Names are checked again here, since all of `env` may come from one template.
-    for name in config.env:
-        if fault := name_fault(name):
-            message = f"env has the key {name!r}. {fault[0]}"
-            raise whyflow.Failure(
-                "env_invalid", message, sent=False, retry="never", fix=fault[1], field=("env",)
-            )
+    _check_names(config)
     env = {name: ctx.with_paths(value) for name, value in config.env.items()}
-    env["WHYFLOW_ARTIFACTS"] = str(artifacts)
     workspace = None if config.workspace_of is None else ctx.workspace(config.workspace_of)
     try:
         with contextlib.ExitStack() as stack:
-            gate, opener = os.pipe()
-            stack.callback(os.close, gate)
-            stack.callback(os.close, opener)
-            process = ctx.start_process(_program(config, env, ctx.step, workspace, gate, stack))
-            os.write(opener, b"\n")
-            return process
+            prelude, script, inherited = _prelude(config), encoded(config.script, "script"), []
+            if len(prelude) + len(script) > LONGEST_STRING:
+                inherited.append(file := _spilled(script, stack))
+                script = b"IFS= read -rd '' _script <&%d || :; exec %d<&-; eval \"$_script\"" % (file, file)
+            program = _program(config, prelude + script, env, ctx.step, artifacts, workspace, inherited)
+            return ctx.start_process(program)
     except (OSError, ValueError) as error:
         fix = "Check that bash can be run, the folder entered, and the limits on processes and open files."
         raise whyflow.Failure(
@@ -70,28 +67,50 @@ def launch(config: Bash, artifacts: Path, ctx: whyflow.Context) -> whyflow.Proce
         ) from None
 
 
+def early_program(config: Bash, step: str, artifacts: Path) -> whyflow.Program | None:
+    """What `launch` will start, if that needs no context, and if none of the user's code precedes its gate."""
+    _check_names(config)
+    code = _prelude(config) + encoded(config.script, "script")
+    has_text_only = all(isinstance(each, str) for each in config.env.values())
+    if not has_text_only or config.workspace_of is not None or len(code) > LONGEST_STRING:
+        return None
+    if "BASH_ENV" in os.environ or not _LOADING_CODE.isdisjoint(config.env):
+        return None
+    return _program(config, code, config.env, step, artifacts)
+
+
+def _check_names(config: Bash) -> None:
+    """Again, since all of `env` may come from one template."""
+    for name in config.env:
+        if fault := name_fault(name):
+            message = f"env has the key {name!r}. {fault[0]}"
+            raise whyflow.Failure(
+                "env_invalid", message, sent=False, retry="never", fix=fault[1], field=("env",)
+            )
+
+
+def _prelude(config: Bash) -> bytes:
+    """It shares the script's first line, so that bash counts lines as the author does."""
+    return (_AT_GATE + strictness(config.script)).encode()
+
+
 def _program(
     config: Bash,
+    code: bytes,
     env: dict[str, Value],
     step: str,
-    workspace: whyflow.Workspace | None,
-    gate: int,
-    stack: contextlib.ExitStack,
+    artifacts: Path,
+    workspace: whyflow.Workspace | None = None,
+    inherited: Sequence[int] = (),
 ) -> whyflow.Program:
-    """The script waits for a line from `gate`, so it does nothing unless the engine lived to watch it."""
-    # The prelude shares the script's first line, so that bash counts lines as the author does.
-    prelude = f"read -ru {gate} _; exec {gate}<&-; {strictness(config.script)}".encode()
-    script, inherited = encoded(config.script, "script"), [gate]
-    if len(prelude) + len(script) > LONGEST_STRING:
-        inherited.append(file := _spilled(script, stack))
-        script = b"IFS= read -rd '' _script <&%d || :; exec %d<&-; eval \"$_script\"" % (file, file)
     return whyflow.Program(
         # Without --norc, bash reads ~/.bashrc when it finds itself under ssh.
-        [find_bash(), "--norc", "-eo", "pipefail", "-c", prelude + script, step],
-        env=env,
+        [find_bash(), "--norc", "-eo", "pipefail", "-c", code, step],
+        env={**env, "WHYFLOW_ARTIFACTS": str(artifacts)},
         cwd=config.cwd,
         stdin="empty" if config.stdin == "" else "pipe",
-        pass_fds=inherited,
+        pass_fds=tuple(inherited),
+        gated=True,
         workspace=workspace,
     )
 

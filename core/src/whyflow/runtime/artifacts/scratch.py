@@ -21,10 +21,14 @@ class Scratch:
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
 
-    def new(self) -> Path:
-        """An empty folder, for its owner only. Raises `OSError`."""
+    def unused_path(self) -> Path:
         with self._lock:
-            folder = self._own / str(next(self._numbers))
+            return self._own / str(next(self._numbers))
+
+    def new(self, path: Path | None = None) -> Path:
+        """An empty folder, for its owner only. `path` is one from `unused_path`. Raises `OSError`."""
+        folder = path or self.unused_path()
+        with self._lock:
             try:
                 folder.mkdir(mode=0o700)
             except FileNotFoundError:

@@ -94,8 +94,11 @@ class Files:
 
     @contextlib.contextmanager
     def folder(self) -> Iterator[Path]:
+        promised = None
+        if early := self._attempt.early:
+            promised, early.artifacts = early.artifacts, None
         with failing("A folder for its artifacts can't be made", sent=False, of_files=True):
-            folder = self._host.scratch.new()
+            folder = self._host.scratch.new(promised)
             descriptor = os.open(folder, os.O_RDONLY)
         self._collecting.append(folder)
         was_empty = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,10 @@ from whyflow.contracts.context import Context
 from whyflow.contracts.processes import Process, Program
 from whyflow.failures import Failure
 from whyflow.processes import starting
+from whyflow.processes.gates import Gate
 from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.attempts.files import Files
-from whyflow.workflow.definition import Sandbox
+from whyflow.workflow.definition import Sandbox, Workflow
 
 if TYPE_CHECKING:
     from whyflow.processes.sandbox.launch import SandboxLaunch
@@ -30,10 +32,19 @@ class Processes:
         node, writer = self._attempt.node, self._attempt.writer
         if not node.starts_processes:
             raise RuntimeError(f"The node type {node.name} needs starts_processes=True to start a process.")
-        state, kept = writer.state, writer.host.kept_processes
-        if state.workflow.within:
-            program = attrs.evolve(program, env={"WHYFLOW_DATA": str(ctx.data_folder), **program.env})
-        copy = state.workflow.root if state.workflow.holds_files else None
+        program, early = in_project(program, writer.state.workflow), self._attempt.early
+        if early and (process := early.take(program, ctx)):
+            return process
+        if not program.gated:
+            return self._start(program, ctx)
+        with contextlib.closing(Gate()) as gate:
+            process = self._start(gate.given_to(program), ctx)
+            gate.open()
+        return process
+
+    def _start(self, program: Program, ctx: Context) -> Process:
+        state, kept = self._attempt.writer.state, self._attempt.writer.host.kept_processes
+        copy = read_only_copy(state.workflow)
         if program.workspace is not None:
             program = _within(program, program.workspace.folder)
         if program.sandbox is None and not ctx.sandboxed:
@@ -58,6 +69,16 @@ class Processes:
             from whyflow.processes.sandbox.advice import advice
 
             failure.fix = advice(self._last, f"{failure.detail}\n{failure.message}") or failure.fix
+
+
+def in_project(program: Program, workflow: Workflow) -> Program:
+    if not workflow.within:
+        return program
+    return attrs.evolve(program, env={"WHYFLOW_DATA": str(workflow.data_folder), **program.env})
+
+
+def read_only_copy(workflow: Workflow) -> Path | None:
+    return workflow.root if workflow.holds_files else None
 
 
 def _within(program: Program, folder: Path) -> Program:
