@@ -16,7 +16,7 @@ whyflow_cli.main(prog_name="whyflow")
 FLOW = "name: three\nsteps: [{id: a, set: 1}, {id: b, set: '${{ steps.a.output }}'}, {id: c, set: 3}]"
 
 NEVER = """
-    asyncio cryptography difflib jsonschema_rs psutil rich subprocess
+    asyncio cryptography difflib email importlib.metadata jsonschema_rs psutil rich socket subprocess
     whyflow.projects whyflow.processes.running whyflow.engine.daemon whyflow.engine.alerts
     whyflow.engine.backtest whyflow.engine.retry whyflow.engine.triggers whyflow.explain.why_reports
     whyflow.reports.runs
@@ -61,6 +61,7 @@ def plugins_code(modules):
 )
 def test_a_command_that_runs_nothing_imports_nothing_to_run_with(imported, words, completing, said):
     call("run", write(FLOW))
+    imported("runs")  # It finds the plugins.
     text, modules = imported(*words, completing=completing)
     assert said in text
     assert modules & {*NEVER.split(), *ONLY_TO_RUN.split()} == set()
@@ -69,6 +70,7 @@ def test_a_command_that_runs_nothing_imports_nothing_to_run_with(imported, words
 
 def test_a_run_imports_the_plugins_that_it_uses_and_no_others(imported):
     call("run", write(FLOW))
+    imported("runs")
     text, modules = imported("run", "flow.yaml")
     assert "succeeded" in text
     assert set(ONLY_TO_RUN.split()) <= modules

@@ -1,6 +1,9 @@
+import os
+import shutil
 import subprocess
 import sys
 import textwrap
+import zipfile
 
 import attrs
 import pytest
@@ -39,6 +42,47 @@ def install(tmp_path, monkeypatch):
 
 def listed(engine, name):
     return [each for each in engine.plugins() if each["name"] == name]
+
+
+def names_in(home):
+    with whyflow.Engine(home) as engine:
+        return {each["name"] for each in engine.plugins() if not each["error"]}
+
+
+def test_what_is_installed_is_remembered_until_it_changes(install, tmp_path):
+    home, points = tmp_path / "home", tmp_path / "site-acme/acme-1.0.dist-info/entry_points.txt"
+    before = names_in(home)
+    assert not home.exists()
+    home.mkdir()
+    assert names_in(home) == before
+    written = (home / "plugins.json").stat().st_mtime_ns
+    assert (names_in(home), (home / "plugins.json").stat().st_mtime_ns) == (before, written)
+    install("acme", NODE)
+    assert names_in(home) == before | {"acme"}
+    status = points.stat()
+    points.write_text(points.read_text().replace("acme =", "emca ="))
+    os.utime(points, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert names_in(home) == before | {"emca"}
+    shutil.rmtree(points.parent)
+    assert names_in(home) == before
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:-9], lambda _: "[]", lambda text: text[:69] + "[1]}"])
+def test_a_damaged_memory_of_what_is_installed_is_written_anew(tmp_path, damage):
+    before, memo = names_in(tmp_path), tmp_path / "plugins.json"
+    memo.write_text(damage(sound := memo.read_text()))
+    assert (names_in(tmp_path), memo.read_text()) == (before, sound)
+
+
+def test_a_plugin_in_a_zip_file_is_found_whenever_it_is_added(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "plugins.zip")
+    before = names_in(tmp_path)
+    with zipfile.ZipFile(tmp_path / "plugins.zip", "w") as file:
+        file.writestr("zipped-1.dist-info/METADATA", "Name: zipped\nVersion: 1\n")
+        file.writestr("zipped-1.dist-info/entry_points.txt", "[whyflow]\nzipped = zipped : A.b [extra]\n")
+        file.writestr("zipped.py", "class A:\n    b = type('B', (), {})()")
+    sys.path_importer_cache.pop(str(tmp_path / "plugins.zip"), None)
+    assert names_in(tmp_path) == before | {"zipped"}
 
 
 def test_a_plugin_loads_by_entry_point(install, whyflow_kit):

@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 import logging
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
-from importlib.metadata import Distribution, entry_points
+from functools import partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, get_args
 
 import attrs
@@ -21,6 +23,7 @@ from whyflow.contracts.services import SecretProvider, Service, Trigger
 from whyflow.contracts.store import StoreType
 from whyflow.contracts.words import FailureCode, Hint
 from whyflow.failures import Failure, Refused
+from whyflow.installed import entry_points, load
 from whyflow.settings import Settings
 from whyflow.words import listing
 from whyflow.workflow.definition import Effect, Workflow
@@ -62,10 +65,10 @@ _WRAPPABLE = ("whyflow_execute_node", "whyflow_idempotency_key")
 
 @structs.define
 class Plugin:
-    """A plugin that was found. One with an `error` contributes nothing."""
+    """A plugin that was found. One with an `error` contributes nothing. `target` is its entry point's."""
 
     name: str
-    distribution: Distribution | None = None
+    target: str | None = None
     module: object = None
     error: str | None = None
     hooks: list[str] = attrs.Factory(list)
@@ -139,21 +142,31 @@ def call_each(hook: pluggy.HookCaller, **arguments: object) -> Iterator[HookAnsw
         yield answer
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        """pluggy inspects each of a module's names with care, and few of them could be a hook."""
+        if type(plugin) is ModuleType and not inspect.isroutine(vars(plugin).get(name)):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
+
+
 class Registry:
     """One engine's plugins: the built-in ones, the installed ones, then those that it was given.
 
-    `engine` is what a hook gets for a parameter of that name.
+    `engine` is what a hook gets for a parameter of that name. `memo` is a file for what is installed.
     """
 
     engine: ServiceEngine
 
-    def __init__(self, builtin: object, given: Iterable[object] = (), installed: bool = True) -> None:
-        self.manager = pluggy.PluginManager("whyflow")
+    def __init__(
+        self, builtin: object, given: Iterable[object] = (), installed: bool = True, memo: Path | None = None
+    ) -> None:
+        self.manager: pluggy.PluginManager = _Manager("whyflow")
         self.manager.add_hookspecs(hooks)
         self.plugins: list[Plugin] = []
         self._add(Plugin("builtin"), lambda: builtin)
-        if installed:
-            self._add_installed()
+        for name, target in entry_points(memo) if installed else ():
+            self._add(Plugin(name, target), partial(load, target))
         for plugin in given:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             self._add(Plugin(name), lambda plugin=plugin: plugin)  # type: ignore[misc]
@@ -202,13 +215,6 @@ class Registry:
         except (Exception, SystemExit) as error:
             self._leave_out(plugin, error)
         self._index()
-
-    def _add_installed(self) -> None:
-        # The bundle and its members declare the same entry points, so each target is taken once.
-        points = {point.value: point for point in entry_points(group="whyflow")}
-        # Sorted, so that the order of hooks doesn't depend on the file system.
-        for point in sorted(points.values(), key=lambda point: (point.name, point.value)):
-            self._add(Plugin(point.name, point.dist), point.load)
 
     def _add(self, plugin: Plugin, load: Callable[[], object]) -> None:
         try:

@@ -41,8 +41,8 @@ class NodeType:
     simulate: the output in a test run when the step has no mock; null by default.
     gate: steps below it don't run unless it succeeded.
     starts_processes: it uses `Context.start_process`. After a crash, the engine ends what those left running.
-    early_program: `early_program(config, step, artifacts)` gives the gated `Program` that `run` will start, or
-        None. It may then be started while the attempt is stored. `artifacts` will be its `artifact_folder`.
+    early_program: `early_program(config, step, artifacts)` gives the gated `Program` that `run` will start,
+        or None. It may be started while the attempt is stored. `artifacts` will be its `artifact_folder`.
     honours_account: it opens paths and addresses only through `Context.account`, and so may run under one.
     clean_up: given the `attempt_id` of an attempt whose worker died, ends whatever that left running.
     replay_version: raise it when the operations of `run` change; attempts begun before are then held.

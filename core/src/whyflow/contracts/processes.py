@@ -22,7 +22,7 @@ class Program:
     stdin: `pipe` is for the input of `Process.wait`, and `socket` for `Process.ask`. Or a descriptor.
     stdout: a descriptor to print to, in place of the log.
     pass_fds: descriptors that it inherits. All descriptors stay the caller's to close.
-    gated: before anything else it reads a line from the descriptor in `WHYFLOW_GATE`, and exits if none comes.
+    gated: it first reads a line from the descriptor in `WHYFLOW_GATE`, and exits if none comes.
         So it does nothing unless the engine has lived to watch it.
     sandbox: it is always sandboxed, with this added to what the step allows. An account bounds both.
     needs: the node type's own files, which it sees whenever it is sandboxed. These paths are not checked, so

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+from typing import TYPE_CHECKING
 
-from whyflow import configs, loading, reports
+from whyflow import configs, installed, loading, reports
 from whyflow.contracts.connectors import Connector
 from whyflow.contracts.nodes import NodeType
 from whyflow.contracts.services import Service, Trigger
@@ -19,6 +20,9 @@ from whyflow.values import Json
 from whyflow.words import suggestion
 from whyflow.workflow.definition import Workflow
 
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
 
 class Catalog:
     """Lists what is installed."""
@@ -28,7 +32,8 @@ class Catalog:
 
     def plugins(self) -> list[reports.PluginReport]:
         self._host.registry.load_all()
-        return [_plugin(each) for each in self._host.registry.plugins]
+        found = installed.distributions()
+        return [_plugin(each, found.get(each.target or "")) for each in self._host.registry.plugins]
 
     def node_types(self, name: str | None = None) -> list[reports.NodeTypeReport]:
         """Every node type with its fields, or just one."""
@@ -92,11 +97,10 @@ class Catalog:
         ]
 
 
-def _plugin(plugin: Plugin) -> reports.PluginReport:
+def _plugin(plugin: Plugin, distribution: Distribution | None) -> reports.PluginReport:
     def names(kind: type, attribute: str) -> list[str]:
         return [getattr(each, attribute) for each in plugin.contributions if isinstance(each, kind)]
 
-    distribution = plugin.distribution
     return {
         "name": plugin.name,
         "distribution": distribution.name if distribution else None,

@@ -70,7 +70,7 @@ class Host:
     ) -> None:
         self.home = home
         self.clock = clock
-        self.registry = Registry(builtin, plugins, installed)
+        self.registry = Registry(builtin, plugins, installed, home / "plugins.json")
         self._overrides = overrides
         self._settings_stamp: object = ()
         self.settings = self.fresh_settings()

@@ -68,7 +68,7 @@ def launch(config: Bash, artifacts: Path, ctx: whyflow.Context) -> whyflow.Proce
 
 
 def early_program(config: Bash, step: str, artifacts: Path) -> whyflow.Program | None:
-    """What `launch` will start, if that needs no context, and if none of the user's code precedes its gate."""
+    """What `launch` will start, if that needs no context and none of the user's code precedes its gate."""
     _check_names(config)
     code = _prelude(config) + encoded(config.script, "script")
     has_text_only = all(isinstance(each, str) for each in config.env.values())
