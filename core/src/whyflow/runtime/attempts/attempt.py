@@ -27,6 +27,7 @@ from whyflow.times import duration_text
 from whyflow.workflow.definition import Effect, Retry
 
 if TYPE_CHECKING:
+    from whyflow.runtime.attempts.early import EarlyProcess
     from whyflow.runtime.sharing.permits import Permits
 
 Stop: TypeAlias = Literal["timeout", "kill", "expire", "shutdown"]
@@ -71,6 +72,7 @@ class Attempt:
     scripts: dict[str, str] | None = None  # The digests of the files that it names.
     read_only: Path | None = None  # The copy of its project's files.
     permits: Permits | None = None
+    early: EarlyProcess | None = None
     past_checkpoint = False
     returned = False  # Its node's `run` has, so nothing more of it can leave.
     is_new = True  # It is no replay of work that has begun.

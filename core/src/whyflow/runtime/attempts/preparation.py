@@ -193,6 +193,10 @@ def _prepare_live(attempt: Attempt) -> Callable[[], bool]:
     if unit.step.idempotency_key is not None:
         return partial(_start_write, attempt, target, sent, business_key(attempt))
     key = ledger.key_for(writer.host.registry, writer.state, unit, "", target.connector, sent.shown)
+    if attempt.node.early_program is not None:
+        from whyflow.runtime.attempts.early import start_early
+
+        start_early(attempt, key)
     return partial(_start_write, attempt, target, sent, key)
 
 
