@@ -62,7 +62,7 @@ def _stand_ins(scheduler, seed):
 
 
 @functools.cache
-def _imports(replaced):
+def _imports(replaced, with_coder):
     for found in pkgutil.walk_packages(whyflow.__path__, "whyflow."):
         if not found.name.startswith("whyflow.testing"):
             importlib.import_module(found.name)
@@ -72,6 +72,8 @@ def _imports(replaced):
         whyflow_agent.whyflow_connectors,
     ):
         hook()[0].load()
+    if with_coder:  # The protocol's SDK takes as long to import as a few seeds take to play.
+        importlib.import_module("whyflow_coder.step")
     with contextlib.suppress(ImportError):
         importlib.import_module("whyflow_postgres.store")
     modules = [module for name, module in sys.modules.items() if name.startswith("whyflow")]
@@ -95,10 +97,10 @@ def _only_hooks(parse):
 
 
 @contextlib.contextmanager
-def simulated(scheduler, seed, is_full):
+def simulated(scheduler, seed, is_full, with_coder):
     """Within the block, whyflow's threads and time are the scheduler's, and its ids come from the seed."""
     stand_ins = _stand_ins(scheduler, seed)
-    imports = _imports(frozenset(stand_ins))
+    imports = _imports(frozenset(stand_ins), with_coder)
     errands = [(kind, "run", kind.run) for kind in (Preparation, Recovery) if seed % 8 == 3]
     for module, name, real in imports:
         setattr(module, name, stand_ins[id(real)])

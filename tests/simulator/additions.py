@@ -2,6 +2,7 @@
 
 import random
 
+from tests.simulator.coder_steps import coders
 from tests.simulator.groups import groups
 from tests.simulator.people import NAMES
 
@@ -256,4 +257,5 @@ ADDITIONS = (
     accounts,
     events,
     sagas,
+    coders,
 )

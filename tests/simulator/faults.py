@@ -26,7 +26,15 @@ POINTS = {
     "stuck_script": ("clean_up",),
     "model_error": ("model",),
     "notifier_error": ("notify",),
+    "agent_exit": ("agent",),
+    "agent_error": ("agent",),
+    "agent_hang": ("agent",),
+    "session_lost": ("resume",),
+    "workspace_lost": ("release",),
+    "machine_lost": ("agent", "release"),
 }
+# Only an addition arms the faults of these points.
+ADDED_POINTS = {"notify", "agent", "resume", "release"}
 
 
 class Faults:
@@ -59,6 +67,12 @@ class Faults:
 
     def _crash(self, process):
         self._simulation.crash(process)
+
+    def _machine_lost(self, process):
+        self._simulation.replace_machine(process)
+
+    def _workspace_lost(self, process):
+        self._simulation.coders.lose_workspaces(process.machine)
 
     def _freeze(self, process):
         scheduler = self._simulation.scheduler

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.simulator.coder_steps import CONNECTION, coder_node
 from tests.simulator.groups import item_template, nest, repeats
 
 _INPUTS = {
@@ -33,6 +34,8 @@ def document(name, workflow, edition=0):
         "connections": _CONNECTIONS | (_MODEL if has_agent else {}) | (_MAIL if has_mail else {}),
         "steps": nest(steps, lambda step: _step(step, edition if step is steps[-1] else 0)),
     }
+    if any(step["kind"] == "coder" for step in steps):
+        made["connections"] |= CONNECTION
     if workflow.get("undo"):
         undo = _step({"id": f"undo_{name}", "kind": "pay"}, 0)
         made["finally"] = [undo | {"if": "run.status != 'succeeded'"}]
@@ -183,4 +186,5 @@ _NODES = {
     "receive": _receive,
     "child": _child,
     "agent": _agent,
+    "coder": lambda step, _: coder_node(step, _path(step)),
 }

@@ -3,7 +3,7 @@
 import random
 
 from tests.simulator.additions import lay_over
-from tests.simulator.faults import POINTS
+from tests.simulator.faults import ADDED_POINTS, POINTS
 
 WORKFLOWS = ("main", "child", "grandchild")
 
@@ -64,7 +64,7 @@ def generate(seed):
     depth = chance.choice([1, 1, 2, 2, 2, 3])
     # Each scenario leaves some features out altogether, so that the others meet more often.
     kinds, acts = _some_of(chance, KINDS, keep="pay"), _some_of(chance, ACTS, keep="attend")
-    usual = {kind: 1 for kind in POINTS if kind not in (*SHORTAGES, "notifier_error")}
+    usual = {kind: 1 for kind in POINTS if kind not in SHORTAGES and POINTS[kind][0] not in ADDED_POINTS}
     faults = _some_of(chance, usual | FAULTS, keep="refused")
     workflows = {WORKFLOWS[level]: _workflow(chance, kinds, level, depth) for level in range(depth)}
     roughness = chance.choice([1, 3, 6, 10])

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 
-_NAMING = ("else_of", "reads", "if_reads", "loops_over", "handles", "logs")
+_NAMING = ("else_of", "reads", "if_reads", "loops_over", "handles", "logs", "session_of")
 
 
 def groups(scenario, chance):

@@ -2,8 +2,31 @@
 
 import copy
 
-_ESSENTIAL = ("id", "kind", "child", "calls", "steps", "within", "act", "fault", "at", "skip", "after")
-_REFERENCES = ("else_of", "reads", "if_reads", "loops_over", "handles", "logs", "giver", "notifies")
+_ESSENTIAL = (
+    "id",
+    "kind",
+    "child",
+    "calls",
+    "actions",
+    "steps",
+    "within",
+    "act",
+    "fault",
+    "at",
+    "skip",
+    "after",
+)
+_REFERENCES = (
+    "else_of",
+    "reads",
+    "if_reads",
+    "loops_over",
+    "handles",
+    "logs",
+    "giver",
+    "notifies",
+    "session_of",
+)
 
 
 def shrink(scenario, fails):

@@ -11,8 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import whyflow
+import whyflow_coder
 from tests.simulator import adapter, files
 from tests.simulator.callbacks import Callbacks
+from tests.simulator.coders import Coders
 from tests.simulator.faults import INJECTED, Faults
 from tests.simulator.groups import item_of
 from tests.simulator.mail import Mail
@@ -35,8 +37,9 @@ _KEY = "whyflow-key-" + "0" * 64
 class EngineProcess(Process):
     """`writing` holds what it has admitted and nobody has recorded. A `spared` one meets no fault."""
 
-    def __init__(self, name, spared):
+    def __init__(self, name, machine, spared):
         super().__init__(name)
+        self.machine = machine
         self.spared = spared
         self.engine = None
         self.stopping = False
@@ -51,7 +54,10 @@ def play(scenario, url=None):
         simulation = Simulation(scenario, Path(folder))
         with (
             _without_collection(),
-            adapter.simulated(simulation.scheduler, scenario["seed"], simulation.is_full),
+            adapter.simulated(
+                simulation.scheduler, scenario["seed"], simulation.is_full, "coders" in scenario
+            ),
+            simulation.coders.simulated() if "coders" in scenario else contextlib.nullcontext(),
         ):
             return simulation.play(adapter.open_store(Path(folder), url))
 
@@ -83,7 +89,9 @@ class Simulation(logging.Handler):
         self.parcels = Parcels(self)
         self.mail = Mail(self)
         self.callbacks = Callbacks(self)
+        self.coders = Coders(self)
         self.plugins = [
+            *[whyflow_coder] * ("coders" in scenario),
             self.world,
             self.world.sagas,
             self.parcels,
@@ -93,6 +101,7 @@ class Simulation(logging.Handler):
         ]
         self.memory = Memory()
         self.full_until = 0.0
+        self._machines = [0, 1]
         self._desk = None
         self._people = []
         self._over = False
@@ -146,7 +155,7 @@ class Simulation(logging.Handler):
 
     def start_process(self, name, machine=0, spared=False, labels=()):
         """Those on one machine learn of each other's death at once. Others wait for the lease."""
-        process = EngineProcess(f"{name}.{len(self.processes)}", spared)
+        process = EngineProcess(f"{name}.{len(self.processes)}", machine, spared)
         home = self.folder / f"machine{machine}"
         home.mkdir(exist_ok=True)
         (home / "key").write_text(_KEY)
@@ -166,7 +175,9 @@ class Simulation(logging.Handler):
         return process
 
     def _start_worker(self, number):
-        process = self.start_process("worker", machine=number % 2, labels=() if number else ("gpu",))
+        process = self.start_process(
+            "worker", machine=self._machines[number % 2], labels=() if number else ("gpu",)
+        )
         if not number:
             self.note("labelled", process=process.name)
         process.restart = lambda: self._start_worker(number)
@@ -184,8 +195,21 @@ class Simulation(logging.Handler):
         """Closing an engine under its tasks does what the system does at a death: it unlocks its files."""
         self.scheduler.check_alive()
         process.engine.close()
+        self.coders.died(process)
         getattr(process, "restart", lambda: None)()
         self.scheduler.kill(process)
+
+    def replace_machine(self, process):
+        """The workers of its machine die with it, and start on one with an empty home folder."""
+        self.note("gone", machine=process.machine)
+        self._machines = [
+            max(self._machines) + 1 if each == process.machine else each for each in self._machines
+        ]
+        workers = [each for each in self.processes if each.alive and hasattr(each, "restart")]
+        for other in workers:
+            if other.machine == process.machine and other is not process:
+                self.crash(other)
+        self.crash(process)
 
     def _inspect(self, look):
         """Use the engine that no fault strikes, and wait for that."""
@@ -214,7 +238,7 @@ class Simulation(logging.Handler):
         if move["after"] != "nothing":
             self._until_calm(_CALM_SECONDS, move["after"])
         if self._desk is None or not self._desk.alive or self._desk.stopping:
-            self._desk = self.start_process("desk")
+            self._desk = self.start_process("desk", machine=self.scenario.get("desk", 0))
         for _ in range(2 if move.get("twice") else 1):
             person = Person(self, self._desk.engine, move)
             self._people.append(self.scheduler.spawn(self._desk, "main", getattr(person, move["act"])))
@@ -238,6 +262,8 @@ class Simulation(logging.Handler):
             self._inspect(lambda engine: Person(self, engine, {}).enable_account())
         self._come_to_rest()
         self._inspect(self._note_standing)
+        if "coders" in self.scenario:
+            self._inspect(self.coders.take_stock)
         idle_rounds = 0
         for number in range(_MOST_ROUNDS):
             news = self.database.last_news
@@ -252,12 +278,14 @@ class Simulation(logging.Handler):
         if "alerts" in self.scenario["workflows"]["main"]:
             self.scheduler.run(_STILL_SECONDS, lambda: False)
         self._inspect(partial(self._note_standing, final=True))
+        if "coders" in self.scenario:
+            self.coders.prune_all(self._inspect)
 
     def _come_to_rest(self):
         self.scheduler.run(_STILL_SECONDS, lambda: not any(map(self._is_at_work, self._people)))
         if self._inspect(self._hand_over):
             self._let_lines_clear()
-            self._until_calm(_STILL_SECONDS)
+            self._until_calm(_STILL_SECONDS + self.coders.patience * ("coders" in self.scenario))
             self._let_looks_end()
 
     def _let_looks_end(self):

@@ -113,6 +113,7 @@ class ProcessStore:
             )
         for event in events:
             self._note_write(append.run, event)
+            self._simulation.coders.note_event(append.run, event)
         if append and append.release:
             database.released(append.run)
         if events or change.create or change.signals:

@@ -19,7 +19,7 @@ from tests.simulator.shrinker import shrink
 
 ROOT = Path(__file__).parents[2]
 # These have what is too rare to come up in the rest.
-RARE_SEEDS = [81, 144, 182, 261, 374, 1312, 1472, 2100, 5094, 5277, 5483, 5558, 5612]
+RARE_SEEDS = [81, 144, 182, 261, 374, 1312, 1472, 2100, 2408, 2426, 5093, 5094, 5277, 5483, 5558, 5612]
 SEEDS = [*range(50), *range(FIRST_MIXED, FIRST_MIXED + 40), *RARE_SEEDS]
 POSTGRES_SEEDS = range(FIRST_MIXED + 100, FIRST_MIXED + 108)
 
@@ -30,7 +30,7 @@ FEATURES = """needs when else_of reads if_reads loops_over handles logs on_error
     within verify undoable workflow:undo_on_failure
     repeat retry timeout key on_key_conflict expires by_name asks undo workflow:child workflow:grandchild
     workflow:concurrency workflow:timeout in_doubt:repeat
-    keeps opened commit quorum others_only invited by_link alerted notifies
+    coder session_of needs_approval keeps opened commit quorum others_only invited by_link alerted notifies
     workflow:rate workflow:at_once workflow:concurrency_key workflow:runs_on"""
 REFUSALS = "already_decided needs_consent plan_changed key_conflict run_needed"
 

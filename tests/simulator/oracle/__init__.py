@@ -2,6 +2,7 @@
 
 from tests.simulator.oracle import (
     accounts,
+    coders,
     doubts,
     endings,
     events,
@@ -31,6 +32,7 @@ _PARTS = (
     events,
     sharing,
     accounts,
+    coders,
     endings,
 )
 CHECKS = [check for part in _PARTS for check in part.CHECKS]

@@ -140,9 +140,13 @@ def _is_open(history, outline, run, gate, step, item, moment):
 
 
 def _passages(history):
-    """Each time that a live run was seen to get past its gates: a write, or the start of a child."""
+    """Each time that a live run was seen to get past its gates: a write, a child or a process."""
     for write in history.writes:
         yield write.run, write.step, write.at, write.item, (write.data or {}).get("call")
+    for at, entry in enumerate(history.trace):
+        if entry["type"] == "launched":
+            run = history.runs[entry["run"]]
+            yield run, history.step(run, entry["step"]), at, entry["item"], None
     for run in history.runs.values():
         if run.parent and run.mode == "live":
             name, item, call = run.place_in_parent
