@@ -62,6 +62,18 @@ def test_500_alike_send_one_message_then_a_count_then_a_recovery(rig):
     assert (rig.told(), rig.told("1d")) == (["job has recovered"], [])
 
 
+def test_an_alert_that_a_fast_clock_published_goes_on(rig):
+    rig.kit.clock.advance("30d")
+    rig.publish("{connection: ops, silent_after: 26h}")
+    rig.run()
+    assert rig.told() == []
+    rig.kit.clock.ahead = 0
+    assert rig.told() == []
+    rig.run("badly")
+    assert rig.told() == ["job v1 failed at break"]
+    assert (rig.told("25h"), rig.told("2h")) == ([], ["job has not succeeded for 1d2h"])
+
+
 def test_a_flaky_workflow_sends_no_flood(rig):
     rig.publish()
     titles = []

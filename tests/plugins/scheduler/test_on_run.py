@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from whyflow.engine.triggers import news
 
 FAILS = "[{id: a, fail: No luck}]"
@@ -104,3 +106,21 @@ def test_two_watchers_play_no_ping_pong(rig):
         rig.finish()
     assert told(rig, "ping") == [("job", "failed"), ("pong", "failed")]
     assert told(rig, "pong") == [("job", "failed"), ("ping", "failed")]
+
+
+@pytest.mark.parametrize("looked", [False, True])
+def test_it_goes_on_if_a_fast_clock_published_it(rig, looked):
+    rig.run(f"steps: {FAILS}", name="job-old")
+    rig.clock.advance("2h")
+    rig.run(f"steps: {FAILS}", name="job-early")
+    rig.clock.advance("1h")
+    watch(rig, "{workflow: job-*, status: failed}")
+    if looked:
+        rig.look()
+    rig.clock.ahead = 600
+    rig.run(f"steps: {FAILS}", name="job-late")
+    rig.look()
+    assert told(rig) == [("job-late", "failed")]
+    rig.clock.advance("4h")
+    rig.look()
+    assert told(rig) == [("job-late", "failed")]

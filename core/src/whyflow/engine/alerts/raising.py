@@ -178,7 +178,8 @@ class Alerts:
         query = RunQuery(workflow=workflow, statuses=["succeeded"], mode="live")
         for row in self._store.runs(query, _RECENT_SUCCESSES):
             is_enough = alarm.mended_by == "success" or not news.has_handled_failures(row)
-            if is_enough and (row.progress.ended_at or 0.0) > alarm.at:
+            ended_at = row.progress.ended_at or 0.0
+            if is_enough and ended_at > alarm.at and not self._desk.is_ahead(ended_at):
                 return row.id
         return None
 

@@ -5,6 +5,7 @@ News is read from what is stored anyway, so none is lost while no daemon runs.
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 
@@ -27,6 +28,10 @@ SILENT = "silent"
 
 # A change is stamped before its commit lands, so a later stamp may be seen first.
 OVERLAP_SECONDS = 15.0
+# A time that is further ahead than this was read from a wrong clock.
+_JUMP_SECONDS = 60.0
+# The start of 2026. A clock that shows less has been reset, and is not followed.
+_EARLIEST = 1_767_225_600.0
 _PAGE = 200
 _ENDINGS = ("succeeded", "failed", "cancelled", "expired", "rejected")
 # With these, a time starts nothing because someone meant it so, or it has started a run or still will.
@@ -88,6 +93,36 @@ class NewsDesk:
 
     def untold(self, listener: Listener, start: float) -> Iterator[News]:
         """`start` is the store's time of its last look. Commit each mark before taking the next."""
+        if self.is_ahead(since := self._since(listener)):
+            self._go_back(listener)
+            since = self._since(listener)
+        if since != listener.since:
+            # Without a cursor, a look starts at the time of the publish, which has yet to come.
+            start = min(start, self._store.now())
+        yield from self._news(attrs.evolve(listener, since=since), start)
+
+    def is_ahead(self, moment: float) -> bool:
+        """Whether a stored time was read from a clock that has since been set back."""
+        return _EARLIEST < self._host.clock.now() < moment - _JUMP_SECONDS
+
+    def _since(self, listener: Listener) -> float:
+        """Its own, unless the clock has gone back from that."""
+        noted = records.HEARD.of(listener.owner).get(self._store, _key(listener, "since", ""))
+        return float(noted["from"]) if noted and noted["was"] == listener.since else listener.since
+
+    def _go_back(self, listener: Listener) -> None:
+        """Listen from now. What the wrong clock dated before the listener began is still no news."""
+        noted = records.HEARD.of(listener.owner).read(self._store, _key(listener, "since", ""))
+        since = self._host.clock.now() - OVERLAP_SECONDS
+        with contextlib.suppress(Conflict):
+            for each in self._news(
+                attrs.evolve(listener, since=since, silent_after=None, late_after=None), 0
+            ):
+                if self.is_ahead(each.at) and each.at < listener.since:
+                    self._store.commit(Change(puts=[each.mark]))
+            self._store.commit(Change(puts=[noted.replace({"was": listener.since, "from": since})]))
+
+    def _news(self, listener: Listener, start: float) -> Iterator[News]:
         start -= OVERLAP_SECONDS
         for query in _queries(listener, start):
             for row in self._oldest_first(query, listener):
@@ -112,17 +147,18 @@ class NewsDesk:
     def last_success(self, workflow: str) -> float | None:
         """Runs are listed by their start, and the last to end is among the newest."""
         rows = self._store.runs(RunQuery(workflow=workflow, statuses=["succeeded"], mode="live"), 10)
-        return max((row.progress.ended_at or 0.0 for row in rows), default=None)
+        times = (row.progress.ended_at or 0.0 for row in rows)
+        return max((each for each in times if not self.is_ahead(each)), default=None)
 
     def silence(self, listener: Listener, workflow: str) -> tuple[float, float | None]:
         """Since when it has been expected to succeed and has not, and its last success."""
         noted = records.HEARD.of(listener.owner).get(self._store, _key(listener, SILENT, workflow)) or {}
-        success = max(filter(None, [self.last_success(workflow), noted.get("success")]), default=None)
+        successes = filter(None, [self.last_success(workflow), noted.get("success")])
+        success = max((each for each in successes if not self.is_ahead(each)), default=None)
         published = records.PUBLICATIONS.of(workflow).values(self._store, limit=1)
         enabled_at = records.ENABLED_AT.get(self._store, workflow) or 0.0
-        return max(
-            success or 0.0, listener.since, enabled_at, *(parse_time(each["at"]) for each in published)
-        ), success
+        times = success or 0.0, enabled_at, *(parse_time(each["at"]) for each in published)
+        return max([self._since(listener), *(each for each in times if not self.is_ahead(each))]), success
 
     def _live_heads(self, listener: Listener) -> list[Head]:
         versions = self._host.versions
