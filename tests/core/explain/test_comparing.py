@@ -206,3 +206,15 @@ def test_a_workflow_is_described_with_its_graph_and_without_secret_defaults(benc
         ("pin", False),
     ]
     assert "4711" not in str(described)
+
+
+def test_an_undo_is_not_counted_as_a_write(bench):
+    flow = """
+    inputs: {full: {default: false}}
+    undo_on_failure: true
+    steps: [{id: book, act: x, undo: {act: y}}, {id: check, if: inputs.full, fail: Full}]
+    """
+    a, b = bench.run(flow).id, bench.run(flow, {"full": True}).id
+    found = bench.engine.compare(a, b)
+    assert [(each["step"], each["a"], each["b"]) for each in found["effects"]] == [("book", "done", "undone")]
+    assert f"{a} has 1 write (1 done), and {b} has 1 write (1 undone)." in found["sentences"]

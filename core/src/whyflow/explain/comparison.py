@@ -49,7 +49,7 @@ def compare(a: RunState, b: RunState) -> reports.ComparisonReport:
         "diverged_at": parted,
         "outcomes": outcomes,
         "outputs": outputs,
-        "effects": [_effect(a, b, slot, known) for slot in a.entries | b.entries],
+        "effects": [_effect(a, b, slot, known) for slot in _writes_of(a) | _writes_of(b)],
         "steps": steps,
         "edges": list(both_edges.values()),
         "more": more_inputs or more_outputs,
@@ -269,9 +269,14 @@ def _failures(a: RunState, b: RunState, document: reports.ComparisonReport) -> I
             yield f"In {run.id}: {outcome['why']}"
 
 
+def _writes_of(state: RunState) -> dict[str, Entry]:
+    """Without undos, which show in the state of the writes that they reversed."""
+    return {slot: entry for slot, entry in state.entries.items() if entry.unit.undo is None}
+
+
 def _writes(state: RunState) -> str:
-    states = Counter(entry.state.replace("_", " ") for entry in state.entries.values())
+    states = Counter(entry.state.replace("_", " ") for entry in _writes_of(state).values())
     if not states:
         return "no writes"
     parts = ", ".join(f"{amount:,} {standing}" for standing, amount in states.items())
-    return f"{count(len(state.entries), 'write')} ({parts})"
+    return f"{count(states.total(), 'write')} ({parts})"
