@@ -30,3 +30,23 @@ def test_publish_keeps_an_edit_unless_told_to_drop_it(home, tmp_path, monkeypatc
         assert "an edit of v1" in call("versions", "edited").stdout
         call("publish", file, "--drop-edits")
         assert engine.version("edited")["text"] == TEXT
+
+
+def test_the_retry_on_an_edits_failure_card_does_not_go_back_to_the_older_file(home):
+    def failing(word):
+        return TEXT.replace("set: 1", "set: ${{ `{}`." + word + " }}")
+
+    def retried():
+        assert run.failure["command"] == f"whyflow retry {run.id} --version latest"
+        return engine.retry(run.id, version="latest").failure["cause"]
+
+    call("publish", write(failing("file")))
+    with whyflow.Engine(home) as engine:
+        engine.publish(f"edited@{engine.save_edit('edited', failing('edit'), 'One')}")
+        run = engine.run("edited")
+        draft = engine.save_edit("edited", failing("next"), "Two")
+        assert "edit" in retried()
+        engine.publish(f"edited@{draft}")
+        assert "next" in retried()
+        write(failing("fixed"))
+        assert "fixed" in retried()

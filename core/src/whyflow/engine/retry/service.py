@@ -357,12 +357,23 @@ class Retries:
             return self._workflows.stored(name)
         if version == "latest":
             workflow = self._read_again(row)
+            if edit := self._edit_ahead_of(workflow, row):
+                return self._workflows.stored(f"{name}@{edit}")
             return workflow, self._host.versions.number_of(workflow)
         if version is not None and not str(version).removeprefix("v").isdigit():
             raise Refused(f"{version} is not a version.", "Give a number, live or latest.")
         return self._workflows.stored(
             f"{name}@{row.version if version is None else str(version).removeprefix('v')}"
         )
+
+    def _edit_ahead_of(self, file: Workflow, row: RunRow) -> int | None:
+        """For a run of an edit whose file hasn't changed since: that edit, or a later one that is live."""
+        versions, name = self._host.versions, row.workflow
+        origin = origin_of(self._host, versions.version(name, row.version)).number
+        if origin == row.version or not _same_text(file, self._target(row, origin)[0]):
+            return None
+        live = versions.version(name, max(versions.head(name).live or 0, row.version))
+        return live.number if origin_of(self._host, live).number == origin else row.version
 
     def _read_again(self, row: RunRow) -> Workflow:
         before = self._workflows.stored(f"{row.workflow}@{row.version}")[0]
