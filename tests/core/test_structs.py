@@ -72,7 +72,12 @@ QUESTIONS = {
     "hash": lambda kind, make: len({make(1), make(1)}),
     "signature": lambda kind, make: str(inspect.signature(kind)),
     "missing": lambda kind, make: kind(),
-    "fields": lambda kind, make: [(each.name, each.kw_only, each.type) for each in attrs.fields(kind)],
+    "unknown": lambda kind, make: kind(1, w=2),
+    "twice": lambda kind, make: kind(1, x=2),
+    "many": lambda kind, make: kind(1, 2, 3, 4, 5),
+    "named": lambda kind, make: repr(kind(1, y=5)),
+    "fields": lambda kind, make: [(each.alias, each.kw_only, each.type) for each in attrs.fields(kind)],
+    "field": lambda kind, make: (attrs.fields(kind).x.inherited, list(attrs.fields_dict(kind))),
     "evolve": lambda kind, make: attrs.asdict(attrs.evolve(make(1), x=5)),
     "set": lambda kind, make: setattr(make(1), "x", 2),
     "slots": lambda kind, make: hasattr(make(1), "__dict__"),
@@ -82,8 +87,11 @@ QUESTIONS = {
 }
 
 
+@pytest.mark.parametrize("few", [0, 1, 30])
 @pytest.mark.parametrize("question", QUESTIONS)
-def test_it_answers_as_attrs_does_whatever_is_asked_first(question):
+def test_it_answers_as_attrs_does_whatever_is_asked_first(question, few, monkeypatch):
+    monkeypatch.setattr(structs, "_FEW", few)
+
     def answer(maker, name):
         kind = classes(maker)[name]
         more = {"name": "a"} if name == "Named" else {}

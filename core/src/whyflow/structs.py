@@ -10,11 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import attrs
 
 __all__ = ["define", "frozen"]
+
+# Compiling an `__init__` costs as much as filling this many instances without one.
+_FEW = 30
 
 _FIELD = type(attrs.field())
 _FACTORY: Any = attrs.Factory
@@ -38,6 +41,24 @@ def _is_plain(field: attrs.Attribute[Any]) -> bool:
     return field.init and field.alias == field.name and not is_checked and not _needs_attrs(field.default)
 
 
+class _Attributes(tuple["attrs.Attribute[Any]", ...]):
+    """As `attrs.fields` gives them: in order, and by name."""
+
+    def __getattr__(self, name: str) -> attrs.Attribute[Any]:
+        for each in self:
+            if each.name == name:
+                return each
+        raise AttributeError(name)
+
+
+class _Described(Exception):
+    """Stops attrs once it has read a class's fields, before it compiles anything."""
+
+
+def _stop_with(_: type, fields: list[attrs.Attribute[Any]]) -> NoReturn:
+    raise _Described(each if each.alias else each.evolve(alias=each.name.lstrip("_")) for each in fields)
+
+
 class _Pending:
     """Stands for a member of a class until it is first read."""
 
@@ -48,6 +69,8 @@ class _Pending:
         self._name = name
 
     def __get__(self, instance: object, owner: type) -> Any:
+        if self._name == "__init__" and instance is not None and self._recipe.is_rare():
+            return partial(self._recipe.fill, instance)
         # Threads that race here make equal members, so no lock is needed.
         member = self._recipe.member(self._name)
         setattr(self._recipe.made, self._name, member)
@@ -61,6 +84,7 @@ class _Recipe:
         self._written = written
         self._frozen = frozen
         self._kw_only = kw_only
+        self._filled = 0
         body = self._body()
         self._types = {
             name: kind
@@ -84,13 +108,43 @@ class _Recipe:
         return body
 
     def member(self, name: str) -> Any:
-        if name == "__init__" and (fields := self._plain_fields()) is not None:
-            return self._init(fields)
-        return vars(self._described if name in ("__attrs_attrs__", "__match_args__") else self._whole)[name]
+        if name == "__init__" and self._plain_fields is not None:
+            return self._init(self._plain_fields)
+        if name == "__attrs_attrs__":
+            return self._attributes()
+        if name == "__match_args__":
+            return tuple(each.name for each in attrs.fields(self.made) if each.init and not each.kw_only)
+        return vars(self._whole)[name]
 
-    @cached_property
-    def _described(self) -> type:
-        return self._by_attrs(slots=False, init=False, eq=False, repr=False)
+    def is_rare(self) -> bool:
+        return self._filled < _FEW and self._plain_fields is not None
+
+    def fill(self, instance: Any, /, *by_place: Any, **by_name: Any) -> None:
+        """What `__init__` does. Arguments that don't fit are left to that, for Python's own words."""
+        self._filled += 1
+        fields = self._plain_fields or []
+        places = (each.name for each in fields if not each.kw_only)
+        given = dict(zip(places, by_place, strict=False), **by_name)
+        fitting = sum(each.name in given for each in fields)
+        if fitting < len(by_place) + len(by_name) or any(
+            each.default is attrs.NOTHING and each.name not in given for each in fields
+        ):
+            self._init(fields)(instance, *by_place, **by_name)
+            return
+        for name, _, default, _ in fields:
+            value = given.get(name, default)
+            if type(default) is _FACTORY and (value is default or value is attrs.NOTHING):
+                value = default.factory()
+            object.__setattr__(instance, name, value)
+        if hasattr(self.made, "__attrs_post_init__"):
+            instance.__attrs_post_init__()
+
+    def _attributes(self) -> _Attributes:
+        try:
+            self._by_attrs(field_transformer=_stop_with)
+        except _Described as described:
+            return _Attributes(described.args[0])
+        raise AssertionError("attrs has not called the transformer.")
 
     @cached_property
     def _whole(self) -> type:
@@ -103,6 +157,7 @@ class _Recipe:
         made: type = attrs.define(twin, kw_only=self._kw_only, **options)
         return made
 
+    @cached_property
     def _plain_fields(self) -> list[_Field] | None:
         """None if one of them needs more than a default."""
         fields: dict[str, _Field] = {}
