@@ -28,6 +28,7 @@ from tests.simulator import threads
 from whyflow.runtime.attempts.preparation import Preparation
 from whyflow.runtime.runs.recovery import Recovery
 from whyflow.runtime.workers.service import _Service
+from whyflow.runtime.workers.worker import Worker
 from whyflow.sql import SQLiteStore
 from whyflow_agent.keys import Rests
 from whyflow_agent.messages import Reply, ToolCall
@@ -91,6 +92,15 @@ def _slowed(run, scheduler, chance):
     return slow
 
 
+def _noting_acts(adopt, scheduler):
+    def noted(worker, pending, *, stored):
+        if not stored:
+            scheduler.adopters[pending.new.row.id] = scheduler.current.act
+        adopt(worker, pending, stored=stored)
+
+    return noted
+
+
 def _only_hooks(parse):
     """pluggy examines every attribute of every plugin for each new process, which takes a tenth of a soak."""
     return lambda manager, plugin, name: parse(manager, plugin, name) if name.startswith("whyflow_") else None
@@ -106,6 +116,7 @@ def simulated(scheduler, seed, is_full, with_coder):
         setattr(module, name, stand_ins[id(real)])
     for kind, name, real in errands:
         setattr(kind, name, _slowed(real, scheduler, random.Random(f"errands {seed}")))
+    adopt, Worker.adopt = Worker.adopt, _noting_acts(Worker.adopt, scheduler)
     room = _Service._room
     _Service._room = lambda service: 0 if is_full() else room(service)
     parse = pluggy.PluginManager.parse_hookimpl_opts
@@ -113,7 +124,7 @@ def simulated(scheduler, seed, is_full, with_coder):
     try:
         yield
     finally:
-        pluggy.PluginManager.parse_hookimpl_opts = parse
+        pluggy.PluginManager.parse_hookimpl_opts, Worker.adopt = parse, adopt
         for owner, name, real in [*imports, *errands, (_Service, "_room", room)]:
             setattr(owner, name, real)
 

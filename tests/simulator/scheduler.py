@@ -55,6 +55,7 @@ class Scheduler:
         self.now = START
         self.turns = 0
         self.current = None
+        self.adopters = {}  # By run, the act that started it. Another task may be the one to store it.
         self.atomic = False
         self.serials = itertools.count()
         self._random = random.Random(f"order {seed}")

@@ -86,6 +86,8 @@ class ProcessStore:
     def commit(self, change):
         append = change.append
         events = json.loads(append.batch.data) if append and append.batch else []
+        if not append and change.create and change.create[0].row.id in self._scheduler.adopters:
+            events = json.loads(change.create[0].batch.data)
         records = any(event["type"] == "effect_ended" for event in events)
         self._reach("before_commit", *["before_record"] * records)
         self._check_writable()
@@ -99,7 +101,10 @@ class ProcessStore:
 
     def _landed(self, change, events):
         database, append, note = self._database, change.append, self._simulation.note
-        act = self._scheduler.current.act
+        act, run = self._scheduler.current.act, append.run if append else None
+        if events and not append:
+            run = change.create[0].row.id
+            act = self._scheduler.adopters.pop(run)
         for new in change.create:
             row, created = new.row, json.loads(new.batch.data)[0]
             facts = {"workflow": row.workflow, "parent": row.parent, "mode": row.mode}
@@ -112,8 +117,8 @@ class ProcessStore:
                 "landed", act=act, stops=[each.run for each in change.signals if each.key.startswith("stop:")]
             )
         for event in events:
-            self._note_write(append.run, event)
-            self._simulation.coders.note_event(append.run, event)
+            self._note_write(run, event)
+            self._simulation.coders.note_event(run, event)
         if append and append.release:
             database.released(append.run)
         if events or change.create or change.signals:

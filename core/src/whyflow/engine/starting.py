@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from whyflow import loading
-from whyflow.contracts.store import Change, Conflict, RunQuery, RunRow, StoreUnavailable
+from whyflow.contracts.store import Change, Conflict, RunQuery, RunRow
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.users import checked_name, current_user
@@ -18,9 +18,11 @@ from whyflow.runtime.artifacts.library import Owner
 from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
+from whyflow.runtime.request_marks import marking
 from whyflow.runtime.runs.create import PendingRun, RunSpec, build_run, defaulted, with_files_stored
 from whyflow.runtime.runs.replay import load_view
 from whyflow.runtime.runs.writer import announce
+from whyflow.runtime.store_retry import store_new_run
 from whyflow.runtime.workers.foreground import Follower
 from whyflow.runtime.workers.worker import Worker
 from whyflow.values import Json, same
@@ -93,11 +95,14 @@ class Starter:
     def start(self, spec: RunSpec, *, follow: bool, on_start: OnStart | None = None) -> Run:
         """Store a run. If its key is taken, the run that has it stands in."""
         self._check_key(spec)
-        spec = with_files_stored(self._host, spec)
+        spec = with_files_stored(self._host, spec) if spec.workflow.inputs else spec
         drives = follow and spec.driver == "command"
         pending = build_run(self._host, spec, at_once=drives and not self._host.stops)
         with Worker(self._host) if drives else contextlib.nullcontext() as worker:
             pending.new.holder = worker.holder if worker else None
+            if worker is not None and on_start is None and _can_wait_for_its_first_commit(pending):
+                worker.adopt(pending, stored=False)
+                return self._following.see_through(pending.new.row, Follower(worker, pending.new.row))
             row = self._create(pending)
             if row.id != spec.id:
                 self._host.artifacts.release(
@@ -106,7 +111,7 @@ class Starter:
                 self._check_same_inputs(row, spec)
             mine = worker if row.id == spec.id else None
             if mine is not None:
-                mine.adopt(pending)
+                mine.adopt(pending, stored=True)
             if on_start is not None:
                 on_start(row.id)
             if mine is not None:
@@ -121,11 +126,7 @@ class Starter:
     def _create(self, pending: PendingRun) -> RunRow:
         row = pending.new.row
         try:
-            self._store.commit(Change(create=[pending.new], puts=pending.puts))
-        except StoreUnavailable:
-            # If only the reply was lost, an error would have the user start the run a second time.
-            if not self._store.runs(RunQuery(ids=[row.id])):
-                raise
+            store_new_run(self._store, Change(create=[pending.new], puts=pending.puts))
         except Conflict:
             if row.key and (rows := self._store.runs(RunQuery(workflow=row.workflow, key=row.key))):
                 return rows[0]
@@ -153,6 +154,13 @@ class Starter:
         if run and not self._store.runs(RunQuery(workflow=name, key=spec.key)):
             message = f"This key already started run {run} of {name}, which has since been pruned."
             raise Refused(message, "To do the work again, give another key.", code="key_spent")
+
+
+def _can_wait_for_its_first_commit(pending: PendingRun) -> bool:
+    """Whether nothing can refuse it, and nobody must find it before then, as a switch of its account must."""
+    row = pending.new.row
+    has_ties = row.key or row.project or row.concurrency is not None or pending.puts
+    return not has_ties and marking.get() is None
 
 
 def run_key(key: str, test: bool = False) -> str:

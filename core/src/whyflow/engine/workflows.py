@@ -95,10 +95,8 @@ class Workflows:
         return stored | loading.read_typed(workflow, typed)
 
     def check_installed(self, workflow: Workflow) -> None:
-        if missing := sorted(
-            {name for step in workflow.steps for name, _ in step.nodes}
-            - self._host.registry.node_types.keys()
-        ):
+        installed = self._host.registry.node_types.entries
+        if missing := [name for name in workflow.node_types if name not in installed]:
             raise Refused.advising(
                 f"No installed plugin has the node type {listing(missing)}.",
                 "`{}` lists them.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable
-from typing import TypeVar, cast
+from typing import TypedDict, TypeVar, cast
 
 from whyflow import reports
 from whyflow.actions import next_steps, on, retrying
@@ -29,6 +29,7 @@ from whyflow.explain.wording import (
 from whyflow.items import index_of, item_fields, of_path, path_of
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Request, Unit
+from whyflow.times import time_text
 from whyflow.values import Json, fits
 from whyflow.words import count, listing
 
@@ -37,6 +38,15 @@ T = TypeVar("T")
 _VALUE = 2048
 _LIST = 10
 _WALK = 100
+
+
+class _Telling(TypedDict):
+    """Why a run stands as it does, and what to do about it."""
+
+    why: str | None
+    concerns: list[str] | None
+    actions: list[reports.Action]
+    commands: list[str]
 
 
 class _Trim:
@@ -70,15 +80,30 @@ class _Trim:
 
 def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
     """Unless it is `whole`, it is small, and its cost doesn't grow with the run: see `partial`."""
-    created, trim, status = state.created, _Trim(whole), state.status
-    origin, parent, held = created.origin, created.parent, state.held
+    created, trim, status, ended = state.created, _Trim(whole), state.status, state.ended
+    origin, parent = created.origin, created.parent
     last_at = state.events[-1].at
-    failure = failure_card(state, state.failure)
+    failure = failure_card(state, state.failure) if state.failure else None
     waiting = _waiting(state, trim) if state.waits else []
     in_doubt = _in_doubt(state, trim) if state.entries else []
     undo = undo_report(state, whole) if state.undoing else None
     trim.partial |= undo is not None and not whole
-    children = [child_document(child) for child in trim.first(state.children.values())]
+    children = (
+        [child_document(child) for child in trim.first(state.children.values())] if state.children else []
+    )
+    is_uneventful = status in ("running", "succeeded") and not (
+        failure
+        or waiting
+        or in_doubt
+        or undo
+        or state.handled
+        or state.halt
+        or state.handed_over
+        or state.held
+    )
+    telling: _Telling = {"why": None, "concerns": [], "actions": [], "commands": []}
+    if not is_uneventful:
+        telling = _telling(state, failure, waiting, in_doubt, undo)
     return {
         "id": state.id,
         "workflow": created.workflow,
@@ -86,16 +111,11 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "mode": created.mode,
         "status": status,
         "headline": headline(created.workflow, created.version, status, failure),
-        "why": _with_undo(_why(state, status, waiting, in_doubt), undo),
-        "concerns": concerns.joined(
-            _concerns(state, failure, waiting, in_doubt), undo["concerns"] if undo else []
-        ),
-        **next_steps(
-            undo["actions"]
-            if undo and undo["owed"] and state.ended
-            else _actions(state, status, failure, waiting, in_doubt)
-        ),
-        "needs_person": state.asking > 0 or held is not None or state.has_loose_ends or state.awaits_resume,
+        **telling,
+        "needs_person": state.asking > 0
+        or state.held is not None
+        or state.has_loose_ends
+        or state.awaits_resume,
         "project": created.project,
         "by": created.by,
         "on_behalf_of": created.on_behalf_of,
@@ -111,30 +131,55 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
         "children": [child["run"] for child in children],
         "child_runs": children,
         "inputs": trim.value(created.inputs),
-        "output": trim.value(state.ended and state.ended.output),
-        "created_at": when(created.at),
+        "output": ended and trim.value(ended.output),
+        "created_at": time_text(created.at),
         "started_at": when(state.started_at),
-        "ended_at": when(state.ended.at if state.ended else None),
-        "updated_at": when(last_at),
+        "ended_at": time_text(ended.at) if ended else None,
+        "updated_at": time_text(last_at),
         "scheduled_for": when(created.scheduled_for),
         "date": created.day,
         "backfill": created.backfill,
         "expires_at": when(state.deadline),
         "active_seconds": active_seconds(state, last_at),
         "wall_seconds": wall_seconds(state, last_at),
-        "restarts": [{"at": when(each.at), "reason": each.reason} for each in trim.first(state.restarts)],
+        "restarts": _restarts(state, trim) if state.restarts else [],
         "cost_usd": state.cost,
         "progress": _progress(state, status, whole),
-        "handled_failures": list(trim.first(state.handled)),
+        "handled_failures": list(trim.first(state.handled)) if state.handled else [],
         "failure": failure and trim.fields(failure, "cause", "detail"),
         "waiting": waiting,
         "in_doubt": in_doubt,
         "undo": undo,
-        "held": _held(state),
-        "stop": _stop(state),
+        "held": _held(state) if state.held else None,
+        "stop": _stop(state) if state.stops else None,
         # Last, since any field above may leave something out.
         "partial": trim.partial or trim.repeats.left_out > 0,
     }
+
+
+def _telling(
+    state: RunState,
+    failure: reports.FailureReport | None,
+    waiting: list[reports.WaitReport],
+    in_doubt: list[reports.DoubtReport],
+    undo: reports.UndoReport | None,
+) -> _Telling:
+    status = state.status
+    return {
+        "why": _with_undo(_why(state, status, waiting, in_doubt), undo),
+        "concerns": concerns.joined(
+            _concerns(state, failure, waiting, in_doubt), undo["concerns"] if undo else []
+        ),
+        **next_steps(
+            undo["actions"]
+            if undo and undo["owed"] and state.ended
+            else _actions(state, status, failure, waiting, in_doubt)
+        ),
+    }
+
+
+def _restarts(state: RunState, trim: _Trim) -> list[Json]:
+    return [{"at": when(each.at), "reason": each.reason} for each in trim.first(state.restarts)]
 
 
 def _concerns(

@@ -4,11 +4,12 @@ import os
 
 # No i, l, o or u, which are misread; and so no id can begin with `last`.
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_LETTER_OF_BYTE = _ALPHABET.encode() * 8
 _LENGTH = 10
 
 
 def new_id() -> str:
-    return "".join(_ALPHABET[byte % 32] for byte in os.urandom(_LENGTH))
+    return os.urandom(_LENGTH).translate(_LETTER_OF_BYTE).decode()
 
 
 def is_id(text: str) -> bool:

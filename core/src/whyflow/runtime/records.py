@@ -48,12 +48,12 @@ class Snapshot(Generic[T]):
     """A record as it was read. Replacing it is a `Conflict` if it has changed since."""
 
     def __init__(self, kind: RecordKind[T], key: str, text: str | None) -> None:
-        self._kind, self._key, self._text = kind, key, text
+        self._kind, self._key, self.text = kind, key, text
         self.value = None if text is None else kind.load(text)
 
     def replace(self, value: T | None, *, run: str | None = None) -> Put:
-        put = self._kind.put(self._key, value, run=run, if_absent=self._text is None)
-        put.if_value = self._text
+        put = self._kind.put(self._key, value, run=run, if_absent=self.text is None)
+        put.if_value = self.text
         return put
 
 

@@ -8,7 +8,15 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from whyflow.contracts.store import Change, Put, Store, StoreError, StoreUnavailable, StoreUnwritable
+from whyflow.contracts.store import (
+    Change,
+    Put,
+    RunQuery,
+    Store,
+    StoreError,
+    StoreUnavailable,
+    StoreUnwritable,
+)
 from whyflow.runtime.request_marks import marking
 
 T = TypeVar("T")
@@ -28,6 +36,19 @@ def patiently(task: Callable[..., None], *arguments: object) -> None:
     token = _patient.set(True)
     try:
         task(*arguments)
+    finally:
+        _patient.reset(token)
+
+
+def store_new_run(store: Store, change: Change) -> None:
+    """Commit a change that creates a person's run. They are waiting, and are told of an outage at once."""
+    token = _patient.set(False)
+    try:
+        store.commit(change)
+    except StoreUnavailable:
+        # If only the reply was lost, an error would have them start the run a second time.
+        if not store.runs(RunQuery(ids=[change.create[0].row.id])):
+            raise
     finally:
         _patient.reset(token)
 

@@ -32,6 +32,8 @@ class Versions:
         self._held: dict[str, HeldFiles] = {}
         self._store = store
         self._digests: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
+        # The head, as it is stored, that last had this content as its latest version, and that number.
+        self._latest: WeakKeyDictionary[Workflow, tuple[str | None, int]] = WeakKeyDictionary()
         self._definitions: dict[str, Workflow] = {}
         self._lock = threading.Lock()
 
@@ -51,6 +53,9 @@ class Versions:
         With `any_match` an older version will do, so that an old parent's child makes no new version.
         `beside` gives a record to commit with a new one, for its number.
         """
+        latest = self._latest.get(workflow)
+        if latest and self._store.record(records.HEADS.name, workflow.name) == latest[0]:
+            return latest[1]
         # One that hasn't been seen is most likely about to be stored, and is dear to write out twice.
         text = None if workflow in self._digests else records.DEFINITIONS.dump(workflow)
         digest = self.digest(workflow, text)
@@ -59,6 +64,7 @@ class Versions:
             stored = records.HEADS.read(self._store, workflow.name)
             head = stored.value or Head(workflow.name, 0, "")
             if head.digest == digest and head.deleted_at is None:
+                self._latest[workflow] = stored.text, head.latest
                 return head.latest
             if any_match and (same := [each for each in self.all(workflow.name) if each.digest == digest]):
                 return same[-1].number

@@ -108,6 +108,8 @@ class CrashingStore:
 
 def _happenings(change: Change) -> list[Hashable]:
     batch = change.append.batch if change.append else None
+    if change.append is None and change.create and '"step_started"' in change.create[0].batch.data:
+        batch = change.create[0].batch  # A run can be stored by its first step's commit.
     if batch is None:
         return [(bool(change.append), bool(change.create), bool(change.signals), bool(change.puts))]
     return [(event["type"], event.get("step"), event.get("item")) for event in json.loads(batch.data)]

@@ -300,6 +300,11 @@ class Workflow:
         return {step.id: step for step in self.steps}
 
     @cached_property
+    def node_types(self) -> tuple[str, ...]:
+        """Those of its steps, and of the nodes under their `verify` and `undo`, sorted."""
+        return tuple(sorted({name for step in self.steps for name, _ in step.nodes}))
+
+    @cached_property
     def repeats(self) -> bool:
         return any(step.repeat for step in self.steps)
 

@@ -41,7 +41,7 @@ from whyflow.workflow.definition import Workflow
 _reads_last_success: WeakKeyDictionary[Workflow, bool] = WeakKeyDictionary()
 
 
-@structs.frozen(kw_only=True)
+@structs.define(kw_only=True)
 class RunSpec:
     """What a new run is to be. `inputs` have been checked; `shown_inputs` hides what is hidden in them.
 
@@ -80,7 +80,7 @@ class RunSpec:
     id: str = attrs.Factory(new_id)
 
 
-@structs.frozen
+@structs.define
 class PendingRun:
     """A run that is built and not yet stored: commit `new` together with `puts`."""
 
@@ -104,7 +104,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         as_judged = attrs.evolve(account, enabled=True) if is_kin else account
         accounts.check_start(as_judged, spec.workflow, host.registry.node_types)
     host.registry.load_for(spec.workflow)
-    spec = with_files_stored(host, spec)
+    spec = with_files_stored(host, spec) if spec.workflow.inputs else spec
     workflow, above = spec.workflow, spec.parent_state
     run_tree = host.run_trees.of(above.tree if above else spec.id)
     puts = list(spec.puts)
@@ -113,13 +113,15 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
     if above is None:
         # A child is built under its parent's lock, so its secrets have been loaded before.
         load_secrets(host, run_tree, workflow, spec.inputs)
-    puts += _loans(host, spec)
+    if spec.inputs or spec.carried:
+        puts += _loans(host, spec)
     created = _created(host, spec, run_tree)
     if workflow.concurrency_key is not None and spec.mode == "live":
         from whyflow.runtime.runs.queues import keyed
 
         created = keyed(host, workflow, created, run_tree)
-    puts += job_members.joining(created)
+    if created.job is not None or created.origin is not None:
+        puts += job_members.joining(created)
     start = [ev.RunStarted(created.at)] if at_once and not (created.queued or created.failure) else []
     splits = [
         split(event, run_tree, _rules_for(workflow, event)) for event in (created, *spec.carried, *start)
@@ -293,6 +295,8 @@ def _expressions(workflow: Workflow) -> Iterator[Expression]:
 
 
 def _inputs(spec: RunSpec, run_tree: RunTree) -> Json:
+    if not spec.inputs:
+        return spec.inputs
     shown = spec.inputs if spec.shown_inputs is None else spec.shown_inputs
     if rules := input_rules(spec.workflow):
         shown = run_tree.redactor.value(shown, rules)

@@ -259,6 +259,8 @@ class Driver:
     def _sound_writer(self) -> Writer:
         if self.writer is not None and self.writer.error is None:
             return self.writer
+        if self.writer is not None:
+            self.writer.store_run()
         return recovery.blind_writer(self.host, self.row, self.holder)
 
     # One turn

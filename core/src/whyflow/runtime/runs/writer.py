@@ -19,13 +19,14 @@ from whyflow.contracts.store import (
     Put,
     RunRow,
     Signal,
+    StoreError,
 )
 from whyflow.journal import events as ev
 from whyflow.journal import reversals, sweeping
-from whyflow.journal.codec import dumps
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Request, Unit
+from whyflow.jsontext import to_stored_quickly
 from whyflow.masking import MaskRules
 from whyflow.runtime import records
 from whyflow.runtime.effects import business_keys
@@ -36,6 +37,7 @@ from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.event_split import Split, from_batch, split, to_batch
 from whyflow.runtime.runs import replay
 from whyflow.runtime.runs.explainers import worded
+from whyflow.runtime.store_retry import store_new_run
 
 KEY_POLL_SECONDS = 2.0
 _GLANCE = 100
@@ -48,7 +50,7 @@ class Writer:
 
     `creates`, `signals`, `puts` and `seen` join the next commit. After a failed commit the state is ahead
     of the journal, so `error` is set and every later commit raises it. With an `obstacle`, the run is held
-    once its attempts have ended.
+    once its attempts have ended. While `length` is 0, the run is not stored yet: see `begin_with`.
     """
 
     def __init__(self, host: Host, row: RunRow, holder: Holder, view: View, length: int) -> None:
@@ -78,6 +80,22 @@ class Writer:
         if view.state.undoing is not None:
             view.state.undoing.news.clear()
         self._was_alone = view.state.created.mode == "test"
+
+    def begin_with(self, new: NewRun, first: list[Split]) -> None:
+        """Have the first commit store the run too, with these events of `new` before all others."""
+        self._new, self._first, self.pending, self.length = new, first, list(first), 0
+
+    def store_run(self) -> None:
+        """Call it before the run is named in the store, or is looked for there."""
+        with self.lock:
+            if self.length:
+                return
+            if isinstance(self.error, StoreError | LeaseLost):
+                raise self.error  # Whoever started it has been told that it was not stored.
+            store_new_run(self.host.store, Change(create=[self._new]))
+            self.length = 1
+            del self.pending[: len(self._first)]
+            announce(self.host, self.row.id, self._first)
 
     def other_members(self, *, recheck: bool) -> Members:
         """The other runs of its job. Without `recheck`, one that was alone assumes that it still is."""
@@ -155,7 +173,10 @@ class Writer:
             return
         try:
             change = self._change(release)
-            self.send(change)
+            if self.length:
+                self.send(change)
+            else:
+                self._send_first(change)
         except BaseException as error:
             self.error = error
             raise
@@ -179,6 +200,12 @@ class Writer:
             puts += business_keys.update(self.host, self.view, self.run_tree, slot)
         append = Append(self.row.id, self.row.fence, self.length, batch, progress, self.seen, release)
         return Change(append, self.creates, self.signals, puts)
+
+    def _send_first(self, change: Change) -> None:
+        append = change.append
+        assert append is not None and append.batch is not None
+        new = NewRun(self.row, append.batch, None if append.release else self.holder)
+        store_new_run(self.host.store, Change(None, [new, *change.create], change.signals, change.puts))
 
     def send(self, change: Change) -> None:
         """Commit a change exactly once, through outages, lost replies and a lease that merely lapsed."""
@@ -209,6 +236,7 @@ class Writer:
 
     def reserve(self, put: Put) -> bool:
         """Set a record under the lease, ahead of the events that are pending. False on a conflict."""
+        self.store_run()
         try:
             self.send(Change(Append(self.row.id, self.row.fence, self.length), puts=[put]))
         except Conflict:
@@ -254,7 +282,7 @@ def _standing(state: RunState) -> tuple[object, ...]:
 
 
 def progress_of(state: RunState, now: float) -> Progress:
-    summary = dumps(explain.summary(state))
+    summary = to_stored_quickly(explain.summary(state))
     if state.ended is not None:
         return Progress(state.status, summary, needs_person=state.has_loose_ends, ended_at=state.ended.at)
     if state.held is not None:
@@ -279,6 +307,8 @@ def is_pressing(state: RunState) -> bool:
 
 
 def _urgent_at(state: RunState, now: float) -> float | None:
+    if not (state.waits or state.halt or state.body or state.requests or state.keeps_time):
+        return None
     if is_pressing(state):
         return PRESSING
     times = [state.deadline, now + KEY_POLL_SECONDS if state.blocked else None]

@@ -154,6 +154,7 @@ class Permits:
         writer.called.discard((unit.step.id, unit.item))
         permit.taken_at = writer.now()
         try:
+            writer.store_run()
             refusal = permit.line.take(
                 permit.id,
                 _ticket(writer, unit),

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 from whyflow import structs
 from whyflow.contracts.store import RunRow
 from whyflow.runtime.host import Host
 from whyflow.runtime.workers.heartbeat import LABEL, MACHINE, abilities, live_services
 from whyflow.workflow.definition import Workflow
-
-_node_types: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
 
 
 @structs.frozen
@@ -29,9 +26,7 @@ class Lack:
 
 def needs_of(workflow: Workflow, labels: Sequence[str]) -> str:
     """The `needs` of a run's row."""
-    if (types := _node_types.get(workflow)) is None:
-        used = {name for step in workflow.steps for name, _ in step.nodes}
-        types = _node_types[workflow] = " ".join(sorted(used))
+    types = " ".join(workflow.node_types)
     return " ".join([types, *sorted(LABEL + each for each in labels)]) if labels else types
 
 

@@ -64,13 +64,15 @@ class Follower:
         return self._assess(rows)[1]
 
     def _follow(self) -> Stall | None:
-        woken, answered_at = not self._worker.drivers, time.monotonic()
+        own, answered_at = self._worker.drivers.get(self._row.id), time.monotonic()
+        woken = not self._worker.drivers or self._worker.sleep(TICK_SECONDS)
         while not self._worker.stopping:
             try:
                 over, stall = self._round(woken)
                 answered_at = time.monotonic()
             except StoreUnavailable:
-                if time.monotonic() > answered_at + _OUTAGE_SECONDS:
+                never_stored = own and own.error and own.writer and own.writer.length == 0
+                if never_stored or time.monotonic() > answered_at + _OUTAGE_SECONDS:
                     raise
                 over, stall = False, None
             if over and not self._worker.drivers:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from queue import Empty, SimpleQueue
 from typing import Self
@@ -68,20 +67,24 @@ class Worker:
             self._alarm.get(timeout=max(0.0, seconds))
         except Empty:
             return False
-        with contextlib.suppress(Empty):
-            while True:
-                self._alarm.get_nowait()
+        while not self._alarm.empty():
+            self._alarm.get_nowait()
         return True
 
     @property
     def resting(self) -> bool:
         return all(driver.resting for driver in self.drivers.values())
 
-    def adopt(self, pending: PendingRun) -> None:
+    def adopt(self, pending: PendingRun, *, stored: bool) -> None:
+        """Drive a new run. One that isn't `stored` yet is stored by its first commit."""
         row = pending.new.row
         row.fence = 1
-        pending.run_tree.stored(pending.puts)
-        self._add(row).begin(Writer(self.host, row, self.holder, pending.view, 1))
+        writer = Writer(self.host, row, self.holder, pending.view, 1)
+        if stored:
+            pending.run_tree.stored(pending.puts)
+        else:
+            writer.begin_with(pending.new, pending.splits)
+        self._add(row).begin(writer)
 
     def claim(self, claim: Claim, opening: Opening | None = None, role: Role | None = None) -> list[Claimed]:
         claimed = self.host.store.claim(claim)
@@ -141,9 +144,10 @@ class Worker:
 
     def _renew(self) -> None:
         began = time.monotonic(), time.time()
-        kept = set(self.host.store.renew(self.holder, list(self.drivers)))
+        stored = {run: each for run, each in self.drivers.items() if not each.writer or each.writer.length}
+        kept = set(self.host.store.renew(self.holder, list(stored)))
         self._renewed = began
-        for run, driver in self.drivers.items():
+        for run, driver in stored.items():
             # One that has no attempts finds out by its next commit, and may just be releasing the lease.
             if run not in kept and driver.attempts and not driver.released:
                 driver.fail(LeaseLost())
