@@ -14,6 +14,7 @@ _INPUTS = {
 _AS_THEY_ARE = ("needs", "else_of", "on_error", "parallel", "on_item_error", "on_key_conflict")
 _CONNECTIONS = {"shop": {"type": "shop"}}
 _MAIL = {name: {"type": "mail", "person": name} for name in ("ada", "bob")}
+_APPROVERS = ["ada", "bob", "cy", "di", "eve", "someone"]
 _MODEL = {"model": {"type": "openai", "api_key": "unused", "model": "scripted"}}
 
 
@@ -141,7 +142,7 @@ def _gate(step, data):
     if "expires" in step:
         config["expires"] = f"{step['expires']}s"
     if "quorum" in step:
-        config["quorum"] = step["quorum"]
+        config |= {"quorum": step["quorum"], "approvers": _APPROVERS}
     if "others_only" in step:
         config["self_approval"] = False
     if "links" in step:

@@ -16,7 +16,7 @@ connections:
   hook: {type: notify, url: "${{ secrets.HOOK_URL }}", person: bob}
 steps:
   - id: review
-    approval: {title: "Pay 4800 € to <Nordlicht>?", notify: [mail, hook], quorum: 2}
+    approval: {title: "Pay 4800 € to <Nordlicht>?", notify: [mail, hook], approvers: [ada, bob], quorum: 2}
   - id: pay
     bash: echo paid >> paid.txt
 """

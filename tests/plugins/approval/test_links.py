@@ -95,7 +95,7 @@ def test_a_link_outside_approvers_decides_nothing(office):
 
 
 def test_with_a_quorum_only_a_persons_link_counts_and_once(office):
-    run = office.start("notify: [finance, to_ada, ada_again, to_bob], quorum: 2")
+    run = office.start("notify: [finance, to_ada, ada_again, to_bob], approvers: [ada, bob], quorum: 2")
     assert office.refusal(office.token("finance")) == "not_allowed"
     office.engine.decide_by_link(office.token("to_ada"), "approved")
     assert office.refusal(office.token("ada_again")) == "already_decided"
@@ -157,7 +157,7 @@ def test_in_a_loop_of_a_child_a_link_decides_its_own_item(office):
 
 
 def test_a_test_run_tells_nobody(office):
-    assert office.start("notify: [to_ada], quorum: 2", test=True).status == "succeeded"
+    assert office.start("notify: [to_ada], approvers: [ada, bob], quorum: 2", test=True).status == "succeeded"
     assert office.inbox.messages == []
 
 
@@ -178,7 +178,7 @@ def test_only_sending_needs_the_notifiers_secret(office, monkeypatch):
 
 
 def test_reminders_repeat_the_link_to_those_who_have_not_approved(office):
-    office.start("notify: [to_ada, to_bob], quorum: 2, remind: 1d", detach=True)
+    office.start("notify: [to_ada, to_bob], approvers: [ada, bob], quorum: 2, remind: 1d", detach=True)
     sent = office.inbox.messages
     with office.serving():
         until(lambda: len(sent) == 2)

@@ -7,6 +7,8 @@ import pytest
 import whyflow
 from whyflow.testing import Person
 
+TEAM = "approvers: [ada, Ada, bob, cy, di, tester]"
+
 
 def paying(*fields, more=""):
     return f"""
@@ -31,12 +33,16 @@ def refusal(act, *arguments, **options):
 
 
 def test_a_quorum_takes_different_people_and_shows_each_vote(whyflow_kit):
-    run, engine = whyflow_kit.run(paying("quorum: 2")), whyflow_kit.engine
+    run, engine = whyflow_kit.run(paying("quorum: 2", TEAM)), whyflow_kit.engine
     [wait] = engine.approve(run.id, by="ada", comment="Fine").waiting
     assert [(each["by"], each["comment"]) for each in wait["votes"]] == [("ada", "Fine")]
-    assert wait["text"] == "review waits for 2 approvals: Pay? ada approved so far."
+    assert (
+        wait["text"]
+        == "review waits for 2 approvals from ada, Ada, bob, cy, di or tester: Pay? ada approved so far."
+    )
     for again in ("ada", "Ada"):
         assert refusal(engine.approve, run.id, by=again).code == "already_decided"
+    assert refusal(engine.approve, run.id, by="ada-laptop").code == "not_allowed"
     whyflow_kit.restart()
     engine = whyflow_kit.engine
     output = engine.approve(run.id, by="bob").output
@@ -47,7 +53,7 @@ def test_a_quorum_takes_different_people_and_shows_each_vote(whyflow_kit):
 
 @pytest.mark.parametrize("who", ["ada", "bob"])
 def test_any_one_can_reject_and_a_retry_counts_afresh(whyflow_kit, who):
-    run, engine = whyflow_kit.run(paying("quorum: 2")), whyflow_kit.engine
+    run, engine = whyflow_kit.run(paying("quorum: 2", TEAM)), whyflow_kit.engine
     engine.approve(run.id, by="ada", follow=False)
     engine.reject(run.id, by=who, follow=False)
     assert f"rejected by {who}" in refusal(engine.approve, run.id, by="cy").message
@@ -56,7 +62,7 @@ def test_any_one_can_reject_and_a_retry_counts_afresh(whyflow_kit, who):
 
 
 def test_votes_short_of_the_quorum_expire(whyflow_kit):
-    run, engine = whyflow_kit.run(paying("quorum: 2", "expires: 1h")), whyflow_kit.engine
+    run, engine = whyflow_kit.run(paying("quorum: 2", TEAM, "expires: 1h")), whyflow_kit.engine
     engine.approve(run.id, by="ada")
     whyflow_kit.clock.ahead += 3601
     assert "expired" in refusal(engine.approve, run.id, by="bob").message
@@ -85,7 +91,7 @@ def test_votes_that_race_are_each_counted_once(request, whyflow_kit, store, vote
         (server := request.getfixturevalue("postgres_server")).start()
         database = server.new_database()
     engines = [whyflow.Engine(whyflow_kit.folder / "home", database=database) for _ in voters]
-    run = engines[0].run(engines[0].load(whyflow_kit.write(paying("quorum: 3"))))
+    run = engines[0].run(engines[0].load(whyflow_kit.write(paying("quorum: 3", TEAM))))
     counted, refused, barrier = [], [], threading.Barrier(len(voters))
 
     def vote(engine, name):
@@ -146,6 +152,8 @@ def test_a_template_cannot_give_a_quorum_that_means_nothing(whyflow_kit, quorum)
     [
         ("quorum: 3, approvers: [ada, bob]", "A quorum of 3 can't be reached"),
         ("quorum: 2, approvers: [ada, Ada]", "A quorum of 2 can't be reached"),
+        ("quorum: 2", "A quorum needs approvers"),
+        ('quorum: "${{ `2` }}"', "A quorum needs approvers"),
         ("quorum: 0", "quorum must be 1 or more"),
         ("remind: 1d", "nobody to remind"),
         ("notify: [nowhere]", "nowhere"),
@@ -157,5 +165,5 @@ def test_check_refuses(whyflow_kit, fields, words):
 
 
 def test_the_kits_person_brings_colleagues(whyflow_kit):
-    run = whyflow_kit.run(paying("quorum: 2"), person=Person(colleagues=["bob"]))
+    run = whyflow_kit.run(paying("quorum: 2", TEAM), person=Person(colleagues=["bob"]))
     assert [each["by"] for each in run.output["votes"]] == ["tester", "bob"]

@@ -69,7 +69,7 @@ def phone(browser, world):
 
 
 def test_the_page_sets_out_the_details_and_approves(world, phone):
-    run, links = start(world, approval(notify=["ada", "bob"], quorum=2))
+    run, links = start(world, approval(notify=["ada", "bob"], approvers=["ada", "bob"], quorum=2))
     source = phone.goto(links["ada"]).text()
     assert [each for each in ("DE0212", "of-another-step", run, "<script", "<b>") if each in source] == []
     shown = " ".join(phone.inner_text("main").split())

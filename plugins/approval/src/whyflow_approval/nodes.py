@@ -89,6 +89,9 @@ def check_request(config: whyflow.Json, checker: whyflow.Checker) -> None:
 def check_approval(config: whyflow.Json, checker: whyflow.Checker) -> None:
     check_request(config, checker)
     quorum, approvers = config.get("quorum"), config.get("approvers")
+    if quorum not in (None, 0, 1) and approvers is None:
+        hint = "List one name for each person. Otherwise someone with a token and a link could vote twice."
+        checker.problem("key_missing", "A quorum needs approvers.", hint, ("quorum",))
     if not isinstance(quorum, int):
         return
     people = len({str(each).casefold() for each in approvers}) if isinstance(approvers, list) else 0
