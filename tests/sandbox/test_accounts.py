@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -41,6 +42,7 @@ def look(bench):
 
 @pytest.fixture
 def two(bench):
+    bench.write('connections: {north_db: {type: sql, url: "${{ secrets.DB }}"}}', "home/settings.yaml")
     bench.engine.create_account("north", secrets=["NORTH_*"], connections=["north_db"])
     bench.engine.create_account("south", secrets=["SOUTH_*"])
     return bench
@@ -70,7 +72,6 @@ def test_a_linked_dotenv_gives_nothing_of_another_project(two):
 
 
 def test_a_shared_connection_takes_a_grant_and_keeps_its_own_secrets(two):
-    two.write('connections: {north_db: {type: sql, url: "${{ secrets.DB }}"}}', "home/settings.yaml")
     two.write("DB=sqlite:///shared.db", "home/.env")
     two.write(f"DB=sqlite:///{two.folder}/north/mine.db", "north/.env")
     step = {"sql": {"connection": "north_db", "execute": "CREATE TABLE t (a)"}}
@@ -99,6 +100,29 @@ def test_it_follows_only_its_own_workflows(two):
         run(two, project, {"fail": "No luck"})
     look(two)
     assert [each["inputs"] for each in two.engine.runs(workflow="watcher")] == [{"of": "north-flow"}]
+
+
+@pytest.mark.parametrize(
+    ("followed", "said"),
+    [
+        ("south-flow", "can't fire. The account of north"),
+        (["south-*", "north-flow"], "fires only in part. The account of north"),
+        (["*-flow", "not-yet-published"], None),
+    ],
+)
+def test_a_trigger_that_names_another_projects_workflow_says_so(two, followed, said):
+    two.engine.publish(
+        flow(two, "north", {"set": 1}, name="watcher", triggers=[{"on_run": {"workflow": followed}}])
+    )
+    for project in ("north", "south"):
+        two.engine.publish(flow(two, project, {"set": 1}))
+    [trigger], why = two.engine.triggers("watcher"), two.engine.why_not_started("watcher")["why"]
+    if said:
+        assert said in why
+        assert re.search(r"so not south-(flow|\*)\.$", trigger["problem"])
+    else:
+        assert trigger["problem"] is None
+        assert "account" not in why
 
 
 def test_a_business_key_gives_no_other_projects_output(bench):
@@ -246,6 +270,7 @@ def test_a_disabled_account_starts_nothing(two):
             start("north-flow" if start == two.engine.run else failed.id)
         assert refusal.value.code == "account_inactive"
     assert two.engine.fire(two.engine.bindings()[0], {})["reason"] == "account_inactive"
+    assert "whyflow account enable north" in two.engine.why_not_started("north-flow")["commands"]
     assert code(run(two, None, {"workflow": {"name": "north-flow"}})) == "account_inactive"
     assert run(two, "south", {"set": 1}).status == "succeeded"
     two.engine.enable_account("north")
@@ -272,6 +297,11 @@ def test_its_unfinished_runs_are_held_until_it_is_enabled(bench, database, reque
     runs = (asking, queued, working)
     assert [engine.get(each.id).status for each in runs] == ["held"] * 3
     assert "account_inactive" in json.dumps(engine.why(working.id))
+    for each in runs:
+        assert engine.get(each.id).summary["commands"] == [
+            "whyflow account enable north",
+            f"whyflow cancel {each.id}",
+        ]
     assert engine.report(working.id)["steps"][0]["status"] == "succeeded"
     with pytest.raises(whyflow.Refused, match="account_inactive"):
         engine.resume(queued.id)
@@ -297,6 +327,11 @@ def test_a_run_goes_on_if_it_is_enabled_before_its_step_ends(two):
 def test_the_commands_and_their_audit(tmp_path):
     with contextlib.closing(Site(tmp_path)) as site:
         grants = ["--secret", "SHOP_*", "--connection", "db", "--host", "10.0.0.0/8"]
+        site.write("home/settings.yaml", "connections: {db: {type: sql, url: 'sqlite://'}}")
+        status, said = site.command("account", "create", "shop", "--connection", "nosuch")
+        assert (status, site.engine.accounts()) == (2, [])
+        assert "no connection nosuch" in said
+        assert "Choose from db." in said
         assert site.command("account", "create", "shop", *grants)[0] == 0
         assert site.command("account", "disable", "shop")[0] == 0
         site.write("flow.yaml", "{name: a, project: shop, steps: [{id: a, set: 1}]}")

@@ -9,7 +9,7 @@ from whyflow import reports
 from whyflow.items import Item, of_path, path_of
 from whyflow.values import Json
 
-_VERBS = {"delete": "delete run"}
+_VERBS = {"delete": "delete run", "enable_account": "account enable"}
 _OPTIONS = {
     "cause": "--cause",
     "item": "--item",
@@ -42,6 +42,10 @@ def undoing(run: str, *, pending: bool = False) -> reports.Action:
     return {"kind": "undo", "run": run, "pending": pending}
 
 
+def enabling_account(project: str) -> reports.Action:
+    return {"kind": "enable_account", "project": project}
+
+
 def amending(**options: list[Json]) -> reports.Action:
     return {"kind": "amend", "options": options}
 
@@ -56,6 +60,7 @@ def command_text(action: reports.Action) -> str:
     words += [f"--label {label}" for label in action.get("labels", ())]
     words += ["--stopped"] if action.get("stopped") else []
     words += _event_words(action) if kind == "emit" else []
+    words += [shlex.quote(action["project"] or "PROJECT")] if kind == "enable_account" else []
     words += ["--pending"] if action.get("pending") else []
     words += ["--value JSON"] if kind == "answer" else []
     return " ".join(words)

@@ -25,6 +25,8 @@ class Trigger:
     times: for a schedule, `times(config, after)` yields its moments after that one, in epoch seconds.
     service: the one that fires it, so that `whyflow why` can tell when it isn't running.
     zone: `zone(config)` names the time zone in which `run.date` is the day. UTC by default.
+    follows: `follows(config)` gives the patterns of the workflows whose runs fire it, so that reports can
+        tell of those that its account keeps from it.
     """
 
     kind: str
@@ -33,6 +35,7 @@ class Trigger:
     times: Callable[[Any, float], Iterator[float]] | None = None
     service: str | None = None
     zone: Callable[[Any], str] | None = None
+    follows: Callable[[Any], list[str]] | None = None
 
 
 @attrs.frozen(init=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import attrs
 
@@ -60,9 +60,7 @@ class AccountAdmin:
         _check([project], WORKFLOW_NAME.pattern, "the name of a project", f"Use {WORKFLOW_NAME.rule}.")
         grants = {
             "secrets": _check(secrets, _SECRET_PATTERN, "a pattern of secrets", "Write NAME, or SHOP_*."),
-            "connections": _check(
-                connections, KEY_NAME.pattern, "a connection's name", f"Use {KEY_NAME.rule}."
-            ),
+            "connections": _check_connections(connections, self._host.settings.connections),
             "hosts": _check_hosts(hosts),
         }
         while True:
@@ -140,6 +138,14 @@ def _check(given: Sequence[str], pattern: str, what: str, hint: str) -> list[str
         if not re.fullmatch(pattern, each):
             raise Refused(f"{each[:200]!r} is not {what}.", hint)
     return list(dict.fromkeys(given))
+
+
+def _check_connections(given: Sequence[str], shared: Collection[str]) -> list[str]:
+    for each in (names := _check(given, KEY_NAME.pattern, "a connection's name", f"Use {KEY_NAME.rule}.")):
+        if each not in shared:
+            hint = f"{suggestion(each, shared)} One that a workflow declares needs no grant.".strip()
+            raise Refused(f"settings.yaml has no connection {each}.", hint)
+    return names
 
 
 def _check_hosts(given: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import TypedDict, TypeVar, cast
 
 from whyflow import reports
-from whyflow.actions import next_steps, on, retrying
+from whyflow.actions import enabling_account, next_steps, on, retrying
 from whyflow.explain import concerns, ledger
 from whyflow.explain.amending import NOT_STARTED, headline
 from whyflow.explain.cards import failure_card
@@ -371,7 +371,9 @@ def _actions(
     in_doubt: list[reports.DoubtReport],
 ) -> list[reports.Action]:
     if status == "held":
-        return [on("resume", state.id), on("cancel", state.id) | {"stopped": state.cancelled_while_held}]
+        account = state.held and state.held.account
+        release = enabling_account(account) if account else on("resume", state.id)
+        return [release, on("cancel", state.id) | {"stopped": state.cancelled_while_held}]
     if status == "interrupted" or state.awaits_resume:
         return [on("resume", state.id)]
     if state.ended is None:

@@ -24,6 +24,7 @@ from whyflow.values import Json
 ActionKind = Literal[
     "why", "show", "effects", "calls", "approve", "reject", "answer", "resolve", "resume", "cancel", "retry",
     "rerun", "delete", "run", "publish", "enable", "serve", "runs", "plugins", "amend", "emit", "undo",
+    "enable_account",
 ]  # fmt: skip
 
 

@@ -18,7 +18,7 @@ def whyflow_triggers() -> list[whyflow.Deferred[whyflow.Trigger]]:
 
 def _triggers() -> list[whyflow.Trigger]:
     from whyflow_scheduler import checks, times
-    from whyflow_scheduler.config import Cron, Every, Files, OnRun
+    from whyflow_scheduler.config import Cron, Every, Files, OnRun, several
 
     return [
         whyflow.Trigger(
@@ -31,7 +31,13 @@ def _triggers() -> list[whyflow.Trigger]:
         ),
         whyflow.Trigger("every", Every, checks.check_every, times.every_times, service=_SERVICE),
         whyflow.Trigger("files", Files, checks.check_files, service=_SERVICE),
-        whyflow.Trigger("on_run", OnRun, checks.check_on_run, service=_SERVICE),
+        whyflow.Trigger(
+            "on_run",
+            OnRun,
+            checks.check_on_run,
+            service=_SERVICE,
+            follows=lambda config: several(config.on_run.workflow),
+        ),
     ]
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import fnmatch
 import itertools
 from collections.abc import Iterator, Sequence
 
 from whyflow import reports
-from whyflow.actions import next_steps
+from whyflow.actions import enabling_account, next_steps
 from whyflow.contracts.engine import Binding
 from whyflow.contracts.store import RunQuery
 from whyflow.engine.alerts.troubles import Troubles
@@ -75,10 +76,19 @@ class TriggerReports:
                 "inputs": self._shown_inputs(binding, written.inputs),
                 "enabled": binding.enabled,
                 "since": time_text(binding.since),
-                "problem": binding.problem,
+                "problem": binding.problem or _kept_from(binding, self._followed(binding)),
                 "next": [time_text(each) for each in itertools.islice(self._times(binding, after), count)],
                 "firings": [each for each in firings if each["trigger"] == binding.id][:_FIRINGS_SHOWN],
             }
+
+    def _followed(self, binding: Binding) -> dict[str, bool]:
+        """Under an account, the patterns that it follows, and whether each fits only others' workflows."""
+        kinds = self._host.registry.triggers
+        if binding.account is None or binding.problem or not (follows := kinds[binding.kind].follows):
+            return {}
+        own = {head.name: head.project == binding.project for head in self._host.versions.heads()}
+        fitting = {each: fnmatch.filter(own, each) for each in follows(binding.config)}
+        return {each: bool(names) and not any(map(own.get, names)) for each, names in fitting.items()}
 
     def _shown_inputs(self, binding: Binding, written: Json) -> Json:
         if not isinstance(written, dict):
@@ -96,9 +106,10 @@ class TriggerReports:
         head = self._host.versions.head(name)
         triggers, firings = self.triggers(name), self._firings.recorded(name)[:_FIRINGS_SHOWN]
         alive = {each["service"] for each in live_services(self._host)}
-        obstacles = list(self._obstacles(head, triggers, alive))
+        partly = {each.id for each in self._bindings.of_head(head) if not all(self._followed(each).values())}
+        obstacles = list(self._obstacles(head, triggers, partly, alive))
         may_fire = head.enabled and not self._is_inactive(head)
-        working = [each for each in triggers if may_fire and self._works(each, alive)]
+        working = [each for each in triggers if may_fire and self._works(each, partly, alive)]
         upcoming = min((each["next"][0] for each in triggers if each["next"] and may_fire), default=None)
         lines = [*([_ready(head, working)] if working else []), *(each["text"] for each in obstacles)]
         if firings or triggers:
@@ -123,13 +134,14 @@ class TriggerReports:
         account = self._host.accounts.find(head.project)
         return account is not None and not account.enabled
 
-    def _works(self, trigger: reports.TriggerReport, alive: set[str]) -> bool:
-        if trigger["problem"] or "worker" not in alive:
+    def _works(self, trigger: reports.TriggerReport, partly: set[str], alive: set[str]) -> bool:
+        """partly: the triggers that fire for something, whatever their problem."""
+        if (trigger["problem"] and trigger["id"] not in partly) or "worker" not in alive:
             return False
         return (self._host.registry.triggers[trigger["kind"]].service or "worker") in alive
 
     def _obstacles(
-        self, head: Head, triggers: list[reports.TriggerReport], alive: set[str]
+        self, head: Head, triggers: list[reports.TriggerReport], partly: set[str], alive: set[str]
     ) -> Iterator[reports.ObstacleReport]:
         name, latest = head.name, self._host.versions.workflow(head.name, head.latest)
         publish: reports.Action = {"kind": "publish", "path": latest.path}
@@ -148,11 +160,13 @@ class TriggerReports:
             if not head.enabled:
                 yield _obstacle("disabled", f"{name} is disabled.", {"kind": "enable", "workflow": name})
             if self._is_inactive(head):
-                yield _obstacle(INACTIVE, inactive(head.project or "").message)
+                project = head.project or ""
+                yield _obstacle(INACTIVE, inactive(project).message, enabling_account(project))
             for each in triggers:
                 if each["problem"]:
+                    fate = "fires only in part" if each["id"] in partly else "can't fire"
                     yield _obstacle(
-                        "trigger_unusable", f"Its {each['kind']} trigger can't fire. {each['problem']}"
+                        "trigger_unusable", f"Its {each['kind']} trigger {fate}. {each['problem']}"
                     )
             yield from self._missing_services(name, [each["kind"] for each in triggers], alive)
             lack = "worker" in alive and unmet(self._host, self._host.versions.workflow(name, head.live))
@@ -179,6 +193,13 @@ class TriggerReports:
 
 def _obstacle(reason: str, text: str, *actions: reports.Action) -> reports.ObstacleReport:
     return {"reason": reason, "text": text, **next_steps(actions)}
+
+
+def _kept_from(binding: Binding, followed: dict[str, bool]) -> str | None:
+    if not (foreign := [pattern for pattern, is_foreign in followed.items() if is_foreign]):
+        return None
+    rule = f"The account of {binding.project} lets it follow only that project's workflows"
+    return f"{rule}, so not {listing(foreign, 'or')}."
 
 
 def _concerns(firing: reports.FiringReport, head: Head) -> list[str] | None:

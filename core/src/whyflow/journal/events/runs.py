@@ -100,8 +100,11 @@ class RunRestarted(Event):
 
 @structs.define(eq=False, repr=False)
 class RunHeld(Event):
+    """account: the project whose disabled account is the reason."""
+
     reason: str
     hint: str = ""
+    account: str | None = None
 
 
 @structs.define(eq=False, repr=False)

@@ -11,6 +11,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
+from whyflow.runtime.accounts import INACTIVE
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.attempts.context import RECONCILE_SECONDS, AttemptContext, attempt_id
@@ -199,7 +200,8 @@ def leave(writer: Writer, why: CannotContinue | None) -> None:
     with writer.lock:
         state = writer.state
         if why is not None and state.ended is None and not (state.held and state.held.reason == why.message):
-            writer.record(ev.RunHeld(writer.now(), why.message, why.hint))
+            account = (state.created.project or state.workflow.project) if why.code == INACTIVE else None
+            writer.record(ev.RunHeld(writer.now(), why.message, why.hint, account))
         writer.commit(release=True)
 
 
