@@ -11,9 +11,11 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any, AnyStr, cast
 
 _exported: list[tuple[str, str]] = []
+_modules: list[str] = []
 
 
 def exports(
@@ -31,17 +33,38 @@ def exports(
     def get(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {owner!r} has no attribute {name!r}")
-        module = importlib.import_module(f"{package or owner}.{homes[name]}")
-        found[name] = getattr(module, name) if names[homes[name]] else module
+        home = importlib.import_module(f"{package or owner}.{homes[name]}")
+        found[name] = getattr(home, name) if names[homes[name]] else home
         return found[name]
 
     return get, lambda: sorted({*found, *homes})
 
 
 def import_all() -> None:
-    """For a process that lives long. The list grows on the way, as packages are met."""
+    """For a process that lives long. The lists grow on the way, as packages are met."""
     for owner, name in _exported:
         getattr(sys.modules[owner], name)
+    for name in _modules:
+        importlib.import_module(name)
+
+
+class _Module:
+    __slots__ = ("_found", "_name")
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._found: ModuleType | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if self._found is None:
+            self._found = importlib.import_module(self._name)
+        return getattr(self._found, name)
+
+
+def module(name: str) -> Any:
+    """Stands for a module that a plain run has no use for. Type checkers are given the import itself."""
+    _modules.append(name)
+    return _Module(name)
 
 
 class _Pattern:

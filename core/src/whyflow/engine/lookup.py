@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from whyflow import explain, reports, structs
+from whyflow import explain, lazy, reports, structs
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, RunQuery, RunRow
-from whyflow.engine import audit
 from whyflow.engine.users import current_user
 from whyflow.failures import NotFound, Refused
 from whyflow.journal.codec import loads
@@ -24,6 +23,11 @@ from whyflow.runtime.workers.stalls import Stall, is_driven
 from whyflow.secrets import KeyUnavailable
 from whyflow.values import HIDDEN, Json, to_text
 from whyflow.words import listing
+
+if TYPE_CHECKING:
+    from whyflow.engine import audit
+else:
+    audit = lazy.module("whyflow.engine.audit")
 
 _BY_HAND = ("manual", "api")
 _ONE_LOOK = 10

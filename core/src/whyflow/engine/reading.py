@@ -6,15 +6,14 @@ import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import attrs
 
-from whyflow import explain, reports
+from whyflow import explain, lazy, reports
 from whyflow.contracts.connectors import Call
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.engine.lookup import Lookup
-from whyflow.engine.run_filters import has_inputs, with_key
 from whyflow.engine.watch import Watch
 from whyflow.failures import NotFound, Refused
 from whyflow.items import ItemChoice, path_of
@@ -27,6 +26,11 @@ from whyflow.runtime.runs.replay import Reader
 from whyflow.runtime.workers.stalls import is_driven
 from whyflow.values import Json
 from whyflow.words import suggestion
+
+if TYPE_CHECKING:
+    from whyflow.engine import run_filters
+else:
+    run_filters = lazy.module("whyflow.engine.run_filters")
 
 STATUSES = (
     *("queued", "running", "waiting", "interrupted", "held"),
@@ -66,9 +70,11 @@ class Reports:
         """
         query = self._query(workflow, statuses, mode, since, projects)
         query = attrs.evolve(query, before=self._lookup.row(before).number if before else None)
-        query = query if key is None else with_key(self._store, query, key)
+        query = query if key is None else run_filters.with_key(self._store, query, key)
         rows = self._rows(query, _PAGE if with_inputs else min(limit, _PAGE))
-        chosen = (row for row in rows if not with_inputs or has_inputs(self._lookup, row, with_inputs))
+        chosen = (
+            row for row in rows if not with_inputs or run_filters.has_inputs(self._lookup, row, with_inputs)
+        )
         summaries = (self._lookup.summary(row, whole=whole) for row in chosen)
         return list(islice((each for each in summaries if not statuses or each["status"] in statuses), limit))
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
-from whyflow import reports
+from whyflow import lazy, reports
 from whyflow.actions import command_text, next_steps, on, resolving, retrying, undoing
-from whyflow.explain import concerns, excerpts
-from whyflow.explain.failure_catalog import explain_failure
+from whyflow.explain import concerns
 from whyflow.explain.lookup import failed_unit
 from whyflow.explain.wording import gist, stop
 from whyflow.failures import FailureRecord
 from whyflow.items import item_fields
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Child, Unit
+
+if TYPE_CHECKING:
+    from whyflow.explain import excerpts, failure_catalog
+else:
+    excerpts = lazy.module("whyflow.explain.excerpts")
+    failure_catalog = lazy.module("whyflow.explain.failure_catalog")
 
 # Core's faults that lie outside the file, so that the same version may succeed, as with any trait.
 _OUTSIDE_THE_FILE = (
@@ -39,7 +45,7 @@ def brief_failure(state: RunState, failure: FailureRecord | None) -> reports.Bri
 
 
 def _brief(state: RunState, failure: FailureRecord) -> reports.BriefFailure:
-    failure = failure if failure.title else explain_failure(failure)
+    failure = failure if failure.title else failure_catalog.explain_failure(failure)
     return {
         "code": failure.code,
         "step": failure.step,

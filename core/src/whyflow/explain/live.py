@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from whyflow import reports
+from whyflow import lazy, reports
 from whyflow.explain.lookup import last_round, size, waiters
 from whyflow.explain.reasons import Reasons
 from whyflow.explain.summaries import active_seconds, steps_done, wall_seconds
-from whyflow.explain.waits import wait_text
 from whyflow.explain.wording import one_line, seconds, when
 from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Frame, Loop, Unit
+
+if TYPE_CHECKING:
+    from whyflow.explain import waits
+else:
+    waits = lazy.module("whyflow.explain.waits")
 
 _RECENT = 20
 
@@ -62,7 +67,7 @@ def _step(reasons: Reasons, unit: Unit, now: float) -> reports.StepProgress:
         "attempt": len(unit.attempts),
         "round": last_round(unit) if step.repeat and (unit.attempts or unit.inner) else None,
         "loop": _loop(unit.loop, unit.phase == "ended") if unit.loop else None,
-        "wait": wait_text(reasons.state, waiter) if waiter else None,
+        "wait": waits.wait_text(reasons.state, waiter) if waiter else None,
         "until": when(wait.until) if wait and wait.kind == "timer" and not wait.line else None,
         "why": reasons.why(unit) if status in ("failed", "skipped", "stopped") else None,
         "activity": _activity(unit) if status == "running" else None,

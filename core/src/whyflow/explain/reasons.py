@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from whyflow import reports
+from whyflow import lazy, reports
 from whyflow.explain import concerns
 from whyflow.explain.lookup import size, waiters
 from whyflow.explain.overviews import Overview
-from whyflow.explain.waits import wait_text
 from whyflow.explain.wording import (
     by,
     condition_clause,
@@ -25,6 +25,11 @@ from whyflow.journal import events as ev
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry, Loop, Unit
 from whyflow.words import count, listing
+
+if TYPE_CHECKING:
+    from whyflow.explain import waits
+else:
+    waits = lazy.module("whyflow.explain.waits")
 
 _HALTS = {
     "cancel": "the run was cancelled",
@@ -184,13 +189,13 @@ class Reasons:
 
     def _under_way(self, unit: Unit) -> str:
         if unit.wait is not None:
-            return wait_text(self.state, unit)
+            return waits.wait_text(self.state, unit)
         if (loop := unit.loop) is not None:
             done = f"{name(unit)} has finished {len(loop.units) - len(loop.open):,} of {self._items(unit)}."
             waiter = next(waiters(unit), None) if unit.status == "waiting" else None
-            return f"{done} {wait_text(self.state, waiter)}" if waiter else done
+            return f"{done} {waits.wait_text(self.state, waiter)}" if waiter else done
         if unit.status == "waiting":
-            return " ".join(wait_text(self.state, each) for each in islice(waiters(unit), 1))
+            return " ".join(waits.wait_text(self.state, each) for each in islice(waiters(unit), 1))
         if self.run_status in ("interrupted", "held"):
             return f"{name(unit)} was under way when the run was {self.run_status}."
         return self.ran_because(unit) or f"{name(unit)} is running."

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from whyflow import reports
+from whyflow import lazy, reports
 from whyflow.explain import concerns
-from whyflow.explain.call_log import call_text
-from whyflow.explain.ledger import made_elsewhere
 from whyflow.explain.reasons import Reasons
-from whyflow.explain.waits import wait_words
 from whyflow.explain.wording import (
     HANDED_OVER,
     by,
@@ -30,6 +27,13 @@ from whyflow.journal.state import RunState
 from whyflow.journal.units import AttemptState, Unit
 from whyflow.times import duration_text
 from whyflow.words import count
+
+if TYPE_CHECKING:
+    from whyflow.explain import call_log, ledger, waits
+else:
+    call_log = lazy.module("whyflow.explain.call_log")
+    ledger = lazy.module("whyflow.explain.ledger")
+    waits = lazy.module("whyflow.explain.waits")
 
 
 class _Told(NamedTuple):
@@ -239,7 +243,7 @@ def _loop_started(story: _Story, event: ev.LoopStarted) -> _Told:
 def _waits(story: _Story, event: ev.StepParked | ev.AttemptWaiting) -> _Told:
     level = "warning" if event.wait.kind == "in_doubt" else "info"
     return _Told(
-        f"{story.name(event)} {wait_words(story.state, event.wait)}",
+        f"{story.name(event)} {waits.wait_words(story.state, event.wait)}",
         "waiting",
         level,
         concerns=[event.wait.run],
@@ -331,7 +335,9 @@ def _artifacts_kept(story: _Story, event: ev.ArtifactsKept) -> _Told:
 
 @_tells(ev.CallLogged)
 def _called(story: _Story, event: ev.CallLogged) -> _Told:
-    return _Told(f"{story.name(event)}: {call_text(event)}", level="warning" if event.failure else "info")
+    return _Told(
+        f"{story.name(event)}: {call_log.call_text(event)}", level="warning" if event.failure else "info"
+    )
 
 
 # The ledger
@@ -341,7 +347,8 @@ def _called(story: _Story, event: ev.CallLogged) -> _Told:
 def _effect_started(story: _Story, event: ev.EffectStarted) -> _Told | None:
     if event.state == "deduplicated":
         return _Told(
-            f"{story.name(event)} did not repeat its write: {made_elsewhere(event)}", concerns=[event.run]
+            f"{story.name(event)} did not repeat its write: {ledger.made_elsewhere(event)}",
+            concerns=[event.run],
         )
     return None
 

@@ -8,15 +8,21 @@ A path becomes one of these nodes, or stays a path into the current value:
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import attrs
 
-from whyflow import structs
+from whyflow import lazy, structs
 from whyflow.expressions.functions import misuse
 from whyflow.expressions.positions import Position, position_of, top_position
 from whyflow.expressions.scope import ROOTS
-from whyflow.expressions.template_filters import filter_hint
 from whyflow.expressions.tree import Node, Span
 from whyflow.values import Keys
+
+if TYPE_CHECKING:
+    from whyflow.expressions import template_filters
+else:
+    template_filters = lazy.module("whyflow.expressions.template_filters")
 
 # Followed by a name, these are roots wherever they stand, so that a workflow's graph and its secrets
 # never depend on the data.
@@ -89,7 +95,7 @@ class BoundTree:
         """`a | upper` is sound JMESPath that gives null, and `a | round(2)` gives 2."""
         while node.kind in ("compare", "and", "or"):
             node = node.children[0]
-        if hint := filter_hint(node):
+        if hint := template_filters.filter_hint(node):
             message = "A pipe doesn't pass a value to a function."
             self.mistakes.append(Mistake("pipe_filter", message, hint, *node.span))
 

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from jmespath import exceptions
 
-from whyflow.expressions.hints import syntax_error
+from whyflow import lazy
 from whyflow.expressions.tokens import ExpressionError, Token, tokenize
 
 if TYPE_CHECKING:
-    Parser = Any  # The stubs leave out the methods that are overridden here.
+    Parser = Any
+    from whyflow.expressions import hints  # The stubs leave out the methods that are overridden here.
 else:
     from jmespath.parser import Parser
+
+    hints = lazy.module("whyflow.expressions.hints")
 
 Ast: TypeAlias = dict[str, Any]
 
@@ -31,7 +34,7 @@ def parse_ast(source: str) -> Ast:
     try:
         return _Grammar(tokens).whole()
     except exceptions.ParseError as error:
-        raise syntax_error(source, tokens, error.lex_position) from None
+        raise hints.syntax_error(source, tokens, error.lex_position) from None
 
 
 def too_deep(start: int, end: int) -> ExpressionError:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 
-from whyflow import structs
+from whyflow import lazy, structs
 from whyflow.expressions.expression import Expression, split_text
 from whyflow.expressions.faults import Fault, failure_of, too_deep, too_large
 from whyflow.expressions.gaps import first_few
-from whyflow.expressions.hiding import shown_faults, shown_near_misses, shown_value
 from whyflow.expressions.missing import null_in_text
 from whyflow.expressions.scope import Scope, Unavailable
 from whyflow.expressions.strict import TOP, StrictEvaluator, plain_read
@@ -20,6 +19,11 @@ from whyflow.failures import Mark
 from whyflow.jsontext import spelled
 from whyflow.numbers import is_number
 from whyflow.values import Json, Keys, fits, to_text
+
+if TYPE_CHECKING:
+    from whyflow.expressions import hiding
+else:
+    hiding = lazy.module("whyflow.expressions.hiding")
 
 
 class Text(str):
@@ -240,7 +244,7 @@ class _Rendering:
             value = done.read(tree) if expression.path else done.run(tree, TOP)
             done.require_decoded(tree, value)
         except Fault as fault:
-            for each in shown_faults(done, tree, fault):
+            for each in hiding.shown_faults(done, tree, fault):
                 self._note(each, expression, place)
             return None, None
         except Unavailable as missing:
@@ -250,10 +254,10 @@ class _Rendering:
             return text, text
         self.reads |= done.reads
         if done.passed:
-            self.near_misses = first_few([*self.near_misses, *shown_near_misses(done, tree)])
+            self.near_misses = first_few([*self.near_misses, *hiding.shown_near_misses(done, tree)])
         if done.read_secret and not expression.path:
             self.from_secrets.append(value)
-        return value, shown_value(done, tree, value)
+        return value, hiding.shown_value(done, tree, value)
 
     def _wants_parts(self, place: Keys) -> bool:
         return len(place) == 1 and place[0] in self.in_parts

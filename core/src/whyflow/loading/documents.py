@@ -6,20 +6,24 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import yaml
 
 from whyflow import lazy, structs
 from whyflow.failures import Invalid
-from whyflow.loading import syntax
 from whyflow.loading.source import Source, SourceNode, UnreadableFile, raise_limit, read_text, text_of
-from whyflow.loading.tabs import without_idle_tabs
 from whyflow.numbers import OutOfRange, read_number
 from whyflow.settings import Limits
 from whyflow.values import Json
 from whyflow.words import size_text, suggestion
+
+if TYPE_CHECKING:
+    from whyflow.loading import syntax, tabs
+else:
+    syntax = lazy.module("whyflow.loading.syntax")
+    tabs = lazy.module("whyflow.loading.tabs")
 
 _WORDS: dict[str, Json] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -118,7 +122,7 @@ def _feed_json(builder: _Builder) -> None:
 
 
 def _feed_yaml(builder: _Builder) -> None:
-    events: Iterator[Any] = yaml.parse(without_idle_tabs(builder.source.text), yaml.CBaseLoader)
+    events: Iterator[Any] = yaml.parse(tabs.without_idle_tabs(builder.source.text), yaml.CBaseLoader)
     for event in events:
         kind, start, end = type(event), event.start_mark.index, event.end_mark.index
         if kind is yaml.ScalarEvent:

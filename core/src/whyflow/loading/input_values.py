@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import attrs
 
-from whyflow import schemas
+from whyflow import lazy
 from whyflow.configs.shapes import kind_words
 from whyflow.expressions import first_undecodable
 from whyflow.failures import Invalid, Problem
@@ -18,12 +19,18 @@ from whyflow.loading.documents import parse_document
 from whyflow.loading.input_files import as_paths, take_files
 from whyflow.loading.inputs import given_shape
 from whyflow.loading.source import MOST_PROBLEMS, Source, SourceNode, UnreadableFile, raise_limit, read_text
-from whyflow.loading.typed_values import read_typed_value
 from whyflow.numbers import whole_as_int
 from whyflow.settings import Limits
 from whyflow.values import Json, as_json, fits, kind_of
 from whyflow.words import nearest, size_text, suggestion
 from whyflow.workflow.definition import Input, Workflow
+
+if TYPE_CHECKING:
+    from whyflow import schemas
+    from whyflow.loading import typed_values
+else:
+    schemas = lazy.module("whyflow.schemas")
+    typed_values = lazy.module("whyflow.loading.typed_values")
 
 _LONGEST_QUOTE = 60
 
@@ -122,7 +129,8 @@ def read_typed(workflow: Workflow, pairs: Sequence[tuple[str, str]]) -> dict[str
     """
     inputs = workflow.inputs
     values = {
-        name: read_typed_value(inputs[name].schema, text) if name in inputs else text for name, text in pairs
+        name: typed_values.read_typed_value(inputs[name].schema, text) if name in inputs else text
+        for name, text in pairs
     }
     values = _as_typed_here(workflow, values)
     for name in values.keys() & file_inputs(workflow):

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from whyflow import schemas
+from whyflow import lazy
 from whyflow.configs.shapes import ANY, BOOLEAN, Shape
 from whyflow.loading.source import SourceNode
 from whyflow.loading.state import LoadState, check_name
 from whyflow.values import Json, copied, dig
 from whyflow.words import nearest
 from whyflow.workflow.definition import Input, Workflow
+
+if TYPE_CHECKING:
+    from whyflow import schemas
+else:
+    schemas = lazy.module("whyflow.schemas")
 
 TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 KEYWORDS = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -13,7 +13,6 @@ from whyflow import lazy
 from whyflow.configs.records import Record
 from whyflow.contracts.nodes import NodeType
 from whyflow.loading import file_schema
-from whyflow.loading.companions import Companions, after
 from whyflow.loading.nodes import Nodes
 from whyflow.loading.references import Place, Reads
 from whyflow.loading.source import SourceNode, raise_limit
@@ -22,6 +21,11 @@ from whyflow.loading.variables import fill
 from whyflow.values import in_backticks
 from whyflow.words import listing, nearest
 from whyflow.workflow.definition import Mock, Repeat, Retry, Sandbox, Step
+
+if TYPE_CHECKING:
+    from whyflow.loading import companions
+else:
+    companions = lazy.module("whyflow.loading.companions")
 
 ROOTS = frozenset({"inputs", "steps", "run"})
 _LOOP = ("item", "index")
@@ -129,10 +133,12 @@ class Steps:
         self._references.templates(config_node, inner.also("secrets"), reads)
         self._references.check_workspaces(inner, reads)
         if "verify" in keys or "undo" in keys:
-            keys |= Companions(self._context, nodes, _fields).read(node, keys, node_type, inner, reads)
+            keys |= companions.Companions(self._context, nodes, _fields).read(
+                node, keys, node_type, inner, reads
+            )
             self._references.check_workspaces(inner, reads)
         if "undo" in keys:
-            self.scopes[f"{place.own}.undo"] = after(inner)
+            self.scopes[f"{place.own}.undo"] = companions.after(inner)
         if self._source.problems:
             return None
         return Step(

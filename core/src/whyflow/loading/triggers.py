@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from whyflow import schemas
+from whyflow import lazy
 from whyflow.configs.records import Record
 from whyflow.configs.shapes import ANY, MapOf
 from whyflow.contracts.services import Trigger
@@ -17,6 +18,11 @@ from whyflow.loading.state import LoadState
 from whyflow.values import Json, to_text
 from whyflow.words import listing, nearest
 from whyflow.workflow.definition import Input, TriggerDefinition
+
+if TYPE_CHECKING:
+    from whyflow import schemas
+else:
+    schemas = lazy.module("whyflow.schemas")
 
 _EVENT = Place(frozenset({"event"}))
 _SECRETS = Place(frozenset({"secrets"}))

@@ -10,14 +10,13 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, cast
 
-from whyflow import builtin
+from whyflow import builtin, lazy
 from whyflow.contracts.artifacts import ArtifactStore
 from whyflow.contracts.store import Put, Store, StoreError
 from whyflow.loading import load_settings
 from whyflow.processes.keeping import KeptProcesses
 from whyflow.registry import Registry
 from whyflow.runtime.accounts import Accounts
-from whyflow.runtime.artifacts.folder_store import FolderStore
 from whyflow.runtime.artifacts.library import Library
 from whyflow.runtime.artifacts.scratch import Scratch
 from whyflow.runtime.attempts.connections import OpenConnections
@@ -33,7 +32,10 @@ from whyflow.settings import Settings
 from whyflow.sql import SQLiteStore
 
 if TYPE_CHECKING:
+    from whyflow.runtime.artifacts import folder_store
     from whyflow.runtime.sharing.lines import WaitingLine
+else:
+    folder_store = lazy.module("whyflow.runtime.artifacts.folder_store")
 
 
 class Clock:
@@ -112,7 +114,7 @@ class Host:
     def _artifact_store(self, store: Store) -> ArtifactStore:
         # A plugin's fault must not be passed over: files in the home folder would reach no other worker.
         found: ArtifactStore | None = self.registry.manager.hook.whyflow_artifact_store(store=store)
-        return FolderStore(self.home / "artifacts") if found is None else found
+        return folder_store.FolderStore(self.home / "artifacts") if found is None else found
 
     def fresh_settings(self) -> Settings:
         """The settings, read again if their file has changed."""

@@ -5,18 +5,25 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable
 from operator import is_
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
+from whyflow import lazy
 from whyflow.masking import MaskRules, Span
 from whyflow.numbers import number_text
 from whyflow.secrets.decodings import Decoding, decodings_of
-from whyflow.secrets.file_search import FileSearch
 from whyflow.secrets.forms import SHORTEST_PART, leaves
 from whyflow.secrets.inherited import Inherited
 from whyflow.secrets.known import KnownTexts, joined, masking_failed
 from whyflow.secrets.rules import DEFAULTS, PreparedRules, prepared
-from whyflow.secrets.stream import RedactingStream
 from whyflow.values import HIDDEN, Json
+
+if TYPE_CHECKING:
+    from whyflow.secrets import file_search, stream
+    from whyflow.secrets.file_search import FileSearch
+    from whyflow.secrets.stream import RedactingStream
+else:
+    file_search = lazy.module("whyflow.secrets.file_search")
+    stream = lazy.module("whyflow.secrets.stream")
 
 Replace: TypeAlias = Callable[[Json], str]
 
@@ -96,10 +103,10 @@ class Redactor:
 
     def stream(self, rules: MaskRules | None = None) -> RedactingStream:
         """A redactor for one text that arrives in pieces."""
-        return RedactingStream(self._known, _guarded(lambda: prepared(rules)))
+        return stream.RedactingStream(self._known, _guarded(lambda: prepared(rules)))
 
     def file_search(self, rules: MaskRules | None) -> FileSearch:
-        return FileSearch(self._known, rules)
+        return file_search.FileSearch(self._known, rules)
 
 
 def _guarded(work: Callable[[], Json]) -> Json:

@@ -17,7 +17,6 @@ from whyflow.failures import Failure, FailureRecord
 from whyflow.items import Item
 from whyflow.journal import events as ev
 from whyflow.journal.units import Unit
-from whyflow.runtime.attempts.logs import Log
 from whyflow.runtime.attempts.resources import Resources
 from whyflow.runtime.errors import without_key
 from whyflow.runtime.runs import explainers
@@ -28,6 +27,7 @@ from whyflow.workflow.definition import Effect, Retry
 
 if TYPE_CHECKING:
     from whyflow.runtime.attempts.early import EarlyProcess
+    from whyflow.runtime.attempts.logs import Log
     from whyflow.runtime.sharing.permits import Permits
 
 Stop: TypeAlias = Literal["timeout", "kill", "expire", "shutdown"]

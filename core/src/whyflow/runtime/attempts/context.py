@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from whyflow import lazy
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.artifacts import FileSource, StepArtifact
 from whyflow.contracts.connectors import Call, Connection, Tool
@@ -20,18 +21,25 @@ from whyflow.contracts.workspaces import Workspace
 from whyflow.items import index_of, path_of
 from whyflow.journal import events as ev
 from whyflow.journal.units import Entry, Unit
-from whyflow.runtime.attempts import calls, children, operations
+from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.attempts.files import Files
-from whyflow.runtime.attempts.logs import Log
-from whyflow.runtime.attempts.requests import Asking, request
-from whyflow.runtime.effects import ledger, receipts, writes
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.values import HIDDEN, Json, as_json
 
 if TYPE_CHECKING:
+    from whyflow.runtime.attempts import calls, children, logs, requests
     from whyflow.runtime.attempts.processes import Processes
     from whyflow.runtime.attempts.workspaces import Workspaces
+    from whyflow.runtime.effects import ledger, receipts, writes
+else:
+    calls = lazy.module("whyflow.runtime.attempts.calls")
+    children = lazy.module("whyflow.runtime.attempts.children")
+    ledger = lazy.module("whyflow.runtime.effects.ledger")
+    logs = lazy.module("whyflow.runtime.attempts.logs")
+    receipts = lazy.module("whyflow.runtime.effects.receipts")
+    requests = lazy.module("whyflow.runtime.attempts.requests")
+    writes = lazy.module("whyflow.runtime.effects.writes")
 
 RECONCILE_SECONDS = 60.0
 
@@ -181,10 +189,10 @@ class AttemptContext:
         quorum: int = 1,
         self_approval: bool = True,
     ) -> Decision:
-        asking = Asking(
+        asking = requests.Asking(
             "approval", title, approvers, expires, notify, remind, details, None, quorum, self_approval
         )
-        return request(self._acting(), self._key(key), asking)
+        return requests.request(self._acting(), self._key(key), asking)
 
     def ask(
         self,
@@ -197,8 +205,8 @@ class AttemptContext:
         notify: Sequence[str] = (),
         remind: float | None = None,
     ) -> Decision:
-        asking = Asking("question", title, approvers, expires, notify, remind, schema=schema)
-        return request(self._acting(), self._key(key), asking)
+        asking = requests.Asking("question", title, approvers, expires, notify, remind, schema=schema)
+        return requests.request(self._acting(), self._key(key), asking)
 
     def receive(
         self, key: str, event: str | None, *, schema: Json = None, expires: float = EVENT_EXPIRY
@@ -258,7 +266,7 @@ class AttemptContext:
         if attempt.log is None:
             with attempt.recording():
                 size = self._writer.view.limits.log_size
-                attempt.log = attempt.log or Log(attempt.unit, self._writer.run_tree.redactor, size)
+                attempt.log = attempt.log or logs.Log(attempt.unit, self._writer.run_tree.redactor, size)
         attempt.log.write(text, stream, attempt.resources.rules)
 
     def note(self, key: str, kind: str, data: Json) -> None:

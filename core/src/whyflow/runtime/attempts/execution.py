@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from whyflow import builtin, structs
+from whyflow import builtin, lazy, structs
 from whyflow.contracts.nodes import Outcome, Reconciled
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
@@ -13,10 +13,16 @@ from whyflow.journal.units import Entry, Unit
 from whyflow.runtime.attempts import operations
 from whyflow.runtime.attempts.attempt import Attempt, Halted, Interrupted, Suspend, Unwinding, as_failure
 from whyflow.runtime.attempts.context import AttemptContext
-from whyflow.runtime.effects import admission, ledger, writes
 from whyflow.runtime.runs.signals import answer_call
 from whyflow.runtime.runs.writer import Writer
 from whyflow.values import Json
+
+if TYPE_CHECKING:
+    from whyflow.runtime.effects import admission, ledger, writes
+else:
+    admission = lazy.module("whyflow.runtime.effects.admission")
+    ledger = lazy.module("whyflow.runtime.effects.ledger")
+    writes = lazy.module("whyflow.runtime.effects.writes")
 
 
 @structs.define

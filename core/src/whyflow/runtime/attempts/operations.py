@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+from whyflow import lazy
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.decide import SKEW_SECONDS
 from whyflow.journal.reading import LARGE, over_limit
 from whyflow.journal.units import Child
 from whyflow.runtime.attempts.attempt import Attempt, Halted, Suspend
-from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.runtime.runs.signals import take_signals
 from whyflow.values import Json, TooDeep, as_json, fits
+
+if TYPE_CHECKING:
+    from whyflow.runtime.effects import business_keys
+else:
+    business_keys = lazy.module("whyflow.runtime.effects.business_keys")
 
 
 def begin(attempt: Attempt, *, waits: bool = False) -> None:
@@ -44,7 +50,7 @@ def stored_key(attempt: Attempt, key: str) -> str:
 
 
 def _first_form(attempt: Attempt, key: str) -> str:
-    stand_in = f"hidden-{digest(key)[:20]}"
+    stand_in = f"hidden-{business_keys.digest(key)[:20]}"
     shown = attempt.writer.run_tree.redactor.text(key, without_everything(attempt.resources.rules))
     return stand_in if shown != key or _in_use(attempt, stand_in) else key
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
+from whyflow import lazy
 from whyflow.contracts.nodes import Target
 from whyflow.contracts.store import LeaseLost, StoreError
 from whyflow.expressions import Rendered, Unavailable
 from whyflow.failures import FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import skip_after, too_late_to_skip
-from whyflow.journal.undos import Undo
 from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt, as_failure
@@ -26,14 +27,24 @@ from whyflow.runtime.attempts.rendering import (
     target_of,
 )
 from whyflow.runtime.attempts.resources import Resources
-from whyflow.runtime.attempts.supplied import prepare_supplied
-from whyflow.runtime.attempts.test_mode import prepare_test
-from whyflow.runtime.effects import admission, business_keys, key_reservation, ledger, shipped
 from whyflow.runtime.errors import CannotContinue, without_key
 from whyflow.runtime.runs import explainers
 from whyflow.runtime.runs.errands import Errand
 from whyflow.runtime.runs.writer import Writer
 from whyflow.secrets import KeyUnavailable
+
+if TYPE_CHECKING:
+    from whyflow.journal.undos import Undo
+    from whyflow.runtime.attempts import supplied, test_mode
+    from whyflow.runtime.effects import admission, business_keys, key_reservation, ledger, shipped
+else:
+    admission = lazy.module("whyflow.runtime.effects.admission")
+    business_keys = lazy.module("whyflow.runtime.effects.business_keys")
+    key_reservation = lazy.module("whyflow.runtime.effects.key_reservation")
+    ledger = lazy.module("whyflow.runtime.effects.ledger")
+    shipped = lazy.module("whyflow.runtime.effects.shipped")
+    supplied = lazy.module("whyflow.runtime.attempts.supplied")
+    test_mode = lazy.module("whyflow.runtime.attempts.test_mode")
 
 
 class Preparation(Errand):
@@ -59,8 +70,10 @@ class Preparation(Errand):
             attempt.writer.run_tree.redactor.check(attempt.resources.rules)
             if attempt.is_new:
                 attempt.check_room()
-            prepare = prepare_test if attempt.writer.state.created.mode == "test" else _prepare_live
-            self._start = (prepare if attempt.unit.supplied_by is None else prepare_supplied)(attempt)
+            prepare = test_mode.prepare_test if attempt.writer.state.created.mode == "test" else _prepare_live
+            self._start = (prepare if attempt.unit.supplied_by is None else supplied.prepare_supplied)(
+                attempt
+            )
             if attempt.unit.undo is not None:
                 self._start = _guarded(attempt, attempt.unit.undo, self._start)
         except BaseException as error:

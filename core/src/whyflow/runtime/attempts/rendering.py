@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from whyflow import configs
+from whyflow import configs, lazy
 from whyflow.contracts.nodes import Target
 from whyflow.expressions import Rendered, Scope, Template, render, render_key
 from whyflow.failures import Failure, FailureRecord
@@ -12,8 +13,12 @@ from whyflow.journal import events as ev
 from whyflow.journal.reading import LARGE, template_of
 from whyflow.runtime import accounts
 from whyflow.runtime.attempts.attempt import Attempt
-from whyflow.runtime.effects import business_keys
 from whyflow.values import HIDDEN, Json, Keys, dig, fits, put
+
+if TYPE_CHECKING:
+    from whyflow.runtime.effects import business_keys
+else:
+    business_keys = lazy.module("whyflow.runtime.effects.business_keys")
 
 
 class Unrenderable(Exception):

@@ -8,9 +8,9 @@ once that entry is committed. Whichever commits later then sees the other, and w
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from whyflow import structs
+from whyflow import lazy, structs
 from whyflow.contracts.store import RunQuery
 from whyflow.explain import recorded
 from whyflow.failures import Failure
@@ -23,8 +23,12 @@ from whyflow.runtime.effects import business_keys
 from whyflow.runtime.effects.relatives import EarlierWrite, Members
 from whyflow.runtime.runs.replay import load_view
 from whyflow.runtime.runs.writer import Writer
-from whyflow.runtime.undo.gone import check_not_undone
 from whyflow.values import Json, same
+
+if TYPE_CHECKING:
+    from whyflow.runtime.undo import gone
+else:
+    gone = lazy.module("whyflow.runtime.undo.gone")
 
 
 @structs.frozen
@@ -229,7 +233,7 @@ def check_reuse(writer: Writer, unit: Unit, others: Members, job: str = "", root
     if unit.step.final and not job:
         return
     if not job and any(each.undoing for each in others.states):
-        check_not_undone(state, others)
+        gone.check_not_undone(state, others)
     found = writer.relatives.undoing(
         job or state.job, root or state.created.root_id, others, state.created.tree
     )

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import hashlib
+from typing import TYPE_CHECKING
 
 import attrs
 
+from whyflow import lazy
 from whyflow.contracts.store import Batch, Put, RunQuery, Store
 from whyflow.failures import Refused
 from whyflow.journal import events as ev
-from whyflow.journal.carry import step_of
 from whyflow.journal.reversals import is_undoable
 from whyflow.journal.scope import View
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Entry
 from whyflow.runtime import records
 from whyflow.runtime.artifacts.library import Owner
-from whyflow.runtime.artifacts.sweep import KEY_PREFIX
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import KeyRecord
 from whyflow.runtime.redaction.event_split import from_batch, split, to_batch, veiled
@@ -24,10 +24,17 @@ from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.times import time_text
 from whyflow.values import Json
 
+if TYPE_CHECKING:
+    from whyflow.journal import carry
+    from whyflow.runtime.artifacts import sweep
+else:
+    carry = lazy.module("whyflow.journal.carry")
+    sweep = lazy.module("whyflow.runtime.artifacts.sweep")
+
 
 def report(record: KeyRecord) -> dict[str, Json]:
     facts = {"key": record.key, "state": record.state, "run": record.run, "workflow": record.workflow}
-    place = {"step": step_of(record.slot), "entry": record.slot}
+    place = {"step": carry.step_of(record.slot), "entry": record.slot}
     return facts | place | {"at": time_text(record.at), "destination": record.where}
 
 
@@ -142,7 +149,7 @@ def _after_undo(state: RunState, entry: Entry, record: KeyRecord) -> KeyRecord:
 
 def holder(key_hash: str) -> str:
     """The name under which a key holds artifacts."""
-    return KEY_PREFIX + key_hash
+    return sweep.KEY_PREFIX + key_hash
 
 
 def artifacts_of(view: View, slot: str) -> Json:

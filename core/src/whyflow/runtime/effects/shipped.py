@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from whyflow.builtin.nodes import CallTool
+from typing import TYPE_CHECKING
+
+from whyflow import lazy
 from whyflow.contracts.connectors import Tool
 from whyflow.contracts.nodes import NodeType
 from whyflow.journal import events as ev
 from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.workflow.definition import Verify
 
+if TYPE_CHECKING:
+    from whyflow.builtin import nodes
+else:
+    nodes = lazy.module("whyflow.builtin.nodes")
+
 _USUAL = Verify()
 
 
 def maker(attempt: Attempt) -> NodeType | Tool:
     """What makes a step's own write, and so may bring them."""
-    return attempt.config.name if isinstance(attempt.config, CallTool) else attempt.node
+    return attempt.config.name if isinstance(attempt.config, nodes.CallTool) else attempt.node
 
 
 def declare(attempt: Attempt, write: ev.EffectStarted, tool: Tool | None = None) -> None:

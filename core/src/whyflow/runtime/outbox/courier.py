@@ -12,14 +12,22 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 import attrs
 
+from whyflow import lazy
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, StoreError
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
-from whyflow.runtime.outbox.letters import Letter, due_key, filed
-from whyflow.runtime.outbox.sending import Sender
+
+if TYPE_CHECKING:
+    from whyflow.runtime.outbox import letters, sending
+    from whyflow.runtime.outbox.letters import Letter
+    from whyflow.runtime.outbox.sending import Sender
+else:
+    letters = lazy.module("whyflow.runtime.outbox.letters")
+    sending = lazy.module("whyflow.runtime.outbox.sending")
 
 _PAGE = 200
 _LOOK_SECONDS = 0.5
@@ -81,7 +89,7 @@ class Courier:
     def undelivered(self) -> list[Letter]:
         """Those that have failed and are still wanted, oldest first."""
         found = (records.LETTERS.get(self._store, id) for id, _ in records.LETTERS_FAILING.items(self._store))
-        sender = Sender(self._host)
+        sender = sending.Sender(self._host)
         failing = [each for each in found if each and each.error and sender.wanted(each)]
         return sorted(failing, key=lambda each: each.posted_at)
 
@@ -100,7 +108,7 @@ class Courier:
                     return
                 if id in self._in_hand:
                     continue
-                if (letter := records.LETTERS.get(self._store, id)) and due_key(letter) == past:
+                if (letter := records.LETTERS.get(self._store, id)) and letters.due_key(letter) == past:
                     yield letter
                 else:
                     withdrawn = [] if letter else [records.LETTERS_FAILING.put(id, None)]
@@ -118,7 +126,7 @@ class Courier:
             self._lanes[lane][letter.id] = None
 
     def _drain(self, lane: _Lane) -> None:
-        sender, id = Sender(self._host), None
+        sender, id = sending.Sender(self._host), None
         while (id := self._next(lane, id)) is not None:
             try:
                 if not self._host.stops:
@@ -185,9 +193,9 @@ class Courier:
 
     def _replace(self, old: Letter, new: Letter | None) -> None:
         """A `Conflict` unless the stored letter is still `old`."""
-        own, *due = filed(new) if new else [records.LETTERS.put(old.id, None)]
+        own, *due = letters.filed(new) if new else [records.LETTERS.put(old.id, None)]
         own.if_value = records.LETTERS.dump(old)
-        if new is None or due_key(new) != due_key(old):
-            due.append(records.LETTERS_DUE.put(due_key(old), None))
+        if new is None or letters.due_key(new) != letters.due_key(old):
+            due.append(records.LETTERS_DUE.put(letters.due_key(old), None))
         failing = records.LETTERS_FAILING.put(old.id, "" if new and new.error else None, run=old.run)
         self._store.commit(Change(puts=[own, *due, failing]))

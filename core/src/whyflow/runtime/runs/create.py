@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from weakref import WeakKeyDictionary
 
 import attrs
@@ -23,7 +23,6 @@ from whyflow.masking import MaskRules
 from whyflow.runtime import accounts
 from whyflow.runtime.artifacts import loans
 from whyflow.runtime.artifacts.library import Owner, local_file
-from whyflow.runtime.artifacts.uploads import Uploads
 from whyflow.runtime.attempts.resources import load_secrets
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
@@ -37,6 +36,9 @@ from whyflow.runtime.workers.fitting import needs_of, tied
 from whyflow.times import time_text
 from whyflow.values import HIDDEN, Json
 from whyflow.workflow.definition import Workflow
+
+if TYPE_CHECKING:
+    from whyflow.runtime.artifacts.uploads import Uploads
 
 _reads_last_success: WeakKeyDictionary[Workflow, bool] = WeakKeyDictionary()
 

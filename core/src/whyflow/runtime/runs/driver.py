@@ -14,8 +14,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from whyflow import lazy
 from whyflow.contracts.store import Claimed, Holder, RunQuery, RunRow
 from whyflow.journal import events as ev
 from whyflow.journal.decide import set_ahead
@@ -24,10 +25,8 @@ from whyflow.runtime import accounts
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.attempt import Attempt, Stop
 from whyflow.runtime.attempts.execution import Result
-from whyflow.runtime.effects import admission
 from whyflow.runtime.errors import CannotContinue, without_key
 from whyflow.runtime.host import Host
-from whyflow.runtime.runs import recovery
 from whyflow.runtime.runs.errands import Errand, Turn
 from whyflow.runtime.runs.explainers import Wording
 from whyflow.runtime.runs.moves import MOST_PENDING, make_moves
@@ -35,6 +34,13 @@ from whyflow.runtime.runs.signals import take_signals
 from whyflow.runtime.runs.writer import Writer, is_pressing
 from whyflow.runtime.store_retry import patiently
 from whyflow.secrets import KeyUnavailable
+
+if TYPE_CHECKING:
+    from whyflow.runtime.effects import admission
+    from whyflow.runtime.runs import recovery
+else:
+    admission = lazy.module("whyflow.runtime.effects.admission")
+    recovery = lazy.module("whyflow.runtime.runs.recovery")
 
 # Records what a person wants of a held run, as soon as that is taken up.
 Opening: TypeAlias = Callable[[Writer], None]

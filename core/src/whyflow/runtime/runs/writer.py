@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import threading
+from typing import TYPE_CHECKING
 
-from whyflow import explain
+from whyflow import explain, lazy
 from whyflow.contracts.nodes import LedgerEntry
 from whyflow.contracts.store import (
     Append,
@@ -29,8 +30,6 @@ from whyflow.journal.units import Entry, Request, Unit
 from whyflow.jsontext import to_stored_quickly
 from whyflow.masking import MaskRules
 from whyflow.runtime import records
-from whyflow.runtime.effects import business_keys
-from whyflow.runtime.effects.ledger import entry_changed_by, ledger_entry
 from whyflow.runtime.effects.relatives import Members, Relatives
 from whyflow.runtime.errors import CannotContinue
 from whyflow.runtime.host import Host
@@ -38,6 +37,12 @@ from whyflow.runtime.redaction.event_split import Split, from_batch, split, to_b
 from whyflow.runtime.runs import replay
 from whyflow.runtime.runs.explainers import worded
 from whyflow.runtime.store_retry import store_new_run
+
+if TYPE_CHECKING:
+    from whyflow.runtime.effects import business_keys, ledger
+else:
+    business_keys = lazy.module("whyflow.runtime.effects.business_keys")
+    ledger = lazy.module("whyflow.runtime.effects.ledger")
 
 KEY_POLL_SECONDS = 2.0
 _GLANCE = 100
@@ -120,10 +125,10 @@ class Writer:
             follow_up(self, each)
 
     def _note_entry(self, each: Split) -> None:
-        entry = entry_changed_by(self.view.shown, each.shown)
+        entry = ledger.entry_changed_by(self.view.shown, each.shown)
         self.note_key(entry)
         if self.host.observers.of_entries:
-            self._entries.append(ledger_entry(self.view.shown, entry))
+            self._entries.append(ledger.ledger_entry(self.view.shown, entry))
 
     def _note_look(self, each: Split) -> None:
         if isinstance(each.shown, ev.EffectSought) and each.shown.next_at is None:
@@ -138,7 +143,9 @@ class Writer:
         for entry in (entry for owner in owners for entry in owner.entries):
             self.note_key(entry)
             if entry.state == "undone" and self.host.observers.of_entries:
-                self._entries.append(ledger_entry(self.view.shown, self.view.shown.entries[entry.slot]))
+                self._entries.append(
+                    ledger.ledger_entry(self.view.shown, self.view.shown.entries[entry.slot])
+                )
         owners.clear()
 
     def _index_call(self, each: Split) -> None:
