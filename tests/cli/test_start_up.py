@@ -19,7 +19,10 @@ NEVER = """
     asyncio cryptography difflib email importlib.metadata jsonschema_rs psutil rich socket subprocess
     whyflow.projects whyflow.processes.running whyflow.engine.daemon whyflow.engine.alerts
     whyflow.engine.backtest whyflow.engine.retry whyflow.engine.triggers whyflow.explain.why_reports
-    whyflow.reports.runs
+    whyflow.reports.runs whyflow.explain.sources whyflow.expressions.conditions whyflow.journal.carry
+    whyflow.loading.syntax whyflow.runtime.attempts.calls whyflow.runtime.attempts.children
+    whyflow.runtime.attempts.test_mode whyflow.runtime.effects.admission whyflow.runtime.effects.business_keys
+    whyflow.runtime.effects.writes whyflow.runtime.outbox.sending whyflow.runtime.runs.recovery
 """
 ONLY_TO_RUN = """
     cattrs jmespath yaml whyflow.builtin.nodes whyflow.explain.summaries whyflow.journal.decide

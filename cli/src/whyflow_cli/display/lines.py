@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 # Controls other than tab and newline, line and paragraph separators, bidi controls and lone surrogates.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 # ASCII and the marks that views draw, which all take one cell.
 _NARROW = re.compile("[ -~✓✗●◆■○·›…━┄─│⋮↻↳]*")
 _WORDS = re.compile(r" +|[^ ]+")
@@ -67,7 +67,9 @@ def spans(part: Part) -> list[Span]:
 
 def harmless(text: str) -> str:
     """Spell out, as JSON would, each character that a terminal would act on."""
-    return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+    if text.isprintable():
+        return text
+    return re.sub(_ACTIVE, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def dim(text: str) -> Span:

@@ -8,7 +8,6 @@ from whyflow import reports, to_text
 from whyflow_cli.display.lines import BLANK, Block, Part, Span, View, command, dim, indented, joined, line
 from whyflow_cli.display.tables import facts, table
 from whyflow_cli.views import cards
-from whyflow_cli.views.waterfall import waterfall
 from whyflow_cli.views.words import (
     ago,
     brief,
@@ -68,6 +67,8 @@ def _stands_for(run: reports.Summary) -> str:
 
 
 def whole(run: reports.RunReport) -> View:
+    from whyflow_cli.views.waterfall import waterfall
+
     yield cards.headline(run)
     yield from cards.standing(run)
     yield BLANK

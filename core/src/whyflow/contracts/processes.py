@@ -38,7 +38,7 @@ class Program:
     pass_fds: Sequence[int] = attrs.field(default=(), kw_only=True)
     gated: bool = attrs.field(default=False, kw_only=True)
     sandbox: Sandbox | None = attrs.field(default=None, kw_only=True)
-    needs: Sandbox = attrs.field(default=Sandbox(), kw_only=True)
+    needs: Sandbox = attrs.field(factory=Sandbox, kw_only=True)
     workspace: Workspace | None = attrs.field(default=None, kw_only=True)
 
 

@@ -16,7 +16,6 @@ from whyflow.failures import Refused
 from whyflow.runtime import records
 from whyflow.runtime.artifacts.library import Owner
 from whyflow.runtime.artifacts.uploads import Uploads
-from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
 from whyflow.runtime.request_marks import marking
 from whyflow.runtime.runs.create import PendingRun, RunSpec, build_run, defaulted, with_files_stored
@@ -167,4 +166,6 @@ def run_key(key: str, test: bool = False) -> str:
     """Hashed, since it may hold anything. A test run never takes the key of a live one."""
     if not key:
         raise Refused("The key is empty, so every such start would give the same run.")
+    from whyflow.runtime.effects.business_keys import digest
+
     return digest(f"{'test' if test else 'live'}:{key}")

@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from whyflow import expressions
 from whyflow.expressions import (
     Condition,
     Rendered,
     Scope,
     Template,
     Unavailable,
-    check_condition,
     compile_template,
     evaluate,
     parse_bare,
@@ -73,7 +73,7 @@ def template_of(workflow: Workflow, value: Json) -> Template:
 
 def read_condition(source: str, scope: Scope, field: Keys) -> tuple[Condition, tuple[Keys, ...]]:
     try:
-        return check_condition(parse_bare(source), scope)
+        return expressions.check_condition(parse_bare(source), scope)
     except (Failure, Unavailable) as cause:
         raise Unreadable(cause, field) from None
 

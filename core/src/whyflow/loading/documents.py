@@ -115,7 +115,7 @@ def _feed_json(builder: _Builder) -> None:
             builder.add(SourceNode(plain_value(token), *match.span(), token, length=len(token)))
         else:
             node = SourceNode(json.loads(token), *match.span(), length=len(token))
-            if _SURROGATE.search(node.value):
+            if not node.value.isascii() and _SURROGATE.search(node.value):
                 message = "This text holds half of a \\u escape pair, which is no character."
                 builder.stop(*match.span(), "yaml_invalid", message, "Add the other half, or remove it.")
             builder.add(node)

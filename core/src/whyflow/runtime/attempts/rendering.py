@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from whyflow import configs, lazy
+from whyflow import configs, expressions, lazy
 from whyflow.contracts.nodes import Target
-from whyflow.expressions import Rendered, Scope, Template, render, render_key
+from whyflow.expressions import Rendered, Scope, Template, render
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import LARGE, template_of
@@ -57,7 +57,7 @@ def business_key(attempt: Attempt) -> Rendered:
     """The step's business key, in the spelling under which it is stored if that is an older one."""
 
     def as_stored(template: Template, scope: Scope, _: frozenset[str]) -> Rendered:
-        key, older = render_key(template, scope)
+        key, older = expressions.render_key(template, scope)
         if older and attempt.writer.state.created.mode == "live":
             text = business_keys.stored_spelling(attempt.writer.host.store, key.value, older)
             key.value, key.shown = text, text if key.shown == key.value else key.shown

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 from functools import partial
+from typing import TYPE_CHECKING
 
+from whyflow import lazy
 from whyflow.failures import Failure, FailureRecord
 from whyflow.items import Item
 from whyflow.journal import events as ev
@@ -13,11 +15,15 @@ from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.runtime.attempts import execution
 from whyflow.runtime.attempts.preparation import Preparation
-from whyflow.runtime.effects import admission
 from whyflow.runtime.runs import explainers
 from whyflow.runtime.runs.errands import Errand
 from whyflow.runtime.runs.explainers import Wording
 from whyflow.runtime.runs.writer import Writer
+
+if TYPE_CHECKING:
+    from whyflow.runtime.effects import admission
+else:
+    admission = lazy.module("whyflow.runtime.effects.admission")
 
 MOST_PENDING = 2000
 """So many events are committed before any more are decided."""
