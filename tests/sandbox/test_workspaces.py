@@ -7,6 +7,7 @@ import pytest
 
 import whyflow
 from tests.waiting import until
+from whyflow.runtime.workers.heartbeat import live_services
 from whyflow.runtime.workspaces import ties
 
 
@@ -90,8 +91,8 @@ def test_a_script_fails_if_the_workspace_is_gone(kit):
 
 
 @contextlib.contextmanager
-def working(home, database):
-    with whyflow.Engine(home, database=database, plugins=[Planting()]) as engine:
+def working(home, database, **settings):
+    with whyflow.Engine(home, database=database, plugins=[Planting()], settings=settings) as engine:
         thread = threading.Thread(target=engine.serve, args=[["worker"]])
         thread.start()
         try:
@@ -124,3 +125,23 @@ def test_a_run_waits_for_the_machine_that_has_its_workspace_until_that_is_gone(
         watch.loosen()
         until(lambda: there.report(second)["status"] == "failed")
         assert there.report(second)["failure"]["code"] == "workspace_gone"
+
+
+def test_a_worker_that_lacks_the_runs_label_does_not_keep_it_on_its_machine(
+    kit, tmp_path, monkeypatch, postgres_url
+):
+    monkeypatch.setenv("WHYFLOW_KEY", "a" * 43 + "=")
+    text = flow(PLANT, "{id: ask, approval: Go?}", output="ask") + "runs_on: [gpu]"
+    with working(tmp_path / "a", postgres_url, labels=["gpu"]) as here:
+        run = here.run(here.load(kit.write(text)), detach=True).id
+        until(here.pending)
+    with (
+        working(tmp_path / "a", postgres_url),
+        working(tmp_path / "b", postgres_url, labels=["gpu"]) as there,
+    ):
+        until(lambda: len(live_services(there._host)) == 2)
+        there.approve(run, detach=True)
+        assert "workspace is on the machine" in there.report(run)["why"]
+        monkeypatch.setattr(ties, "PATIENCE_SECONDS", 0)
+        ties.Ties(there._host).loosen()
+        until(lambda: there.report(run)["status"] == "succeeded")

@@ -112,7 +112,7 @@ def _say_none_fits(document: reports.Summary, recorded: str, facts: Facts) -> No
         return
     text, serve = no_worker_fits(facts.lacks_labels, facts.lacks_types)
     if facts.lacks_machine:
-        text = f"Its workspace is on the machine {facts.lacks_machine}, which has no worker."
+        text = f"Its workspace is on the machine {facts.lacks_machine}, which has no worker for it."
     cause = document["why"] if recorded == "waiting" or facts.queue_position else None
     document["why"] = f"{cause} {text}" if cause else text
     _advise(document, [*(document["actions"] if _waits_for_person(document) else ()), serve])

@@ -47,11 +47,16 @@ def lack(host: Host, needs: str) -> Lack | None:
     if not workers:
         return Lack(labels_in(wanted), (), labels_in(wanted))
     missing = min(
-        ([word for word in wanted if word not in each.get("has", wanted)] for each in workers), key=len
+        ([word for word in wanted if word not in each.get("has", wanted)] for each in workers), key=_distance
     )
     types = tuple(word for word in missing if not word.startswith((LABEL, MACHINE)))
     machine = next((word.removeprefix(MACHINE) for word in missing if word.startswith(MACHINE)), None)
     return Lack(labels_in(missing), types, labels_in(wanted), machine) if missing else None
+
+
+def _distance(missing: list[str]) -> tuple[int, int]:
+    """The machine counts least, since a run is in time let go from it."""
+    return sum(not word.startswith(MACHINE) for word in missing), len(missing)
 
 
 def unmet(host: Host, workflow: Workflow) -> Lack | None:
