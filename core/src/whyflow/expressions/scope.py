@@ -73,7 +73,7 @@ class Scope:
     group: gives those of `GROUP_KEYS` that a group around this place has.
     """
 
-    roots: Mapping[str, Json] = attrs.field(factory=dict)
+    roots: Mapping[str, Json] = attrs.Factory(dict)
     step: Callable[[str], StepView | None] = _no_step
     secret: Callable[[str], str] | None = None
     lenient: bool = False

@@ -34,13 +34,24 @@ def _converter() -> cattrs.Converter:
     converter.register_unstructure_hook(float, lambda each: each if math.isfinite(each) else Endless(each))
     converter.register_structure_hook_func(lambda kind: kind == Keys, lambda value, _: tuple(value))
     converter.register_structure_hook_func(lambda kind: kind == Item, lambda value, _: value)
-    converter.register_unstructure_hook_factory(attrs.has, _on_first_use)
+    # cattrs would compile code for every class that a field might hold, and most runs meet few of them.
+    converter.register_unstructure_hook_factory(_is_class, lambda kind: lambda it: _unstructurer(kind)(it))
+    converter.register_structure_hook_func(_is_class, _structure)
     return converter
 
 
-def _on_first_use(kind: type) -> Callable[[Any], Any]:
-    """cattrs would compile code for every class that a field might hold, and most runs meet few of them."""
-    return lambda value: _unstructurer(kind)(value)
+def _is_class(kind: Any) -> bool:
+    """`attrs.has` would have the fields of a class worked out."""
+    return isinstance(kind, type) and "__attrs_attrs__" in vars(kind)
+
+
+def _structure(data: Json, kind: type) -> Any:
+    return _structurer(kind)(data, kind)
+
+
+@cache
+def _structurer(kind: type) -> Callable[[Json, type], Any]:
+    return _converter().gen_structure_attrs_fromdict(kind)
 
 
 @cache
@@ -79,7 +90,8 @@ def events_text(batch: Iterable[events.Event]) -> str:
 
 
 def event_from_json(data: dict[str, Json]) -> events.Event:
-    return _converter().structure(data, _KINDS[data["type"]])
+    event: events.Event = _structure(data, _KINDS[data["type"]])
+    return event
 
 
 def workflow_to_json(workflow: Workflow) -> Json:

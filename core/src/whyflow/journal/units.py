@@ -324,7 +324,7 @@ class Unit:
     supplied_by: str | None = None
     timed_out: bool = False
     undo: Undo | None = None  # Set if it is no step of the file, but undoes one.
-    _searched: tuple[Json, bool] = attrs.field(default=(None, False), init=False)
+    searched: tuple[Json, bool] = (None, False)  # An output, and whether it holds undecodable text.
 
     @property
     def status(self) -> str:
@@ -398,13 +398,13 @@ class Unit:
     @property
     def undecodable(self) -> bool:
         """An output is searched once, however many items read it."""
-        searched = self._searched
+        searched = self.searched
         if searched[0] is not self.output:
-            searched = self._searched = self.output, first_undecodable(self.output) is not None
+            searched = self.searched = self.output, first_undecodable(self.output) is not None
         return searched[1]
 
     def drop_output(self) -> None:
-        self.output, self._searched = None, (None, False)
+        self.output, self.searched = None, (None, False)
 
     @property
     def owes_a_look(self) -> bool:
