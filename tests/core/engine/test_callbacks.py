@@ -241,6 +241,54 @@ def test_a_write_that_was_undone_gives_out_a_new_address(bench, told):
     assert answer_all(bench, told, retried).status == "succeeded"
 
 
+@pytest.mark.parametrize("again", ["retry", "run"])
+@pytest.mark.parametrize(
+    ("address", "key"),
+    [
+        ("run.callbacks.done", "{key: booked}"),
+        ("steps.made.output", "{key: booked}"),
+        ("steps.made.output", "{}"),
+    ],
+)
+def test_the_confirmation_of_an_undone_write_confirms_no_other(bench, told, address, key, again):
+    made = "run.callbacks.done" if "made" in address else "run.id"
+    once = "" if key == "{}" else ", idempotency_key: book"
+    flow = f"""
+    undo_on_failure: true
+    steps:
+      - {{id: made, set: "${{{{ {made} }}}}"}}
+      - {{id: book, tell: {{to: "${{{{ {address} }}}}", say: first}}, undo: {{act: cancel}}{once}}}
+      - {{id: done, receive: {key}}}
+      - {{id: check, look: {{name: check, fails: 1}}}}
+    output: ${{{{ steps.done.output }}}}
+    """
+    run = bench.run(flow)
+    assert answer_all(bench, told, run).status == "failed" and bench.world.acts == ["check", "cancel"]
+    [old] = told
+    bench.engine.call_back(old, "late")
+    second = bench.engine.retry(run.id) if again == "retry" else bench.run(flow)
+    assert (second.status, len(told)) == ("waiting", 2)
+    assert not bench.engine.call_back(old, "later")
+    assert bench.engine.call_back([*told][1], "second")
+    assert bench.engine.follow(second.id).output == "second"
+
+
+def test_an_undo_takes_back_only_the_confirmation_of_its_own_item(bench, told):
+    run = bench.run("""
+    - id: each
+      for_each: [a, b]
+      parallel: 2
+      undo_on_failure: true
+      on_item_error: continue
+      steps:
+        - {id: book, tell: {to: "${{ run.callbacks.done }}", say: "${{ item }}"}, undo: {act: cancel}}
+        - {id: done, receive: "booked:${{ item }}"}
+        - {id: check, if: "item == 'b'", fail: Full}
+    """)
+    assert answer_all(bench, told, run).status == "succeeded"
+    assert [bench.engine.emit(f"booked:{each}")["first"] for each in "ab"] == [False, True]
+
+
 @pytest.mark.parametrize(("field", "refused"), [("to", True), ("ref", False)])
 def test_check_follows_an_address_through_a_set_into_a_child(tmp_path, field, refused):
     child = """

@@ -7,7 +7,7 @@ import contextlib
 from whyflow import reports
 from whyflow.actions import next_steps, on
 from whyflow.contracts.deeds import Deed
-from whyflow.contracts.store import Claim, RunQuery, RunRow
+from whyflow.contracts.store import Claim, Put, RunQuery, RunRow
 from whyflow.engine import audit
 from whyflow.engine.users import current_user
 from whyflow.failures import NotFound, Refused
@@ -21,6 +21,10 @@ from whyflow.runtime.workers.worker import Worker
 from whyflow.times import time_text
 from whyflow.values import Json, as_json, fits
 from whyflow.words import size_text
+
+
+class _Undone(Exception):
+    """The write that gave out a callback's address has been undone."""
 
 
 class Emitter:
@@ -58,9 +62,21 @@ class Emitter:
 
     def call_back(self, token: str, data: Json = None) -> bool:
         """Send the event of a callback address, given whole or by its last part. True if it is the first."""
-        if (id := callback_addresses.event_of(self._host, token.rpartition("/")[2])) is None:
+        host, token = self._host, token.rpartition("/")[2]
+        if (id := callback_addresses.event_of(host, token)) is None:
             raise NotFound("There is no such callback address.")
-        return outside_events.deliver(self._host, id, self._payload(data), "a callback", new_id()).first
+
+        def unless_undone() -> list[Put]:
+            if not callback_addresses.is_current(host, token):
+                raise _Undone
+            return []
+
+        try:
+            return outside_events.deliver(
+                host, id, self._payload(data), "a callback", new_id(), unless_undone
+            ).first
+        except _Undone:
+            return False
 
     def _is_unattended(self, row: RunRow) -> bool:
         """Whether it belongs to the command line, and no command follows it."""

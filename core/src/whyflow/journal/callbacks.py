@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from whyflow.items import Item, prefixes
+from whyflow.journal.addresses import Address, of_slot
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
-from whyflow.workflow.definition import Workflow
+from whyflow.workflow.definition import Step, Workflow
 
 
 def own_key(state: RunState, slot: str) -> str:
@@ -27,6 +28,28 @@ def receiver_slot(workflow: Workflow, receiver: str, giver_item: Item) -> str | 
     for item in islice(prefixes(giver_item), depth, None):
         return receiver if item is None else f"{receiver}[{item}]"
     return None
+
+
+def givers(workflow: Workflow, writer: str, item: Item) -> Iterator[tuple[Step, Item]]:
+    """The units whose addresses a write may carry: itself, and the `set` steps of its group that it reads."""
+    steps = [workflow.by_id[writer]]
+    for step in steps:
+        if step.callbacks:
+            slot = receiver_slot(workflow, step.id, item)
+            yield step, item if slot is None else of_slot(slot)[1]
+        read = (workflow.by_id[each] for each in step.reads if each in workflow.by_id)
+        steps += [
+            each for each in read if (each.type, each.group) == ("set", step.group) and each not in steps
+        ]
+
+
+def outdated_by_undo(workflow: Workflow, writer: str, item: Item) -> Iterator[Address]:
+    """What must run again once a write is undone: who made its addresses, and who waited at them."""
+    for step, its_item in givers(workflow, writer, item) if writer in workflow.by_id else ():
+        yield step.id, its_item
+        yield from map(
+            of_slot, filter(None, (receiver_slot(workflow, each, item) for each in step.callbacks))
+        )
 
 
 def kept_runs(origin: RunState, target: Workflow, kept: Iterable[tuple[str, Item]]) -> dict[str, str]:

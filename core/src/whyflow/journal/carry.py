@@ -15,7 +15,7 @@ from whyflow.items import Item, path_of, within
 from whyflow.journal import events as ev
 from whyflow.journal.addresses import Address, Places, beside, of_slot, way_to
 from whyflow.journal.artifact_values import as_list
-from whyflow.journal.callbacks import kept_runs
+from whyflow.journal.callbacks import kept_runs, outdated_by_undo
 from whyflow.journal.checkpoints import checkpoints_of
 from whyflow.journal.outdating import Outdating, Results, ran_out_of_rounds, reopened
 from whyflow.journal.reversals import is_undoable
@@ -94,7 +94,8 @@ def carry(
     # A child that is partly undone goes on with what is left of it.
     children = {slot: run for slot, run in _children(state, afresh).items() if of_slot(slot) in undone}
     for place in undone:
-        afresh.add(*place)
+        for outdated in (place, *outdated_by_undo(target, *place)):
+            afresh.add(*outdated)
     found = _all_results(origin, target, afresh, supplied, now)
     # A retry of a run that succeeded is for the failures that it handled.
     repair = state.status == "succeeded" and from_step is None and not outputs

@@ -1,15 +1,22 @@
 """The addresses at which anyone who has them can send one key's event.
 
-An address ends in the event's id and the engine's signature of that. So nothing is stored for it, and every
-run that gives out a key's address gives the same one.
+An address ends in the event's id and the engine's signature of that, so every run that gives out a key's
+address gives the same one. Once a write that gave it out is undone, the key has a new address and no event.
 """
 
 from __future__ import annotations
 
 import hmac
 import re
+from collections.abc import Iterable, Iterator
 
+from whyflow.contracts.store import Put
 from whyflow.failures import Failure
+from whyflow.items import Item
+from whyflow.journal.callbacks import givers
+from whyflow.journal.state import RunState
+from whyflow.journal.units import Unit
+from whyflow.runtime import outside_events, records
 from whyflow.runtime.host import Host
 from whyflow.runtime.outbox.links import base_url
 from whyflow.runtime.outside_events import ID_LENGTH
@@ -28,21 +35,56 @@ def address(host: Host, run_tree: RunTree, id: str) -> str:
         fix = "Set public_url in settings.yaml to where the other side reaches whyflow serve."
         raise Failure("no_address", message, fix=fix, sent=False, retry="never")
     host.vault.prepare()
-    token = id + _signature(host, id)
+    token = id + _signature(host, id, _undos(host, id))
     run_tree.redactor.add_derived(token)
     return base + PATH + token
 
 
 def event_of(host: Host, token: str) -> str | None:
     """The id of the event that the last part of an address stands for, if this engine's key signed it."""
-    id, signature = token[:ID_LENGTH], token[ID_LENGTH:]
+    id = token[:ID_LENGTH]
     try:
-        return (
-            id if _TOKEN.fullmatch(token) and hmac.compare_digest(signature, _signature(host, id)) else None
-        )
+        tries = range(_undos(host, id) + 1) if _TOKEN.fullmatch(token) else ()
+        return id if any(hmac.compare_digest(token, id + _signature(host, id, n)) for n in tries) else None
     except KeyUnavailable:
         return None
 
 
-def _signature(host: Host, id: str) -> str:
-    return host.vault.sign(f"callback {id}")[:ID_LENGTH]
+def is_current(host: Host, token: str) -> bool:
+    """Whether the address of an event was given out since the last undo."""
+    id = token[:ID_LENGTH]
+    return token == id + _signature(host, id, _undos(host, id))
+
+
+def given(run: str, giver: Unit, receiver: str, id: str) -> Put:
+    """The note by which an undo finds the event of a `receive` that has a `key`."""
+    return records.ADDRESSES_GIVEN.of(run).put(_note_name(giver.step.id, giver.item, receiver), id, run=run)
+
+
+def withdrawn(host: Host, state: RunState, owners: Iterable[Unit]) -> Iterator[Put]:
+    """What takes back the addresses of those units that are now undone, and the events that came to them."""
+    assert state.undoing is not None
+    notes = records.ADDRESSES_GIVEN.of(state.id)
+    for owner in owners:
+        names = [
+            _note_name(step.id, item, receiver)
+            for step, item in givers(state.workflow, owner.step.id, owner.item)
+            for receiver in step.callbacks
+        ]
+        if names and {each.outcome for each in state.undoing.of_owner[owner]} - {"nothing"} == {"undone"}:
+            for name in names:
+                if id := notes.get(host.store, name):
+                    yield from (notes.put(name, None), records.EVENT_UNDOS.put(id, _undos(host, id) + 1))
+                    yield from outside_events.cleared(host, id)
+
+
+def _note_name(giver: str, item: Item, receiver: str) -> str:
+    return f"{giver}[{item}] {receiver}"
+
+
+def _undos(host: Host, id: str) -> int:
+    return records.EVENT_UNDOS.get(host.store, id) or 0
+
+
+def _signature(host: Host, id: str, undos: int) -> str:
+    return host.vault.sign(f"callback {id}~{undos}" if undos else f"callback {id}")[:ID_LENGTH]

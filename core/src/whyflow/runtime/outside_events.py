@@ -70,13 +70,13 @@ def deliver(
         _check_fit(host, payload.true, waiting)
         key = EventKey(mark, now + KEPT_SECONDS, now, by)
         data = records.EVENT_DATA.put(id, host.vault.seal(_stored(payload)))
-        cleared = [records.EVENT_WAITERS.of(id).put(name, None) for name, _ in waiters]
+        answered = [records.EVENT_WAITERS.of(id).put(name, None) for name, _ in waiters]
         woken = [rows[run] for run in dict.fromkeys(each.run for each in waiting if each.until is not None)]
         news = ev.EventAnnounced(now, id)
         batch = to_batch([Split(news, news)], host.vault)
         signals = [Signal(row.id, f"event:{id}:{now}", batch) for row in woken]
         with contextlib.suppress(Conflict):
-            host.store.commit(Change(signals=signals, puts=[stored.replace(key), data, *cleared, *puts()]))
+            host.store.commit(Change(signals=signals, puts=[stored.replace(key), data, *answered, *puts()]))
             host.wake()
             return Delivery(True, key, woken)
 
@@ -94,15 +94,21 @@ def find_or_wait(host: Host, id: str, name: str, waiter: EventWaiter) -> tuple[E
         elif now >= waiter.until:
             return None
         waited_for = EventKey(new_id(), max(waiter.until, key.kept_until if key else 0))
-        puts = [stored.replace(waited_for), records.EVENT_WAITERS.of(id).put(name, waiter, run=waiter.run)]
+        puts = [stored.replace(waited_for), expected(id, name, waiter)]
         with contextlib.suppress(Conflict):
             host.store.commit(Change(puts=puts))
             return None
 
 
-def expect(host: Host, id: str, name: str, waiter: EventWaiter) -> None:
-    """Have an event checked against the schema of a step that has yet to wait for it."""
-    host.store.commit(Change(puts=[records.EVENT_WAITERS.of(id).put(name, waiter, run=waiter.run)]))
+def expected(id: str, name: str, waiter: EventWaiter) -> Put:
+    """What has an event checked against the schema of a step that has yet to wait for it."""
+    return records.EVENT_WAITERS.of(id).put(name, waiter, run=waiter.run)
+
+
+def cleared(host: Host, id: str) -> list[Put]:
+    """What leaves a key without its event. The key's record changes, so a sender at work starts over."""
+    free = EventKey(new_id(), host.clock.now() + KEPT_SECONDS)
+    return [records.EVENT_KEYS.put(id, free), records.EVENT_DATA.put(id, None)]
 
 
 def sealed_schema(host: Host, true: Json, shown: Json) -> str | None:

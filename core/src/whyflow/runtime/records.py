@@ -317,6 +317,8 @@ RETRIES = _text("retry:")  # For each run.
 EVENT_KEYS = _fields("event", EventKey)
 EVENT_DATA = _text("event-data")  # Sealed.
 EVENT_WAITERS = _fields("event-waiter:", EventWaiter)
+EVENT_UNDOS: RecordKind[int] = _json("event-undos")  # How often a write with its address has been undone.
+ADDRESSES_GIVEN = _text("address:")  # For each run, by giver and receiver: the id of the event.
 
 # Who did what, in order of time.
 AUDIT: RecordKind[reports.AuditEntry] = _json("audit")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from whyflow import configs
+from whyflow.contracts.store import Change
 from whyflow.expressions import CALLBACK, Scope, render
 from whyflow.failures import Failure
 from whyflow.journal.callbacks import own_key, receiver_slot
@@ -28,11 +29,14 @@ def secret_or_address(attempt: Attempt, name: str) -> str:
     assert slot is not None
     event = id_of(attempt, _key(attempt, receiver) if "key" in receiver.config else own_key(state, slot))
     address = callback_addresses.address(host, writer.run_tree, event)
+    puts = [callback_addresses.given(state.id, attempt.unit, id, event)] if "key" in receiver.config else []
     if (schema := receiver.config.get("schema")) is not None and "${{" not in to_text(schema):
         expecting = EventWaiter(
             state.id, writer.now(), schema=outside_events.sealed_schema(host, schema, schema)
         )
-        outside_events.expect(host, event, f"{state.id} {digest(slot)[:20]}", expecting)
+        puts.append(outside_events.expected(event, f"{state.id} {digest(slot)[:20]}", expecting))
+    if puts:
+        host.store.commit(Change(puts=puts))
     return address
 
 

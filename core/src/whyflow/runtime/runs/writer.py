@@ -140,12 +140,15 @@ class Writer:
             self._keyed[entry.slot] = None
 
     def _note_undone(self, owners: dict[Unit, None]) -> None:
+        from whyflow.runtime import callback_addresses
+
         for entry in (entry for owner in owners for entry in owner.entries):
             self.note_key(entry)
             if entry.state == "undone" and self.host.observers.of_entries:
                 self._entries.append(
                     ledger.ledger_entry(self.view.shown, self.view.shown.entries[entry.slot])
                 )
+        self.puts += callback_addresses.withdrawn(self.host, self.state, owners)
         owners.clear()
 
     def _index_call(self, each: Split) -> None:
