@@ -1,6 +1,8 @@
 """The pages do what was meant, once, with what was typed, and tell only what is so. In a real browser."""
 
+import json
 import re
+import threading
 import time
 
 import pytest
@@ -353,6 +355,38 @@ def test_a_retry_of_a_run_that_someone_has_retried_meanwhile_is_refused(world, p
     other = world.engine.retry(run).id
     button(page, "Start the retry").click()
     expect(page.get_by_role("alert")).to_contain_text(f"it has been retried as {other}")
+
+
+@pytest.mark.parametrize("action", ["runs", "publish", "retry"])
+def test_an_expectation_holds_in_the_commit(world, monkeypatch, action):
+    name = f"raced-{action}"
+    for number in (1, 2, 3):
+        publish(world, name, f"steps: [{{id: a, fail: No {number}}}]")
+    run, store = world.run(name), world.engine._host.store
+    path, body, expected, overtake = {
+        "runs": (f"workflows/{name}", {}, {"live": 3}, lambda: world.engine.publish(f"{name}@1")),
+        "publish": (
+            f"workflows/{name}",
+            {"version": 2},
+            {"live": 3},
+            lambda: world.engine.publish(f"{name}@1"),
+        ),
+        "retry": (f"runs/{run}", {}, {"retries": []}, lambda: world.engine.retry(run)),
+    }[action]
+    commit, rivals = store._put, [threading.Thread(target=overtake)]
+
+    def overtaken(change):
+        if rivals and any(name in put.key or run in put.key for put in change.puts) | bool(change.create):
+            (rival := rivals.pop()).start()
+            rival.join()
+        commit(change)
+
+    monkeypatch.setattr(store, "_put", overtaken)
+    headers = {"Authorization": f"Bearer {world.tokens['admin']}", "Whyflow-Expect": json.dumps(expected)}
+    answer = world.client.post(f"/api/v1/{path}/{action}", json=body, headers=headers)
+    assert (answer.status_code, answer.json().get("error", {}).get("code")) == (409, "stale")
+    after = world.engine.version(name)["version"], world.engine.count_runs("workflow")[name]
+    assert after == ((3, 2) if action == "retry" else (1, 1))
 
 
 @pytest.mark.parametrize("header", ["{", "[]", '{"nonsense": 1}'])

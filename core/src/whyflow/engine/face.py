@@ -227,6 +227,10 @@ class Engine:
     acting_as = _by(lambda: services.Audit.acting_as)
 
     once = _by(lambda: services.Once.once)
+    provided = _by(lambda: services.Once.provided)
+
+    restored = _by(lambda: services.Restoring.restored)
+    abandon = _by(lambda: services.Restoring.abandon)
 
     troubles = _by(lambda: services.Troubles.troubles)
     undelivered = _by(lambda: services.Troubles.undelivered)

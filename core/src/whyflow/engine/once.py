@@ -1,4 +1,4 @@
-"""Carrying out a request once, however often it is sent."""
+"""Carrying out a request once, however often it is sent, and only while its sender's view holds."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from whyflow.contracts.store import Change, StoreError
 from whyflow.engine import wire
 from whyflow.failures import Refused
 from whyflow.jsontext import to_stored
-from whyflow.runtime import records
+from whyflow.runtime import preconditions, records
 from whyflow.runtime.host import Host
 from whyflow.runtime.records import KeyedRequest
 from whyflow.runtime.request_marks import RequestMark, Superseded, marking
@@ -49,6 +49,13 @@ class Once:
             with contextlib.suppress(Superseded):
                 return self._first(key, asked, act)
         return self._again(key, asked, recover)
+
+    def provided(self, check: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+        """Call `check` now, and again for each change to a workflow or an account and each live start.
+
+        If it raises, that change isn't made. If not, what it read of them is still so in the commit.
+        """
+        return preconditions.provided(check)
 
     def _first(self, key: str, asked: str, act: Callable[[], Json]) -> Json:
         # Sealed, since a hash would let a short secret among the inputs be guessed.

@@ -17,6 +17,7 @@ from whyflow.contracts.store import (
     StoreUnavailable,
     StoreUnwritable,
 )
+from whyflow.runtime.preconditions import commit_provided, precondition
 from whyflow.runtime.request_marks import marking
 
 T = TypeVar("T")
@@ -116,7 +117,13 @@ class RetryingStore:
         if change.append is not None:
             self._store.commit(change)
         elif mark := marking.get():
-            mark.commit(change, self._put)
+            mark.commit(change, self._put_if_expected)
+        else:
+            self._put_if_expected(change)
+
+    def _put_if_expected(self, change: Change) -> None:
+        if check := precondition.get():
+            commit_provided(check, self._store, change, self._put)
         else:
             self._put(change)
 

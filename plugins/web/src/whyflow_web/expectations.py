@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 HEADER = "Whyflow-Expect"
 
 
-def check_expectation(visit: Visit) -> None:
-    """The header is a JSON object of fields of the report on what the path names."""
+def expecting(visit: Visit) -> contextlib.AbstractContextManager[None]:
+    """A block whose changes are refused unless the request's header holds."""
     if (header := visit.request.headers.get(HEADER)) is None:
-        return
+        return contextlib.nullcontext()
+    return visit.engine.provided(lambda: _check(visit, header))
+
+
+def _check(visit: Visit, header: str) -> None:
+    """The header is a JSON object of fields of the report on what the path names."""
     expected = None
     with contextlib.suppress(ValueError, RecursionError):
         expected = whyflow.parse_json(header)

@@ -15,7 +15,7 @@ import whyflow
 from whyflow import Json, reports
 from whyflow.access import Access
 from whyflow_web.answers import answer
-from whyflow_web.expectations import check_expectation
+from whyflow_web.expectations import expecting
 from whyflow_web.request_keys import once
 from whyflow_web.watches import Watches
 
@@ -54,8 +54,8 @@ def shown(route: Callable[..., object]) -> Callable[..., Response]:
         status = visit.request.scope["route"].status_code or 200
 
         def act() -> Json:
-            check_expectation(visit)
-            return visit.lens.show(kind, route(visit, **given))
+            with expecting(visit):
+                return visit.lens.show(kind, route(visit, **given))
 
         def recover(started: list[str], told: list[str]) -> Json:
             """The one commit that starts a run, or tells one, is all that such a route has to do."""
