@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import whyflow
 from tests.core.engine.bench import Bench
+from tests.plugins.scheduler.rig import Rig
 from tests.postgres_server import find_binaries
 
 MANUAL = (Path(__file__).parents[1] / "docs/operating.md").read_text()
@@ -19,6 +22,7 @@ MANUAL = (Path(__file__).parents[1] / "docs/operating.md").read_text()
 def test_a_backup_of_a_database_in_use_is_restored(request, tmp_path, save, restore):
     database = request.getfixturevalue("postgres_url") if save == "pg_dump" else None
     path = os.pathsep.join([*([str(find_binaries())] if database else []), os.environ["PATH"]])
+    path = os.pathsep.join([str(Path(sys.executable).parent), path])
     if not shutil.which(save, path=path):
         pytest.skip(f"{save} is not installed")
     backups = tmp_path / "backups"
@@ -42,6 +46,41 @@ def test_a_backup_of_a_database_in_use_is_restored(request, tmp_path, save, rest
     with contextlib.closing(Bench(tmp_path, database)) as bench:
         assert [run["id"] for run in bench.engine.runs()] == [made.id, waiting.id]
         assert bench.engine.open_artifact(made.id, "a", "a").open().read() == b"kept\n"
+        assert [(each["run"], each["kind"]) for each in bench.engine.pending()] == [(waiting.id, "held")]
+        assert bench.engine.resume(waiting.id).status == "waiting"
         assert bench.engine.approve(waiting.id).status == "succeeded"
         assert bench.world.acts == ["b"]
         assert bench.run("- {id: a, act: a}", name="next").status == "succeeded"
+
+
+def test_a_restored_run_waits_for_a_person_and_can_be_abandoned_as_it_stands(tmp_path):
+    flow = """
+    concurrency: 1
+    undo_on_failure: true
+    steps: [{id: a, act: a, undo: {act: undone}}, {id: b, workflow: {file: child.yaml}}]
+    finally: [{id: z, act: z}]
+    """
+    with contextlib.closing(Bench(tmp_path, None)) as bench:
+        engine = bench.engine
+        bench.write("steps: [{id: ok, approval: Go on}]", "child")
+        first, queued = bench.run(flow), bench.run(flow, detach=True)
+        with pytest.raises(whyflow.Refused, match="is not held"):
+            engine.abandon(first.id)
+        held = engine.restored()
+        assert [engine.get(each).status for each in held] == ["held"] * 3
+        engine.abandon(first.id)
+        assert sorted(engine.get(each).status for each in held) == ["cancelled", "cancelled", "held"]
+        assert bench.world.acts == ["a"]
+        assert (engine.resume(queued.id).status, bench.world.acts) == ("waiting", ["a", "a"])
+
+
+def test_a_restored_schedule_does_not_catch_up(tmp_path):
+    with contextlib.closing(Rig(tmp_path, None)) as rig:
+        rig.set_clock("2027-05-01T00:30")
+        rig.publish('{cron: "@hourly", catch_up: all, overlap: allow}')
+        rig.look()
+        rig.set_clock("2027-05-01T05:30")
+        rig.engine.restored()
+        rig.set_clock("2027-05-01T06:00:01")
+        rig.look()
+        assert [run["scheduled_for"][:16] for run in rig.started()] == ["2027-05-01T06:00"]

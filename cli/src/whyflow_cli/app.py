@@ -40,6 +40,7 @@ _COMMANDS = {
         "commands.accounts": "account",
         "commands.auditing": "audit",
         "local.serve": "serve",
+        "local.restored": "restored",
         "remote.trusting": "trust",
         "commands.serving": "status triggers enable disable",
     },

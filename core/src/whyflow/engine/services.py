@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from whyflow.engine.pruning import Pruner as Pruner
     from whyflow.engine.publishing import Publisher as Publisher
     from whyflow.engine.reading import Reports as Reports
+    from whyflow.engine.restoring import Restoring as Restoring
     from whyflow.engine.retry.cause_retries import CauseRetries as CauseRetries
     from whyflow.engine.retry.causes import Causes as Causes
     from whyflow.engine.retry.service import Retries as Retries
@@ -74,6 +75,7 @@ else:
             "engine.pruning": "Pruner",
             "engine.publishing": "Publisher",
             "engine.reading": "Reports",
+            "engine.restoring": "Restoring",
             "engine.retry.cause_retries": "CauseRetries",
             "engine.retry.causes": "Causes",
             "engine.retry.service": "Retries",
