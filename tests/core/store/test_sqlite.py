@@ -223,6 +223,14 @@ def test_an_answer_from_the_middle_of_another_transaction_is_not_kept(store, oth
     assert len(store.signals(["a"])) == 1
 
 
+def test_commits_go_on_after_a_vacuum(store, path):
+    create(store, new("a", ME))
+    with outsider(path) as other:
+        other.execute("VACUUM")
+    write(store, "a", batch=Batch("x"))
+    assert row(store, "a").length == 2
+
+
 def test_a_deleted_stamp_is_made_again(store, path, monkeypatch):
     monkeypatch.setattr(sqlite_stamp, "_TRUSTED_SECONDS", 0)
     create(store, new("a", ME))

@@ -205,7 +205,7 @@ class SQLiteFile:
             cleanup.callback(connection.raw.close)
             self._prepare(connection)
             for sql in sqlite_shortcuts.SET_UP:
-                connection.write(sql)
+                connection.rows(sql)
             stamp = Stamp(self.path)
             cleanup.pop_all()
         return connection, stamp

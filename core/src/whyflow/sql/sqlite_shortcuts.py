@@ -41,6 +41,8 @@ _PLACE = f"""coalesce(
 )"""
 
 SET_UP = (
+    # Another process may just have made the tables, and a trigger that misses one doesn't look again.
+    "SELECT count(*) FROM sqlite_master",
     "PRAGMA temp_store = MEMORY",
     f"CREATE TEMP VIEW shortcuts AS SELECT {', '.join(f'0 AS {each}' for each in _COLUMNS)}",
     f"""CREATE TEMP TRIGGER creating INSTEAD OF INSERT ON shortcuts WHEN new.kind = 'create' BEGIN
