@@ -4,6 +4,7 @@ import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import attrs
 import pytest
 
 import whyflow_postgres
@@ -12,6 +13,7 @@ from whyflow.storage import (
     Append,
     Batch,
     Change,
+    Conflict,
     LeaseLost,
     Progress,
     SharedCommits,
@@ -53,6 +55,28 @@ def test_each_change_lands_as_it_would_alone(store):
     assert [store.journal(run, 1) for run in "abc"] == [[plain.batch], [Batch("b")], [Batch("c")]]
     assert [row(store, run).progress for run in "abc"] == [new("a").row.progress, waiting(7.0), ended]
     assert [row(store, run).holder for run in "abc"] == [ME.id, ME.id, None]
+
+
+def test_each_new_run_is_stored_as_it_would_be_alone(store):
+    fields = {
+        "project": "p",
+        "parent": "x",
+        "tree": "x",
+        "queue": "q",
+        "needs": "sh",
+        "progress": waiting(7.0),
+    }
+    runs = [new("a", ME), new("b", **fields), new("taken")]
+    create(store, new("taken"), new("a2", ME), new("b2", **fields))
+    shared = getattr(store, "_shared_creations", store._shared)
+    futures = at_once(shared, store.commit, [Change(create=[each]) for each in runs])
+    assert [each.exception() and type(each.exception()) for each in futures] == [None, None, Conflict]
+    store.commit(Change(create=[new("c", ME, **fields)]))
+    create(store, new("c2", ME, **fields), new("other"))
+    for run in "abc":
+        own = {"id": "", "tree": "", "number": 0, "changed_at": 0}
+        assert attrs.evolve(row(store, run), **own) == attrs.evolve(row(store, f"{run}2"), **own)
+        assert store.journal(run) == [Batch("first")]
 
 
 def test_a_refusal_is_that_of_one_change(store):

@@ -248,10 +248,16 @@ class Claim:
 
 @structs.frozen
 class Claimed:
-    """A row with its new lease, and whether the holder before was lost without releasing it."""
+    """A row with its new lease, and whether the holder before was lost without releasing it.
+
+    A store may spare its worker two reads, with what it saw once the lease was made.
+    journal: all of it, or None. tree_has_records: False if no record goes with the top run of its tree.
+    """
 
     row: RunRow
     lost: bool
+    journal: Sequence[Batch] | None = None
+    tree_has_records: bool = True
 
 
 class Store(Protocol):

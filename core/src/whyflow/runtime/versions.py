@@ -34,6 +34,7 @@ class Versions:
         self._digests: WeakKeyDictionary[Workflow, str] = WeakKeyDictionary()
         # The head, as it is stored, that last had this content as its latest version, and that number.
         self._latest: WeakKeyDictionary[Workflow, tuple[str | None, int]] = WeakKeyDictionary()
+        self._by_number: dict[tuple[str, int], str] = {}  # A version's digest never changes.
         self._definitions: dict[str, Workflow] = {}
         self._lock = threading.Lock()
 
@@ -132,7 +133,10 @@ class Versions:
         return stored
 
     def workflow(self, name: str, number: int) -> Workflow:
-        digest = self.version(name, number).digest
+        if (digest := self._by_number.get((name, number))) is None:
+            if len(self._by_number) > _CACHED:
+                self._by_number.clear()
+            digest = self._by_number[name, number] = self.version(name, number).digest
         if (workflow := self._definitions.get(digest)) is None:
             if (workflow := records.DEFINITIONS.get(self._store, digest)) is None:
                 raise NotFound(f"The definition of {name} v{number} is missing from the database.")

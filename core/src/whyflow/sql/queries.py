@@ -102,7 +102,12 @@ def claimable(claim: Claim, runs_through: Callable[[str], str]) -> list[Claimabl
     chosen &= Where(MAY_BE_DUE)
     due = chosen & Where("holder IS NULL AND wake_at <= ?", [claim.due])
     drivers = [claim.driver] if claim.driver else get_args(Driver)
-    return [*map(due_for, drivers), part(chosen & Where("holder IS NOT NULL") & lapsed, "runs_held")]
+    lost = (
+        [part(chosen & Where("holder IS NOT NULL") & lapsed, "runs_held")]
+        if claim.lapsed or claim.dead
+        else []
+    )
+    return [*map(due_for, drivers), *lost]
 
 
 def first_wakes(driver: str, runs_through: Callable[[str], str]) -> Statement:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, TypeVar
 
 from whyflow.contracts.store import (
@@ -91,28 +91,40 @@ class SqlStore(ABC):
             raise changes.lease_lost(plain[0])
 
     def claim(self, claim: Claim) -> list[Claimed]:
-        choices = [
-            (part.runs[0], (*part.runs[1], needs))
-            for part in claimable(claim, self.runs_through)
-            for (needs,) in self.read(part.kinds[0], *part.kinds[1])
-            if fits(needs, claim.has)
-        ]
-        return self.transact(lambda session: self._lease(session, claim, choices)) if choices else []
-
-    def _lease(self, session: Session, claim: Claim, choices: Sequence[Statement]) -> list[Claimed]:
+        parts = claimable(claim, self.runs_through)
+        kinds = (f"SELECT {n}, needs FROM ({part.kinds[0]}) AS part" for n, part in enumerate(parts))
+        found = self.read(" UNION ALL ".join(kinds), *(value for part in parts for value in part.kinds[1]))
         # Whoever names a run must not be told that it is taken just because a signal is being written to it.
         lock = self.row_lock(wait=claim.run is not None or claim.tree is not None)
-        found: list[Row] = []
-        for sql, values in choices:
-            found += session.rows(f"{sql} {lock}", *values, claim.limit)
-        lost = {run: holder is not None for _, _, run, holder in sorted(found)[: claim.limit]}
-        session.write(
-            "UPDATE runs SET fence = fence + 1, holder = ?, leased_until = clock() + ? WHERE id = ANY(?)",
-            *(claim.holder.id, claim.holder.seconds, list(lost)),
-        )
-        leased = session.rows(f"SELECT {COLUMNS} FROM runs WHERE id = ANY(?)", list(lost))
-        rows = {row.id: row for row in map(run_row, leased)}
-        return [Claimed(rows[run], was_lost) for run, was_lost in lost.items()]
+        choices = [
+            (f"{parts[n].runs[0]} {lock}", (*parts[n].runs[1], needs, claim.limit))
+            for n, needs in found
+            if fits(needs, claim.has)
+        ]
+        return self.lease(claim, choices) if choices else []
+
+    def lease(self, claim: Claim, choices: Sequence[Statement]) -> list[Claimed]:
+        """Lease the best of the runs that these select, each as its rank, number, id and holder."""
+
+        def work(session: Session) -> list[Claimed]:
+            found = [row for sql, values in choices for row in session.rows(sql, *values)]
+            lost = {run: holder is not None for _, _, run, holder in sorted(found)[: claim.limit]}
+            session.write(
+                "UPDATE runs SET fence = fence + 1, holder = ?, leased_until = clock() + ? WHERE id = ANY(?)",
+                *(claim.holder.id, claim.holder.seconds, list(lost)),
+            )
+            return self.claimed(session.rows, lost)
+
+        return self.transact(work)
+
+    def claimed(self, read: Callable[..., list[Row]], lost: Mapping[str, bool]) -> list[Claimed]:
+        """Read runs that have just been leased. `lost` says of each whether its holder before was."""
+        found = {}
+        for data, sealed, has_records, *columns in read(_CLAIMED, list(lost)):
+            row = run_row(tuple(columns))
+            journal = None if data is None else [Batch(data, sealed)]
+            found[row.id] = Claimed(row, lost[row.id], journal, bool(has_records))
+        return [found[run] for run in lost if run in found]
 
     def renew(self, holder: Holder, runs: Sequence[str]) -> list[str]:
         def extend(session: Session, held: list[str]) -> None:
@@ -186,6 +198,11 @@ class SqlStore(ABC):
         return self.read(sql, *where.values, _NO_LIMIT if limit is None else limit)
 
 
+# With the journal of a run that is new.
+_CLAIMED = f"""SELECT data, sealed, (SELECT TRUE FROM records WHERE run = runs.tree LIMIT 1), {COLUMNS}
+    FROM runs LEFT JOIN journal ON place = number * {STRIDE}
+        AND (SELECT TRUE FROM journal WHERE place = number * {STRIDE} + 1) IS NULL
+    WHERE id = ANY(?)"""
 _SIGNALS = """SELECT run, key, data, sealed, exclusive FROM signals
     WHERE run = ANY(?) AND data IS NOT NULL ORDER BY number"""
 _SIGNALS_OF_ONE = _SIGNALS.replace("ANY(?)", "?")

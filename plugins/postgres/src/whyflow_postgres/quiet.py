@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Sequence
 MOMENT_SECONDS = 0.005
 _MOST_RUNS = 1024
 # For so long after its last commit, a run counts as moving.
-_MOVING_SECONDS = 0.1
+_MOVING_SECONDS = 0.25
 
 
 class Quiet:
@@ -38,6 +38,10 @@ class Quiet:
         if len(self._moved_at) > _MOST_RUNS:
             self._until, self._moved_at = {}, {}
         self._moved_at[run] = time.monotonic()
+
+    def forget(self, run: str) -> None:
+        self._moved_at.pop(run, None)
+        self._until.pop(run, None)
 
     def holds_for(self, runs: Sequence[str]) -> bool:
         """False if they may have signals."""

@@ -9,9 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-import attrs
-
-from whyflow.storage import STRIDE, Append, Batch, Change, Statement, inserting
+from whyflow.storage import STRIDE, Append, Batch, Change, Holder, NewRun, Statement
 
 NOTIFY = "pg_notify('whyflow', '')"
 
@@ -59,6 +57,35 @@ _APPEND_ALL = f"""WITH run AS (
     )
     SELECT asker, quiet FROM done"""
 
+_BATCH = ("data", "sealed")
+_PROGRESS = ("status", "summary", "needs_person", "ended_at", "wake_at", "urgent_at")
+_GIVEN = (
+    "id", "workflow", "version", "mode", "trigger", "tree", "driver", "created_at",
+    "project", "parent", "key", "queue", "parallel", "needs",
+)  # fmt: skip
+_STORED = ", ".join((*_GIVEN, *_PROGRESS, "holder"))
+
+_CREATE_ALL = f"""WITH wanted AS (
+        SELECT * FROM json_to_recordset(CAST(CAST(? AS text) AS json)) AS wanted (
+            asker integer, id text, workflow text, version bigint, mode text, trigger text, tree text,
+            driver text, created_at float8, project text, parent text, key text, queue text, parallel bigint,
+            needs text, status text, summary text, needs_person boolean, ended_at float8, wake_at float8,
+            urgent_at float8, holder text, seconds float8, data text, sealed text
+        )
+    ), run AS (
+        INSERT INTO runs ({_STORED}, timer, fence, leased_until, changed_at)
+        SELECT {_STORED}, wake_at, CAST(holder IS NOT NULL AS integer), clock() + seconds, clock() FROM wanted
+        ON CONFLICT DO NOTHING RETURNING id, number
+    ), added AS (
+        INSERT INTO journal SELECT number * {STRIDE}, data, sealed FROM run JOIN wanted USING (id)
+    )
+    SELECT asker{{told}} FROM run JOIN wanted USING (id)"""
+
+_LEASE = """WITH chosen AS ({choice})
+    UPDATE runs SET fence = fence + 1, holder = ?, leased_until = clock() + ? FROM chosen
+    WHERE runs.number = chosen.number AND runs.number = ANY(ARRAY(SELECT number FROM chosen))
+    RETURNING chosen.*, fence"""
+
 
 def appending(append: Append, batch: Batch) -> Statement:
     return _APPEND, (append.run, append.fence, append.length, append.length, batch.data, batch.sealed)
@@ -85,18 +112,33 @@ def appending_all(appends: Sequence[Append]) -> Statement:
 def _record(append: Append) -> dict[str, object]:
     assert append.batch is not None
     record = {"id": append.run, "fence": append.fence, "length": append.length, "release": append.release}
-    record |= {"data": append.batch.data, "sealed": append.batch.sealed}
-    return record | attrs.asdict(append.progress, recurse=False) if append.progress else record
+    record |= _fields(append.batch, _BATCH)
+    return record | _fields(append.progress, _PROGRESS) if append.progress else record
 
 
-def creating(change: Change) -> Statement | None:
-    """For a change that only makes one run, which needs no slot. The workers are told of one for them."""
+def is_plain_creation(change: Change) -> bool:
+    """Whether it only makes one run, which needs no slot."""
     if change.append or len(change.create) != 1 or _has_more(change):
-        return None
-    [new] = change.create
-    if new.row.concurrency is not None:
-        return None
-    row, values = inserting(new)
-    first = f"INSERT INTO journal SELECT number * {STRIDE}, ?, ? FROM run RETURNING TRUE"
-    told = "" if new.holder else f", {NOTIFY}"
-    return f"WITH run AS ({row} RETURNING number) {first}{told}", (*values, new.batch.data, new.batch.sealed)
+        return False
+    return change.create[0].row.concurrency is None
+
+
+def creating_all(runs: Sequence[NewRun]) -> Statement:
+    """A row is the place among them of one that was made. The workers are told of any that is for them."""
+    by_id = {each.row.id: _new_record(each) | {"asker": place} for place, each in enumerate(runs)}
+    told = "" if all(each.holder for each in runs) else f", {NOTIFY}"
+    return _CREATE_ALL.format(told=told), [json.dumps(list(by_id.values()), ensure_ascii=False)]
+
+
+def _new_record(new: NewRun) -> dict[str, object]:
+    record = _fields(new.row, _GIVEN) | _fields(new.row.progress, _PROGRESS) | _fields(new.batch, _BATCH)
+    return record | {"holder": new.holder.id, "seconds": new.holder.seconds} if new.holder else record
+
+
+def _fields(value: object, names: Sequence[str]) -> dict[str, object]:
+    return {name: field for name in names if (field := getattr(value, name)) is not None}
+
+
+def leasing(holder: Holder, choice: Statement) -> Statement:
+    """A row is what `choice` selected, and the run's new fence."""
+    return _LEASE.format(choice=choice[0]), (*choice[1], holder.id, holder.seconds)

@@ -6,6 +6,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import psycopg
@@ -29,17 +30,18 @@ from whyflow.storage import (
     next_in_line,
     schema_is_current,
 )
+from whyflow_postgres import shortcuts
 from whyflow_postgres.address import Address
 from whyflow_postgres.artifacts import ChunkStore
 from whyflow_postgres.database import Connection, Database
 from whyflow_postgres.quiet import Quiet
 from whyflow_postgres.schema import QUEUE_LOCK, migrate, schema_version
-from whyflow_postgres.shortcuts import NOTIFY, appending, appending_all, creating, is_own_affair
+from whyflow_postgres.shared_reads import SharedReads
 
 T = TypeVar("T")
 
 _LISTEN_SECONDS = 0.25
-_NOTIFY = f"SELECT {NOTIFY}"
+_NOTIFY = f"SELECT {shortcuts.NOTIFY}"
 _SIGNALLED = "SELECT run FROM signals WHERE run = ANY(string_to_array(?, ' ')) AND data IS NOT NULL"
 
 
@@ -51,6 +53,8 @@ class PostgresStore(SqlStore):
         self._watchers = Watchers(self._listen)
         self._quiet = Quiet(lambda runs: [run for (run,) in self.read(_SIGNALLED, " ".join(runs))])
         self._shared = SharedCommits(self._append_all)
+        self._shared_creations = SharedCommits(self._create_all)
+        self._shared_reads = SharedReads()
         self.artifacts = ChunkStore(self)
         self._ready = False
 
@@ -59,7 +63,9 @@ class PostgresStore(SqlStore):
         return self._database.location
 
     def read(self, sql: str, *values: object) -> list[Row]:
-        return self._read(sql, values, prepare=None)
+        if list in map(type, values):
+            return self._read(sql, values, prepare=None)
+        return self._shared_reads.read((sql, values), lambda: self._read(sql, values, prepare=None))
 
     def search(self, query: RunQuery, sql: str, *values: object) -> list[Row]:
         # Which index is best depends on the values: most runs succeed, and few fail.
@@ -75,10 +81,13 @@ class PostgresStore(SqlStore):
         return self._database.write(lambda connection: connection.transact(work))
 
     def commit(self, change: Change) -> None:
-        if is_own_affair(change) and self._shared.commit(change):
+        if shortcuts.is_own_affair(change) and self._shared.commit(change):
             return
-        if (statement := creating(change)) and self._at_once(change.create[0].row.id, statement):
-            return
+        if shortcuts.is_plain_creation(change):
+            # One with a key may have to wait for another transaction that has it.
+            is_keyed = change.create[0].row.key is not None
+            if self._create_all([change])[0] if is_keyed else self._shared_creations.commit(change):
+                return
         try:
             self.transact(lambda session: self.apply(session, change))
         finally:
@@ -86,21 +95,28 @@ class PostgresStore(SqlStore):
                 self._quiet.outlast()
 
     def append_batch(self, append: Append, batch: Batch) -> bool:
-        return self._at_once(append.run, appending(append, batch))
-
-    def _at_once(self, run: str, statement: Statement) -> bool:
         asked_at = time.monotonic()
-        if (found := self._write(statement)) == [(True,)]:
-            self._quiet.note(run, asked_at)
+        if (found := self._write(shortcuts.appending(append, batch))) == [(True,)]:
+            self._quiet.note(append.run, asked_at)
         return bool(found)
+
+    def _create_all(self, changes: Sequence[Change]) -> list[bool]:
+        runs, asked_at = [each.create[0] for each in changes], time.monotonic()
+        made = {row[0] for row in self._write(shortcuts.creating_all(runs))}
+        for place in made:
+            if runs[place].holder:
+                self._quiet.note(runs[place].row.id, asked_at)
+        return [place in made for place in range(len(runs))]
 
     def _append_all(self, changes: Sequence[Change]) -> list[bool]:
         appends, asked_at = [each.append for each in changes if each.append], time.monotonic()
         if len(appends) == 1 and appends[0].batch and not appends[0].progress:
             return [self.append_batch(appends[0], appends[0].batch)]  # The server has less to do for it.
-        made: dict[int, bool] = dict(self._write(appending_all(appends)))
+        made: dict[int, bool] = dict(self._write(shortcuts.appending_all(appends)))
         for place, is_quiet in made.items():
-            if is_quiet:
+            if appends[place].release:
+                self._quiet.forget(appends[place].run)
+            elif is_quiet:
                 self._quiet.note(appends[place].run, asked_at)
         return [place in made for place in range(len(appends))]
 
@@ -115,6 +131,17 @@ class PostgresStore(SqlStore):
             if each.row.slot != "queued":
                 self._quiet.watch(each.row.id)
         return claimed
+
+    def lease(self, claim: Claim, choices: Sequence[Statement]) -> list[Claimed]:
+        if len(choices) > 1:
+            return super().lease(claim, choices)
+        leased = sorted(self._write(shortcuts.leasing(claim.holder, choices[0])))
+        fences = {run: fence for _, _, run, _, fence in leased}
+        # In a statement of its own, which sees all that the holder before committed.
+        found = (
+            self.claimed(self.read, {run: bool(holder) for _, _, run, holder, _ in leased}) if leased else []
+        )
+        return [each for each in found if each.row.fence == fences[each.row.id]]
 
     def signals(self, runs: Sequence[str]) -> list[Signal]:
         return [] if self._quiet.holds_for(runs) else super().signals(runs)
@@ -155,7 +182,8 @@ class PostgresStore(SqlStore):
 
     def now(self) -> float:
         sql = "SELECT date_part('epoch', statement_timestamp())"
-        return float(self._database.use(lambda connection: connection.rows(sql), repeatable=True)[0][0])
+        ask = partial(self._database.use, lambda connection: connection.rows(sql), repeatable=True)
+        return float(self._shared_reads.read(sql, ask)[0][0])
 
     def close(self) -> None:
         self._watchers.close()

@@ -138,7 +138,7 @@ class Driver:
     def _take_up(self, claimed: Claimed, known: Writer | None, opening: Opening | None) -> None:
         """It needs no lock: no attempt has the writer yet."""
         writer = self.writer = recovery.open_writer(
-            self.host, self.row, self.holder, known, self._role == "drive"
+            self.host, claimed, self.holder, known, self._role == "drive"
         )
         recovery.note_restart(writer, claimed, drives=self._role == "drive")
         if opening is not None:

@@ -34,12 +34,17 @@ MOST_CRASHES = 5
 _GONE = NodeType("gone", Json, lambda config, ctx: None)
 
 
-def open_writer(host: Host, row: RunRow, holder: Holder, known: Writer | None, drives: bool) -> Writer:
+def open_writer(host: Host, claimed: Claimed, holder: Holder, known: Writer | None, drives: bool) -> Writer:
     """A writer with the run's true state. `known` is this worker's last one, which needs only what is new."""
+    row = claimed.row
     try:
-        view, length = _caught_up(host, row, known) if known else replay.load_view(host, row, lean=True)
+        if known:
+            view, length = _caught_up(host, row, known)
+        else:
+            view, length = replay.load_view(host, row, lean=True, journal=claimed.journal)
         writer = Writer(host, row, holder, view, length)
-        writer.run_tree.refresh()
+        if claimed.tree_has_records:
+            writer.run_tree.refresh()
         host.accounts.forget(writer.state)
     except KeyUnavailable as error:
         raise without_key(error) from None

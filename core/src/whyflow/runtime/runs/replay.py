@@ -73,10 +73,17 @@ def batches(host: Host, run: str, start: int = 0, length: int = 0) -> Iterator[B
             yield page.pop()
 
 
-def load_view(host: Host, row: RunRow, sight: Sight = "true", *, lean: bool = False) -> tuple[View, int]:
+def load_view(
+    host: Host,
+    row: RunRow,
+    sight: Sight = "true",
+    *,
+    lean: bool = False,
+    journal: Iterable[Batch] | None = None,
+) -> tuple[View, int]:
     """A run with its sealed values, and its journal's length. Raises `KeyUnavailable` or `UNREADABLE`."""
     view, length = None, 0
-    for batch in batches(host, row.id, length=row.length):
+    for batch in journal or batches(host, row.id, length=row.length):
         length += 1
         for each in from_batch(batch, host.vault, sight):
             if view is None:

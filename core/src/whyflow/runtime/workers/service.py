@@ -143,7 +143,7 @@ def _report(driver: Driver) -> None:
     elif error is not None:
         # Its lease lapses and it is claimed again; if that keeps happening, it is held.
         log.error("Run %s of %s was dropped: %s", row.id, row.workflow, _cause(error))
-    elif _has_news(driver):
+    elif log.isEnabledFor(logging.INFO) and _has_news(driver):
         summary = json.loads(row.progress.summary)
         log.info("Run %s of %s: %s. %s", row.id, row.workflow, summary["status"], summary.get("why") or "")
 

@@ -12,6 +12,7 @@ from whyflow.storage import (
     Holder,
     LeaseLost,
     Progress,
+    Put,
     Store,
 )
 from whyflow.testing.store_contract.fixtures import (
@@ -40,6 +41,15 @@ class LeaseContract(Fixtures):
         assert (claimed.row.fence, claimed.row.holder, claimed.row.leased) == (1, "me", True)
         assert not claimed.lost
         assert claim(store, run="a") == claim(store, ME, run="a") == []
+
+    def test_what_a_claim_brings_along_is_true(self, store: Store) -> None:
+        create(store, new("a"), new("child", tree="a", parent="a"), new("long", ME))
+        store.commit(Change(puts=[Put("k", "own", "v", run="a")]))
+        write(store, "long", batch=Batch("second", "sealed"), release=True)
+        for run in "a", "child", "long":
+            (claimed,) = store.claim(Claim(holder=ME, run=run))
+            assert claimed.journal is None or list(claimed.journal) == store.journal(run)
+            assert claimed.tree_has_records or run == "long"
 
     def test_a_release_ends_the_lease(self, store: Store) -> None:
         create(store, new("a", ME))
