@@ -13,11 +13,8 @@ from whyflow.contracts.store import Change, RunQuery, RunRow
 from whyflow.engine.users import current_user
 from whyflow.failures import NotFound, Refused
 from whyflow.journal.codec import loads
-from whyflow.journal.state import RunState
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
-from whyflow.runtime.runs import replay
-from whyflow.runtime.runs.replay import Reader
 from whyflow.runtime.workers import fitting
 from whyflow.runtime.workers.stalls import Stall, is_driven
 from whyflow.secrets import KeyUnavailable
@@ -26,8 +23,11 @@ from whyflow.words import listing
 
 if TYPE_CHECKING:
     from whyflow.engine import audit
+    from whyflow.journal.state import RunState
+    from whyflow.runtime.runs import replay
 else:
     audit = lazy.module("whyflow.engine.audit")
+    replay = lazy.module("whyflow.runtime.runs.replay")
 
 _BY_HAND = ("manual", "api")
 _ONE_LOOK = 10
@@ -130,7 +130,7 @@ class Lookup:
         summary: reports.StoredSummary = loads(row.progress.summary)
         # One that 0.1 stored has no `actions`, and the upgrade adds them only where there are none to tell.
         if (whole and summary["partial"]) or "actions" not in summary:
-            return explain.summary(Reader(self._host, row, light=True).state, whole=whole)
+            return explain.summary(replay.Reader(self._host, row, light=True).state, whole=whole)
         return summary
 
     def facts(self, row: RunRow) -> explain.Facts:

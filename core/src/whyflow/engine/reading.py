@@ -14,23 +14,25 @@ from whyflow import explain, lazy, reports
 from whyflow.contracts.connectors import Call
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.engine.lookup import Lookup
-from whyflow.engine.watch import Watch
 from whyflow.failures import NotFound, Refused
 from whyflow.items import ItemChoice, path_of
 from whyflow.journal.events import CallLogged
-from whyflow.journal.state import RunState
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
-from whyflow.runtime.runs.replay import Reader
 from whyflow.runtime.workers.stalls import is_driven
 from whyflow.values import Json
 from whyflow.words import suggestion
 
 if TYPE_CHECKING:
-    from whyflow.engine import run_filters
+    from whyflow.engine import run_filters, watch
+    from whyflow.engine.watch import Watch
+    from whyflow.journal.state import RunState
+    from whyflow.runtime.runs import replay
 else:
     run_filters = lazy.module("whyflow.engine.run_filters")
+    replay = lazy.module("whyflow.runtime.runs.replay")
+    watch = lazy.module("whyflow.engine.watch")
 
 STATUSES = (
     *("queued", "running", "waiting", "interrupted", "held"),
@@ -148,7 +150,7 @@ class Reports:
         row = self._lookup.row(run)
         facts = self._all_facts(row)
         names_a_round = "#" in str(item)
-        return explain.why(Reader(self._host, row, light=not names_a_round).state, facts, step, item)
+        return explain.why(replay.Reader(self._host, row, light=not names_a_round).state, facts, step, item)
 
     def source(
         self,
@@ -272,7 +274,7 @@ class Reports:
 
     def watch(self, run: str) -> Watch:
         row = self._lookup.row(run)
-        return Watch(self._host, row, lambda: self._all_facts(self._lookup.row(row.id)))
+        return watch.Watch(self._host, row, lambda: self._all_facts(self._lookup.row(row.id)))
 
     def _look(self, run: str, reveal: bool = False) -> tuple[RunState, explain.Facts]:
         row = self._lookup.row(run)

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable
-from typing import TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, TypedDict, TypeVar, cast
 
-from whyflow import reports
+from whyflow import lazy, reports
 from whyflow.actions import enabling_account, next_steps, on, retrying
-from whyflow.explain import concerns, ledger
+from whyflow.explain import concerns
 from whyflow.explain.amending import NOT_STARTED, headline
 from whyflow.explain.cards import failure_card
 from whyflow.explain.recorded import RUN_ALLOWANCE, Repeats
-from whyflow.explain.undoing import undo_report
-from whyflow.explain.waits import wait_document
 from whyflow.explain.wording import (
     HANDED_OVER,
     by,
@@ -32,6 +30,13 @@ from whyflow.journal.units import Child, Request, Unit
 from whyflow.times import time_text
 from whyflow.values import Json, fits
 from whyflow.words import count, listing
+
+if TYPE_CHECKING:
+    from whyflow.explain import ledger, undoing, waits
+else:
+    ledger = lazy.module("whyflow.explain.ledger")
+    undoing = lazy.module("whyflow.explain.undoing")
+    waits = lazy.module("whyflow.explain.waits")
 
 T = TypeVar("T")
 
@@ -86,7 +91,7 @@ def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
     failure = failure_card(state, state.failure) if state.failure else None
     waiting = _waiting(state, trim) if state.waits else []
     in_doubt = _in_doubt(state, trim) if state.entries else []
-    undo = undo_report(state, whole) if state.undoing else None
+    undo = undoing.undo_report(state, whole) if state.undoing else None
     trim.partial |= undo is not None and not whole
     children = (
         [child_document(child) for child in trim.first(state.children.values())] if state.children else []
@@ -257,7 +262,7 @@ def _waiting(state: RunState, trim: _Trim) -> list[reports.WaitReport]:
         telling = (asking, state.next_timer and state.next_timer[1], next(iter(state.blocked), None))
         units = list(dict.fromkeys([*units, *filter(None, telling)]))
     units.sort(key=_asks, reverse=True)
-    documents = (wait_document(state, unit, trim.repeats) for unit in units)
+    documents = (waits.wait_document(state, unit, trim.repeats) for unit in units)
     return [trim.fields(each, "title", "details", "schema", "input") for each in documents]
 
 

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from whyflow.contracts.accounts import Account
 from whyflow.contracts.nodes import NodeType
 from whyflow.contracts.store import Store
 from whyflow.failures import Failure, Refused
-from whyflow.journal.state import RunState
 from whyflow.runtime import records
 from whyflow.runtime.errors import CannotContinue
 from whyflow.runtime.records import AccountRecord
 from whyflow.workflow.definition import Workflow
+
+if TYPE_CHECKING:
+    from whyflow.journal.state import RunState
 
 INACTIVE = "account_inactive"
 SIGNAL = "account:"
