@@ -201,7 +201,7 @@ class Registry:
 
     def load_for(self, workflow: Workflow) -> None:
         """Load the node types of its steps, which a driver looks up under the run's lock."""
-        for name in {each.type for step in workflow.steps for each in (step, step.undo) if each}:
+        for name in workflow.node_types:
             self.node_types.get(name)
 
     def _load(self, plugin: Plugin) -> None:

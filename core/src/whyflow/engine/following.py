@@ -75,4 +75,7 @@ class Following:
         if summary["partial"] or "actions" not in summary:
             # A copy, since the state shares values with the workflow.
             summary = loads(dumps(explain.summary(writer.view.shown, whole=True)))
-        return self._lookup.run_of(writer.row, explain.amend(summary, self._lookup.facts(writer.row)))
+        amended = explain.amend(summary, self._lookup.facts(writer.row))
+        if writer.view.shown is writer.view.state:  # Nothing in it is hidden.
+            return Run(row.id, amended["status"], amended)
+        return self._lookup.run_of(writer.row, amended)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ else:
 
 _BY_HAND = ("manual", "api")
 _ONE_LOOK = 10
+# Runs that are started in a burst share one look for a worker.
+_BURST_SECONDS = 0.01
 
 
 @structs.frozen
@@ -72,6 +75,7 @@ class Lookup:
         self._host = host
         self._store = host.store
         self._last_reveal: tuple[tuple[str, str], float] | None = None
+        self._last_fit: tuple[str | None, float] = None, 0.0  # The `needs` that a worker had, and when.
 
     def get(self, run: str, *, whole: bool = True, projects: Sequence[str] | None = None) -> Run:
         """Unless `whole`, large inputs and outputs are left out, and the journal is never read."""
@@ -82,6 +86,16 @@ class Lookup:
     def run_of(self, row: RunRow, summary: reports.Summary, stall: Stall | None = None) -> Run:
         hidden = HIDDEN in to_text(summary["output"]) and self._hides_output(row)
         return Run(row.id, summary["status"], summary, stall, hidden)
+
+    def new_run(self, row: RunRow) -> Run:
+        """One that has just been stored as it is, with no place in a queue."""
+        needs, seen_at = self._last_fit
+        if row.driver == "workers" and needs == row.needs and time.monotonic() < seen_at + _BURST_SECONDS:
+            now, status = self._host.clock.now(), row.progress.status
+            facts = explain.Facts(now=now, status=status, driver=row.driver, worker_alive=True)
+        elif (facts := self.facts(row)).worker_alive and row.driver == "workers":
+            self._last_fit = row.needs, time.monotonic()
+        return self.run_of(row, explain.amend(self._stored_summary(row, whole=True), facts))
 
     def _hides_output(self, row: RunRow) -> bool:
         """Stars may be data too, as in Markdown."""

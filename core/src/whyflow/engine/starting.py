@@ -119,7 +119,7 @@ class Starter:
             return self._following.follow_row(row)
         if row.id == spec.id and row.concurrency is None:
             # The store has added nothing to it, as it would a place in a queue.
-            return self._lookup.run_of(row, self._lookup.summary(row, whole=True))
+            return self._lookup.new_run(row)
         return self._lookup.after(row, None)
 
     def _create(self, pending: PendingRun) -> RunRow:

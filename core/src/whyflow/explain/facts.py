@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from whyflow import reports, structs
 
 
-@structs.frozen
+@structs.define
 class Facts:
     """Times are seconds since the epoch, and None is unknown.
 

@@ -19,7 +19,7 @@ from typing import Any
 
 _SIZE = 8
 # A program that knows nothing of the stamp, or that deletes its file, is noticed after this long.
-_TRUSTED_SECONDS = 0.05
+_TRUSTED_SECONDS = 0.2
 _CODES = {
     errno.EACCES: sqlite3.SQLITE_READONLY,
     errno.EROFS: sqlite3.SQLITE_READONLY,
@@ -57,7 +57,7 @@ class Stamp:
 
     def read(self, now: float) -> bytes:
         """Call it before a write."""
-        if now > self._settled[1] and os.fstat(self._file).st_nlink == 0:
+        if self._is_old(now) and os.fstat(self._file).st_nlink == 0:
             deleted = self._file
             self._file, self._memory = self._open()
             os.close(deleted)
@@ -70,8 +70,11 @@ class Stamp:
 
     def settle(self, stamp: bytes, now: float) -> None:
         """Call it after a write, with what was read before."""
-        if stamp != self._settled[0] or now > self._settled[1]:
+        if stamp != self._settled[0] or self._is_old(now):
             self._settled = stamp, now + _TRUSTED_SECONDS, {}
+
+    def _is_old(self, now: float) -> bool:
+        return now > self._settled[1] - _TRUSTED_SECONDS / 2
 
     def answers(self) -> dict[Hashable, Any] | None:
         """Where to find and keep what has been read, unless something may be changing."""
