@@ -134,6 +134,9 @@ def test_events_reach_the_runs_that_wait_and_early_ones_are_kept(soon_after, sen
     assert engine.call_back(given_out.split()[1], {"rows": 5})
     assert engine.resume("last:export").output == {"rows": 5}
     assert sent() == ["ship awaited for 20", "ship early for 30"]
+    old, new = (line.split()[1] for line in sent_before("rebook "))
+    assert [engine.call_back(old, "late"), engine.call_back(new, "second")] == [False, True]
+    assert engine.resume("last:rebooked").output == "second"
     assert {run["status"] for run in runs_of(engine, *outside_events.FLOWS)} == {"succeeded"}
 
 
