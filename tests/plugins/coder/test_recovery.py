@@ -1,6 +1,7 @@
 """Going on after faults, kills and waits for a person."""
 
 import json
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -192,3 +193,23 @@ def test_it_bears_a_replay_after_every_operation(shop):
     run = shop.run(shop.file([["cost", 1], EDIT, DONE], **GATED), person=Person())
     assert (shop.text(run), run.summary["cost_usd"]) == ("one\ntwo\n", 1)
     assert list(shop.artifacts(run, "fix")) == ["changes.patch"]
+
+
+@pytest.mark.parametrize("lost", ["session", "workspace"])
+def test_that_it_starts_over_is_stored_before_a_crash_could_hide_it(shop, monkeypatch, lost):
+    run = shop.code([EDIT, DONE], connection={"env": {"RESUMES": "no"}}, **GATED)
+    if lost == "workspace":
+        shop.lose_workspaces()
+    # Once this has been done, the next worker would find nothing amiss.
+    mending = {"session": "whyflow_coder.notebook.Notebook.save", "workspace": "whyflow_coder.git.clone"}[
+        lost
+    ]
+    stored, mend = [], pkgutil.resolve_name(mending)
+
+    def watched(*arguments):
+        stored.append(shop.remarks(run))
+        return mend(*arguments)
+
+    monkeypatch.setattr(mending, watched)
+    shop.engine.approve(run.id)
+    assert "starts over" in stored[0]

@@ -26,7 +26,7 @@ def enter(
     place = {"cwd": str(workspace.folder), "mcpServers": []}
     if session := notebook.sessions.get(connection.name):
         if obstacle := _resume(wire, able, session, place, notebook, ctx):
-            transcript.remark(f"It starts over in a new session, with the files as they are. {obstacle}")
+            transcript.announce(f"It starts over in a new session, with the files as they are. {obstacle}")
             session = None
         else:
             transcript.remark("It goes on in its earlier session.")

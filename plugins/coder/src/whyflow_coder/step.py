@@ -76,7 +76,7 @@ class CoderTask:
             if not self._config.repository or not (is_first_round or failure.code == "workspace_gone"):
                 raise
             if not is_first_round:
-                self._transcript.remark(f"{failure.message} It starts over from the repository.")
+                self._transcript.announce(f"{failure.message} It starts over from the repository.")
             return self._ctx.new_workspace()
 
     def _stint(self, pool: Pool) -> Json:
@@ -103,7 +103,7 @@ class CoderTask:
         workspace = self._workspace_of(None)
         notebook = Notebook.of(workspace)
         if not notebook.base:
-            checkout.fill(self._config, notebook, self._transcript.remark, self._ctx)
+            checkout.fill(self._config, notebook, self._transcript.announce, self._ctx)
             # What a person approved was for files that are gone.
             notebook.approvals_used = [each.id for each in self._rulings]
         notebook.begin(self._id)

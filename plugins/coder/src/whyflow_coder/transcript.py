@@ -66,6 +66,11 @@ class Transcript:
     def remark(self, text: str) -> None:
         self._ctx.note(next(self._keys), "remark", text)
 
+    def announce(self, text: str) -> None:
+        """A remark that is committed at once, since after a crash nobody would find cause to repeat it."""
+        self.remark(text)
+        self.pause()
+
     def pause(self) -> None:
         """Commit what is recorded. Like any operation, this is where a cancel or a hand-over takes effect."""
         self._ctx.remember(next(self._keys), lambda: None)
