@@ -38,17 +38,35 @@ def coders(scenario, chance):
         moves.insert(chance.choice([0, chance.randrange(len(moves) // 2)]), fault)
     if chance.random() < 0.3:
         _retry_and_delete(scenario, chance)
+    elif chance.random() < 0.2:
+        _hang(scenario, chance)
+
+
+def _after_first_run(scenario, *acts, after):
+    moves = scenario["moves"]
+    place = next(number for number, move in enumerate(moves) if "act" in move) + 1
+    moves[place:place] = [{"act": act, "after": after, "pick": 0, "choice": 0} for act in acts]
+
+
+def _give_each(scenario, **options):
+    for step in scenario["workflows"]["main"]["steps"]:
+        step |= options if step["kind"] == "coder" else {}
+
+
+def _hang(scenario, chance):
+    """The first agent hangs, until a kill or its timeout."""
+    scenario["moves"].insert(0, {"fault": "agent_hang", "at": "agent", "skip": 0})
+    if chance.random() < 0.5:
+        _after_first_run(scenario, "kill", after="agent")
+    else:
+        _give_each(scenario, timeout=1)
 
 
 def _retry_and_delete(scenario, chance):
     """An agent fails, and the run is retried and then deleted, so that only the retry holds the workspace."""
-    for step in scenario["workflows"]["main"]["steps"]:
-        step |= {"retry": 1} if step["kind"] == "coder" else {}
-    moves = scenario["moves"]
-    first = next(number for number, move in enumerate(moves) if "act" in move)
-    calmly = {"after": "calm", "pick": 0, "choice": 0}
-    moves[first + 1 : first + 1] = [calmly | {"act": act} for act in ("attend", "retry", "attend", "prune")]
-    moves.insert(0, {"fault": "agent_exit", "at": "agent", "skip": chance.randint(0, 6)})
+    _give_each(scenario, retry=1)
+    _after_first_run(scenario, "attend", "retry", "attend", "prune", after="calm")
+    scenario["moves"].insert(0, {"fault": "agent_exit", "at": "agent", "skip": chance.randint(0, 6)})
 
 
 def _add_steps(workflow, name, chance):

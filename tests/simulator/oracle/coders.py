@@ -174,8 +174,12 @@ def workspaces_last_as_long_as_their_runs(history):
 def agents_are_ended(history):
     """Soon after a kill or their timeout, unless a fault holds their worker up."""
     time = {at: entry["time"] for at, entry in enumerate(history.trace)} | {NEVER: NEVER}
-    stalls = [entry["time"] for _, entry in _entries(history, "fault") if entry["kind"] in _STALLS]
+    faults = [entry for _, entry in _entries(history, "fault") if entry["kind"] in _STALLS]
     for launch in _launches(history):
+        process = launch.facts["process"]
+        stalls = [
+            each["time"] for each in faults if each["process"] == process or each["kind"] == "full_disk"
+        ]
         began, killed = time[launch.at], time[history.killed.get(launch.run.id, NEVER)]
         due = min(max(began, killed), began + launch.step.get("timeout", NEVER)) + _SOON_SECONDS
         if time[launch.ended] > due and not any(began - _FAULT_SECONDS < each < due for each in stalls):
