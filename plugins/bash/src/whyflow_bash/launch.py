@@ -91,7 +91,7 @@ def _check_names(config: Bash) -> None:
 
 def _prelude(config: Bash) -> bytes:
     """It shares the script's first line, so that bash counts lines as the author does."""
-    return (_AT_GATE + strictness(config.script)).encode()
+    return (strictness(config.script) + _AT_GATE).encode()
 
 
 def _program(
