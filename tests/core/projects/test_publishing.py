@@ -8,6 +8,8 @@ import pytest
 import whyflow
 from tests.checkouts import SHOP, Checkout
 from whyflow.runtime import records
+from whyflow.runtime.held_files import HeldFiles
+from whyflow.storage import StoreError
 
 FAILING = "{name: z, steps: [{id: s, set: 1}], output: 1, tests: [{name: sums, expect: {output: 2}}]}"
 
@@ -152,7 +154,7 @@ def test_the_plan_says_what_the_server_lacks(shop, engine, monkeypatch):
 
 def test_a_server_takes_one_target(shop, engine):
     engine.publish_project(shop.bundle("prod"))
-    engine.run(in_place := engine.load(shop.root / "flows/a.yaml"))
+    engine.run(in_place := engine.load(shop.root / "flows/a.yaml"), test=True)
     assert "--target prod" in refused("target_taken", engine.publish_project, shop.bundle(), plan=True).hint
     refused("target_taken", engine.publish, in_place)
     refused("not_held", engine.publish, "a@2")
@@ -161,12 +163,24 @@ def test_a_server_takes_one_target(shop, engine):
     refused("target_taken", engine.publish, "a@1")
 
 
-def test_the_workers_take_no_live_run_of_a_file_with_another_target(shop, engine):
+def test_a_server_takes_no_live_run_of_a_file_with_another_target(shop, engine):
     file = shop.scripted("b")
     engine.publish_project(whyflow.gather_project([file], "prod"))
     refused("target_taken", engine.run, engine.load(file), detach=True)
+    refused("target_taken", engine.run, engine.load(file))
     assert engine.run(engine.load(file), detach=True, test=True).status == "queued"
     assert engine.run(engine.load(file, target="prod"), detach=True).status == "queued"
+
+
+def test_a_write_for_one_target_never_stands_for_that_of_another(shop, engine):
+    file = shop.write("flows/b.yaml", "{name: b, steps: [{id: s, bash: echo sent, idempotency_key: once}]}")
+    assert [engine.run(engine.load(file)).status for _ in range(2)] == ["succeeded"] * 2
+    engine.publish_project(shop.bundle("prod"))
+    run = engine.run("b")
+    assert run.failure["code"] == "key_conflict"
+    assert "with no target, and this run has the target prod" in run.summary["why"]
+    engine.resolve(run.id, step="s", choice="keep")
+    assert engine.run("b").status == "succeeded"
 
 
 def test_a_project_touches_no_other_projects_workflows(shop, engine, tmp_path):
@@ -236,6 +250,7 @@ def test_files_go_with_pruning_once_no_version_needs_them(shop, engine):
     engine.prune(0)
     assert scripts() == ["first", "second"]
     refused("files_pruned", engine.publish, "a@3")
+    refused("files_pruned", engine.run, "a@3")
     engine.publish("a@1")
     waiting = engine.run("a", detach=True)
     engine.delete_workflow("a")
@@ -245,3 +260,46 @@ def test_files_go_with_pruning_once_no_version_needs_them(shop, engine):
     assert stored(engine) == [] and list(engine.home.glob("projects/shop/copies/*")) == []
     publish("first")
     assert engine.run("a").output == "first"
+
+
+def meanwhile(monkeypatch, method, action):
+    """Do something once, right after the next call of that method of the held files."""
+    real = getattr(HeldFiles, method)
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(HeldFiles, method, real)
+        result = real(*arguments)
+        action()
+        return result
+
+    monkeypatch.setattr(HeldFiles, method, overtaken)
+
+
+@pytest.mark.parametrize("use", ["run", "publish"])
+@pytest.mark.parametrize("first", ["prune", "use"])
+def test_a_prune_that_races_the_use_of_a_version_never_leaves_it_without_files(
+    shop, engine, monkeypatch, use, first
+):
+    engine.publish_project(shop.bundle())
+    shop.write("scripts/job.sh", "echo unpublished")
+    shop.write("flows/z.yaml", FAILING)
+    refused("tests_failed", engine.publish_project, shop.bundle())
+    if first == "prune":
+        meanwhile(monkeypatch, "holding", lambda: engine.prune(0))
+        refused("files_pruned", getattr(engine, use), "a@2")
+        assert live(engine) == {"a": 1} and engine.runs(workflow="a") == []
+    else:
+        meanwhile(monkeypatch, "hashes", lambda: getattr(engine, use)("a@2"))
+        engine.prune(0)
+        assert b"echo unpublished" in stored(engine)
+
+
+def test_a_fault_of_the_database_while_unpacking_does_not_fail_the_step(shop, engine, monkeypatch):
+    def damaged():
+        raise StoreError("The database is damaged.")
+
+    engine.publish_project(shop.bundle())
+    run = engine.run("a", detach=True)
+    meanwhile(monkeypatch, "tree", damaged)
+    refused("store_error", engine.resume, run.id)
+    assert engine.resume(run.id).output == "one dev"

@@ -67,6 +67,7 @@ class Publisher:
 
         def going_live(head: Head) -> Head:
             guard()  # An edit may have gone live during the tests.
+            admission.check_version(self._host, definition)
             return with_live(head, number, definition.project, now)
 
         guard()
@@ -90,6 +91,7 @@ class Publisher:
                 attrs.evolve(version, note=version.note or note),
                 records.PUBLICATIONS.of(name).put(records.in_time(now), entry),
                 audit.entry(self._host, publication(definition, number, previous, note, by)),
+                *admission.holding_files(self._host, definition, number),
             )
         return {
             "workflow": name,

@@ -6,8 +6,10 @@ import contextlib
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
+import attrs
+
 from whyflow import loading
-from whyflow.contracts.store import Change, Conflict, RunQuery, RunRow
+from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.users import checked_name, current_user
@@ -67,7 +69,7 @@ class Starter:
         )
         checked = loading.check_inputs(definition, inputs or {}, self._host.settings.limits)
         self._workflows.check_installed(definition)
-        if detach and not test and definition.within and definition.project and not definition.holds_files:
+        if not test and definition.within and definition.project and not definition.holds_files:
             from whyflow.engine.projects.admission import check_target
 
             check_target(self._host, definition.project, definition.within.target, "Run it")
@@ -95,6 +97,8 @@ class Starter:
         """Store a run. If its key is taken, the run that has it stands in."""
         self._check_key(spec)
         spec = with_files_stored(self._host, spec) if spec.workflow.inputs else spec
+        if spec.workflow.holds_files:
+            spec = attrs.evolve(spec, puts=[*spec.puts, *self._holding_files(spec)])
         drives = follow and spec.driver == "command"
         pending = build_run(self._host, spec, at_once=drives and not self._host.stops)
         with Worker(self._host) if drives else contextlib.nullcontext() as worker:
@@ -102,7 +106,7 @@ class Starter:
             if worker is not None and on_start is None and _can_wait_for_its_first_commit(pending):
                 worker.adopt(pending, stored=False)
                 return self._following.see_through(pending.new.row, Follower(worker, pending.new.row))
-            row = self._create(pending)
+            row = self._create(spec, pending)
             if row.id != spec.id:
                 self._host.artifacts.release(
                     Owner(spec.id), self._host.artifacts.held_in(spec.inputs, spec.id)
@@ -122,13 +126,19 @@ class Starter:
             return self._lookup.new_run(row)
         return self._lookup.after(row, None)
 
-    def _create(self, pending: PendingRun) -> RunRow:
+    def _holding_files(self, spec: RunSpec) -> list[Put]:
+        from whyflow.engine.projects.admission import holding_files
+
+        return holding_files(self._host, spec.workflow, spec.version)
+
+    def _create(self, spec: RunSpec, pending: PendingRun) -> RunRow:
         row = pending.new.row
         try:
             store_new_run(self._store, Change(create=[pending.new], puts=pending.puts))
         except Conflict:
             if row.key and (rows := self._store.runs(RunQuery(workflow=row.workflow, key=row.key))):
                 return rows[0]
+            self._holding_files(spec)  # It refuses, if they have just been pruned.
             raise
         announce(self._host, row.id, pending.splits)
         return row

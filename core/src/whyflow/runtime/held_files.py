@@ -48,6 +48,12 @@ class HeldFiles:
     def has(self, tree: str) -> bool:
         return self._trees.get(self._store, tree) is not None
 
+    def holding(self, tree: str) -> list[Put]:
+        """Commit them with what makes a version need its tree: they stop a sweep, or conflict with it."""
+        if (stored := self._trees.read(self._store, tree)).value is None:
+            raise self.gone()
+        return [stored.replace(""), records.PROJECT_STAMPS.put(self._project, os.urandom(8).hex())]
+
     def keeping(self, tree: Tree, read: Callable[[str], bytes]) -> list[Put]:
         """The records that store a tree, and those of its files that are new."""
         puts, digest = [self._trees.put(digest_of(tree), "")], digest_of(tree)

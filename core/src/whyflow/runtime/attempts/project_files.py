@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from whyflow.contracts.store import StoreError
 from whyflow.failures import Failure, Refused
 from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.scripts import scripts_of
@@ -26,6 +27,8 @@ def prepare(attempt: Attempt) -> None:
     workflow, redactor = attempt.writer.state.workflow, attempt.writer.run_tree.redactor
     try:
         attempt.read_only = workflow.root if workflow.holds_files else None
+    except StoreError:
+        raise  # No fault of the step's: the run goes on when the database does.
     except Refused as refused:
         raise Failure("folder_missing", refused.message, fix=refused.hint, sent=False) from None
     if attempt.node.starts_processes and attempt.received:

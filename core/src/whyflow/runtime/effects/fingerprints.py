@@ -45,6 +45,7 @@ class Fingerprint:
 
     whole: the digest of the request, with the names of its secrets in place of their values.
     fields: the parts of the request. reads: the parts of the data that it read.
+    target: for a workflow in a project's folder, its target, or "" if it has none.
     """
 
     workflow: str
@@ -55,6 +56,7 @@ class Fingerprint:
     fields: list[Part]
     reads: list[Part]
     hidden: bool
+    target: str | None = None
 
     def stored(self, vault: Vault) -> Json:
         return vault.seal(attrs.asdict(self)) if self.hidden else attrs.asdict(self)
@@ -81,6 +83,7 @@ def take(attempt: Attempt, target: Target) -> Fingerprint:
         fields[1:] + given,
         [part for parts, _ in data for part in parts if part[0] not in {each[0] for each in given}] + given,
         hidden or bool(given) or any(each for _, each in data),
+        (state.workflow.within.target or "") if state.workflow.within else None,
     )
 
 
@@ -150,6 +153,14 @@ def _words(value: Json) -> str:
 
 def _digest(value: Json) -> str:
     return digest(canonical(value))[:20]
+
+
+def other_target(earlier: Fingerprint, now: Fingerprint) -> str | None:
+    """As a clause. A write for one target of a project never stands for that of another."""
+    if earlier.target is None or now.target is None or earlier.target == now.target:
+        return None
+    before, after = (f"the target {each.target}" if each.target else "no target" for each in (earlier, now))
+    return f"with {before}, and this run has {after}"
 
 
 def difference(earlier: Fingerprint, now: Fingerprint) -> str | None:

@@ -129,6 +129,8 @@ def _check_request(attempt: Attempt, key_hash: str, record: KeyRecord, target: T
         places = (record.where, _shown(attempt, target.destination))
         before, now = (f"at {where}" if where else "by another kind of step" for where in places)
         how = f"{before}, and this write would be made {now}"
+    elif earlier and (elsewhere := fingerprints.other_target(earlier, mine)):
+        how = elsewhere
     elif earlier is None or attempt.unit.step.on_key_conflict == "skip":
         return  # A key that was stored without its request has nothing to compare.
     elif difference := fingerprints.difference(earlier, mine):
@@ -136,7 +138,8 @@ def _check_request(attempt: Attempt, key_hash: str, record: KeyRecord, target: T
     else:
         return
     for kept in (Fingerprint.load(each, vault) for each in record.kept):
-        if kept.destination == mine.destination and fingerprints.difference(kept, mine) is None:
+        is_same_place = kept.destination == mine.destination and not fingerprints.other_target(kept, mine)
+        if is_same_place and fingerprints.difference(kept, mine) is None:
             return
     request = attrs.asdict(mine)
     request = ev.veil(request, HIDDEN if mine.hidden else request)
