@@ -6,7 +6,7 @@ import pytest
 
 import whyflow
 from tests.waiting import until
-from whyflow.engine.backfill import service
+from whyflow.engine.backfill import service, turns
 
 NIGHTLY = '{cron: "30 0 * * *", timezone: Europe/Berlin}'
 LOAD = '[{id: load, act: "${{ run.date }}"}]'
@@ -196,25 +196,79 @@ def test_a_backfill_that_needs_a_person_goes_on_when_asked_again(rig):
 
 @pytest.mark.parametrize("failed_before", [False, True])
 def test_of_two_backfills_that_race_one_starts_each_time(any_rig, monkeypatch, failed_before):
-    rig, line_up = any_rig, service._line_up
+    rig = any_rig
     publish(rig, '[{id: a, look: {name: "${{ run.date }}", fails: 1}}]')
     if failed_before:
         rig.engine.backfill(*SPAN)
-
-    def overtaken(*arguments):
-        monkeypatch.setattr(service, "_line_up", line_up)
-        rig.engine.backfill("flow", *DAYS[1:3], detach=True)
-        line_up(*arguments)
-
-    monkeypatch.setattr(service, "_line_up", overtaken)
+    meanwhile(monkeypatch, service, "_line_up", lambda: rig.engine.backfill("flow", *DAYS[1:3], detach=True))
     rig.engine.backfill(*SPAN, detach=True)
     assert sorted(each["date"] for each in rig.started() if each["status"] == "queued") == DAYS
 
 
-def test_the_schedule_does_not_catch_up_a_time_that_was_backfilled(rig):
+def meanwhile(monkeypatch, owner, name, action):
+    """Do something once, just before the next call of that function."""
+    real = getattr(owner, name)
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(owner, name, real)
+        action()
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, name, overtaken)
+
+
+def backfill_and_prune(rig, day):
+    rig.engine.backfill("flow", day, day)
+    rig.clock.advance("1m")
+    assert rig.engine.prune(0)["deleted"] == 1
+
+
+def test_a_day_that_is_run_and_pruned_while_a_backfill_is_planned_asks(any_rig, monkeypatch):
+    publish(rig := any_rig)
+    meanwhile(monkeypatch, service, "_line_up", lambda: backfill_and_prune(rig, DAYS[0]))
+    with pytest.raises(whyflow.Refused) as refused:
+        rig.engine.backfill("flow", DAYS[0], DAYS[0])
+    assert (refused.value.code, rig.world.acts) == ("needs_consent", DAYS[:1])
+
+
+def test_of_two_backfills_one_starts_a_pruned_day_whose_trigger_has_a_key(rig, monkeypatch):
+    def again():
+        rig.engine.backfill("flow", DAYS[0], DAYS[0], consent=True, detach=True)
+
+    publish(rig, trigger='{cron: "@daily", key: "${{ event.scheduled_for }}"}')
+    backfill_and_prune(rig, DAYS[0])
+    meanwhile(monkeypatch, service, "_line_up", again)
+    again()
+    assert len(rig.started()) == 1
+
+
+def test_a_day_that_a_retry_mends_while_a_backfill_is_planned_is_left_out(rig, monkeypatch):
+    publish(rig, "[{id: a, look: {name: a, fails: 1}}]")
+    [run] = rig.engine.backfill("flow", DAYS[0], DAYS[0])["runs"]
+    meanwhile(
+        monkeypatch, turns.job_members, "turn", lambda: rig.engine.resume(rig.engine.retry(run["run"]).id)
+    )
+    assert rig.engine.backfill("flow", DAYS[0], DAYS[0])["runs"] == []
+
+
+@pytest.mark.parametrize("key", ["", ', key: "${{ event.scheduled_for }}"'])
+def test_the_schedule_does_not_start_a_backfilled_time_beside_a_pruned_one(rig, key):
+    publish(rig, trigger=f"{{every: 10m{key}}}", now="2030-04-10T00:05:00Z")
+    backfill_and_prune(rig, "2030-04-10")
+    rig.set_clock("2030-04-10T00:10:05Z")
+    rig.engine.backfill("flow", "2030-04-10", "2030-04-10", consent=True)
+    rig.look()
+    assert rig.reasons() == ["duplicate"]
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_the_schedule_does_not_catch_up_a_time_that_was_backfilled(rig, pruned):
     publish(rig)
     rig.set_clock("2030-04-11T08:00:00Z")
-    rig.engine.backfill("flow", "2030-04-11", "2030-04-11")
+    if pruned:
+        backfill_and_prune(rig, "2030-04-11")
+    else:
+        rig.engine.backfill("flow", "2030-04-11", "2030-04-11")
     rig.look()
     assert (rig.reasons(), rig.world.acts) == (["duplicate"], ["2030-04-11"])
 

@@ -179,9 +179,13 @@ def _spent_keys(rows: Sequence[RunRow]) -> list[Put]:
 def _pruned_hours(rows: Sequence[RunRow]) -> list[Put]:
     """So that a backfill can tell a time whose record is gone from one that never ran."""
     summaries = (_summary(row) for row in rows if row.mode == "live" and row.parent is None)
-    times = ((each["workflow"], each["scheduled_for"]) for each in summaries if each["started_at"])
-    hours = {(name, records.hour_of(time)) for name, time in times if time}
-    return [records.PRUNED_HOURS.of(name).put(hour, "") for name, hour in hours]
+    hours = {
+        (each["workflow"], records.hour_of(each["scheduled_for"])): each["id"]
+        for each in summaries
+        if each["started_at"] and each["scheduled_for"]
+    }
+    # The value changes with each deletion, so that a backfill which was planned before it is planned again.
+    return [records.PRUNED_HOURS.of(name).put(hour, run) for (name, hour), run in hours.items()]
 
 
 def _summary(row: RunRow) -> reports.StoredSummary:

@@ -12,7 +12,7 @@ from whyflow.contracts.engine import Binding
 from whyflow.contracts.store import BACKFILL, Change, Conflict, NewRun, RunQuery
 from whyflow.engine import audit
 from whyflow.engine.backfill.plan import BackfillTurn, describe
-from whyflow.engine.backfill.times import read_day, times_between
+from whyflow.engine.backfill.times import has_new_runs, read_day, times_between
 from whyflow.engine.backfill.turns import TurnPlanner
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
@@ -136,6 +136,9 @@ class Backfills:
     def _store(self, plan: reports.BackfillPlan, turns: list[BackfillTurn], by: str) -> bool:
         """All of the runs or none. False if something else has started one for one of the times."""
         host, name, starting = self._host, plan["workflow"], [each for each in turns if each.spec]
+        # A retry that comes after this look is a conflict with its job's turn, which has been read.
+        if any(each.time.runs for each in starting) and has_new_runs(host, name, [t.time for t in turns]):
+            return False
         built = [build_run(host, attrs.evolve(each.spec, by=by)) for each in starting if each.spec]
         if not built:
             return True
@@ -144,7 +147,8 @@ class Backfills:
         text = f"Started a backfill of {name} with {count(len(built), 'run')}, from {first} to {last}."
         detail = {"from": first, "to": last, "runs": len(built), "consent": plan["needs_consent"]}
         deed = Deed("backfill", text, workflow=name, project=plan["project"], detail=detail, by=by)
-        puts = [*(put for each in built for put in each.puts), audit.entry(host, deed)]
+        guards = {put.key: put for each in starting if (put := each.time.unpruned)}
+        puts = [*(put for each in built for put in each.puts), *guards.values(), audit.entry(host, deed)]
         try:
             host.store.commit(Change(create=[each.new for each in built], puts=puts))
         except Conflict:

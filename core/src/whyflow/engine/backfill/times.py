@@ -10,7 +10,7 @@ import attrs
 
 from whyflow import reports, structs
 from whyflow.contracts.engine import Binding
-from whyflow.contracts.store import RunQuery
+from whyflow.contracts.store import Put, RunQuery
 from whyflow.failures import Refused
 from whyflow.journal.codec import loads
 from whyflow.runtime import records
@@ -24,13 +24,17 @@ _PAGE = 500
 
 @structs.define
 class ScheduledTime:
-    """One time of one schedule. `runs` stand for it, newest first, and `pruned` says that others may have."""
+    """One time of one schedule. `runs` stand for it, newest first, and `pruned` says that others may have.
+
+    unpruned: committing it is a `Conflict` if a run of its hour has been deleted since these were read.
+    """
 
     binding: Binding
     moment: float
     date: str
     runs: list[reports.StoredSummary] = attrs.Factory(list)
     pruned: bool = False
+    unpruned: Put | None = None
 
     @property
     def text(self) -> str:
@@ -84,10 +88,19 @@ def _add_history(host: Host, name: str, times: list[ScheduledTime]) -> None:
         for each in [each for each in alike if each.binding.id == schedule_of.get(run["job"])] or alike:
             each.runs.append(run)
     # Read after the runs, so that one which is pruned meanwhile is seen in one or the other.
-    hours = {hour for hour, _ in records.PRUNED_HOURS.of(name).items(host.store)}
+    hours = dict((kind := records.PRUNED_HOURS.of(name)).items(host.store))
     for each in times:
+        hour = records.hour_of(each.text)
         fired = any(run["trigger"]["kind"] == each.binding.kind for run in each.runs)
-        each.pruned = records.hour_of(each.text) in hours and not fired
+        each.pruned = hour in hours and not fired
+        each.unpruned = records.Snapshot(kind, hour, hours.get(hour)).replace(hours.get(hour))
+
+
+def has_new_runs(host: Host, name: str, times: list[ScheduledTime]) -> bool:
+    """Whether one of these times has had another run, such as a retry, since its runs were read."""
+    texts, known = {each.text for each in times}, {run["id"] for each in times for run in each.runs}
+    runs = _scheduled_runs(host, name, min(each.moment for each in times))
+    return any(run["scheduled_for"] in texts and run["id"] not in known for run in runs)
 
 
 def _scheduled_runs(host: Host, name: str, earliest: float) -> Iterator[reports.StoredSummary]:

@@ -79,9 +79,16 @@ class TurnPlanner:
             date=time.date,
         )
         if taken.key is None:
-            # The schedule's own key for the time, so that of the two only one starts its first run.
-            return spec if time.runs else attrs.evolve(spec, key=time_key(time.binding.id, time.moment))
+            return spec if time.runs else self._with_time_key(spec, time)
         return self._with_key(spec, time, run_key(taken.key))
+
+    def _with_time_key(self, spec: RunSpec, time: ScheduledTime) -> RunSpec:
+        """The schedule's own key for the time, so that only one of all who come to it starts a run."""
+        key = time_key(time.binding.id, time.moment)
+        # The schedule may yet catch up with the time, and by then the run may have been deleted.
+        may_fire = time.moment >= time.binding.since
+        spent = [records.SPENT_KEYS.of(self._workflow.name).put(key, spec.id)] if may_fire else []
+        return attrs.evolve(spec, key=key, puts=spent)
 
     def _with_key(self, spec: RunSpec, time: ScheduledTime, key: str) -> RunSpec | None:
         """A trigger's `key` starts one run, which a backfill repeats only for that run's own time."""
@@ -90,10 +97,10 @@ class TurnPlanner:
             return None
         self._keys.add(key)
         spent = records.SPENT_KEYS.of(name)
-        if time.runs or time.pruned:
+        if time.runs:
             return spec
         if spent.get(store, key) or store.runs(RunQuery(workflow=name, key=key)):
-            return None
+            return self._with_time_key(spec, time) if time.pruned else None
         return attrs.evolve(spec, key=key, puts=[spent.put(key, spec.id, if_absent=True)])
 
     def _after(self, turn: BackfillTurn, run: str) -> BackfillTurn:

@@ -362,10 +362,13 @@ def time_key(trigger: str, moment: float) -> str:
 
 def _marks(occasion: Occasion, run: str, delivery: str | None, key: str | None) -> list[Put]:
     """A key or a delivery stays spent whatever becomes of the run. A slot never comes again."""
-    binding = occasion.binding
+    binding, kind = occasion.binding, records.SPENT_KEYS.of(occasion.binding.workflow)
     spent = [each for each in (key, delivery if occasion.key else None) if each]
+    # A backfill that takes a slot spends it.
+    unspent = [kind.put(delivery, None, if_absent=True)] if delivery and not occasion.key else []
     cause = {"trigger": binding.id, "chain": list(occasion.chain)}
     return [
         records.CAUSES.put(run, cause, run=run),
-        *(records.SPENT_KEYS.of(binding.workflow).put(each, run, if_absent=True) for each in spent),
+        *(kind.put(each, run, if_absent=True) for each in spent),
+        *unspent,
     ]
