@@ -5,6 +5,7 @@ follower run on the scheduler's tasks. For some seeds it also makes the plugins 
 """
 
 import contextlib
+import fcntl
 import functools
 import importlib
 import os
@@ -25,6 +26,7 @@ import whyflow_agent.conversation
 import whyflow_approval
 import whyflow_postgres
 from tests.simulator import threads
+from whyflow.runtime import held_files
 from whyflow.runtime.attempts.preparation import Preparation
 from whyflow.runtime.runs.recovery import Recovery
 from whyflow.runtime.workers.service import _Service
@@ -117,6 +119,7 @@ def simulated(scheduler, seed, is_full, with_coder):
     for kind, name, real in errands:
         setattr(kind, name, _slowed(real, scheduler, random.Random(f"errands {seed}")))
     adopt, Worker.adopt = Worker.adopt, _noting_acts(Worker.adopt, scheduler)
+    held_files.fcntl = threads.Module(fcntl, flock=threads.FileLocks(scheduler).flock)
     room = _Service._room
     _Service._room = lambda service: 0 if is_full() else room(service)
     parse = pluggy.PluginManager.parse_hookimpl_opts
@@ -124,6 +127,7 @@ def simulated(scheduler, seed, is_full, with_coder):
     try:
         yield
     finally:
+        held_files.fcntl = fcntl
         pluggy.PluginManager.parse_hookimpl_opts, Worker.adopt = parse, adopt
         for owner, name, real in [*imports, *errands, (_Service, "_room", room)]:
             setattr(owner, name, real)

@@ -163,9 +163,8 @@ def _open_with(scenario, manner, *moves):
     if scenario["seed"] % 2:
         scenario["moves"].clear()  # What follows could hide how the opening came out.
     calmly = {"after": "calm", "pick": 0, "choice": 0}
-    scenario["moves"][:0] = [
-        calmly | {"act": each} if isinstance(each, str) else each for each in (*moves, "resume")
-    ]
+    moves = ({"act": each} if isinstance(each, str) else each for each in (*moves, "resume"))
+    scenario["moves"][:0] = [calmly | each if "act" in each else each for each in moves]
 
 
 def undos(scenario, chance):
@@ -242,6 +241,51 @@ def sagas(scenario, chance):
             add(scenario, chance)
 
 
+def backfills(scenario, chance):
+    """The main workflow has a schedule. People backfill it, while today's times fire."""
+    schedule = {"schedule": True}
+    schedule |= {name: True for name in ("schedule_key", "reads_last_success") if chance.random() < 0.4}
+    main = scenario["workflows"]["main"]
+    main |= schedule | chance.choice(
+        [{}, {}, {"concurrency": 1}, {"concurrency": 1, "concurrency_key": True}]
+    )
+    _add_acts(scenario, chance, ["backfill", *chance.choices(["backfill", "backfill", "fire", "prune"], k=4)])
+    if chance.random() < 0.15:
+        # A time is run and pruned while somebody else is about to start it, or before two people do.
+        today = {"act": "backfill", "pick": 5, "choice": 6}
+        late = chance.choice([today | {"choice": 0}, {"act": "fire"}, {"act": "resume"}])
+        both = today | {"twice": True, "later": 2}
+        _open_with(scenario, {}, late | {"later": 1, "slow": 2}, today, "prune", both)
+        scenario["workflows"]["main"] |= schedule
+
+
+def bundles(scenario, chance):
+    """The workflows are a project, whose scripts read its files. People publish, go back and prune."""
+    scenario["bundled"] = True
+    for step in _steps(scenario, "pay"):
+        step |= {"kind": "script"} if chance.random() < 0.5 else {}
+    _swap(scenario, chance, ("publish",), "publish_project", 1)
+    acts = {"publish_project": 4, "go_back": 2, "run_version": 2, "prune": 2, "retire": 0.5}
+    _add_acts(scenario, chance, chance.choices(list(acts), list(acts.values()), k=5))
+    if chance.random() < 0.15:
+        # One publish overtakes another, whose version is then used while a prune sweeps its files.
+        use = {"act": chance.choice(["go_back", "run_version"])}
+        first, second = chance.sample([use, {"act": "prune"}], 2)
+        publishes = {"act": "publish_project", "slow": 0.4}, "publish_project"
+        _open_with(scenario, {"kind": "script"}, *publishes, first | {"later": 2, "slow": 1}, second)
+
+
+def _add_acts(scenario, chance, acts):
+    """Among the other moves, in this order. While a `slow` one commits, others get things done."""
+    moves = scenario["moves"]
+    places = sorted(chance.randint(0, len(moves)) for _ in acts)
+    for place, act in reversed(list(zip(places, acts, strict=True))):
+        move = {"act": act, "after": chance.choice(["calm", "calm", "send", "nothing"])}
+        move |= {"pick": chance.choice([0, 0, 1, 1, 2, 3, 4, 5, 6]), "choice": chance.randrange(420)}
+        move |= chance.choice([{}, {}, {}, {"follow": True}, {"twice": True}, {"slow": 0.1}, {"slow": 1}])
+        moves.insert(place, move)
+
+
 ADDITIONS = (
     files,
     transactions,
@@ -258,4 +302,6 @@ ADDITIONS = (
     events,
     sagas,
     coders,
+    backfills,
+    bundles,
 )

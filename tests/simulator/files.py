@@ -2,6 +2,7 @@
 
 import json
 
+from tests.simulator import schedules
 from tests.simulator.coder_steps import CONNECTION, coder_node
 from tests.simulator.groups import item_template, nest, repeats
 
@@ -50,6 +51,8 @@ def document(name, workflow, edition=0):
         made["concurrency"] = workflow["concurrency"]
     if "concurrency" in workflow and "concurrency_key" in workflow:
         made["concurrency"] = {"limit": workflow["concurrency"], "key": "inputs.order"}
+    if "schedule" in workflow:
+        made |= schedules.keys_of(workflow)
     if "runs_on" in workflow:
         made["runs_on"] = ["gpu"]
     if "rate" in workflow:

@@ -100,6 +100,35 @@ def _keeps_every_key(kept_runs):
     return weakened
 
 
+def _forgets_successes(standing):
+    return lambda time: (standing(time)[0].replace("succeeded", "failed"), standing(time)[1])
+
+
+def _all_at_once(line_up):
+    return lambda runs, _: line_up(runs, len(runs))
+
+
+def _backfills_first(admit):
+    def weakened(session, queue):
+        pkgutil.resolve_name("whyflow.sql.changes._admit_paced")(session, queue[0])
+        admit(session, queue)
+
+    return weakened
+
+
+def _one_by_one(going_live):
+    def weakened(publishing, *arguments):
+        publishing.host.versions._commit(*going_live(publishing, *arguments))
+        return ()
+
+    return weakened
+
+
+def _one_copy_for_all(copy):
+    firsts = {}
+    return lambda files, digest: copy(files, firsts.setdefault(files.own, digest))
+
+
 MUTATIONS = {
     "a_late_write_is_waited_for": Mutation(
         "whyflow.journal.verifying.may_resend", _always(True), "sent_twice", 1803
@@ -223,5 +252,27 @@ MUTATIONS = {
     "a_retry_keeps_its_address": Mutation("whyflow.journal.carry.kept_runs", _always({}), "event_lost", 2229),
     "a_new_write_has_a_new_address": Mutation(
         "whyflow.journal.carry.kept_runs", _keeps_every_key, "wrong_event", 2208
+    ),
+    "a_success_is_left_out": Mutation(
+        "whyflow.engine.backfill.turns._standing", _forgets_successes, "success_repeated", 2519
+    ),
+    "pruned_times_are_remembered": Mutation(
+        "whyflow.engine.pruning._pruned_hours", _always([]), "pruned_time_repeated", 2544
+    ),
+    "a_backfill_keeps_its_pace": Mutation(
+        "whyflow.engine.backfill.service._line_up", _all_at_once, "backfill_hurried", 2501
+    ),
+    "other_runs_pass_a_backfill": Mutation("whyflow.sql.changes._admit", _backfills_first, "held_up", 2509),
+    "a_backfill_is_no_last_success": Mutation(
+        "whyflow.runtime.runs.create.BACKFILL", lambda _: "none", "last_success_moved", 2519
+    ),
+    "a_publish_is_one_commit": Mutation(
+        "whyflow.engine.projects.publishing.Publishing._going_live", _one_by_one, "publish_torn", 2604
+    ),
+    "a_version_in_use_holds_its_files": Mutation(
+        "whyflow.runtime.held_files.HeldFiles.holding", _always([]), "files_swept", 2605
+    ),
+    "each_version_has_its_copy": Mutation(
+        "whyflow.runtime.held_files.HeldFiles.copy", _one_copy_for_all, "wrong_files", 2610
     ),
 }

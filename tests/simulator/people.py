@@ -4,7 +4,9 @@ import contextlib
 
 import whyflow
 from tests.simulator import files
+from tests.simulator.bundles import Publishing
 from tests.simulator.groups import item_of
+from tests.simulator.schedules import Backfilling
 
 NAMES = ("ada", "bob", "cy", "di", "eve")
 
@@ -21,7 +23,7 @@ class Memory:
         self.editions = 0
 
 
-class Person:
+class Person(Backfilling, Publishing):
     """Carries out one move. Each public method without arguments is an act of the generator."""
 
     def __init__(self, simulation, engine, move):
@@ -50,6 +52,7 @@ class Person:
         mid_write = any(process.writing for process in simulation.processes if process.alive)
         facts = {"by": self._manner["by"]} | facts
         task.act = simulation.note("act", kind=kind, mid_write=mid_write, **facts)
+        task.slowness = self._move.get("slow", 0)
         try:
             result = call()
         except whyflow.Refused as refusal:
@@ -59,7 +62,7 @@ class Person:
             self._scheduler.check_alive()
             simulation.note("accepted", act=task.act, run=getattr(result, "id", None))
         finally:
-            task.act = None
+            task.act, task.slowness = None, 0
 
     def run(self):
         inputs = {"order": self._choose("A", "A", "B"), "amount": self._choose(10, 10, 10, 900)}

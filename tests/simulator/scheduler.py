@@ -31,7 +31,10 @@ class Process:
 
 
 class Task:
-    """A thread of a process. It can go on once `ready()` is true or the clock has reached `until`."""
+    """A thread of a process. It can go on once `ready()` is true or the clock has reached `until`.
+
+    `slowness` is how long it takes over each commit of its `act`, so that what it has read grows stale.
+    """
 
     def __init__(self, process, name, body):
         self.process = process
@@ -40,6 +43,7 @@ class Task:
         self.ready = None
         self.until = 0.0
         self.act = None
+        self.slowness = 0
 
     def can_go_on(self, now):
         return self.process.frozen_until <= now and (self.until <= now or (self.ready and self.ready()))

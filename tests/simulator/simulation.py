@@ -13,6 +13,7 @@ from pathlib import Path
 import whyflow
 import whyflow_coder
 from tests.simulator import adapter, files
+from tests.simulator.bundles import Checkout
 from tests.simulator.callbacks import Callbacks
 from tests.simulator.coders import Coders
 from tests.simulator.faults import INJECTED, Faults
@@ -21,6 +22,7 @@ from tests.simulator.mail import Mail
 from tests.simulator.parcels import Parcels
 from tests.simulator.people import NAMES, Memory, Person
 from tests.simulator.scheduler import START, Process, Runaway, Scheduler
+from tests.simulator.schedules import Calendar
 from tests.simulator.stores import Database, ProcessStore
 from tests.simulator.transactions import Transactions
 from tests.simulator.world import World
@@ -90,6 +92,8 @@ class Simulation(logging.Handler):
         self.mail = Mail(self)
         self.callbacks = Callbacks(self)
         self.coders = Coders(self)
+        self.calendar = Calendar(self)
+        self.checkout = Checkout(self)
         self.plugins = [
             *[whyflow_coder] * ("coders" in scenario),
             self.world,
@@ -97,6 +101,7 @@ class Simulation(logging.Handler):
             self.parcels,
             self.mail,
             self.callbacks,
+            self.calendar,
             Transactions(self),
         ]
         self.memory = Memory()
@@ -223,6 +228,9 @@ class Simulation(logging.Handler):
     def _publish(self, engine):
         if project := self.scenario["workflows"]["main"].get("project"):
             engine.create_account(project, by="someone")
+        if self.checkout.is_used:
+            Person(self, engine, {}).publish_as_it_is()
+            return
         for name, workflow in reversed(self.scenario["workflows"].items()):
             try:
                 engine.publish(engine.load(files.write(self.folder, name, workflow)), by="someone")
@@ -235,6 +243,7 @@ class Simulation(logging.Handler):
         if "fault" in move:
             self.faults.arm(move)
             return
+        self.scheduler.run(move.get("later", 0))
         if move["after"] != "nothing":
             self._until_calm(_CALM_SECONDS, move["after"])
         if self._desk is None or not self._desk.alive or self._desk.stopping:

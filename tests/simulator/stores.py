@@ -6,7 +6,7 @@ import attrs
 
 from tests.simulator.faults import INJECTED
 from tests.simulator.groups import item_of
-from whyflow.storage import Holder, StoreUnavailable, StoreUnwritable
+from whyflow.storage import Holder, RunQuery, StoreUnavailable, StoreUnwritable
 
 _FOREVER = 1e6
 
@@ -89,6 +89,8 @@ class ProcessStore:
         if not append and change.create and change.create[0].row.id in self._scheduler.adopters:
             events = json.loads(change.create[0].batch.data)
         records = any(event["type"] == "effect_ended" for event in events)
+        if slowness := self._scheduler.current.slowness:
+            self._scheduler.wait(seconds=slowness)
         self._reach("before_commit", *["before_record"] * records)
         self._check_writable()
         create = [attrs.evolve(new, holder=_lasting(new.holder)) for new in change.create]
@@ -102,6 +104,7 @@ class ProcessStore:
     def _landed(self, change, events):
         database, append, note = self._database, change.append, self._simulation.note
         act, run = self._scheduler.current.act, append.run if append else None
+        calendar, checkout = self._simulation.calendar, self._simulation.checkout
         if events and not append:
             run = change.create[0].row.id
             act = self._scheduler.adopters.pop(run)
@@ -109,6 +112,7 @@ class ProcessStore:
             row, created = new.row, json.loads(new.batch.data)[0]
             facts = {"workflow": row.workflow, "parent": row.parent, "mode": row.mode}
             facts |= {"inputs": created["inputs"], "origin": created.get("origin", {}).get("run")}
+            facts |= calendar.facts_of(created) | checkout.facts_of(row)
             note("born", run=row.id, act=None if row.parent else act, **facts)
             if new.holder:
                 database.leased(row.id, new.holder, self._process)
@@ -116,6 +120,8 @@ class ProcessStore:
             note(
                 "landed", act=act, stops=[each.run for each in change.signals if each.key.startswith("stop:")]
             )
+        checkout.landed(change, act)
+        calendar.landed(run, events)
         for event in events:
             self._note_write(run, event)
             self._simulation.coders.note_event(run, event)
@@ -154,6 +160,15 @@ class ProcessStore:
             for process in self._simulation.processes:
                 process.writing.discard(tuple(place.values()))
             self._simulation.note("recorded", **place, state=event["state"])
+
+    def delete_runs(self, runs, puts=()):
+        self._reach("before_read")
+        simulation, call = self._simulation, self._database.call
+        number = call("delete_runs", runs, puts)
+        if number and (simulation.calendar.is_used or simulation.checkout.is_used):
+            left = {row.id for row in call("runs", RunQuery(ids=runs))}
+            simulation.note("deleted", runs=[run for run in runs if run not in left])
+        return number
 
     def claim(self, claim):
         self._reach("before_read")

@@ -25,13 +25,14 @@ POSTGRES_SEEDS = range(FIRST_MIXED + 100, FIRST_MIXED + 108)
 
 ACTS = """run approve reject resolve_done resolve_resend resolve_fail keep cancel cancel_stopped kill resume
     retry retry_from rerun rerun_test forget prune delete publish retry_output retry_cause emit undo
-    disable_account enable_account"""
+    disable_account enable_account backfill fire publish_project go_back run_version delete_workflow"""
 FEATURES = """needs when else_of reads if_reads loops_over handles logs on_error items parallel on_item_error
     within verify undoable workflow:undo_on_failure
     repeat retry timeout key on_key_conflict expires by_name asks undo workflow:child workflow:grandchild
     workflow:concurrency workflow:timeout in_doubt:repeat
     coder session_of needs_approval keeps opened commit quorum others_only invited by_link alerted notifies
-    workflow:rate workflow:at_once workflow:concurrency_key workflow:runs_on"""
+    workflow:rate workflow:at_once workflow:concurrency_key workflow:runs_on
+    workflow:schedule_key workflow:reads_last_success"""
 REFUSALS = "already_decided needs_consent plan_changed key_conflict run_needed"
 
 

@@ -124,6 +124,23 @@ class Thread:
         self._scheduler.wait(lambda: self._task.greenlet.dead, timeout)
 
 
+class FileLocks:
+    """Exclusive locks on files, for code that holds one while it waits. Closing or a death frees one."""
+
+    def __init__(self, scheduler):
+        self._scheduler = scheduler
+        self._holders = {}
+
+    def _is_free(self, path):
+        file, task = self._holders.get(path, (None, None))
+        return file is None or file.closed or not task.process.alive
+
+    def flock(self, file, _):
+        while not self._is_free(file.name):
+            self._scheduler.wait(lambda: self._is_free(file.name))
+        self._holders[file.name] = file, self._scheduler.current
+
+
 class Module:
     """A module with some of its names replaced. Those that are `missing` would stall the scheduler."""
 

@@ -126,6 +126,7 @@ class World:
         self._scripts[ctx.attempt_id] = ctx.run_id
         parcels = self._simulation.parcels
         try:
+            self._simulation.checkout.read(ctx)
             parcels.open_all(data.get("read"), ctx)
             output = self.send(data, ctx.idempotency_key, ctx)
             return output | ({"file": parcels.keep(data, ctx)} if "keeps" in data else {})

@@ -2,6 +2,8 @@
 
 from tests.simulator.oracle import (
     accounts,
+    backfills,
+    bundles,
     coders,
     doubts,
     endings,
@@ -33,6 +35,8 @@ _PARTS = (
     sharing,
     accounts,
     coders,
+    backfills,
+    bundles,
     endings,
 )
 CHECKS = [check for part in _PARTS for check in part.CHECKS]

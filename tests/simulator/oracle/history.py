@@ -48,6 +48,10 @@ class Run:
         return self.top.act.facts.get("plan")
 
     @property
+    def is_backfilled(self):
+        return self.act is not None and self.act.kind == "backfill"
+
+    @property
     def ancestry(self):
         return [self, *(self.parent.ancestry if self.parent else [])]
 
@@ -131,6 +135,7 @@ class History:
         self.unadmitted = []
         self.stopped = {}  # By run, when a cancel or a kill of it was first stored.
         self.killed = {}  # By run, when it took a kill in.
+        self.deleted = {}  # By run, when that was. Only some scenarios tell.
         self.swept = set()  # The runs that began to undo all their writes.
         self.swept_unasked = []
         self._sends = {}
@@ -179,6 +184,9 @@ class History:
         self._swept_groups.append(_pick(entry, "run group item"))
         self.swept |= {entry["run"]} if entry["whole"] else set()
         self.swept_unasked += [] if entry["asked"] else [(entry["run"], at)]
+
+    def _deleted(self, at, entry):
+        self.deleted = dict.fromkeys(entry["runs"], at) | self.deleted
 
     def _killed(self, at, entry):
         self.killed.setdefault(entry["run"], at)
@@ -259,6 +267,8 @@ class History:
         parent, act = self.runs.get(entry["parent"]), self.acts.get(entry["act"])
         if act is not None and "plans" in act.facts:
             act = _one_of_many(act, entry["origin"])
+        elif act is not None and act.kind == "backfill":
+            act = _one_time(act, entry["scheduled_for"], entry["origin"])
         relative = parent or self.runs.get(act.facts.get("plan", {}).get("run"))
         job = relative.job if relative else entry["run"]
         facts = entry["workflow"], entry["mode"], entry["inputs"]
@@ -295,17 +305,20 @@ def _without_rounds(slot):
     return re.sub(r"#\d+", "", unit).replace("[.", "[").replace("[]", "") + colon + operation
 
 
+def _unshown(kind, run):
+    return {"kind": kind, "run": run, "since": 0, "seen": 0, "reused": [], "writes": [], "undoing": []}
+
+
+def _one_time(act, time, origin):
+    """A backfill, as the start of one run. If the time has had a run, it is a rerun of that."""
+    plan = origin and act.facts["reruns"].get(time, _unshown("rerun", origin)) | {"run": origin}
+    facts = {"was_warned": time in act.facts["warned"]} | ({"plan": plan} if plan else {})
+    return Act(act.at, "backfill", act.facts | facts)
+
+
 def _one_of_many(act, origin):
     """A group's retry, as the retry of one run. Of a run that joined the group later, nothing was shown."""
-    unshown = {
-        "kind": "retry",
-        "run": origin,
-        "since": 0,
-        "seen": 0,
-        "reused": [],
-        "writes": [],
-        "undoing": [],
-    }
+    unshown = _unshown("retry", origin)
     return Act(act.at, "retry", act.facts | {"plan": act.facts["plans"].get(origin, unshown)})
 
 

@@ -54,7 +54,8 @@ def reused_steps_rest(history):
 
 
 def _version_may_differ(history, write):
-    return any(act.landed > write.run.plan["since"] for act in history.landed("publish", before=write.at))
+    publishes = history.landed("publish", "publish_project", "go_back", before=write.at)
+    return any(act.landed > write.run.plan["since"] for act in publishes)
 
 
 def consent_is_asked(history):

@@ -75,7 +75,7 @@ def other_keys_do_not_queue(history):
         runs = {history.runs[id]: run for id, run in standing["runs"].items() if not run["ended"]}
         for run, seen in runs.items():
             rivals = [each for each in runs if queue_of(history, each) == queue_of(history, run)]
-            if seen["queue_position"] and len(rivals) == 1:
+            if seen["queue_position"] and len(rivals) == 1 and not run.is_backfilled:
                 yield "queued_for_nothing", f"Run {run.id} queues, and no other has its key."
 
 
