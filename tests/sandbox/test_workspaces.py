@@ -1,6 +1,7 @@
 """Workspaces, through a node type that leaves a file in one and scripts that run there."""
 
 import contextlib
+import itertools
 import threading
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import whyflow
 from tests.waiting import until
 from whyflow.runtime.workers.heartbeat import live_services
-from whyflow.runtime.workspaces import ties
+from whyflow.runtime.workspaces import holds, ties
 
 
 def plant(config, ctx):
@@ -145,3 +146,13 @@ def test_a_worker_that_lacks_the_runs_label_does_not_keep_it_on_its_machine(
         monkeypatch.setattr(ties, "PATIENCE_SECONDS", 0)
         ties.Ties(there._host).loosen()
         until(lambda: there.report(run)["status"] == "succeeded")
+
+
+def test_one_that_is_deleted_while_a_step_waits_for_it_is_gone(kit, monkeypatch):
+    try_lock, tries = holds.try_lock, itertools.count()
+
+    def busy_and_then_deleted(folder):
+        return kit.lose_workspaces() if next(tries) == 1 else try_lock(folder)
+
+    monkeypatch.setattr(holds, "try_lock", busy_and_then_deleted)
+    assert kit.run(flow(PLANT, READ)).failure["code"] == "workspace_gone"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections.abc import Mapping
@@ -34,7 +35,13 @@ class Workspaces:
         self._locks: dict[Path, int] = {}
 
     def find(self, of: str | None, rebuild: bool) -> Workspace:
-        step = of or self._step
+        while True:
+            top = self._take(of or self._step, rebuild)
+            # It may be deleted while this waits for its turn there.
+            with contextlib.suppress(FileNotFoundError):
+                return self._open(top)
+
+    def _take(self, step: str, rebuild: bool) -> Path:
         # Under the lock, so that steps which miss a workspace at the same time get one replacement.
         with self._attempt.recording():
             use = self._use_of(step)
@@ -48,7 +55,7 @@ class Workspaces:
                 name = self._create(sharers)
             own = self._use_at(place := self._place(self._step))
             self._hold(name, {place: own if own and own.name == name else None})
-        return self._open(holds.top_of(self._host) / name)
+        return holds.top_of(self._host) / name
 
     def make(self) -> Workspace:
         return self._open(holds.top_of(self._host) / self._create({self._place(self._step): None}))
