@@ -1,5 +1,6 @@
 """Safeguards of the engine that can be taken out, to show that the simulator notices."""
 
+import os
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -127,6 +128,14 @@ def _one_by_one(going_live):
 def _one_copy_for_all(copy):
     firsts = {}
     return lambda files, digest: copy(files, firsts.setdefault(files.own, digest))
+
+
+def _any_approval_serves(_):
+    return lambda stint, rulings: any(each.decision.verdict == "approved" for each in rulings)
+
+
+def _opens_without_locking(_):
+    return lambda folder: os.open(folder, os.O_RDONLY)
 
 
 MUTATIONS = {
@@ -274,5 +283,17 @@ MUTATIONS = {
     ),
     "each_version_has_its_copy": Mutation(
         "whyflow.runtime.held_files.HeldFiles.copy", _one_copy_for_all, "wrong_files", 2610
+    ),
+    "an_approval_serves_once": Mutation(
+        "whyflow_coder.stint.Stint._spend_approval", _any_approval_serves, "approval_reused", 2410
+    ),
+    "a_workspace_is_locked": Mutation(
+        "whyflow.runtime.workspaces.holds.try_lock", _opens_without_locking, "workspace_shared", 2411
+    ),
+    "a_run_stays_with_its_workspace": Mutation(
+        "whyflow.runtime.attempts.workspaces.tied",
+        lambda _: lambda needs, machine: needs,
+        "workspace_left",
+        2407,
     ),
 }

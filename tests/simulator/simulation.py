@@ -206,15 +206,14 @@ class Simulation(logging.Handler):
 
     def replace_machine(self, process):
         """The workers of its machine die with it, and start on one with an empty home folder."""
-        self.note("gone", machine=process.machine)
         self._machines = [
             max(self._machines) + 1 if each == process.machine else each for each in self._machines
         ]
         workers = [each for each in self.processes if each.alive and hasattr(each, "restart")]
-        for other in workers:
-            if other.machine == process.machine and other is not process:
-                self.crash(other)
-        self.crash(process)
+        others = [each for each in workers if each.machine == process.machine and each is not process]
+        self.note("gone", machine=process.machine, died=[each.name for each in (*others, process)])
+        for each in (*others, process):
+            self.crash(each)
 
     def _inspect(self, look):
         """Use the engine that no fault strikes, and wait for that."""

@@ -44,7 +44,8 @@ def _end(history, began, call, ends):
         and each["kind"] in ("crash", *_COSTS_LEASES)
         and (each["process"] == call["process"] or each["kind"] == "full_disk")
     )
-    return min(ends.get(began, NEVER), next(faults, NEVER))
+    deaths = (at for at, each in enumerate(history.trace) if call["process"] in each.get("died", ()))
+    return min(ends.get(began, NEVER), next(faults, NEVER), next(deaths, NEVER))
 
 
 def lines_clear(history):
