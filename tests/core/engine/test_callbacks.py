@@ -273,6 +273,17 @@ def test_the_confirmation_of_an_undone_write_confirms_no_other(bench, told, addr
     assert bench.engine.follow(second.id).output == "second"
 
 
+@pytest.mark.parametrize(("key", "left"), [("", [False, True]), (", idempotency_key: book", [True])])
+def test_a_confirmation_stays_while_another_write_that_gave_out_its_address_does(bench, told, key, left):
+    flow = """
+    - {id: book, tell: {to: "${{ run.callbacks.done }}", say: ok}, undo: {act: cancel}KEY}
+    - {id: done, receive: booked}
+    """.replace("KEY", key)
+    for run, is_free in zip([answer_all(bench, told, bench.run(flow)), bench.run(flow)], left, strict=False):
+        bench.engine.undo(run.id, consent=True)
+        assert bench.engine.emit("booked")["first"] is is_free
+
+
 def test_an_undo_takes_back_only_the_confirmation_of_its_own_item(bench, told):
     run = bench.run("""
     - id: each

@@ -22,6 +22,7 @@ from whyflow.runtime.outbox.links import base_url
 from whyflow.runtime.outside_events import ID_LENGTH
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.secrets import KeyUnavailable
+from whyflow.workflow.definition import Step
 
 PATH = "/callbacks/"
 STAND_IN = f"https://whyflow.invalid{PATH}stand-in"
@@ -56,30 +57,49 @@ def is_current(host: Host, token: str) -> bool:
     return token == id + _signature(host, id, _undos(host, id))
 
 
-def given(run: str, giver: Unit, receiver: str, id: str) -> Put:
-    """The note by which an undo finds the event of a `receive` that has a `key`."""
-    return records.ADDRESSES_GIVEN.of(run).put(_note_name(giver.step.id, giver.item, receiver), id, run=run)
+def given(state: RunState, giver: Unit, receiver: str, id: str) -> list[Put]:
+    """The notes by which an undo finds the event of a `receive` that has a `key`, and who else needs it."""
+    notes, step, item = records.ADDRESSES_GIVEN, giver.step, giver.item
+    return [
+        notes.of(state.id).put(_note_name(step, item, receiver), id, run=state.id),
+        notes.of(id).put(_write_name(state, step, item), "", run=state.id),
+    ]
 
 
 def withdrawn(host: Host, state: RunState, owners: Iterable[Unit]) -> Iterator[Put]:
-    """What takes back the addresses of those units that are now undone, and the events that came to them."""
-    assert state.undoing is not None
-    notes = records.ADDRESSES_GIVEN.of(state.id)
-    for owner in owners:
-        names = [
-            _note_name(step.id, item, receiver)
-            for step, item in givers(state.workflow, owner.step.id, owner.item)
-            for receiver in step.callbacks
-        ]
-        if names and {each.outcome for each in state.undoing.of_owner[owner]} - {"nothing"} == {"undone"}:
-            for name in names:
-                if id := notes.get(host.store, name):
-                    yield from (notes.put(name, None), records.EVENT_UNDOS.put(id, _undos(host, id) + 1))
+    """What takes back the addresses of those units that are now undone, and the events that came to them.
+
+    An address stays while another write has given it out too.
+    """
+    notes, gone = records.ADDRESSES_GIVEN, set[tuple[str, str]]()
+    for step, item in _undone_givers(state, owners):
+        for name in (_note_name(step, item, receiver) for receiver in step.callbacks):
+            if id := notes.of(state.id).get(host.store, name):
+                gone.add((id, write := _write_name(state, step, item)))
+                yield from (notes.of(state.id).put(name, None), notes.of(id).put(write, None))
+                if all((id, each) in gone for each, _ in notes.of(id).items(host.store, limit=len(gone) + 1)):
+                    yield records.EVENT_UNDOS.put(id, _undos(host, id) + 1)
                     yield from outside_events.cleared(host, id)
 
 
-def _note_name(giver: str, item: Item, receiver: str) -> str:
-    return f"{giver}[{item}] {receiver}"
+def _undone_givers(state: RunState, owners: Iterable[Unit]) -> Iterator[tuple[Step, Item]]:
+    assert state.undoing is not None
+    for owner in owners:
+        found = list(givers(state.workflow, owner.step.id, owner.item))
+        if found and {each.outcome for each in state.undoing.of_owner[owner]} - {"nothing"} == {"undone"}:
+            yield from found
+
+
+def _note_name(giver: Step, item: Item, receiver: str) -> str:
+    return f"{giver.id}[{item}] {receiver}"
+
+
+def _write_name(state: RunState, giver: Step, item: Item) -> str:
+    """The same in all runs that make one write between them: under a business key, or as tries at a job."""
+    readers = (each for each in state.workflow.inside[giver.group] if giver.id in each.reads)
+    if any(each.idempotency_key for each in (readers if giver.type == "set" else [giver])):
+        return "keyed"
+    return f"{state.job} {giver.id}[{item}]"
 
 
 def _undos(host: Host, id: str) -> int:

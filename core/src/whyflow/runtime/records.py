@@ -318,7 +318,7 @@ EVENT_KEYS = _fields("event", EventKey)
 EVENT_DATA = _text("event-data")  # Sealed.
 EVENT_WAITERS = _fields("event-waiter:", EventWaiter)
 EVENT_UNDOS: RecordKind[int] = _json("event-undos")  # How often a write with its address has been undone.
-ADDRESSES_GIVEN = _text("address:")  # For each run, by giver and receiver: the id of the event.
+ADDRESSES_GIVEN = _text("address:")  # For each run, its events' ids; and for each id, the writes.
 
 # Who did what, in order of time.
 AUDIT: RecordKind[reports.AuditEntry] = _json("audit")
