@@ -20,6 +20,18 @@ def _called_back(history, run, step, item):
     return next((at for at in taken if [history.write_at(history.trace[at]["sent"])] == given[-1:]), NEVER)
 
 
+def _may_be_cleared(history, run, step, item):
+    """Whether a write that gave out the address of a step's named key has been up for an undo."""
+    run = history.runs[run]
+    step, place = history.step(run, step), (run.inputs["order"], run.path, item)
+    givers = (each for each in history.sent if "named" in step and each.step["id"] == step.get("giver"))
+    return any(
+        (each.run.inputs["order"], each.run.path, each.item) == place
+        and (each.run.id in history.swept or each.cancel or history.is_swept(each.run, each.step, each.item))
+        for each in givers
+    )
+
+
 def events_end_their_waits(history):
     """Once all is still, nothing waits for an event that has been taken."""
     for standing in history.standings:
@@ -29,7 +41,8 @@ def events_end_their_waits(history):
         )
         for wait in waits:
             run, step = wait["run"], wait["step"]
-            if wait["event"] in keys or _called_back(history, run, step, wait["item"]) < standing["since"]:
+            emitted = wait["event"] in keys and not _may_be_cleared(history, run, step, wait["item"])
+            if emitted or _called_back(history, run, step, wait["item"]) < standing["since"]:
                 yield "event_lost", f"{step} of run {run} still waits, though its event has come."
 
 
@@ -45,7 +58,7 @@ def the_first_event_stays(history):
     """What a person sends after a step's callback was taken changes nothing."""
     for act in history.landed("emit"):
         run, step, item = (act.facts[key] for key in ("run", "step", "item"))
-        if _called_back(history, run, step, item) < act.at:
+        if _called_back(history, run, step, item) < act.at and not _may_be_cleared(history, run, step, item):
             yield "event_lost", f"An event took the place of the callback for {step} of run {run}."
 
 
@@ -55,7 +68,9 @@ def steps_get_their_own_event(history):
     for write, step, item, data in _received(history):
         if "named" in step or "giver" not in step:
             key = step["id"], write.run.inputs["order"], write.run.path, item
-            if firsts.setdefault(key, data) != data:
+            if _may_be_cleared(history, write.run.id, step["id"], item):
+                yield from _after_an_undo(history, write, step, item, data)
+            elif firsts.setdefault(key, data) != data:
                 yield "wrong_event", f"{write} read {data}, and another read {firsts[key]} under that key."
         elif "from" in data:
             source, given = (
@@ -64,6 +79,15 @@ def steps_get_their_own_event(history):
             )
             if source.item != item or (given and source.key not in {each.key for each in given}):
                 yield "wrong_event", f"{write} read the callback for {source}."
+
+
+def _after_an_undo(history, write, step, item, data):
+    """A write that was made again under its business key isn't confirmed by the undone one's callback."""
+    given = _relied_on(history, write.run, step["giver"], item)
+    if "from" in data and given and "key" in given[0].step:
+        source = history.write_at(data["from"])
+        if source.key != given[0].key and source.was_undone_before(given[0].at):
+            yield "wrong_event", f"{write} read the callback for {source}, which had been undone."
 
 
 def _received(history):
