@@ -99,3 +99,18 @@ def test_it_answers_as_attrs_does_whatever_is_asked_first(question, few, monkeyp
 
     for name in classes(attrs):
         assert answer(structs, name) == answer(attrs, name), name
+
+
+def test_threads_that_first_ask_for_the_fields_together_get_the_same_ones(monkeypatch):
+    @structs.define
+    class Late:
+        x: "int"
+
+    def overtaken(recipe):
+        monkeypatch.undo()
+        slow = recipe._attributes()
+        attrs.resolve_types(Late)
+        return slow
+
+    monkeypatch.setattr(structs._Recipe, "_attributes", overtaken)
+    assert attrs.fields(Late).x.type is attrs.fields(attrs.resolve_types(Late)).x.type is int

@@ -71,8 +71,8 @@ class _Pending:
     def __get__(self, instance: object, owner: type) -> Any:
         if self._name == "__init__" and instance is not None and self._recipe.is_rare():
             return partial(self._recipe.fill, instance)
-        # Threads that race here make equal members, so no lock is needed.
-        member = self._recipe.member(self._name)
+        # Threads that race here must get the same member: attrs resolves the fields' types in place, and once.
+        member = self._recipe.members.setdefault(self._name, self._recipe.member(self._name))
         setattr(self._recipe.made, self._name, member)
         return member.__get__(instance, owner) if callable(member) else member
 
@@ -85,6 +85,7 @@ class _Recipe:
         self._frozen = frozen
         self._kw_only = kw_only
         self._filled = 0
+        self.members: dict[str, Any] = {}
         body = self._body()
         self._types = {
             name: kind
