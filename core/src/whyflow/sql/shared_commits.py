@@ -29,8 +29,8 @@ class SharedCommits:
     """A line of changes. Whoever gets the turn commits all that have gathered, so nobody waits for company.
 
     `together` commits what it can of some changes, and says of each whether it has.
-    Their threads wake one after the other, since only one can run. The next commit begins once the line is as
-    long as those who have yet to wake, so that half of the threads work while the others wait for the disk.
+    Their threads wake one after the other, since only one can run. The next commit begins once all of them
+    have: a thread that overtook them could commit alone again and again, while they stood still.
     """
 
     def __init__(self, together: Callable[[Sequence[Change]], Sequence[bool]]) -> None:
@@ -69,12 +69,10 @@ class SharedCommits:
         return ticket.landed
 
     def _may_begin(self) -> bool:
-        return len(self._line) >= len(self._leaving) and not self._turn.locked()
+        return not (self._leaving or self._turn.locked())
 
     def _wake_next(self) -> None:
-        if self._may_begin():
-            _wake_first(self._line)
-        _wake_first(self._leaving)
+        _wake_first(self._line if self._may_begin() else self._leaving)
 
     def _forget_unwanted(self) -> None:
         for ticket in list(self._leaving):
