@@ -13,8 +13,9 @@ from whyflow import lazy
 from whyflow.expressions.tokens import ExpressionError, Token, tokenize
 
 if TYPE_CHECKING:
-    Parser = Any
-    from whyflow.expressions import hints  # The stubs leave out the methods that are overridden here.
+    from whyflow.expressions import hints
+
+    Parser = Any  # The stubs leave out the methods that are overridden here.
 else:
     from jmespath.parser import Parser
 
