@@ -71,7 +71,7 @@ class _Pending:
     def __get__(self, instance: object, owner: type) -> Any:
         if self._name == "__init__" and instance is not None and self._recipe.is_rare():
             return partial(self._recipe.fill, instance)
-        # Threads that race here must get the same member: attrs resolves the fields' types in place, and once.
+        # Racing threads must get the same member, since attrs resolves the types of fields in place, once.
         member = self._recipe.members.setdefault(self._name, self._recipe.member(self._name))
         setattr(self._recipe.made, self._name, member)
         return member.__get__(instance, owner) if callable(member) else member
