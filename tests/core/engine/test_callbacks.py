@@ -227,6 +227,20 @@ def test_check_refuses(tmp_path, steps, code, words):
     assert problem.code == code and words in problem.message
 
 
+def test_a_write_that_stands_for_another_brings_the_address_that_its_own_run_inherited(bench, told):
+    flow = """
+    - {id: order, act: {name: "${{ run.callbacks.done }}", fails: 1}}
+    - {id: done, receive: {}}
+    """
+    failed = bench.run(flow)
+    later = bench.engine.rerun(failed.id, detach=True)
+    by_hand = bench.engine.retry(failed.id, outputs={"order": "placed"}, consent=True)
+    assert bench.engine.resume(later.id).waiting[0]["reason"] == "repeat"
+    bench.engine.resolve(later.id, choice="done")
+    later = bench.engine.resume(later.id)
+    assert [run.waiting[0]["event"] for run in (by_hand, later)] == [f"callback:{failed.id}:done"] * 2
+
+
 def test_a_write_that_was_undone_gives_out_a_new_address(bench, told):
     run = bench.run("""
     undo_on_failure: true

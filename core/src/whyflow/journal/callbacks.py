@@ -60,10 +60,16 @@ def kept_runs(origin: RunState, target: Workflow, kept: Iterable[tuple[str, Item
     return {slot: origin.callback_runs.get(slot, origin.id) for slot in slots}
 
 
-def adopt(state: RunState, giver: Unit, run: str) -> None:
+def inherited(state: RunState, giver: Unit, other: RunState) -> dict[str, str]:
+    """By slot, the runs whose addresses another run gave out at the giver's place, as a retry of those."""
+    slots = _given_by(state.workflow, giver.step.id, giver.item)
+    return {slot: other.callback_runs[slot] for slot in slots if slot in other.callback_runs}
+
+
+def adopt(state: RunState, giver: Unit, run: str, its_inherited: dict[str, str]) -> None:
     """The write of a related run stands for the giver's, and so does the address that it gave out."""
     for slot in _given_by(state.workflow, giver.step.id, giver.item):
-        state.callback_runs.setdefault(slot, run)
+        state.callback_runs.setdefault(slot, its_inherited.get(slot, run))
 
 
 def _given_by(workflow: Workflow, giver: str, item: Item) -> Iterator[str]:

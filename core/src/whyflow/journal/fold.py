@@ -373,7 +373,7 @@ def _effect_started(state: RunState, event: ev.EffectStarted) -> None:
         entry.place = len(state.entries) + len(state.children)
         unit.entries = appended(unit.entries, entry)
     if event.state == "deduplicated" and event.run is not None:
-        callbacks.adopt(state, unit, event.run)
+        callbacks.adopt(state, unit, event.run, event.callbacks or {})
     entry.sendings += event.state == "in_flight"
     entry.unanswered = entry.state == "in_doubt" and entry.resolution is None
     entry.attempt, entry.started, entry.state, entry.resolution = unit.attempts[-1], event, event.state, None

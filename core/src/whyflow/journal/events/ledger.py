@@ -33,6 +33,7 @@ class EffectStarted(UnitEvent):
         one names the `run` that made it. repeats: for a withheld one, the writes that it would repeat.
     sends_key: whether the other side gets the key; None if that isn't known.
     watch: set if it has a verify. undoable: its node type or tool brings an undo.
+    callbacks: for a deduplicated one, by slot, the runs whose addresses `run` gave out in place of its own.
     """
 
     DATA = ("key",)
@@ -50,6 +51,7 @@ class EffectStarted(UnitEvent):
     sends_key: bool | None = None
     watch: Lookout | None = None
     undoable: bool = False
+    callbacks: dict[str, str] | None = None
 
     def data_fields(self) -> tuple[str, ...]:
         return self.DATA if self.key_hash else ()

@@ -14,8 +14,8 @@ from whyflow import lazy, structs
 from whyflow.contracts.store import RunQuery
 from whyflow.explain import recorded
 from whyflow.failures import Failure
+from whyflow.journal import callbacks, jobs
 from whyflow.journal import events as ev
-from whyflow.journal import jobs
 from whyflow.journal.scope import View
 from whyflow.journal.units import Entry, Unit
 from whyflow.runtime.attempts.attempt import Attempt
@@ -79,6 +79,8 @@ def enter(attempt: Attempt, write: ev.EffectStarted, verdict: Verdict) -> ev.Wai
     """Record the ledger entry that a verdict leads to. Returns the wait of one that is withheld."""
     if isinstance(verdict, AlreadyDone):
         write.state, write.run = "deduplicated", verdict.run
+        if attempt.unit.step.callbacks and verdict.run and (view := _view_of(attempt.writer, verdict.run)):
+            write.callbacks = callbacks.inherited(attempt.writer.state, attempt.unit, view.state) or None
     elif isinstance(verdict, Withheld):
         write.state, write.run = "withheld", verdict.earlier[-1].run
         write.repeats = tuple(each.name for each in verdict.earlier)
