@@ -74,6 +74,15 @@ def test_an_alert_that_a_fast_clock_published_goes_on(rig):
     assert (rig.told("25h"), rig.told("2h")) == ([], ["job has not succeeded for 1d2h"])
 
 
+@pytest.mark.parametrize(("first", "told"), [("{connection: ops}", ["job v1 failed at break"]), ("", [])])
+def test_a_publish_before_any_daemon_has_run_loses_nothing_of_an_alert_that_it_keeps(rig, first, told):
+    rig.publish(first)
+    rig.run("badly")
+    rig.kit.clock.advance("1h")
+    rig.publish(text=JOB.replace("Oops", "Edited"))
+    assert rig.told() == told
+
+
 def test_a_flaky_workflow_sends_no_flood(rig):
     rig.publish()
     titles = []

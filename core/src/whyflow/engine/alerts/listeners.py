@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from whyflow import structs
+from whyflow.engine.triggers.bindings import live_since
 from whyflow.engine.triggers.news import Listener
 from whyflow.failures import Invalid
 from whyflow.runtime import records
@@ -39,13 +40,11 @@ class Listeners:
 
     def in_force(self, heads: Sequence[Head]) -> list[Alert]:
         """Those of these workflows, and all of the settings'."""
-        found = [
-            each for head in heads for each in self._alerts(head.name, self._of(head), head.published_at)
-        ]
+        found = [each for head in heads for each in self._alerts(head, self._of(head))]
         # While the file has a fault, the settings that were last read hold.
         with contextlib.suppress(Invalid):
             self._host.fresh_settings()
-        return [*found, *self._alerts(_SETTINGS, self._host.settings.alerts, self._settings_changed_at())]
+        return [*found, *self._alerts(None, self._host.settings.alerts)]
 
     def _of(self, head: Head) -> Sequence[AlertDefinition]:
         if head.live is None:
@@ -60,16 +59,27 @@ class Listeners:
         except OSError:
             return None
 
-    def _alerts(
-        self, owner: str, definitions: Sequence[AlertDefinition], at: float | None
-    ) -> Iterator[Alert]:
-        alike = Counter[str]()
-        for each in definitions:
-            alike[each.connection] += 1
-            id = f"alert:{owner}:{each.connection}:{alike[each.connection]}"
-            known = records.ALERTS.get(self._host.store, id)
-            since = known["since"] if known else at or self._host.clock.now()
+    def _alerts(self, head: Head | None, definitions: Sequence[AlertDefinition]) -> Iterator[Alert]:
+        """Without a head, they are those of the settings."""
+        owner = head.name if head else _SETTINGS
+        for name, each in _by_identity(definitions).items():
+            known = records.ALERTS.get(self._host.store, id := f"alert:{owner}:{name}")
+            since = known["since"] if known else self._began_at(head, name) or self._host.clock.now()
             yield Alert(each, _listener(owner, id, each, since))
+
+    def _began_at(self, head: Head | None, name: str) -> float | None:
+        """For one that no daemon has seen yet. Later publishes may have kept it."""
+        if head is None:
+            return self._settings_changed_at()
+        return live_since(self._host, head, lambda workflow: _by_identity(workflow.alerts))[name]
+
+
+def _by_identity(definitions: Sequence[AlertDefinition]) -> dict[str, AlertDefinition]:
+    found, alike = {}, Counter[str]()
+    for each in definitions:
+        alike[each.connection] += 1
+        found[f"{each.connection}:{alike[each.connection]}"] = each
+    return found
 
 
 def _listener(owner: str, id: str, alert: AlertDefinition, since: float) -> Listener:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -102,28 +102,12 @@ class Bindings:
         if (live := self._lives.get(head.name)) is None or live.stamp != stamp:
             workflow = self._host.versions.workflow(head.name, head.live)
             triggers = by_identity(workflow)
-            since = self._live_since(head, set(triggers))
+            since = live_since(self._host, head, by_identity)
             live = _Live(
                 stamp, workflow.data_folder, workflow.secret_folders, workflow.fixed_roots, triggers, since
             )
             self._lives[head.name] = live
         return live
-
-    def _live_since(self, head: Head, unbroken: set[str]) -> dict[str, float]:
-        """Follow each trigger back through the publications, to the one that brought it."""
-        since = dict.fromkeys(unbroken, head.published_at or 0.0)
-        published = records.PUBLICATIONS.of(head.name).values(
-            self._store, descending=True, limit=_PUBLICATIONS_READ
-        )
-        for entry in published:
-            # Dated after the last publish, and so by a clock that was ahead.
-            if parse_time(entry["at"]) > (head.published_at or 0.0) + 1:
-                continue
-            since |= dict.fromkeys(unbroken, parse_time(entry["at"]))
-            if not unbroken or entry["previous"] is None:
-                break
-            unbroken &= by_identity(self._host.versions.workflow(head.name, entry["previous"])).keys()
-        return since
 
     def _config(
         self,
@@ -181,3 +165,21 @@ def by_identity(workflow: Workflow) -> dict[str, TriggerDefinition]:
         alike[identity] += 1
         found[identity if alike[identity] == 1 else f"{identity}-{alike[identity]}"] = trigger
     return found
+
+
+def live_since(host: Host, head: Head, parts: Callable[[Workflow], Collection[str]]) -> dict[str, float]:
+    """Follow each part of the live version back through the publications, to the one that brought it."""
+    unbroken = set(parts(host.versions.workflow(head.name, head.live))) if head.live else set()
+    since = dict.fromkeys(unbroken, head.published_at or 0.0)
+    published = records.PUBLICATIONS.of(head.name).values(
+        host.store, descending=True, limit=_PUBLICATIONS_READ
+    )
+    for entry in published:
+        # Dated after the last publish, and so by a clock that was ahead.
+        if parse_time(entry["at"]) > (head.published_at or 0.0) + 1:
+            continue
+        since |= dict.fromkeys(unbroken, parse_time(entry["at"]))
+        if not unbroken or entry["previous"] is None:
+            break
+        unbroken &= set(parts(host.versions.workflow(head.name, entry["previous"])))
+    return since
