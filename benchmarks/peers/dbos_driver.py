@@ -85,6 +85,7 @@ def launch(url, queues):
     config = {"name": "bench", "system_database_url": url, "enable_otlp": False, "log_level": "ERROR"}
     if url.startswith("postgres"):
         config["sys_db_pool_size"] = together.AT_ONCE  # No thread waits for a connection.
+        config["db_engine_kwargs"] = {"pool_pre_ping": False}  # The default adds a round trip to each use.
     DBOS(config=config | {"executor_id": str(os.getpid())} if queues else config)
     DBOS.listen_queues(queues)
     DBOS.launch()
