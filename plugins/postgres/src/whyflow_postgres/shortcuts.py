@@ -81,9 +81,10 @@ _CREATE_ALL = f"""WITH wanted AS (
     )
     SELECT asker{{told}} FROM run JOIN wanted USING (id)"""
 
+# By id: many indexes hold the number, and a plan that was made for a small table may read all of one.
 _LEASE = """WITH chosen AS ({choice})
     UPDATE runs SET fence = fence + 1, holder = ?, leased_until = clock() + ? FROM chosen
-    WHERE runs.number = chosen.number AND runs.number = ANY(ARRAY(SELECT number FROM chosen))
+    WHERE runs.id = chosen.id AND runs.id = ANY(ARRAY(SELECT id FROM chosen))
     RETURNING chosen.*, fence"""
 
 
