@@ -33,7 +33,7 @@ else:
 _BY_HAND = ("manual", "api")
 _ONE_LOOK = 10
 # Runs that are started in a burst share one look for a worker.
-_BURST_SECONDS = 0.01
+_BURST_SECONDS = 0.025
 
 
 @structs.frozen

@@ -130,7 +130,8 @@ class Worker:
             self._renew()
         if woken or now >= self._listen_at:
             self._listen_at = now + TICK_SECONDS
-            for run in {signal.run for signal in self.host.store.signals(list(self.drivers))}:
+            runs = [run for run, driver in self.drivers.items() if not driver.released]
+            for run in {signal.run for signal in self.host.store.signals(runs)} if runs else ():
                 self.drivers[run].poke()
 
     def _heed_stops(self, now: float) -> None:
