@@ -25,11 +25,14 @@ def failures_are_told(history):
     for (run, tone), sent in ids.items():
         if tone == "failure" and len(sent) > 1:
             yield "alerted_twice", f"The failure of run {run} raised {len(sent)} alerts."
+    # Alerts belong to the live version, and a deleted workflow has none.
+    deleted = {act.facts["name"] for act in history.landed("delete_workflow")}
     for name, standing in history.last.items():
         run = history.runs[name]
         if run.mode != "live" or "alerts" not in history.workflows[run.workflow]:
             continue
-        if standing["status"] == "failed" and not any(tone == "failure" for _, tone in ids):
+        is_due = standing["status"] == "failed" and run.workflow not in deleted
+        if is_due and not any(tone == "failure" for _, tone in ids):
             yield "alert_lost", f"Run {name} failed, and no alert came."
         if standing["status"] == "succeeded" and (name, "failure") in ids:
             yield "false_alert", f"Run {name} succeeded, and an alert says that it failed."

@@ -28,11 +28,17 @@ def repeats_are_named(history):
         if released(history, write, earlier[-1]) or _overtaken(history, write):
             continue
         rows = [*plan["writes"], *(plan["failed_writes"] or ())]
-        named = any(each.is_named(row) for each in earlier for row in rows)
+        named = any(each.is_named(row) for each in (*earlier, *_unsent(history, write)) for row in rows)
         if _PROMISE in plan["lines"]:
             yield "promise_broken", f"{write} repeats {earlier[-1]} after the words: {_PROMISE}"
         elif not (named or any(row["state"] == "unknown" for row in rows)):
             yield "not_foretold", f"{write} repeats {earlier[-1]}, which its plan did not name."
+
+
+def _unsent(history, write):
+    """Related writes at its place whose senders died first. A plan knows them only as writes in doubt."""
+    alike = (each for each in history.writes if (each.run.job, each.place) == (write.run.job, write.place))
+    return [each for each in alike if not each.sent and history.earlier(write)[-1].at < each.at < write.at]
 
 
 def _overtaken(history, write):
