@@ -263,7 +263,7 @@ MUTATIONS = {
         "whyflow.journal.carry.kept_runs", _keeps_every_key, "wrong_event", 2208
     ),
     "a_success_is_left_out": Mutation(
-        "whyflow.engine.backfill.turns._standing", _forgets_successes, "success_repeated", 2519
+        "whyflow.engine.backfill.turns._standing", _forgets_successes, "success_repeated", 2528
     ),
     "pruned_times_are_remembered": Mutation(
         "whyflow.engine.pruning._pruned_hours", _always([]), "pruned_time_repeated", 2544

@@ -19,7 +19,7 @@ from tests.simulator.shrinker import shrink
 
 ROOT = Path(__file__).parents[2]
 # These have what is too rare to come up in the rest.
-RARE_SEEDS = [81, 144, 182, 261, 374, 1312, 1472, 2100, 2408, 2426, 5093, 5094, 5277, 5483, 5558, 5612]
+RARE_SEEDS = [81, 144, 182, 261, 374, 1312, 1472, 1903, 2100, 2206, 2408, 2426, 5093]
 SEEDS = [*range(50), *range(FIRST_MIXED, FIRST_MIXED + 40), *RARE_SEEDS]
 POSTGRES_SEEDS = range(FIRST_MIXED + 100, FIRST_MIXED + 108)
 
