@@ -72,7 +72,8 @@ class Backfilling:
     def fire(self):
         """Do as the scheduler does at the next of today's times."""
         unfired = self._simulation.calendar.unfired
-        if not (unfired and (bindings := self._engine.bindings("main", ["beat"]))):
+        # Another may take the last time while the bindings are read.
+        if not (unfired and (bindings := self._engine.bindings("main", ["beat"])) and unfired):
             self.run()
             return
         moment = unfired.pop(0)
