@@ -213,3 +213,23 @@ def test_that_it_starts_over_is_stored_before_a_crash_could_hide_it(shop, monkey
     monkeypatch.setattr(mending, watched)
     shop.engine.approve(run.id)
     assert "starts over" in stored[0]
+
+
+def test_an_approval_does_not_hold_in_a_workspace_that_another_item_has_rebuilt(shop):
+    more = {"connection": "other", "session_of": "fix", "prompt": "More.", **GATED}
+    connections = {"agent": shop.connection([DONE]), "other": shop.connection([EDIT] * 9)}
+    items = {"id": "more", "coder": more, "for_each": [1, 2], "parallel": 2}
+    run = shop.code([], items, top={"connections": connections})
+    shop.lose_workspaces()
+    for item in (0, 1):
+        run = shop.engine.approve(run.id, "more", item=item)
+    assert (run.status, len(shop.engine.pending()), shop.text(run)) == ("waiting", 2, "one\n")
+
+
+def test_a_copy_whose_recipe_another_retry_has_kept_still_gives_its_patch(shop, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("whyflow.runtime.attempts.workspaces.Workspaces.keep_recipe", lambda *_: None)
+        run = shop.code([EDIT, DONE], **GATED)
+    run = shop.engine.approve(run.id)
+    assert b"+two" in shop.artifacts(run, "fix")["changes.patch"]
+    assert run.status == "succeeded"

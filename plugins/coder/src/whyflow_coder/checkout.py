@@ -37,12 +37,15 @@ def fill(config: Coder, notebook: Notebook, remark: Callable[[str], None], ctx: 
         raise Failure("workspace_missing", message, retry="never", field=("session_of",))
 
 
-def keep_patch(ctx: whyflow.Context) -> whyflow.Json:
+def keep_patch(config: Coder, ctx: whyflow.Context) -> whyflow.Json:
     """Gives the artifact, from which the workspace can then be rebuilt."""
     workspace = ctx.workspace()
     with git.patch_of(workspace).open("rb") as file:
         patch = ctx.keep_artifact("changes.patch", file, "text/x-diff")
-    ctx.keep_recipe(ctx.recipe() | {"patch": patch, "history": Notebook.of(workspace).history})
+    notebook = Notebook.of(workspace)
+    # There is none in this run if another retry of its origin filled the workspace.
+    recipe = ctx.recipe() or {"repository": config.repository, "base": notebook.base}
+    ctx.keep_recipe(recipe | {"patch": patch, "history": notebook.history})
     return patch
 
 

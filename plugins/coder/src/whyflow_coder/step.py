@@ -36,7 +36,7 @@ def run_coder(config: Coder, ctx: whyflow.Context) -> Json:
     if "gave_up" in result:
         code, message = result["gave_up"]
         raise Failure(code, message, fix=_FIXES[code], retry="never")
-    return result | {"patch": checkout.keep_patch(ctx)}
+    return result | {"patch": checkout.keep_patch(config, ctx)}
 
 
 class CoderTask:
@@ -56,7 +56,7 @@ class CoderTask:
             outcome = self._ctx.remember(f"stint {number}", partial(self._stint, pool))
             if "asks" not in outcome:
                 break
-            self._rulings.append(self._ruling(number, outcome["asks"]))
+            self._rulings.append(self._ruling(number, outcome["asks"], outcome["in"]))
         return outcome
 
     def _begin(self) -> str:
@@ -89,7 +89,7 @@ class CoderTask:
                     config, workspace, notebook, self._rulings, self._transcript, pool.note_progress, ctx
                 )
                 if outcome := pool.with_any_seat(stint.run):
-                    return outcome
+                    return outcome | {"in": str(workspace.folder)}
         answer, schema = notebook.answer or "", config.output_schema
         data = None if schema is None else prompts.data_in(answer, schema)
         return {
@@ -104,12 +104,13 @@ class CoderTask:
         notebook = Notebook.of(workspace)
         if not notebook.base:
             checkout.fill(self._config, notebook, self._transcript.announce, self._ctx)
-            # What a person approved was for files that are gone.
-            notebook.approvals_used = [each.id for each in self._rulings]
+        # What a person approved in another workspace was for files that are gone.
+        void = (each.id for each in self._rulings if each.folder != str(workspace.folder))
+        notebook.approvals_used = list(dict.fromkeys([*notebook.approvals_used, *void]))
         notebook.begin(self._id)
         return workspace, notebook
 
-    def _ruling(self, number: int, action: Json) -> Ruling:
+    def _ruling(self, number: int, action: Json, folder: str) -> Ruling:
         config, ctx = self._config, self._ctx
         title = whyflow.to_text(ctx.mask(action["title"]))
         decision = ctx.approve(
@@ -123,7 +124,7 @@ class CoderTask:
             message = f"Nobody decided within {whyflow.duration_text(config.expires or 0)}."
             fix = "Raise or remove expires. A retry asks again."
             raise Failure("approval_expired", message, fix=fix, retry="never", field=("expires",))
-        return Ruling(f"{self._id} {ctx.run_id} {number}", action, decision)
+        return Ruling(f"{self._id} {ctx.run_id} {number}", action, decision, folder)
 
 
 def _verb(kind: str) -> str:

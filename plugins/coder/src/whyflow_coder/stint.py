@@ -35,11 +35,12 @@ _STOPS = {
 
 @attrs.frozen
 class Ruling:
-    """What a person decided about an action."""
+    """What a person decided about an action, which was to be done in `folder`."""
 
     id: str
     action: Json
     decision: whyflow.Decision
+    folder: str
 
 
 class Stint:
