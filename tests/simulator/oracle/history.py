@@ -244,7 +244,7 @@ class History:
         run, [place] = self.runs[act.facts["plan"]["run"]], act.facts["options"]["outputs"]
         for write in self.writes:
             unsure = all(state == "in_doubt" for _, state in write.recorded)
-            if unsure and (write.run.job, write.place) == (run.job, f"/{place}"):
+            if unsure and (write.run.job, write.place) == (run.job, f"{run.path}/{place}"):
                 self._settle(at, write.run.id, write.key, "done", at)
 
     def _reconciled(self, at, entry):
