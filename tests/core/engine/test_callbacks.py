@@ -298,6 +298,27 @@ def test_a_confirmation_stays_while_another_write_that_gave_out_its_address_does
         assert bench.engine.emit("booked")["first"] is is_free
 
 
+def test_a_retry_that_was_queued_before_an_undo_waits_for_its_own_confirmation(bench):
+    told = []
+
+    def tell(value, ctx):
+        told.append(value)
+        if len(told) == 1:
+            raise whyflow.Failure("lost", "No answer.", sent=None)
+
+    bench.open(Nodes("write", tell=tell), settings={"public_url": "https://flows.example.com"})
+    first = bench.run("""
+    - {id: book, tell: "${{ run.callbacks.done }}", undo: {act: cancel}}
+    - {id: done, receive: {}}
+    """)
+    bench.engine.cancel(first.id)
+    retried = bench.engine.retry(first.id, consent=True, detach=True)
+    bench.engine.call_back(told[0], "old")
+    bench.engine.resolve(first.id, choice="done")
+    bench.engine.undo(first.id, consent=True)
+    assert (bench.engine.resume(retried.id).status, len(set(told))) == ("waiting", 2)
+
+
 def test_an_undo_takes_back_only_the_confirmation_of_its_own_item(bench, told):
     run = bench.run("""
     - id: each

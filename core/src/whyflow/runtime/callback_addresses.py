@@ -58,7 +58,7 @@ def is_current(host: Host, token: str) -> bool:
 
 
 def given(state: RunState, giver: Unit, receiver: str, id: str) -> list[Put]:
-    """The notes by which an undo finds the event of a `receive` that has a `key`, and who else needs it."""
+    """The notes by which an undo finds the event of a `receive`, and who else needs it."""
     notes, step, item = records.ADDRESSES_GIVEN, giver.step, giver.item
     return [
         notes.of(state.id).put(_note_name(step, item, receiver), id, run=state.id),

@@ -29,14 +29,14 @@ def secret_or_address(attempt: Attempt, name: str) -> str:
     assert slot is not None
     event = id_of(attempt, _key(attempt, receiver) if "key" in receiver.config else own_key(state, slot))
     address = callback_addresses.address(host, writer.run_tree, event)
-    puts = callback_addresses.given(state, attempt.unit, id, event) if "key" in receiver.config else []
+    puts = callback_addresses.given(state, attempt.unit, id, event)
     if (schema := receiver.config.get("schema")) is not None and "${{" not in to_text(schema):
         expecting = EventWaiter(
             state.id, writer.now(), schema=outside_events.sealed_schema(host, schema, schema)
         )
         puts.append(outside_events.expected(event, f"{state.id} {digest(slot)[:20]}", expecting))
-    if puts:
-        host.store.commit(Change(puts=puts))
+    writer.store_run()
+    host.store.commit(Change(puts=puts))
     return address
 
 
