@@ -104,3 +104,17 @@ def test_a_first_step_that_is_slow_to_prepare_does_not_hide_it(bench):
         finally:
             stuck.released.set()
     assert followed.result().status == "succeeded"
+
+
+def test_a_start_that_is_not_stored_gives_its_place_on_a_connection_back(bench, store):
+    def refuse(change):
+        if change.append and change.append.batch:
+            raise StoreUnwritable("The disk is full.")
+
+    bench.open(api := Api(), database=store)
+    store.on_commit = refuse
+    with pytest.raises(StoreUnwritable):
+        bench.run(flow("at_once: 1", [one("lost")]))
+    store.on_commit = None
+    assert (bench.run(flow("at_once: 1", [one("next")])).status, api.calls) == ("succeeded", ["next"])
+    assert not any("step_parked" in commit for commit in store.commits)

@@ -95,3 +95,15 @@ def test_hidden_inputs_stay_true_and_hidden(bench):
     assert "sesame-1" not in str(bench.engine.report(rerun.id))
     assert bench.engine.rerun(rerun.id, {"pin": "0815"}).summary["inputs"]["pin"] == "***"
     assert bench.world.acts[-1] == "0815 sesame-1 bob"
+
+
+def test_an_idempotent_write_takes_no_key_that_a_related_run_has_undone(bench):
+    first = bench.run("- {id: book, act: book, effect: idempotent, undo: {act: cancel}}", detach=True)
+    second, third = (bench.engine.rerun(first.id, detach=True, consent=True) for _ in range(2))
+    for run in (first, second):
+        bench.engine.resume(run.id)
+    bench.engine.undo(first.id, consent=True)
+    for run in (first, third):
+        bench.engine.resume(run.id)
+    keys = [key for act, key in zip(bench.world.acts, bench.world.keys, strict=True) if act == "book"]
+    assert keys[0] == keys[1] != keys[2]

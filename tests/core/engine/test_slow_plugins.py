@@ -228,6 +228,25 @@ def test_other_steps_go_on_beside_a_slow_explainer(bench, stuck, step, monkeypat
     assert words.title in str(bench.step(running, "slow"))
 
 
+def test_a_slow_explainer_is_asked_once_about_a_groups_timeout(bench, stuck, monkeypatch):
+    monkeypatch.setattr("whyflow.runtime.runs.explainers._WORDING_SECONDS", 60)
+    asked = []
+
+    def explain(failure):
+        if failure.step == "slow":
+            asked.append(failure.code)
+            stuck()
+
+    bench.open(plugin(explain_failure=explain))
+    with bench.background("- {id: slow, timeout: 1m, steps: [{id: nap, wait: 1h}]}") as running:
+        assert stuck.entered.wait(60)
+        # The run takes this in, and so decides again, while the explainer is still at it.
+        bench.engine.cancel(running.id, follow=False)
+        until(lambda: bench.engine.report(running.id)["stop"])
+        assert asked == ["timeout"]
+        stuck.released.set()
+
+
 @pytest.mark.parametrize("hook", ["observe_event", "log_effect"])
 def test_a_slow_observer_delays_only_the_return_of_run(bench, stuck, hook):
     told = []
