@@ -11,7 +11,7 @@ from whyflow.access import Caller, Lens
 from whyflow.engine.triggers.kept_event import LIMIT
 from whyflow.engine.users import current_user
 from whyflow.masking import MaskRules
-from whyflow.storage import SqlStore
+from whyflow.sql import SQLiteStore
 
 PLAIN = "name: plain\nproject: shop\nsteps: [{id: a, set: %s}]\n"
 MASKED = "name: masked\nsteps: [{id: a, set: {iban: DE-0000-1111}, mask: {fields: [iban]}}]\n"
@@ -81,14 +81,14 @@ def test_a_deed_and_its_entry_stand_or_fall_together(kit, monkeypatch):
     publish(kit, PLAIN % 1)
     publish(kit, PLAIN % 2)
     run, masked = kit.run(KEYED), kit.run(MASKED)
-    before, apply = (engine.workflows(), engine.audit()), SqlStore.apply
+    before, apply = (engine.workflows(), engine.audit()), SQLiteStore.apply
 
     def failing(store, session, change):
         apply(store, session, change)
         if any(put.kind == "audit" for put in change.puts):
             raise whyflow.StoreError("The disk is gone.")
 
-    monkeypatch.setattr(SqlStore, "apply", failing)
+    monkeypatch.setattr(SQLiteStore, "apply", failing)
     for deed in (
         lambda: engine.publish("plain@1"),
         lambda: engine.disable("plain"),
