@@ -314,3 +314,15 @@ def test_a_key_hook_that_asks_to_be_last_still_comes_before_the_default(bench):
 )
 def test_only_expressions_say_whether_the_last_success_is_read(bench, step, reads):
     assert reads_last_success(bench.load(f"- {{id: a, {step}}}")) is reads
+
+
+def test_a_prepared_write_is_called_off_by_a_cancel_that_comes_while_the_next_is_prepared(
+    bench, stuck, monkeypatch
+):
+    monkeypatch.setattr("whyflow.runtime.runs.errands._LOAN_SECONDS", 60)
+    bench.open(plugin(idempotency_key=lambda entry: stuck() if entry.step == "slow" else None))
+    with bench.background("- {id: quick, act: quick}\n- {id: slow, act: slow, needs: []}") as running:
+        assert stuck.entered.wait(60)
+        bench.engine.cancel(running.id, follow=False)
+        stuck.released.set()
+    assert (running.run.status, bench.world.acts) == ("cancelled", [])

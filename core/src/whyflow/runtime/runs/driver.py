@@ -344,7 +344,8 @@ class Driver:
     def _still_wanted(self, writer: Writer, launched: list[Attempt]) -> list[Attempt]:
         """A commit can take as long as an outage, and nothing starts once `cancel` has returned."""
         self._take_signals(writer)
-        if not writer.seen:
+        # A stop may also have been taken in before the commit, while a later attempt was being prepared.
+        if not (writer.seen or writer.state.stops):
             return launched
         self._jobs.append(lambda: None)
         for attempt in launched:
