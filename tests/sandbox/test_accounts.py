@@ -366,3 +366,11 @@ def test_a_childs_write_is_undone_under_an_account(two):
     flow(two, "north", {"bash": "echo booked", "undo": {"bash": "echo cancelled"}}, name="child")
     parent = run(two, "north", {"workflow": {"file": "child.json"}}, {"fail": "No."}, undo_on_failure=True)
     assert (parent.summary["undo"]["status"], parent.summary["undo"]["undone"]) == ("done", 1)
+
+
+def test_a_disabled_account_undoes_nothing(two):
+    booked = run(two, "north", {"bash": "true", "undo": {"bash": "true"}})
+    two.engine.disable_account("north")
+    with pytest.raises(whyflow.Refused) as refusal:
+        two.engine.undo(booked.id, consent=True)
+    assert (refusal.value.code, two.engine.get(booked.id).status) == ("account_inactive", "succeeded")

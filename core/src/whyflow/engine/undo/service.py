@@ -16,6 +16,7 @@ from whyflow.engine.undo.plan import Plan
 from whyflow.engine.users import current_user
 from whyflow.failures import Refused
 from whyflow.journal import events as ev
+from whyflow.runtime import accounts
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.runs.replay import Reader
@@ -60,6 +61,8 @@ class Undos:
         consent: as for `retry`. It is needed if another run has reused one of the writes, or relied on it.
         """
         row, plan = self._plan(run, pending, done, leave)
+        if (account := self._host.accounts.find(row.project)) and not account.enabled:
+            raise accounts.inactive(account.project)
         report, by = plan.report(), by or current_user()
         check_consent(report, consent)
         started = ev.UndoStarted(
