@@ -59,7 +59,8 @@ def artifacts(
         ]
         if name is not None and step is not None and not found:
             client.open_artifact(run, step, name, item, reveal=reveal)  # Its refusal says what there is.
-        present(found, listing, as_json, "There are no artifacts.")
+        masked = "" if reveal else " Any that are masked are listed only with --reveal."
+        present(found, listing, as_json, f"There are no artifacts.{masked}")
         if name is not None and not as_json:
             say("To save it, add `-o PATH`.")
         return
