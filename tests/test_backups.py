@@ -53,7 +53,7 @@ def test_a_backup_of_a_database_in_use_is_restored(request, tmp_path, save, rest
         assert bench.run("- {id: a, act: a}", name="next").status == "succeeded"
 
 
-def test_a_restored_run_waits_for_a_person_and_can_be_abandoned_as_it_stands(tmp_path):
+def test_a_restored_run_waits_for_a_person_and_is_cancelled_as_it_stands(tmp_path):
     flow = """
     concurrency: 1
     undo_on_failure: true
@@ -64,14 +64,17 @@ def test_a_restored_run_waits_for_a_person_and_can_be_abandoned_as_it_stands(tmp
         engine = bench.engine
         bench.write("steps: [{id: ok, approval: Go on}]", "child")
         first, queued = bench.run(flow), bench.run(flow, detach=True)
-        with pytest.raises(whyflow.Refused, match="is not held"):
-            engine.abandon(first.id)
         held = engine.restored()
         assert [engine.get(each).status for each in held] == ["held"] * 3
-        engine.abandon(first.id)
+        engine.cancel(first.id)
         assert sorted(engine.get(each).status for each in held) == ["cancelled", "cancelled", "held"]
         assert bench.world.acts == ["a"]
+        for again in (engine.retry, engine.rerun):
+            with pytest.raises(whyflow.Refused, match="restored from a backup, so what it wrote since"):
+                again(first.id)
         assert (engine.resume(queued.id).status, bench.world.acts) == ("waiting", ["a", "a"])
+        engine.cancel(queued.id)
+        assert (engine.resume(queued.id).status, bench.world.acts[2:]) == ("cancelled", ["undone", "z"])
 
 
 def test_a_restored_schedule_does_not_catch_up(tmp_path):

@@ -230,7 +230,6 @@ class Engine:
     provided = _by(lambda: services.Once.provided)
 
     restored = _by(lambda: services.Restoring.restored)
-    abandon = _by(lambda: services.Restoring.abandon)
 
     troubles = _by(lambda: services.Troubles.troubles)
     undelivered = _by(lambda: services.Troubles.undelivered)

@@ -89,11 +89,18 @@ class Stops:
         """
         row = self._unfinished(run)
         stop = ev.StopRequested(self._host.clock.now(), "cancel", by or current_user())
-        if row.progress.status == "held":
-            self._cancel_held(row, stop, stopped)
-        else:
+        if row.progress.status != "held":
             self._send_stop(row, stop, detach)
+        elif replay.Reader(self._host, row, light=True).state.restored:
+            self._end_restored(row, stop.by)
+        else:
+            self._cancel_held(row, stop, stopped)
         return self._see_out(row, follow and not detach)
+
+    def _end_restored(self, row: RunRow, by: str | None) -> None:
+        """With no `finally` and no undo, since it may well have succeeded after its backup was made."""
+        for each in (*reversed(self._lookup.below(row, ended=False)), row):
+            self._if_still_held(each, lambda writer: recovery.end_unread(writer, by, stopped=True))
 
     def _cancel_held(self, row: RunRow, stop: ev.StopRequested, stopped: bool) -> None:
         def record(writer: Writer) -> None:

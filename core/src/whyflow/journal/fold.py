@@ -84,11 +84,12 @@ def _restarted(state: RunState, event: ev.RunRestarted) -> None:
 @_on(ev.RunHeld)
 def _held(state: RunState, event: ev.RunHeld) -> None:
     state.held = event
+    state.restored |= event.restored
 
 
 @_on(ev.RunResumed)
 def _resumed(state: RunState, event: ev.RunResumed) -> None:
-    state.held, state.crashes = None, 0
+    state.held, state.crashes, state.restored = None, 0, False
     if state.handed_over != "stopped":
         state.handed_over = None
 

@@ -44,6 +44,7 @@ class RunState:
         self.body: ev.BodyEnded | None = None
         self.ended: ev.RunEnded | None = None
         self.held: ev.RunHeld | None = None
+        self.restored = False  # It may have got further than its journal, and nobody has said otherwise.
         self.handed_over: ev.HandOver | None = None
         self.restarts: list[ev.RunRestarted] = []
         self.crashes = 0

@@ -28,6 +28,8 @@ from whyflow.runtime.undo.gone import undone_work, was_undone_for_parent
 from whyflow.values import Json, dig, same, to_text
 from whyflow.workflow.definition import Step, Workflow
 
+_RESTORED = "was restored from a backup, so what it wrote since"
+
 
 @structs.frozen
 class NextRun:
@@ -154,6 +156,8 @@ class _Forecast:
         for step in filter(self._may_write, runs):
             for tree in self._others.deleted:
                 yield PlannedWrite(step.id, None, tree, "unknown", name=EarlierWrite(tree).name)
+            for run in (state.id for state in self._others.states if state.restored):
+                yield PlannedWrite(step.id, None, run, "unknown", note=_RESTORED, name=EarlierWrite(run).name)
 
     def _may_write(self, step: Step) -> bool:
         node = self._host.registry.node_types.get(step.type)

@@ -28,7 +28,7 @@ _Words: TypeAlias = Callable[[Sequence["PlannedWrite"]], str]
 class PlannedWrite:
     """An earlier write that bears on `step` of the new run, which may make it itself or through a child.
 
-    run, entry: the ledger entry. For the state `unknown` there is none, since `run` has been deleted.
+    run, entry: the ledger entry. For the state `unknown` there is none, since `run` was deleted or restored.
     note: why neither reuse nor a business key prevents it. name: what stands for it in a consent.
     within: for a child's write, the way from `step` to the step that makes it, such as ` › pay`.
     """
@@ -225,7 +225,8 @@ def _who(group: Sequence[PlannedWrite]) -> str:
 def _repeat_text(group: Sequence[PlannedWrite]) -> str:
     first, runs = group[0], _runs(group)
     if first.state == "unknown":
-        return f"{first.step} may write again: run {runs} has been deleted, so what it wrote is not known."
+        fate = first.note or "has been deleted, so what it wrote"
+        return f"{first.step} may write again: run {runs} {fate} is not known."
     remark, standing = f" {first.note}" if first.note else "", _STANDING.get(first.state, "is done")
     if len(group) > 1:
         standing = standing.replace("is", "are")

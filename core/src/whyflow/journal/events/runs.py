@@ -100,11 +100,12 @@ class RunRestarted(Event):
 
 @structs.define(eq=False, repr=False)
 class RunHeld(Event):
-    """account: the project whose disabled account is the reason."""
+    """account: the project whose disabled account is the reason. restored: its database is a backup."""
 
     reason: str
     hint: str = ""
     account: str | None = None
+    restored: bool = False
 
 
 @structs.define(eq=False, repr=False)
