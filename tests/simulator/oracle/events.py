@@ -7,6 +7,8 @@ from tests.simulator.oracle.history import NEVER
 def _relied_on(history, run, giver, item):
     """The sendings that gave out the address for a run: its own, or those of the run whose step it reuses."""
     own = [each for each in history.sent if (each.run, each.step["id"], each.item) == (run, giver, item)]
+    if own and own[-1].said("resend") and not own[-1].said("done", "fail"):
+        return []  # It wasn't sent again after all, so a related run's write may stand for it.
     plan = None if run.parent else run.plan
     if own or not plan or plan["kind"] != "retry" or giver not in plan["reused"]:
         return own

@@ -106,7 +106,8 @@ def _decisions(history, kind, run, name, moment):
     for act in history.landed(kind, before=moment):
         shown = act.facts["shown"]
         other = history.runs[shown["run"]]
-        in_time = act.landed < history.stopped.get(other.id, NEVER)
+        # One that was under way as the stop was stored may count as the earlier of the two.
+        in_time = act.at < history.stopped.get(other.id, NEVER)
         reusable = kind == "approve" and in_time and (retried or other.top is run.top)
         same_place = (other.job, other.path) == (run.job, run.path)
         if shown["step"] == name and (other is run or (reusable and same_place)):

@@ -55,8 +55,15 @@ def _overtaken(history, write):
 def reused_steps_rest(history):
     for write in _planned(history):
         name = write.place.removeprefix(write.run.top.path).split("/")[1].split("[")[0].split(".")[0]
-        if name in write.run.plan["reused"] and not _version_may_differ(history, write):
+        is_stale = _version_may_differ(history, write) or _undone_before_it_began(history, write.run.top)
+        if name in write.run.plan["reused"] and not is_stale:
             yield "reused_step_ran", f"{write} was sent, though its plan said that {name} is reused."
+
+
+def _undone_before_it_began(history, run):
+    """Then its plan was out of date, and consent to anything let it start with a new one."""
+    undos = (act for act in history.acts.values() if act.kind == "undo")
+    return any(run.plan["since"] <= act.at < run.at for act in undos)
 
 
 def _version_may_differ(history, write):
