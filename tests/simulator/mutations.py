@@ -256,11 +256,11 @@ MUTATIONS = {
         "whyflow.runtime.accounts.Accounts.obstacle", _always(None), "went_on_while_disabled", 2100
     ),
     "a_wait_and_its_event_meet": Mutation(
-        "whyflow.runtime.records.Snapshot.replace", _without_conditions, "event_lost", 2208
+        "whyflow.runtime.records.Snapshot.replace", _without_conditions, "event_lost", 2202
     ),
     "a_retry_keeps_its_address": Mutation("whyflow.journal.carry.kept_runs", _always({}), "event_lost", 2229),
     "a_new_write_has_a_new_address": Mutation(
-        "whyflow.journal.carry.kept_runs", _keeps_every_key, "wrong_event", 2208
+        "whyflow.journal.carry.kept_runs", _keeps_every_key, "wrong_event", 2218
     ),
     "a_success_is_left_out": Mutation(
         "whyflow.engine.backfill.turns._standing", _forgets_successes, "success_repeated", 2528
