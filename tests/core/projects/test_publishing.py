@@ -10,6 +10,7 @@ from tests.checkouts import SHOP, Checkout
 from whyflow.runtime import records
 from whyflow.runtime.held_files import HeldFiles
 from whyflow.storage import StoreError
+from whyflow.testing import FakeClock
 
 FAILING = "{name: z, steps: [{id: s, set: 1}], output: 1, tests: [{name: sums, expect: {output: 2}}]}"
 
@@ -303,3 +304,16 @@ def test_a_fault_of_the_database_while_unpacking_does_not_fail_the_step(shop, en
     meanwhile(monkeypatch, "tree", damaged)
     refused("store_error", engine.resume, run.id)
     assert engine.resume(run.id).output == "one dev"
+
+
+def test_a_deleted_workflow_keeps_its_files_for_the_age_given(shop):
+    with whyflow.Engine(shop.root.parent / "elsewhere", clock=(clock := FakeClock())) as engine:
+        engine.publish_project(whyflow.gather_project([shop.scripted("only")]))
+        clock.advance("2h")
+        for each in engine.workflows():
+            engine.delete_workflow(each["name"])
+        engine.prune(3600)
+        assert stored(engine) != []
+        clock.advance("2h")
+        engine.prune(3600)
+        assert stored(engine) == []
