@@ -4,11 +4,16 @@ from tests.simulator.groups import item_of, loops_around
 from tests.simulator.oracle.history import NEVER
 
 
+def _was_to_be_sent_again(write):
+    refused = [state for _, state in write.recorded[-1:]] == ["failed"] and not write.arrived
+    return refused or (write.said("resend") and not write.said("done", "fail"))
+
+
 def _relied_on(history, run, giver, item):
     """The sendings that gave out the address for a run: its own, or those of the run whose step it reuses."""
     own = [each for each in history.sent if (each.run, each.step["id"], each.item) == (run, giver, item)]
-    if own and own[-1].said("resend") and not own[-1].said("done", "fail"):
-        return []  # It wasn't sent again after all, so a related run's write may stand for it.
+    if own and _was_to_be_sent_again(own[-1]):
+        return []  # It wasn't, so a related run's write may stand for it.
     plan = None if run.parent else run.plan
     if own or not plan or plan["kind"] != "retry" or giver not in plan["reused"]:
         return own
