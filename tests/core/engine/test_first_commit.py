@@ -11,7 +11,9 @@ from tests.core.engine.test_outages import open_store
 from tests.core.engine.test_sharing import Api, flow, one
 from tests.core.engine.test_slow_plugins import Stuck, plugin
 from tests.waiting import until
-from whyflow.storage import RunQuery, StoreUnavailable, StoreUnwritable
+from whyflow.runtime.errors import CannotContinue
+from whyflow.runtime.runs import recovery
+from whyflow.storage import Holder, LeaseLost, RunQuery, StoreUnavailable, StoreUnwritable
 
 STEPS = "steps: [{id: a, act: a}, {id: b, look: b}]"
 
@@ -118,3 +120,13 @@ def test_a_start_that_is_not_stored_gives_its_place_on_a_connection_back(bench, 
     store.on_commit = None
     assert (bench.run(flow("at_once: 1", [one("next")])).status, api.calls) == ("succeeded", ["next"])
     assert not any("step_parked" in commit for commit in store.commits)
+
+
+def test_a_run_that_is_deleted_under_its_writer_is_not_stored_again(bench):
+    run, host = bench.run(STEPS), bench.engine._host
+    [row] = host.store.runs(RunQuery(ids=[run.id]))
+    bench.engine.delete_run(run.id)
+    writer = recovery.blind_writer(host, row, Holder("late", 30))
+    with pytest.raises(LeaseLost):
+        recovery.leave(writer, CannotContinue("Its journal is gone."))
+    assert bench.engine.runs() == []

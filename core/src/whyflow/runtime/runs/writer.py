@@ -67,6 +67,7 @@ class Writer:
         view.lean = True
         self.state = view.state
         self.length = length
+        self._new: NewRun | None = None  # Without it, a length of 0 is that of a run which has been deleted.
         self.run_tree = host.run_trees.of(row.tree)
         self.lock = threading.RLock()
         self.error: BaseException | None = None
@@ -93,7 +94,7 @@ class Writer:
     def store_run(self) -> None:
         """Call it before the run is named in the store, or is looked for there."""
         with self.lock:
-            if self.length:
+            if self.length or self._new is None:
                 return
             if isinstance(self.error, StoreError | LeaseLost):
                 raise self.error  # Whoever started it has been told that it was not stored.
@@ -183,7 +184,7 @@ class Writer:
             return
         try:
             change = self._change(release)
-            if self.length:
+            if self.length or self._new is None:
                 self.send(change)
             else:
                 self._send_first(change)
