@@ -30,6 +30,8 @@ def reopen(
     dead = [row.holder] if row.holder and host.process_lock.is_dead(row.holder) else []
     for claimed in host.store.claim(Claim(holder=holder, run=row.id, dead=dead)):
         writer = blind_writer(host, claimed.row, holder)
+        if not writer.length:
+            return False  # It has just been deleted, and its lease with it.
         is_as_read = writer.state.ended is not None and claimed.row.length == row.length
         if is_as_read:
             writer.record(started)
