@@ -38,12 +38,8 @@ class Stops:
         One that belongs to the workers is driven here only if none fits it, and the settings have its labels.
         """
         row = self._lookup.row(run)
-        if (
-            row.progress.ended_at is None
-            and (account := self._host.accounts.find(row.project))
-            and not account.enabled
-        ):
-            raise accounts.inactive(account.project)
+        if row.progress.ended_at is None and row.project and self._host.accounts.is_disabled(row.project):
+            raise accounts.inactive(row.project)
         by_hand = not detach and fitting.may_stand_in(self._host, row)
         if detach:
             self._store.commit(Change(hand_over=row.tree))

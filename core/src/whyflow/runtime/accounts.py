@@ -35,6 +35,9 @@ class Accounts:
     def find(self, project: str | None) -> AccountRecord | None:
         return records.ACCOUNTS.get(self._store, project) if project and project.isprintable() else None
 
+    def is_disabled(self, project: str | None) -> bool:
+        return (account := self.find(project)) is not None and not account.enabled
+
     def of_run(self, state: RunState) -> AccountRecord | None:
         if (project := state.created.project or state.workflow.project) is None:
             return None

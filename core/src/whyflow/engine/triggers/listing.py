@@ -108,7 +108,7 @@ class TriggerReports:
         alive = {each["service"] for each in live_services(self._host)}
         partly = {each.id for each in self._bindings.of_head(head) if not all(self._followed(each).values())}
         obstacles = list(self._obstacles(head, triggers, partly, alive))
-        may_fire = head.enabled and not self._is_inactive(head)
+        may_fire = head.enabled and not self._host.accounts.is_disabled(head.project)
         working = [each for each in triggers if may_fire and self._works(each, partly, alive)]
         upcoming = min((each["next"][0] for each in triggers if each["next"] and may_fire), default=None)
         lines = [*([_ready(head, working)] if working else []), *(each["text"] for each in obstacles)]
@@ -129,10 +129,6 @@ class TriggerReports:
             "triggers": triggers,
             "firings": firings,
         }
-
-    def _is_inactive(self, head: Head) -> bool:
-        account = self._host.accounts.find(head.project)
-        return account is not None and not account.enabled
 
     def _works(self, trigger: reports.TriggerReport, partly: set[str], alive: set[str]) -> bool:
         """partly: the triggers that fire for something, whatever their problem."""
@@ -159,7 +155,7 @@ class TriggerReports:
         else:
             if not head.enabled:
                 yield _obstacle("disabled", f"{name} is disabled.", {"kind": "enable", "workflow": name})
-            if self._is_inactive(head):
+            if self._host.accounts.is_disabled(head.project):
                 project = head.project or ""
                 yield _obstacle(INACTIVE, inactive(project).message, enabling_account(project))
             for each in triggers:

@@ -61,8 +61,8 @@ class Undos:
         consent: as for `retry`. It is needed if another run has reused one of the writes, or relied on it.
         """
         row, plan = self._plan(run, pending, done, leave)
-        if (account := self._host.accounts.find(row.project)) and not account.enabled:
-            raise accounts.inactive(account.project)
+        if row.project and self._host.accounts.is_disabled(row.project):
+            raise accounts.inactive(row.project)
         report, by = plan.report(), by or current_user()
         check_consent(report, consent)
         started = ev.UndoStarted(
