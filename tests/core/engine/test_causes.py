@@ -8,6 +8,7 @@ import whyflow
 from tests.core.engine.bench import Nodes
 from tests.core.engine.test_retry import refusal
 from tests.waiting import until
+from whyflow.engine.retry.causes import Causes
 from whyflow.explain.causes import outline
 
 ORDER = """
@@ -89,6 +90,19 @@ def test_a_failed_trial_stops_it_and_stands_for_its_run(bench, carrier):
         runs[1:],
     )
     assert bench.engine.runs_by_cause()[0]["runs"] == [*runs[1:], outcome["trial"]]
+
+
+def test_a_retry_that_fails_while_the_groups_are_read_is_in_its_group(bench, carrier, monkeypatch):
+    (run,), cause = fail(bench, 1)
+    tries, retries = Causes.tries, []
+
+    def after_a_retry(self, of):
+        monkeypatch.undo()
+        retries.append(bench.engine.retry(run).id)
+        return tries(self, of)
+
+    monkeypatch.setattr(Causes, "tries", after_a_retry)
+    assert [(each["id"], each["runs"]) for each in bench.engine.runs_by_cause()] == [(cause, retries)]
 
 
 def test_one_consent_covers_the_writes_that_were_shown_and_no_more(bench, carrier):

@@ -45,11 +45,11 @@ def test_so_has_a_module_that_reads_them_as_it_is_imported(bench):
         "sys.stdout = None",
         "decimal.getcontext().prec = 2",
         "threading.Timer(0.1, print).start()",
-        "subprocess.Popen(['true'])",
+        "os.spawnlp(os.P_NOWAIT, 'true', 'true')",
     ],
 )
 def test_a_process_that_a_step_has_marked_is_not_used_again(bench, mark):
-    assert len({*bench.outputs(f"import decimal, os, subprocess, sys, threading\n{mark}\n{PID}", PID)}) == 2
+    assert len({*bench.outputs(f"import decimal, os, sys, threading\n{mark}\n{PID}", PID)}) == 2
 
 
 @pytest.mark.parametrize("file", ["job.py", "helper.py"])

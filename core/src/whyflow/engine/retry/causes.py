@@ -88,9 +88,7 @@ class Causes:
 
     def _causes(self, workflow: str | None, projects: Sequence[str] | None) -> list[Cause]:
         causes: dict[str, Cause] = {}
-        for row in self._failed(RunQuery(workflow=workflow, projects=projects)):
-            if (unmended := self._unmended(row)) is None:
-                continue
+        for row, unmended in self._all_unmended(RunQuery(workflow=workflow, projects=projects)):
             if (id := self.id_of(row)) not in causes:
                 causes[id] = Cause(id, self._lookup.summary(row, whole=False))
             causes[id].runs.append(unmended)
@@ -104,17 +102,26 @@ class Causes:
             yield from (row for row in rows if row.parent is None)
             query = attrs.evolve(query, before=rows[-1].number)
 
-    def _unmended(self, row: RunRow) -> Unmended | None:
-        try:
-            tries = self.tries(row.id)
-        except NotFound:  # It has just been pruned.
-            return None
-        later_failure = any(each.progress.status == "failed" and each.number > row.number for each in tries)
-        if later_failure or any(each.progress.status == "succeeded" for each in tries):
-            return None
-        retrying = next((each.id for each in tries if each.progress.ended_at is None), None)
-        ids = frozenset(each.id for each in tries)
-        return Unmended(row.id, row.progress.ended_at or row.created_at, row.version, ids, retrying)
+    def _all_unmended(self, query: RunQuery) -> Iterator[tuple[RunRow, Unmended]]:
+        seen: set[str] = set()
+        for row in self._failed(query):
+            if row.id in seen:
+                continue
+            try:
+                tries = self.tries(row.id)
+            except NotFound:  # It has just been pruned.
+                continue
+            seen.update(each.id for each in tries)
+            if not any(each.progress.status == "succeeded" for each in tries):
+                # Not simply the listed one, since a retry may have failed after the list was read.
+                last = next((each for each in reversed(tries) if each.progress.status == "failed"), row)
+                yield last, _unmended(last, tries)
+
+
+def _unmended(last: RunRow, tries: list[RunRow]) -> Unmended:
+    retrying = next((each.id for each in tries if each.progress.ended_at is None), None)
+    ids = frozenset(each.id for each in tries)
+    return Unmended(last.id, last.progress.ended_at or last.created_at, last.version, ids, retrying)
 
 
 def _group(cause: Cause) -> reports.FailureGroup:
