@@ -1,5 +1,6 @@
 """The plan of a project's publish, its all or nothing, and the pruning of its files."""
 
+import contextlib
 import shutil
 import threading
 
@@ -7,6 +8,7 @@ import pytest
 
 import whyflow
 from tests.checkouts import SHOP, Checkout
+from whyflow.projects import bundle
 from whyflow.runtime import records
 from whyflow.runtime.held_files import HeldFiles
 from whyflow.storage import StoreError
@@ -293,6 +295,67 @@ def test_a_prune_that_races_the_use_of_a_version_never_leaves_it_without_files(
         meanwhile(monkeypatch, "hashes", lambda: getattr(engine, use)("a@2"))
         engine.prune(0)
         assert b"echo unpublished" in stored(engine)
+
+
+def start_by_hand(engine):
+    return engine.run("a", detach=True)
+
+
+def start_by_trigger(engine):
+    [binding] = engine.bindings("a")
+    return engine.fire(binding, {})
+
+
+def start_by_backfill(engine):
+    return engine.backfill("a", "2020-01-01", "2020-01-01", detach=True)
+
+
+def start_as_child(engine):
+    (path := engine.home.parent / "lone.yaml").write_text(
+        "{name: lone, steps: [{id: s, workflow: {name: a}}]}"
+    )
+    return engine.run(engine.load(path))
+
+
+@pytest.mark.parametrize("start", [start_by_hand, start_by_trigger, start_by_backfill, start_as_child])
+@pytest.mark.parametrize("first", ["prune", "start"])
+def test_a_start_that_races_a_deletion_and_a_prune_keeps_its_files_or_makes_no_run(
+    shop, engine, monkeypatch, start, first
+):
+    def retire():
+        engine.delete_workflow("a")
+        engine.prune(0)
+
+    flow = shop.root / "flows/a.yaml"
+    flow.write_text(flow.read_text() + "triggers: [{cron: '0 3 * * *'}]")
+    engine.publish_project(shop.bundle())
+    meanwhile(monkeypatch, "holding" if first == "prune" else "pin", retire)
+    with contextlib.suppress(whyflow.Refused):
+        start(engine)
+    if first == "start" and start is not start_as_child:
+        retire()
+    assert live(engine) == {}
+    assert len(engine.runs(workflow="a")) == bool(stored(engine)) == (first == "start")
+
+
+def test_a_start_does_not_stop_a_prune_of_other_files(shop, engine, monkeypatch):
+    engine.publish_project(shop.bundle())
+    shop.write("flows/z.yaml", FAILING)
+    refused("tests_failed", engine.publish_project, shop.bundle())
+    meanwhile(monkeypatch, "hashes", lambda: start_by_hand(engine))
+    engine.prune(0)
+    assert FAILING.encode() not in stored(engine)
+
+
+@pytest.mark.parametrize("account", [False, True])
+def test_a_step_whose_files_cannot_be_unpacked_says_so(shop, engine, account):
+    engine.publish_project(shop.bundle())
+    if account:
+        engine.create_account("shop")
+    run = start_by_hand(engine)
+    bundle.remove(copies := engine.home / "projects/shop/copies")
+    copies.write_text("in the way")
+    assert engine.resume(run.id).failure["code"] == "folder_missing"
 
 
 def test_a_fault_of_the_database_while_unpacking_does_not_fail_the_step(shop, engine, monkeypatch):

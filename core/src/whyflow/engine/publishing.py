@@ -91,7 +91,7 @@ class Publisher:
                 attrs.evolve(version, note=version.note or note),
                 records.PUBLICATIONS.of(name).put(records.in_time(now), entry),
                 audit.entry(self._host, publication(definition, number, previous, note, by)),
-                *admission.holding_files(self._host, definition, number),
+                *versions.holding_files(definition),
             )
         return {
             "workflow": name,

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import attrs
 
 from whyflow import loading
-from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow
+from whyflow.contracts.store import Change, Conflict, RunQuery, RunRow
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.users import checked_name, current_user
@@ -98,7 +98,7 @@ class Starter:
         self._check_key(spec)
         spec = with_files_stored(self._host, spec) if spec.workflow.inputs else spec
         if spec.workflow.holds_files:
-            spec = attrs.evolve(spec, puts=[*spec.puts, *self._holding_files(spec)])
+            spec = attrs.evolve(spec, puts=[*spec.puts, *self._host.versions.holding_files(spec.workflow)])
         drives = follow and spec.driver == "command"
         pending = build_run(self._host, spec, at_once=drives and not self._host.stops)
         with Worker(self._host) if drives else contextlib.nullcontext() as worker:
@@ -126,11 +126,6 @@ class Starter:
             return self._lookup.new_run(row)
         return self._lookup.after(row, None)
 
-    def _holding_files(self, spec: RunSpec) -> list[Put]:
-        from whyflow.engine.projects.admission import holding_files
-
-        return holding_files(self._host, spec.workflow, spec.version)
-
     def _create(self, spec: RunSpec, pending: PendingRun) -> RunRow:
         row = pending.new.row
         try:
@@ -138,7 +133,7 @@ class Starter:
         except Conflict:
             if row.key and (rows := self._store.runs(RunQuery(workflow=row.workflow, key=row.key))):
                 return rows[0]
-            self._holding_files(spec)  # It refuses, if they have just been pruned.
+            self._host.versions.holding_files(spec.workflow)  # It refuses, if they have just been pruned.
             raise
         announce(self._host, row.id, pending.splits)
         return row

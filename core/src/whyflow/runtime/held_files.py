@@ -1,7 +1,8 @@
 """The files that published projects hold: stored once by content, and unpacked into the home folder.
 
 A *tree* lists the files of one publish, and is stored like them. Whoever stores or deletes files replaces the
-project's stamp in the same commit, so that neither acts on what the other has made untrue.
+project's stamp in the same commit, so that neither acts on what the other has made untrue. Whoever comes to
+need a tree gives it a new mark, which stops only a sweep of that tree.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from whyflow.projects.bundle import Tree
 from whyflow.runtime import records
 
 _IDLE_SECONDS = 3600
+_PIN = "/"  # Between a tree and a run that keeps it, in the key of a further record of that tree.
 
 
 class HeldFiles:
@@ -50,9 +52,18 @@ class HeldFiles:
 
     def holding(self, tree: str) -> list[Put]:
         """Commit them with what makes a version need its tree: they stop a sweep, or conflict with it."""
-        if (stored := self._trees.read(self._store, tree)).value is None:
+        # The size of its listing never changes, so any number of starts can count on it at once.
+        if (size := self._sizes.read(self._store, tree)).value is None:
             raise self.gone()
-        return [stored.replace(""), records.PROJECT_STAMPS.put(self._project, os.urandom(8).hex())]
+        return [size.replace(size.value), self._trees.put(tree, os.urandom(8).hex())]
+
+    def pin(self, tree: str, run: str) -> None:
+        """Keep a tree for as long as a run is stored, ahead of a commit that must not meet a conflict."""
+        pin = self._trees.put(f"{tree}{_PIN}{run}", "", run=run)
+        try:
+            self._store.commit(Change(puts=[*self.holding(tree), pin]))
+        except Conflict:
+            raise self.gone() from None
 
     def keeping(self, tree: Tree, read: Callable[[str], bytes]) -> list[Put]:
         """The records that store a tree, and those of its files that are new."""
@@ -96,13 +107,15 @@ class HeldFiles:
         return folder
 
     def delete_all_but(self, needed: Callable[[], Set[str]]) -> None:
-        """Delete the trees that aren't needed, and the files that only they list. A publish wins."""
-        stamp, trees = self.stamp(), {digest for digest, _ in self._trees.items(self._store)}
-        if not (doomed := trees - needed()):
+        """Delete the trees that aren't needed, and the files that only they list. A new need wins."""
+        stamp, stored = self.stamp(), self._trees.items(self._store)
+        marks = {key: mark for key, mark in stored if _PIN not in key}
+        pinned = {key.partition(_PIN)[0] for key, _ in stored if _PIN in key}
+        if not (doomed := marks.keys() - pinned - needed()):
             return
-        kept = trees - doomed
+        kept = marks.keys() - doomed
         unused = self.hashes() - kept - {each["hash"] for one in kept for each in self.tree(one).values()}
-        puts = [self._trees.put(digest, None) for digest in doomed]
+        puts = [Put(self._trees.name, digest, None, if_value=marks[digest]) for digest in doomed]
         puts += [kind.put(hash, None) for hash in unused for kind in (self._sizes, self._contents)]
         with contextlib.suppress(Conflict):
             self._store.commit(Change(puts=[stamp, *puts]))

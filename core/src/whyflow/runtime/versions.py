@@ -146,6 +146,11 @@ class Versions:
             self._cache(digest, workflow)
         return workflow
 
+    def holding_files(self, workflow: Workflow) -> list[Put]:
+        """To commit with a run or a publish of a version, whose files a prune may be deleting."""
+        tree = workflow.within and workflow.within.tree
+        return self.held_files(workflow.project or "").holding(tree) if tree else []
+
     def held_files(self, project: str) -> HeldFiles:
         from whyflow.runtime.held_files import HeldFiles
 

@@ -149,6 +149,7 @@ class Backfills:
         deed = Deed("backfill", text, workflow=name, project=plan["project"], detail=detail, by=by)
         guards = {put.key: put for each in starting if (put := each.time.unpruned)}
         puts = [*(put for each in built for put in each.puts), *guards.values(), audit.entry(host, deed)]
+        puts += host.versions.holding_files(built[0].view.state.workflow)
         try:
             host.store.commit(Change(create=[each.new for each in built], puts=puts))
         except Conflict:

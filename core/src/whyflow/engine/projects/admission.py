@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
-from whyflow.contracts.store import Put
 from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 from whyflow.workflow.definition import Workflow
@@ -68,14 +67,6 @@ def _refuse_name(workflow: Workflow, project: str | None, projects: Sequence[str
     owner = "outside your projects" if is_foreign else f"of the project {project}"
     hint = f"Rename it in {workflow.path}" + ("." if is_foreign else ", or delete the other one.")
     raise Refused(f"The name {workflow.name} belongs to a workflow {owner}.", hint, code="name_taken")
-
-
-def holding_files(host: Host, workflow: Workflow, number: int) -> list[Put]:
-    """To commit with a run or a publish of a version that isn't live, whose files a prune may be deleting."""
-    tree = workflow.within and workflow.within.tree
-    if not tree or host.versions.head(workflow.name).live == number:
-        return []
-    return host.versions.held_files(workflow.project or "").holding(tree)
 
 
 def check_version(host: Host, workflow: Workflow) -> None:

@@ -25,7 +25,6 @@ def _needed(host: Host, cutoff: float) -> set[str]:
     for head in host.versions.heads():
         held = [each for each in host.versions.all(head.name) if each.tree]
         entries = records.PUBLICATIONS.of(head.name).values(host.store) if held else []
-        # A start that found the workflow live may be stored only just after its deletion.
         is_kept = head.deleted_at is None or head.deleted_at > cutoff
         published = {each["version"] for each in entries} if is_kept else set()
         needed |= {each.tree or "" for each in held if each.number in published or each.at >= cutoff}

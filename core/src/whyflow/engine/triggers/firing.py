@@ -205,6 +205,7 @@ class Firings:
                 *timed,
                 *learned,
                 *_marks(occasion, run, delivery, key),
+                *self._host.versions.holding_files(workflow),
             ],
             id=run,
             uploads=occasion.uploads,
@@ -214,6 +215,7 @@ class Firings:
             return self._recorded(firing)
         self._refuse_repeat(binding.workflow, delivery, key)
         self._take_timed_key(occasion, run)
+        self._host.versions.holding_files(workflow)  # It refuses, if they have just been pruned.
         return self._taken(occasion)
 
     def _date(self, occasion: Occasion) -> str | None:

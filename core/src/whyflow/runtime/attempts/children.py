@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from whyflow.contracts.store import RunQuery
+from whyflow.contracts.store import RunQuery, StoreError
 from whyflow.failures import Failure, Invalid, Refused
 from whyflow.journal import events as ev
 from whyflow.journal import jobs
@@ -137,6 +137,7 @@ def _order(attempt: Attempt, key: str, inputs: Json, file: str | None, name: str
     except Invalid as invalid:
         raise _refusing_inputs(workflow, invalid) from None
     [row] = host.store.runs(RunQuery(ids=[state.id]))
+    _keep_files(attempt, workflow)
     return RunSpec(
         workflow=workflow,
         version=number or host.versions.save(workflow, host.clock.now(), created.by, any_match=True),
@@ -151,6 +152,19 @@ def _order(attempt: Attempt, key: str, inputs: Json, file: str | None, name: str
         parent_state=created,
         job=state.child_job(unit, key),
     )
+
+
+def _keep_files(attempt: Attempt, child: Workflow) -> None:
+    """One that goes by name may have other files than its parent, and may be deleted before it is stored."""
+    state, tree = attempt.writer.state, child.within and child.within.tree
+    if not tree or (state.workflow.within and state.workflow.within.tree == tree):
+        return
+    try:
+        attempt.writer.host.versions.held_files(child.project or "").pin(tree, state.id)
+    except StoreError:
+        raise
+    except Refused as refused:
+        raise _not_found(refused.message, refused.hint) from None
 
 
 def _shown_inputs(attempt: Attempt, given: Json, checked: dict[str, Json]) -> Json:

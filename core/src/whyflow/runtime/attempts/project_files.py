@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from whyflow.contracts.store import StoreError
-from whyflow.failures import Failure, Refused
+from whyflow.failures import Failure
 from whyflow.runtime.attempts.attempt import Attempt
+from whyflow.runtime.attempts.resources import unpacked
 from whyflow.runtime.scripts import scripts_of
 
 _REFUSAL = re.compile(
@@ -25,12 +25,7 @@ _ADVICE = (
 def prepare(attempt: Attempt) -> None:
     """Unpack the copy before anything can be sent, and note which scripts are about to run."""
     workflow, redactor = attempt.writer.state.workflow, attempt.writer.run_tree.redactor
-    try:
-        attempt.read_only = workflow.root if workflow.holds_files else None
-    except StoreError:
-        raise  # No fault of the step's: the run goes on when the database does.
-    except Refused as refused:
-        raise Failure("folder_missing", refused.message, fix=refused.hint, sent=False) from None
+    attempt.read_only = unpacked(workflow)
     if attempt.node.starts_processes and attempt.received:
         found = scripts_of(workflow, attempt.received.shown, attempt.resources.account)
         attempt.scripts = {path: each for path, each in found.items() if redactor.text(path) == path} or None

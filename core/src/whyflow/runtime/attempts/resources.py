@@ -11,8 +11,9 @@ from whyflow.contracts.accounts import Account
 from whyflow.contracts.connectors import Connection, Connector, Surroundings, Tool
 from whyflow.contracts.nodes import Target
 from whyflow.contracts.notifiers import Notifier
+from whyflow.contracts.store import StoreError
 from whyflow.expressions import Scope, compile_template, render
-from whyflow.failures import Failure, Invalid
+from whyflow.failures import Failure, Invalid, Refused
 from whyflow.journal.codec import dumps
 from whyflow.journal.scope import run_value
 from whyflow.journal.state import RunState
@@ -53,6 +54,7 @@ class Resources:
     def account(self) -> Account | None:
         """Asking may read the store and unpack a project, so not under the run's lock."""
         if self._account is None and (record := self._host.accounts.of_run(self._state)):
+            unpacked(self._state.workflow)
             self._account = self._host.accounts.bounds(record, self._state.workflow)
         return self._account
 
@@ -170,6 +172,16 @@ class Resources:
             close()
         for opened in used:
             self._host.connections.release(opened)
+
+
+def unpacked(workflow: Workflow) -> Path | None:
+    """The read-only copy of a version that holds files. A step fails if that can't be had."""
+    try:
+        return workflow.root if workflow.holds_files else None
+    except StoreError:
+        raise  # No fault of the step's: the run goes on when the database does.
+    except Refused as refused:
+        raise Failure("folder_missing", refused.message, fix=refused.hint, sent=False) from None
 
 
 def surroundings_of(workflow: Workflow, name: str, limit: int) -> Surroundings:
