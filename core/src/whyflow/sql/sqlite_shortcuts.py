@@ -40,6 +40,19 @@ _PLACE = f"""coalesce(
     RAISE(ABORT, 'declined')
 )"""
 
+# A lone step needs no view. Text is no place, so the insert is refused if the lease or the length is wrong.
+_STEP = f"""INSERT INTO journal VALUES (
+    coalesce(
+        (
+            SELECT number * {STRIDE} + ?3 FROM runs WHERE id = ?1 AND fence = ?2 AND leased_until > ?6
+            AND EXISTS (SELECT 1 FROM journal WHERE place = number * {STRIDE} + ?3 - 1)
+        ),
+        'declined'
+    ),
+    ?4,
+    ?5
+)"""
+
 SET_UP = (
     # Another process may just have made the tables, and a trigger that misses one doesn't look again.
     "SELECT count(*) FROM sqlite_master",
@@ -73,9 +86,13 @@ def take(connection: sqlite3.Connection, changes: Sequence[Change]) -> bool:
         if (row := _row(change, now)) is None:
             return False
         values += row
+    if len(changes) == 1 and values[0] == "append":
+        statement, values = _STEP, values[1 : len(_BATCH)]
+    else:
+        statement = _inserting(len(changes))
     try:
         # Outside a transaction, a statement that writes takes the lock before it reads, like BEGIN IMMEDIATE.
-        connection.execute(_inserting(len(changes)), values)
+        connection.execute(statement, values)
     except sqlite3.IntegrityError:
         return False
     return True
