@@ -6,7 +6,7 @@ import functools
 import keyword
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -87,6 +87,21 @@ class ConfigClass(Record):
     @functools.cached_property
     def _required(self) -> frozenset[str]:
         return frozenset(key for key, field in self.fields.items() if field.required)
+
+    @functools.cached_property
+    def _checks(self) -> dict[str, Callable[[Json], bool]]:
+        named_alike = (key for key, each in self.attributes.items() if each.alias == key)
+        return {key: self.fields[key].shape.is_ready for key in named_alike}
+
+    def takes_as_it_is(self, value: Json) -> bool:
+        """A quick look. If true, the members of the value are the arguments for an instance."""
+        checks = self._checks
+        if type(value) is not dict or not self._required.issubset(value):
+            return False
+        for key, each in value.items():  # noqa: SIM110 (a generator would take as long as the checks)
+            if key not in checks or not checks[key](each):
+                return False
+        return True
 
     def _inspect(self, value: Json, path: Keys, found: Inspection) -> Any:
         arguments = (self._built if found.building else self._checked)(value, path, found)

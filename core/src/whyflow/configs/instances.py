@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 
 from whyflow import reports
-from whyflow.configs.classes import key_of, sentence, shape_of
+from whyflow.configs.classes import ConfigClass, key_of, sentence, shape_of
 from whyflow.configs.records import Record
-from whyflow.configs.shapes import Inspection, Misfit, Mismatch, Resolver, Shape
+from whyflow.configs.shapes import Inspection, Misfit, Resolver, Shape
 from whyflow.contracts.fields import FieldOptions, options_of
 from whyflow.failures import Failure
 from whyflow.values import Json
@@ -28,12 +28,14 @@ def structure(cls: Any, value: Json, links: Resolver) -> Any:
         return value
     shape = shape_of(cls)
     try:
+        if type(shape) is ConfigClass and shape.takes_as_it_is(value):
+            return cls(**value)
         return shape.inspect(value, (), Inspection(resolver=links, building=True))
-    except Mismatch as error:
+    except ValueError as error:
         raise _failure(shape, value, Inspection(resolver=links), error) from None
 
 
-def _failure(shape: Shape, value: Json, found: Inspection, error: Mismatch) -> Failure:
+def _failure(shape: Shape, value: Json, found: Inspection, error: ValueError) -> Failure:
     """The failure that tells of every fault, and not only of the first."""
     shape.inspect(value, (), found)
     misfits = found.misfits[:_MOST_TOLD] or [Misfit("config_invalid", sentence(error), "", ())]

@@ -98,6 +98,10 @@ class Shape:
         """Whether the value is of this shape's own kind, whatever it holds."""
         return True
 
+    def is_ready(self, value: Json) -> bool:
+        """A quick look. If true, `inspect` would give back this very value."""
+        return False
+
     def spells(self, value: Json) -> bool:
         """Whether a number, boolean or null is meant as text here."""
         return False
@@ -156,6 +160,9 @@ class Textual(Shape):
     def takes(self, value: Json) -> bool:
         return isinstance(value, str)
 
+    def is_ready(self, value: Json) -> bool:
+        return self is TEXT and isinstance(value, str)
+
     def spells(self, value: Json) -> bool:
         return True
 
@@ -177,6 +184,8 @@ class _Boolean(Shape):
     def takes(self, value: Json) -> bool:
         return isinstance(value, bool)
 
+    is_ready = takes
+
     def advice(self, value: Json) -> str:
         return "Write true or false without quotes; yes, no, on and off are text." * isinstance(value, str)
 
@@ -191,6 +200,9 @@ class Number(Shape):
 
     def takes(self, value: Json) -> bool:
         return is_number(value)
+
+    def is_ready(self, value: Json) -> bool:
+        return type(value) is (int if self.whole else float) and not self._wanted(value)
 
     def advice(self, value: Json) -> str:
         hint = "Write it without quotes or leading zeros. In a template, to_number() converts text."

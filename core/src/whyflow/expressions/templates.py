@@ -58,30 +58,30 @@ class Rendered:
     near_misses: tuple[str, ...] = ()
 
 
-@structs.frozen
+@structs.define
 class _Whole:
     place: Keys
     expression: Expression
 
 
-@structs.frozen
+@structs.define
 class _Mixed:
     place: Keys
     pieces: tuple[str | Expression, ...]
 
 
-@structs.frozen
+@structs.define
 class _Container:
     """A list or an object, and those of its members that hold templates."""
 
     value: Json
-    slots: tuple[tuple[str | int, _Slot], ...]
+    slots: list[tuple[str | int, _Slot]]
 
 
 _Slot: TypeAlias = _Whole | _Mixed | _Container
 
 
-@structs.frozen
+@structs.define
 class Template:
     """A compiled value. `source` is the value as it was written, and `slot` None if it holds no template."""
 
@@ -100,11 +100,13 @@ def _compile(value: Json, place: Keys) -> _Slot | None:
         if len(pieces) == 1 and not isinstance(pieces[0], str):
             return _Whole(place, pieces[0][1])
         return _Mixed(place, tuple(piece if isinstance(piece, str) else piece[1] for piece in pieces))
-    if isinstance(value, list | dict):
-        members = value.items() if isinstance(value, dict) else enumerate(value)
-        slots = [(key, slot) for key, member in members if (slot := _compile(member, (*place, key)))]
-        return _Container(value, tuple(slots)) if slots else None
-    return None
+    if not isinstance(value, (list, dict)):
+        return None
+    slots = []
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        if (slot := _compile(member, (*place, key))) is not None:
+            slots.append((key, slot))
+    return _Container(value, slots) if slots else None
 
 
 def render(template: Template, scope: Scope, in_parts: Collection[str] = ()) -> Rendered:
@@ -112,13 +114,29 @@ def render(template: Template, scope: Scope, in_parts: Collection[str] = ()) -> 
 
     The text under each top-level key in `in_parts` is a Text, and so is a number from a template there.
     """
+    rendered: Rendered | None
     if template.slot is None:
         rendered = Rendered(template.source, template.source)
-    else:
+    elif in_parts or (rendered := _plainly_read(template.slot, scope)) is None:
         rendered = _Rendering(scope, in_parts).result(template.slot)
     if in_parts and isinstance(template.source, dict):
         _mark_constants(rendered, in_parts)
     return rendered
+
+
+def _plainly_read(slot: _Slot, scope: Scope) -> Rendered | None:
+    """The usual config, in which each template is a whole member and a plain read. Otherwise None."""
+    if type(slot) is not _Container:
+        return None
+    value, reads, links = slot.value.copy(), {}, []
+    for key, member in slot.slots:
+        if type(member) is not _Whole or not (path := member.expression.path):
+            return None
+        if (found := plain_read(path, scope)) is None:
+            return None
+        value[key] = reads[path] = found
+        links.append((member.place, path))
+    return Rendered(value, value, tuple(reads), tuple(links))
 
 
 def evaluate(expression: Expression, scope: Scope) -> Rendered:

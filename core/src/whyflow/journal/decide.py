@@ -59,6 +59,11 @@ def decide(
     return _undoing_first(view, None, move) if state.workflow.undo_on_failure and not state.body else move
 
 
+def is_occupied(state: RunState) -> bool:
+    """A quick look. If true, `decide` has no move before one of the open steps has."""
+    return bool(state.open) and not (state.agenda or state.keeps_time or state.undoing)
+
+
 def _fallen_due(state: RunState, now: float, due: float, may_start: bool) -> Move | None:
     if (deadline := state.deadline) is not None and due >= deadline:
         return events.StopRequested(now, "expire")
@@ -108,7 +113,7 @@ def _move(view: View, unit: Unit, now: float) -> Move:
         return settling.settle(view, unit, now)
     if unit.phase == "looping":
         return beginning.next_item(view, unit, now) or settling.end_loop(unit, now)
-    if unit.phase == "woken" or unit.owes_a_look:
+    if unit.phase == "woken" or (unit.wait is not None and unit.owes_a_look):
         return Launch(unit)
     if unit.halt is not None:
         return events.StepEnded(now, unit.step.id, unit.item, "stopped")

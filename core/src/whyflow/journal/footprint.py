@@ -25,6 +25,7 @@ _OF_A_ROUND: dict[type[ev.Event], tuple[str, ...]] = {
     ev.Logged: ("text",),
     ev.CallLogged: ("arguments", "request", "response"),
 }
+_COUNTED = {kind: kind.DATA + kind.SHOWN for kind in ev.KINDS} | _OF_A_ROUND
 
 
 class Footprint:
@@ -37,8 +38,9 @@ class Footprint:
 
     def add(self, state: RunState, event: ev.Event) -> list[ev.Event]:
         """Count an event that has been folded. Returns those of a round that it puts out of reach."""
-        if fields := _OF_A_ROUND.get(type(event)) or event.DATA + event.SHOWN:
-            self.size += _size(event, fields)
+        for name in _COUNTED[type(event)]:
+            if (value := getattr(event, name)) is not None:
+                self.size += size_of(value, sys.maxsize)
         if not state.workflow.repeats:
             return []
         if not isinstance(event, ev.UnitEvent) or (step := state.workflow.by_id.get(event.step)) is None:
@@ -89,11 +91,8 @@ class Footprint:
 
 
 def _size(event: ev.Event, fields: tuple[str, ...]) -> int:
-    size = 0
-    for name in fields:
-        if (value := getattr(event, name)) is not None:
-            size += size_of(value, sys.maxsize)
-    return size
+    values = (getattr(event, name) for name in fields)
+    return sum(size_of(value, sys.maxsize) for value in values if value is not None)
 
 
 def empty_round(unit: Unit, events: list[ev.Event]) -> None:

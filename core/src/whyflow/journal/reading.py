@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
-
 import attrs
 
 from whyflow import expressions
@@ -27,8 +25,6 @@ from whyflow.workflow.definition import Workflow
 
 LARGE = 2048
 """Values of about this many characters or more are referred to, rather than stored a second time."""
-
-_templates: WeakKeyDictionary[Workflow, dict[int, Template]] = WeakKeyDictionary()
 
 
 class Unreadable(Exception):
@@ -64,8 +60,7 @@ def skip_after(upstream: Unit) -> ev.Skip:
 
 def template_of(workflow: Workflow, value: Json) -> Template:
     """The compiled form of a value that is part of the workflow, and so lives as long as it does."""
-    if (known := _templates.get(workflow)) is None:
-        known = _templates[workflow] = {}
+    known: dict[int, Template] = workflow.compiled
     if (template := known.get(id(value))) is None:
         template = known[id(value)] = compile_template(value)
     return template

@@ -19,6 +19,7 @@ from whyflow.workflow.definition import Workflow
 from whyflow.workflow.graph import graph_of
 
 _NEEDS_A_MOVE = frozenset({"ready", "due", "woken", "settling"})
+_WORKS_THROUGH_OTHERS = frozenset({"looping", "grouping"})
 
 
 class RunState:
@@ -69,6 +70,7 @@ class RunState:
         self._expiries: list[tuple[float, int, Unit, ev.Wait]] = []  # Those of requests and events.
         self._limits: list[tuple[float, int, Unit]] = []  # When groups time out.
         self._timer_order = itertools.count()
+        self.keeps_time = workflow.timeout is not None  # While it is false, nothing can fall due.
 
         self.entries: dict[str, Entry] = {}
         self.doubts: dict[str, Entry] = {}  # Those in doubt whose step or item has ended.
@@ -125,11 +127,6 @@ class RunState:
         return bool(self.doubts or (self.undoing and self.undoing.owed and self.created.mode == "live"))
 
     @property
-    def keeps_time(self) -> bool:
-        """False if nothing in it can fall due."""
-        return bool(self._timers or self._limits) or self.workflow.timeout is not None
-
-    @property
     def next_timer(self) -> tuple[float, Unit] | None:
         # A slice, since the worker's thread asks without the lock.
         return (first[0][0], first[0][2]) if (first := self._timers[:1]) else None
@@ -156,6 +153,8 @@ class RunState:
     @property
     def wake_at(self) -> float | None:
         """When time alone next gives it something to do."""
+        if not self.keeps_time:
+            return None
         timer, deadline = self._timers[0][0] if self._timers else None, self.deadline
         if self._limits:
             timer = min(self._limits[0][0], timer or math.inf)
@@ -213,6 +212,7 @@ class RunState:
         return frame
 
     def set_limit(self, group: Unit, at: float) -> None:
+        self.keeps_time = True
         heapq.heappush(self._limits, (at, next(self._timer_order), group))
 
     def drop_limits(self) -> None:
@@ -253,15 +253,19 @@ class RunState:
             self.doubt_changes += 1
 
     def review(self, unit: Unit) -> None:
-        if _has_a_move(unit):
-            self.agenda[unit] = None
-            if _starts_nothing(unit):
-                self.closing[unit] = None
-                return
+        if unit.wait is None and unit.halt is None and unit.phase not in _WORKS_THROUGH_OTHERS:
+            has_a_move, closes = unit.phase in _NEEDS_A_MOVE, unit.phase == "settling"
         else:
-            self.agenda.pop(unit, None)
-        if self.closing:
-            self.closing.pop(unit, None)
+            has_a_move = _has_a_move(unit)
+            closes = has_a_move and _starts_nothing(unit)
+        if has_a_move:
+            self.agenda[unit] = None
+        elif unit in self.agenda:
+            del self.agenda[unit]
+        if closes:
+            self.closing[unit] = None
+        elif unit in self.closing:
+            del self.closing[unit]
 
     def _begin_wait(self, unit: Unit, wait: ev.Wait, at: float) -> None:
         unit.wait, unit.waiting_since = wait, at
@@ -272,6 +276,7 @@ class RunState:
             self.blocked[unit] = None
         if wait.until is not None:
             timer = wait.until, next(self._timer_order), unit, wait
+            self.keeps_time = True
             heapq.heappush(self._timers, timer)
             if wait.request or wait.event:
                 heapq.heappush(self._expiries, timer)

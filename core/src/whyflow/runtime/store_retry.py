@@ -68,18 +68,26 @@ class Patience:
         self._failed_at: float | None = None
 
     def retrying(self, action: Callable[[], T]) -> T:
+        try:
+            return action()
+        except (StoreUnavailable, StoreUnwritable) as fault:
+            return self.outlast(fault, action)
+
+    def outlast(self, fault: StoreError, action: Callable[[], T]) -> T:
+        """Try again what has just failed, or raise its fault once there is no patience left."""
         since, pause = time.monotonic(), 0.1
         while True:
+            if not all(stopping() for stopping in tuple(self.workers)):
+                since = time.monotonic()
+            if time.monotonic() - since >= self._seconds_for(fault) or self._hurried():
+                raise fault
+            self.note_fault(fault)
+            time.sleep(pause)
+            pause = min(0.5, pause * 1.2)
             try:
                 return action()
             except (StoreUnavailable, StoreUnwritable) as error:
-                if not all(stopping() for stopping in tuple(self.workers)):
-                    since = time.monotonic()
-                if time.monotonic() - since >= self._seconds_for(error) or self._hurried():
-                    raise
-                self.note_fault(error)
-            time.sleep(pause)
-            pause = min(0.5, pause * 1.2)
+                fault = error
 
     def _seconds_for(self, error: StoreError) -> float:
         if self.workers:

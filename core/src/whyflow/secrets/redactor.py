@@ -76,6 +76,19 @@ class Redactor:
             failure = masking_failed(error)
         raise failure
 
+    def is_clear(self, value: Json) -> bool:
+        """A quick look at a flat value. If true, the default rules learn and hide nothing in it."""
+        if not self._known.empty:
+            return False
+        if type(value) is not dict:
+            return type(value) in _TEXTLESS
+        for key, item in value.items():
+            if key not in DEFAULTS.plain_keys:
+                return False
+            if type(item) not in _TEXTLESS and (type(item) is not str or DEFAULTS.may_match(item)):
+                return False
+        return True
+
     def without_secrets(self, value: Json) -> Json:
         """A value with its secrets hidden, and nothing else."""
         known = self._known

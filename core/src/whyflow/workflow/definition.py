@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
@@ -280,6 +280,11 @@ class Workflow:
         """What any of its expressions may read."""
         return {"vars": self.vars} if self.within else {}
 
+    @cached_property
+    def compiled(self) -> dict[int, Any]:
+        """Its templates that have been compiled, by the `id` of each as it is written."""
+        return {}
+
     def place(self, site: Site) -> None:
         """Give this machine's folders to a version that holds files, and to its children."""
         if self.within and getattr(self.within, "site", None) is not site:
@@ -298,6 +303,11 @@ class Workflow:
     @cached_property
     def by_id(self) -> dict[str, Step]:
         return {step.id: step for step in self.steps}
+
+    @cached_property
+    def masks(self) -> dict[str | None, MaskRules]:
+        """By step, the rules of those that have their own."""
+        return {step.id: step.mask for step in self.steps if step.mask is not None}
 
     @cached_property
     def node_types(self) -> tuple[str, ...]:

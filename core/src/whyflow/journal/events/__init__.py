@@ -96,7 +96,10 @@ from whyflow.journal.events.waits import (
     is_among,
 )
 
+KINDS = tuple(each for each in vars().values() if isinstance(each, type) and issubclass(each, Event))
+
 __all__ = [
+    "KINDS",
     "ArtifactsKept",
     "AttemptEnded",
     "AttemptResumed",

@@ -60,10 +60,23 @@ class AttemptContext:
         self._state = state = attempt.writer.state
         self.run_id = state.id
         self.step = attempt.unit.step.id
-        self.item = index_of(attempt.unit.item)
         self.attempt = len(attempt.unit.attempts)
         self.test = state.created.mode == "test"
-        self.files = Files(attempt)
+        self._files: Files | None = None
+
+    @property
+    def item(self) -> int | None:
+        return index_of(self._attempt.unit.item)
+
+    @property
+    def files(self) -> Files:
+        if self._files is None:
+            self._files = Files(self._attempt)
+        return self._files
+
+    def close(self) -> None:
+        if self._files is not None:
+            self._files.close()
 
     @property
     def item_path(self) -> list[int]:
@@ -320,7 +333,7 @@ class AttemptContext:
         except (ValueError, AttributeError):
             return None
         finally:
-            ctx.files.close()
+            ctx.close()
 
 
 class ReadingContext(AttemptContext):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from whyflow import builtin, lazy, structs
+from whyflow import lazy, structs
+from whyflow.contracts.context import Context
 from whyflow.contracts.nodes import Outcome, Reconciled
 from whyflow.failures import Failure
 from whyflow.journal import events as ev
@@ -18,6 +19,8 @@ from whyflow.runtime.runs.writer import Writer
 from whyflow.values import Json
 
 if TYPE_CHECKING:
+    import pluggy
+
     from whyflow.runtime.effects import admission, ledger, writes
 else:
     admission = lazy.module("whyflow.runtime.effects.admission")
@@ -52,7 +55,7 @@ def execute(attempt: Attempt) -> Result:
             attempt.permits.begin_all()
         if attempt.is_new and attempt.writer.state.entries:
             writes.check_in_time(attempt, _own_entry(attempt.writer, attempt.unit))
-        output = output_of(attempt, _outcome(attempt, ctx))
+        output = output_of(attempt, ctx)
         if attempt.permits is not None:
             attempt.permits.end_all(None)
         return Succeeded(output)
@@ -76,31 +79,35 @@ def execute(attempt: Attempt) -> Result:
         return Failed(failure, found)
     finally:
         attempt.returned = True
-        ctx.files.close()
+        ctx.close()
         attempt.resources.close()
 
 
-def _outcome(attempt: Attempt, ctx: AttemptContext) -> object:
-    hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
-    if len(hook.get_hookimpls()) == 1:  # Core's own, which needs none of pluggy's work.
-        return builtin.whyflow_execute_node(attempt.node, attempt.config, ctx)
-    return hook(node_type=attempt.node, config=attempt.config, ctx=ctx)
-
-
-def output_of(attempt: Attempt, outcome: object) -> Json:
+def _through_hook(hook: pluggy.HookCaller, attempt: Attempt, ctx: Context) -> object:
+    outcome = hook(node_type=attempt.node, config=attempt.config, ctx=ctx)
     if not isinstance(outcome, Outcome):
         raise TypeError("whyflow_execute_node must return a whyflow.Outcome")
     if outcome.failure is not None:
         raise outcome.failure
+    return outcome.output
+
+
+def output_of(attempt: Attempt, ctx: Context) -> Json:
+    """Run the attempt's node, and give its output as it is to be recorded."""
+    hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
+    if len(hook.get_hookimpls()) == 1:  # Core's own, which does no more than this.
+        given = attempt.node.run(attempt.config, ctx)
+    else:
+        given = _through_hook(hook, attempt, ctx)
     if attempt.stop not in (None, "shutdown"):
         raise attempt.stop_error(done=True)
     received = attempt.received
-    if received is not None and outcome.output is received.value:
+    if received is not None and given is received.value:
         # The node handed on what it got, so what was hidden in that stays hidden.
         over_limit(received.value, attempt.writer.view.limits.value_size, "Its output", done=True)
         return ev.veil(received.value, received.shown)
-    output = operations.checked(attempt, outcome.output, "Its output", done=True)
-    if (child := attempt.child_output) is not None and outcome.output is child.true:
+    output = operations.checked(attempt, given, "Its output", done=True)
+    if (child := attempt.child_output) is not None and given is child.true:
         # So does what a child hid, which may be too short to recognise, or computed from what is hidden.
         return ev.veil(output, child.shown)
     return output
@@ -125,7 +132,7 @@ def conclude(attempt: Attempt, result: Result) -> None:
     if attempt.over:
         return
     attempt.over = True
-    for event in last_logs(attempt):
+    for event in last_logs(attempt) if attempt.log else ():
         attempt.writer.record(event)
     for operation in attempt.in_flight:
         attempt.record(writes.ended_unseen(attempt, operation, "in_doubt"))

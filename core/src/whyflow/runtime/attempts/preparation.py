@@ -67,7 +67,8 @@ class Preparation(Errand):
             if attempt.over:
                 return
             attempt.start_clock()
-            attempt.writer.run_tree.redactor.check(attempt.resources.rules)
+            if attempt.resources.rules is not None:
+                attempt.writer.run_tree.redactor.check(attempt.resources.rules)
             if attempt.is_new:
                 attempt.check_room()
             prepare = test_mode.prepare_test if attempt.writer.state.created.mode == "test" else _prepare_live

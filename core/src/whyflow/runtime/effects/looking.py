@@ -117,7 +117,7 @@ class Look(Errand):
             self._absent = not found.happened
             return found if found.happened else None
         finally:
-            ctx.files.close()
+            ctx.close()
         return None
 
     def _as_written(self, ctx: ReadingContext) -> Reconciled:
@@ -129,8 +129,7 @@ class Look(Errand):
         attempt.node, attempt.effect = node, "read"
         given = render_field(attempt, verify.config, ("verify", node.name), configs.in_parts(node.config))
         attempt.config = configs.structure(node.config, given.value, attempt.resources)
-        hook = writer.host.registry.manager.hook.whyflow_execute_node
-        output = execution.output_of(attempt, hook(node_type=node, config=attempt.config, ctx=ctx))
+        output = execution.output_of(attempt, ctx)
         scope = self._scope_with(output)
         if not read_condition(verify.happened or "", scope, ("verify", "happened"))[0].result:
             return Reconciled(False)

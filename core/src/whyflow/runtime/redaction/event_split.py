@@ -13,7 +13,7 @@ from whyflow.contracts.store import Batch
 from whyflow.expressions import Condition
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal.codec import event_from_json, events_text, loads
-from whyflow.journal.events import AttemptEnded, Event, Veiled
+from whyflow.journal.events import KINDS, AttemptEnded, Event, Veiled
 from whyflow.masking import MaskRules
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.secrets import Vault
@@ -30,6 +30,11 @@ Sight: TypeAlias = Literal["true", "revealed"]
 _RESULTS = frozenset({"output", "value", "collected", "response", "data", "artifacts"})
 _UNMASKED = "failure.unmasked"
 _SHOWN, _SEALED = attrgetter("shown"), attrgetter("sealed")
+# By kind of event, the fields that can hold something to hide.
+_TELLING = {
+    kind: kind.DATA + kind.SHOWN + tuple(name for name in ("failure", "condition") if hasattr(kind, name))
+    for kind in KINDS
+}
 
 
 @structs.define
@@ -42,6 +47,15 @@ class Split:
     true: Event
     shown: Event
     sealed: dict[Sight, dict[str, Json]] | None = None
+
+
+def is_clear(event: Event, run_tree: RunTree, rules: MaskRules | None) -> bool:
+    """A quick look. If true, it has no words and nothing to hide, and so needs no `split`."""
+    for name in _TELLING[type(event)]:
+        value = getattr(event, name)
+        if value is not None and (rules is not None or not run_tree.redactor.is_clear(value)):
+            return False
+    return True
 
 
 def split(event: Event, run_tree: RunTree, rules: MaskRules | None = None) -> Split:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from whyflow import lazy
 from whyflow.contracts.store import Claimed, Holder, RunQuery, RunRow
 from whyflow.journal import events as ev
-from whyflow.journal.decide import set_ahead
+from whyflow.journal.decide import is_occupied, set_ahead
 from whyflow.journal.units import Unit
 from whyflow.runtime import accounts
 from whyflow.runtime.attempts import execution
@@ -215,12 +215,12 @@ class Driver:
             mine = launched.pop() if launched and not self._jobs else None
             for attempt in launched:
                 self._submit(self._work, attempt)
-        if self.released or not self.attempts:
+        if self.state is RELEASED or not self.attempts:
             self._on_rest()
         return mine
 
     def _guarded_turn(self, apart: bool) -> list[Attempt]:
-        if self.released:
+        if self.state is RELEASED:
             self._jobs.clear()
             self._drop_uncommitted()
             return []
@@ -369,7 +369,7 @@ class Driver:
     def _decide(self, writer: Writer) -> None:
         """Record moves until there are no more, or one needs an errand."""
         errands = self._errands
-        if self._unsent or None in errands:
+        if self._unsent or None in errands or is_occupied(writer.state):
             return
         # A test's order must not depend on which plugin is slow.
         room = 1 if errands and writer.state.created.mode == "test" else self.host.settings.steps_at_once

@@ -45,7 +45,7 @@ class Turn:
         self.is_taken = self._lock.locked
 
     def take(self) -> bool:
-        return self._lock.acquire(blocking=False)
+        return self._lock.acquire(False)
 
     def give_up(self) -> None:
         self._first_lent = None

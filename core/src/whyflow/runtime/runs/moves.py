@@ -72,14 +72,13 @@ def _mover(state: RunState, step: str, item: Item) -> Unit:
 
 
 def _record(writer: Writer, event: ev.Event) -> None:
-    step = getattr(event, "step", None)
-    if isinstance(event, ev.StepEnded) and event.status == "stopped":
-        _leave_line(writer, writer.state.unit(event.step, event.item))
+    state = writer.state
+    if type(event) is ev.StepEnded and event.status == "stopped":
+        _leave_line(writer, state.unit(event.step, event.item))
     # An undo is no step of the file. What it records here has been masked before.
-    written = writer.state.workflow.by_id.get(step) if step else None
-    writer.record(event, written.mask if written else None)
-    if writer.state.entries and isinstance(event, ev.StepEnded):
-        execution.close_own_entry(writer, writer.state.unit(event.step, event.item))
+    writer.record(event, state.workflow.masks.get(getattr(event, "step", None)))
+    if state.entries and type(event) is ev.StepEnded:
+        execution.close_own_entry(writer, state.unit(event.step, event.item))
 
 
 def _leave_line(writer: Writer, unit: Unit) -> None:

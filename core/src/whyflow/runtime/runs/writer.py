@@ -21,6 +21,8 @@ from whyflow.contracts.store import (
     RunRow,
     Signal,
     StoreError,
+    StoreUnavailable,
+    StoreUnwritable,
 )
 from whyflow.journal import events as ev
 from whyflow.journal import reversals, sweeping
@@ -33,7 +35,7 @@ from whyflow.runtime import records
 from whyflow.runtime.effects.relatives import Members, Relatives
 from whyflow.runtime.errors import CannotContinue
 from whyflow.runtime.host import Host
-from whyflow.runtime.redaction.event_split import Split, from_batch, split, to_batch
+from whyflow.runtime.redaction.event_split import Split, from_batch, is_clear, split, to_batch
 from whyflow.runtime.runs import replay
 from whyflow.runtime.runs.explainers import worded
 from whyflow.runtime.store_retry import store_new_run
@@ -117,9 +119,12 @@ class Writer:
         return self.winding_down or self.obstacle is not None or self.host.stops > 0
 
     def record(self, event: ev.Event, rules: MaskRules | None = None) -> None:
-        if getattr(event, "failure", None) is not None:
-            event = worded(event, self.host.registry)
-        each = split(event, self.run_tree, rules)
+        if is_clear(event, self.run_tree, rules):
+            each = Split(event, event)
+        elif getattr(event, "failure", None) is None:
+            each = split(event, self.run_tree, rules)
+        else:
+            each = split(worded(event, self.host.registry), self.run_tree, rules)
         replay.advance(self.view, each)
         self.pending.append(each)
         if follow_up := _FOLLOW_UPS.get(type(event)):
@@ -192,10 +197,11 @@ class Writer:
             self.error = error
             raise
         self.length += bool(self.pending)
-        self.run_tree.stored(change.puts)
         committed, entries = self.pending, self._entries
         self.pending, self.seen, self.signals, self.creates, self.puts = [], [], [], [], []
         self._keyed, self._entries = {}, []
+        if change.puts:
+            self.run_tree.stored(change.puts)
         self._announce(change, committed, entries)
 
     def _change(self, release: bool) -> Change:
@@ -220,8 +226,10 @@ class Writer:
 
     def send(self, change: Change) -> None:
         """Commit a change exactly once, through outages, lost replies and a lease that merely lapsed."""
-        tries = itertools.count()
-        self.host.patience.retrying(lambda: self._send_once(change, unsure=next(tries) > 0))
+        try:
+            self._send_once(change, False)
+        except (StoreUnavailable, StoreUnwritable) as fault:
+            self.host.patience.outlast(fault, lambda: self._send_once(change, True))
 
     def _send_once(self, change: Change, unsure: bool) -> None:
         try:
