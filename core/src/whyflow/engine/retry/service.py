@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Literal
 
 import attrs
@@ -12,18 +11,18 @@ from whyflow import loading, reports, structs
 from whyflow.actions import amending, on, retrying
 from whyflow.contracts.store import Conflict, RunQuery, RunRow
 from whyflow.engine.decisions.service import Decisions
-from whyflow.engine.edits.dropping import origin_of
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.retry.forecast import NextRun, risks_of
 from whyflow.engine.retry.inputs import with_hidden_values, with_true_values
 from whyflow.engine.retry.outputs import supplied_outputs
 from whyflow.engine.retry.plan import Risks, describe
+from whyflow.engine.retry.version_choice import VersionChoice, same_text
 from whyflow.engine.starting import OnStart, Starter
 from whyflow.engine.users import checked_name, current_user
 from whyflow.engine.workflows import Workflows
 from whyflow.explain.wording import note
-from whyflow.failures import Invalid, NotFound, Refused
+from whyflow.failures import Invalid, Refused
 from whyflow.journal import events as ev
 from whyflow.journal.carry import Carry, carry
 from whyflow.journal.scope import View
@@ -71,6 +70,7 @@ class Retries:
         self._workflows = workflows
         self._starter = starter
         self._decisions = decisions
+        self._choice = VersionChoice(host, workflows)
 
     def retry_plan(
         self,
@@ -204,26 +204,16 @@ class Retries:
 
     def workflow_of(self, run: str, version: int | str | None = None) -> Workflow:
         """The workflow that a retry or rerun would run, for `read_inputs`."""
-        return self._target(self._lookup.row(run), version)[0]
+        return self._choice.target(self._lookup.row(run), version)[0]
 
     def _noting_edits(self, draft: _Draft, row: RunRow, version: int | str | None) -> reports.PlanReport:
         """Whoever has just mended the file expects the mended one to run."""
-        draft.plan["file_changed"] = version in (None, row.version) and self._was_edited(row)
+        draft.plan["file_changed"] = version in (None, row.version) and self._choice.was_edited(row)
         if version is None and draft.plan["file_changed"]:
             text = f"Its file has changed since v{row.version}. To run it as it is now, add --version latest."
             draft.plan["lines"].insert(1, text)
             draft.plan["line_parts"].insert(1, note(text))
         return draft.plan
-
-    def _was_edited(self, row: RunRow) -> bool:
-        """A run of an edit differs from its file without that having changed."""
-        try:
-            origin = origin_of(self._host, self._host.versions.version(row.workflow, row.version))
-            return not _same_text(self._read_again(row), self._target(row, origin.number)[0])
-        except Invalid:
-            return True
-        except Refused:
-            return False
 
     def _order(
         self, draft: _Draft, consent: bool | str | None, by: str | None, detach: bool, trigger: str
@@ -321,12 +311,12 @@ class Retries:
         mode: Literal["live", "test"],
         version: int | str | None,
     ) -> RunSpec:
-        workflow, number = self._target(row, version)
+        workflow, number = self._choice.target(row, version)
         self._workflows.check_installed(workflow)
         if mode == "live" or origin.kind == "retry":
             self._check_ancestors(row)
         if mode == "live" and version is None:
-            self._check_not_replaced(row)
+            self._choice.check_not_replaced(row)
         old = view.state.created
         has_case = mode == "test" and any(case.name == old.case for case in workflow.tests)
         return RunSpec(
@@ -351,47 +341,6 @@ class Retries:
         left = None if before is None else defaulted(checked, kept.keys() - before | edited.keys())
         return attrs.evolve(spec, inputs=checked, shown_inputs=hidden, defaulted=left)
 
-    def _target(self, row: RunRow, version: int | str | None) -> tuple[Workflow, int | None]:
-        name = row.workflow
-        if version == "live" or (version == "latest" and self._host.versions.version(name, row.version).tree):
-            return self._workflows.stored(name)
-        if version == "latest":
-            workflow = self._read_again(row)
-            if edit := self._edit_ahead_of(workflow, row):
-                return self._workflows.stored(f"{name}@{edit}")
-            return workflow, self._host.versions.number_of(workflow)
-        if version is not None and not str(version).removeprefix("v").isdigit():
-            raise Refused(f"{version} is not a version.", "Give a number, live or latest.")
-        return self._workflows.stored(
-            f"{name}@{row.version if version is None else str(version).removeprefix('v')}"
-        )
-
-    def _edit_ahead_of(self, file: Workflow, row: RunRow) -> int | None:
-        """For a run of an edit whose file hasn't changed since: that edit, or a later one that is live."""
-        versions, name = self._host.versions, row.workflow
-        origin = origin_of(self._host, versions.version(name, row.version)).number
-        if origin == row.version or not _same_text(file, self._target(row, origin)[0]):
-            return None
-        live = versions.version(name, max(versions.head(name).live or 0, row.version))
-        return live.number if origin_of(self._host, live).number == origin else row.version
-
-    def _read_again(self, row: RunRow) -> Workflow:
-        before = self._workflows.stored(f"{row.workflow}@{row.version}")[0]
-        if before.holds_files:
-            # It has no file here: the project as it is now is what was published last.
-            return self._workflows.stored(row.workflow)[0]
-        path = before.path
-        hint = f"Name a stored version with --version N: `whyflow versions {row.workflow}` lists them."
-        actions = [amending(version=[row.version])]
-        if not Path(path).is_file():
-            raise NotFound(f"The file {path} is gone, so it can't be read again.", hint, actions=actions)
-        workflow = self._workflows.load(path, target=before.within.target if before.within else None)
-        if workflow.name != row.workflow:
-            raise Refused(
-                f"{path} now holds the workflow {workflow.name}, not {row.workflow}.", hint, actions=actions
-            )
-        return workflow
-
     def _check_ancestors(self, row: RunRow) -> None:
         if row.parent is not None and self._store.runs(RunQuery(ids=[row.tree], ended=False)):
             raise Refused.advising(
@@ -399,19 +348,6 @@ class Retries:
                 "When that has ended, retry it instead: {}",
                 retrying(row.tree),
                 code="not_ended",
-            )
-
-    def _check_not_replaced(self, row: RunRow) -> None:
-        versions = self._host.versions
-        head, own = versions.head(row.workflow), versions.version(row.workflow, row.version)
-        if head.live is None or versions.version(row.workflow, head.live).digest == own.digest:
-            return
-        if head.live > own.number or (head.published_at or 0) > own.at:
-            raise Refused(
-                f"Run {row.id} ran v{own.number}, which a later publish replaced with v{head.live}.",
-                f"Say which one to run: --version live, or --version {own.number}.",
-                code="version_replaced",
-                actions=[amending(version=["live", own.number])],
             )
 
 
@@ -443,7 +379,7 @@ def _check_has_work(origin: RunState, target: Workflow, carried: Carry) -> None:
         origin.status == "succeeded"
         and all_reused
         and not carried.supplied
-        and _same_text(target, origin.workflow)
+        and same_text(target, origin.workflow)
     ):
         raise Refused.advising(
             f"Run {origin.id} succeeded, and left nothing to do.",
@@ -451,18 +387,3 @@ def _check_has_work(origin: RunState, target: Workflow, carried: Carry) -> None:
             on("rerun", origin.id),
             code="nothing_to_retry",
         )
-
-
-def _same_text(one: Workflow, other: Workflow) -> bool:
-    """Whether the file and all that it holds read the same. A child that several include is compared once."""
-    if one.within != other.within:
-        return False
-    pending, seen = [(one, other)], {one.path}
-    for new, old in pending:
-        if (new.text, new.files, new.children.keys()) != (old.text, old.files, old.children.keys()):
-            return False
-        for name, child in new.children.items():
-            if child.path not in seen:
-                seen.add(child.path)
-                pending.append((child, old.children[name]))
-    return True
