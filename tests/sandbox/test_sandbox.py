@@ -10,6 +10,7 @@ import pytest
 import whyflow
 from tests.processes import Site
 from tests.waiting import until
+from whyflow.processes import running
 from whyflow.processes.ending import MARKER, having
 
 
@@ -190,6 +191,12 @@ def test_nothing_outlives_a_step_that_succeeds(bench):
     script = "flock out/lock sleep 300 >/dev/null 2>&1 & until ! flock -n out/lock true; do sleep 0.01; done"
     bench.output("bash", script, sandbox={"write": ["out"]})
     bench.output("bash", "flock -n out/lock true")
+
+
+def test_a_step_waits_only_for_background_processes_that_can_print(bench, monkeypatch):
+    monkeypatch.setattr(running, "_LINGER", 3600)
+    script = "sleep 3600 >/dev/null 2>&1 & (sleep 0.2; echo late) & echo early"
+    assert bench.output("bash", script, sandbox=True) == "early\nlate"
 
 
 def test_a_script_that_is_killed_leaves_its_write_in_doubt(bench):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import attrs
@@ -27,12 +27,14 @@ class Started:
     """A process, the engine's end of its socket, and all that it was started with.
 
     release: frees whatever else serves it.
+    may_print: once it has exited, whether anything that it left could still write to these pipes.
     """
 
     popen: subprocess.Popen[bytes]
     channel: socket.socket | None
     origin: object
     release: Callable[[], None] | None = None
+    may_print: Callable[[Iterable[int]], bool] | None = None
 
     def close(self) -> None:
         for each in (self.channel, self.popen.stdin, self.popen.stdout, self.popen.stderr):

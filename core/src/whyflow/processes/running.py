@@ -21,6 +21,7 @@ _LARGEST_PIPE = 1024 * 1024
 
 # How long output is awaited after the exit. The `tee` of `exec > >(tee log)` needs a moment.
 _LINGER = 1.0
+_LULL = 0.02  # After so long without any, a sandbox is asked whether more can come.
 
 # Without pidfd, how often to see whether the process has exited while a child of it holds the pipes.
 _GLANCE = 0.2
@@ -145,15 +146,19 @@ class RunningProcess:
             while is_busy() and self._popen.poll() is None:
                 self._exchange(_GLANCE if pidfd is None else None)
 
-    def _exchange(self, timeout: float | None) -> None:
-        for key, _ in self._selector.select(timeout):
+    def _exchange(self, timeout: float | None) -> bool:
+        """False if nothing was ready in time."""
+        ready = self._selector.select(timeout)
+        for key, _ in ready:
             key.data(key.fd)
+        return bool(ready)
 
     def _linger(self) -> None:
         """Read what is left, without waiting long for a background process that holds the pipes."""
-        deadline = time.monotonic() + _LINGER
+        deadline, may_print = time.monotonic() + _LINGER, self._started.may_print
         while self._open and (left := deadline - time.monotonic()) > 0:
-            self._exchange(left)
+            if not self._exchange(min(left, _LULL)) and may_print and not may_print(self._open):
+                break
         self._read_what_is_there()
         self._end_streams()
 

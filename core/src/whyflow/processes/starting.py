@@ -85,7 +85,7 @@ def spawn_sandboxed(launch: SandboxLaunch, marker: str) -> Started:
     with contextlib.ExitStack() as undoing:
         undoing.callback(launch.close)
         popen, channel = _spawn(launch.program, "/", {ending.MARKER.encode(): marker.encode()})
-        started = Started(popen, channel, None, launch.close)
+        started = Started(popen, channel, None, launch.close, launch.may_print)
         undoing.callback(started.close)
         guard.sign_in(popen.pid, marker)
         undoing.callback(guard.sign_out, popen.pid)

@@ -11,7 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,6 +84,7 @@ class SandboxLaunch:
         self.setting, self.account, self.folder = setting, setting.account, setting.folder
         self.gateway: Gateway | None = None
         self._init: int | None = None
+        self._init_pid: int | None = None
         self._until_begun = contextlib.ExitStack()
         try:
             wishes = (setting.asked, program.sandbox or Sandbox())
@@ -184,15 +185,26 @@ class SandboxLaunch:
             try:
                 self._gate.recv(1)
                 with contextlib.suppress(ProcessLookupError):
-                    self._init = os.pidfd_open(
-                        parse_json(os.pread(self._info, 4096, 0).decode())["child-pid"]
-                    )
+                    self._init_pid = pid = parse_json(os.pread(self._info, 4096, 0).decode())["child-pid"]
+                    self._init = os.pidfd_open(pid)
                 if self.gateway:
                     self.gateway.open(_SETUP_SECONDS)
             except (OSError, ValueError):
                 ending.end([popen.pid])
                 said = popen.stderr.read(4096).decode(errors="replace").strip() if popen.stderr else ""
                 raise _unavailable(f"The sandbox could not be made. {said}".strip(), _PERMIT) from None
+
+    def may_print(self, pipes: Iterable[int]) -> bool:
+        """Whether a process in it has one of these pipes. Its first keeps them open, but prints nothing."""
+        import psutil
+
+        ours = {f"pipe:[{os.fstat(pipe).st_ino}]" for pipe in pipes}
+        try:
+            others = psutil.Process(self._init_pid).children(recursive=True)
+            files = (file for each in others for file in Path(f"/proc/{each.pid}/fd").iterdir())
+            return any(os.readlink(file) in ours for file in files)
+        except (OSError, psutil.Error):
+            return True  # One has just ended and may have left another, or can't be looked into.
 
     def close(self) -> None:
         """The kernel ends all in a sandbox with its first process, whatever session they have moved to."""
