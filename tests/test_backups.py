@@ -77,6 +77,23 @@ def test_a_restored_run_waits_for_a_person_and_is_cancelled_as_it_stands(tmp_pat
         assert (engine.resume(queued.id).status, bench.world.acts[2:]) == ("cancelled", ["undone", "z"])
 
 
+@pytest.mark.parametrize(
+    "step", ["approval: {title: Go, quorum: 2, approvers: [ann, bo]}", "workflow: child.yaml"]
+)
+def test_a_restored_run_says_what_became_of_a_decision(tmp_path, step):
+    with contextlib.closing(Bench(tmp_path, None)) as bench:
+        engine = bench.engine
+        bench.write("- {id: ok, approval: {title: Go, quorum: 2, approvers: [ann, bo]}}", "child")
+        run = bench.run(f"- {{id: ok, {step}}}\n- {{id: b, act: b}}")
+        held = engine.restored()
+        for person, kind, asks in (("ann", "vote", True), ("bo", "decision", False)):
+            found = engine.approve(run.id, by=person)
+            assert found.summary["why"].endswith(f"to take effect when the hold ends: the {kind} on ok.")
+            assert ("waits for 2 approvals" in str(engine.why(run.id)["lines"])) == asks
+        assert (found.status, bench.world.acts) == ("held", [])
+        assert [engine.resume(each).status for each in held][-1] == "succeeded"
+
+
 def test_a_restored_schedule_does_not_catch_up(tmp_path):
     with contextlib.closing(Rig(tmp_path, None)) as rig:
         rig.set_clock("2027-05-01T00:30")

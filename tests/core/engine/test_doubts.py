@@ -40,6 +40,19 @@ def test_a_doubt_of_a_cancelled_child_is_settled_through_its_parent(bench):
     assert (bench.engine.retry(run.id).status, bench.world.acts) == ("succeeded", ["pay"])
 
 
+def test_a_cancelled_run_tells_of_a_doubt_below_it_until_that_is_settled(bench):
+    bench.write(LOST, "inner")
+    bench.write("- {id: sub, workflow: inner.yaml}", "child")
+    run = bench.engine.cancel(bench.run("- {id: sub, workflow: child.yaml}").id)
+    inner, why = bench.engine.get("last:inner").id, bench.engine.why(run.id)
+    assert why["lines"][0] == run.summary["why"] and inner in why["concerns"]
+    assert why["lines"][0].endswith(f"In its child run {inner}, the write of pay is still in doubt.")
+    assert why["commands"][0] == f"whyflow resolve {inner} pay --done"
+    bench.engine.resolve(inner, choice="done")
+    why = bench.engine.why(run.id)
+    assert "doubt" not in str(why["lines"]) and why["commands"] == [f"whyflow retry {run.id}"]
+
+
 def test_the_key_of_a_step_stays_taken_while_a_write_within_it_is_in_doubt(bench):
     bench.write(LOST, "child")
     bench.open(Nodes(delegate=lambda value, ctx: ctx.run_child("child", {}, name="child")))

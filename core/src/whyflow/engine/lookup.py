@@ -24,10 +24,12 @@ from whyflow.words import listing
 
 if TYPE_CHECKING:
     from whyflow.engine import audit
+    from whyflow.engine.decisions import standing
     from whyflow.journal.state import RunState
     from whyflow.runtime.runs import replay
 else:
     audit = lazy.module("whyflow.engine.audit")
+    standing = lazy.module("whyflow.engine.decisions.standing")
     replay = lazy.module("whyflow.runtime.runs.replay")
 
 _BY_HAND = ("manual", "api")
@@ -151,10 +153,13 @@ class Lookup:
         """What a run's journal can't know, as far as a list needs it."""
         status = row.progress.status
         if row.progress.ended_at is not None:
-            return explain.Facts(now=self._host.clock.now(), status=status, driver=row.driver)
+            doubts = () if status == "succeeded" else self._doubts_below(row)
+            return explain.Facts(self._host.clock.now(), status, driver=row.driver, child_doubts=doubts)
         lack = fitting.lack(self._host, row.needs if row.driver == "workers" else "")
         lost = status == "running" and not is_driven(self._host, row)
         lost = lost and not (lack is None and self._awaits_undo(row))
+        asking = self.asking_below(row)
+        held = [each.id for each in (row, *asking) if each.progress.status == "held"]
         return explain.Facts(
             now=self._host.clock.now(),
             status="interrupted" if lost else status,
@@ -164,8 +169,17 @@ class Lookup:
             lacks_machine=lack.machine if lack else None,
             lacks_types=lack.node_types if lack else (),
             queue_position=self._queue_position(row) if row.slot == "queued" else None,
-            child_waits=[wait for each in self.asking_below(row) for wait in self._waits_for_people(each)],
+            child_waits=[wait for each in asking for wait in self._waits_for_people(each)],
+            unread=standing.unread(self._store.signals(held)) if held else None,
         )
+
+    def _doubts_below(self, row: RunRow) -> list[reports.DoubtReport]:
+        """Its own journal only knows how its children ended, and not what has been settled since."""
+        # A tree may be large, and seldom has a doubt.
+        if not (_may_have_children(row) and self._store.runs(RunQuery(tree=row.tree, needs_person=True), 1)):
+            return []
+        asking = (each for each in self.below(row) if each.progress.needs_person)
+        return [doubt for each in asking for doubt in self._stored_summary(each, whole=True)["in_doubt"]]
 
     def _awaits_undo(self, row: RunRow) -> bool:
         """Whether it has just been reopened for the workers, so that nothing was interrupted."""
@@ -185,8 +199,7 @@ class Lookup:
 
     def below(self, row: RunRow, *, ended: bool | None = None) -> list[RunRow]:
         """Its descendants, oldest first."""
-        summary = loads(row.progress.summary)
-        if not summary["children"] and not summary.get("partial"):
+        if not _may_have_children(row):
             return []
         reached = {row.id: row}
         for each in reversed(self._store.runs(RunQuery(tree=row.tree, ended=ended))):
@@ -213,3 +226,8 @@ class Lookup:
         deed = Deed("reveal", text, workflow=row.workflow, run=row.id, project=row.project)
         self._store.commit(Change(puts=[audit.entry(self._host, deed)]))
         self._last_reveal = look, now
+
+
+def _may_have_children(row: RunRow) -> bool:
+    summary = loads(row.progress.summary)
+    return bool(summary["children"] or summary.get("partial"))

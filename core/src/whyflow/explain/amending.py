@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from whyflow import reports
 from whyflow.actions import next_steps, on
@@ -60,6 +60,10 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
             _say_none_fits(document, stored["status"], facts)
         else:
             _say_who_drives(document, stored["status"], facts)
+        if facts.unread:
+            _add_unread(document, facts.unread)
+    elif facts.child_doubts:
+        _add_child_doubts(document, facts.child_doubts)
     document["headline"] = headline(
         stored["workflow"], stored["version"], document["status"], stored["failure"]
     )
@@ -94,6 +98,32 @@ def _add_child_waits(document: reports.Summary, facts: Facts) -> None:
     waiting = [*document["waiting"], *facts.child_waits]
     document["waiting"] = sorted(waiting, key=lambda wait: not wait["needs_person"])
     document["needs_person"] = True
+
+
+def _add_child_doubts(document: reports.Summary, doubts: Sequence[reports.DoubtReport]) -> None:
+    first, others = doubts[0], len(doubts) - 1
+    step = label(first["step"], of_path(first["item_path"]))
+    more = f", and so {'is' if others == 1 else 'are'} {others:,} more" if others else ""
+    text = f"In its child run {first['run']}, the write of {step} is still in doubt{more}."
+    document["why"] = f"{document['why'] or ''} {text}".lstrip()
+    document["concerns"] = concerns.joined(document["concerns"], [first["run"]])
+    if not document["in_doubt"]:
+        _advise(document, [*first["actions"], *document["actions"]])
+
+
+def _add_unread(document: reports.Summary, unread: Mapping[str, str]) -> None:
+    """A held run takes in no decision, so its journal still has the request as open."""
+    waits = [(wait, unread.get(wait["request"] or "")) for wait in document["waiting"]]
+    document["waiting"] = [wait for wait, kind in waits if kind != "decision"]
+    if told := [(wait, kind) for wait, kind in waits if kind]:
+        parts = [f"the {kind} on {_asker(wait)}" for wait, kind in told]
+        text = f"Recorded, to take effect when the hold ends: {listing(parts, most=5)}."
+        document["why"] = f"{document['why']} {text}"
+        document["concerns"] = concerns.joined(document["concerns"], [wait["run"] for wait, _ in told])
+
+
+def _asker(wait: reports.WaitReport) -> str:
+    return label(wait["step"] or "", of_path(wait["item_path"]))
 
 
 def no_worker_fits(labels: Sequence[str], node_types: Sequence[str]) -> tuple[str, reports.Action]:

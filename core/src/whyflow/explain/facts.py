@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from whyflow import reports, structs
 
@@ -17,6 +18,8 @@ class Facts:
     lacks_labels, lacks_types: if no living worker fits it, its labels, and the node types that are missing.
     lacks_machine: the one that has its workspace, if no worker lives there.
     child_waits: the `waiting` entries of its descendants that need a person.
+    child_doubts: if it ended without success, the writes of its descendants that are still in doubt.
+    unread: by request, what people have decided for it or a descendant while that was held.
     """
 
     now: float
@@ -34,3 +37,5 @@ class Facts:
     lacks_types: Sequence[str] = ()
     lacks_machine: str | None = None
     child_waits: Sequence[reports.WaitReport] = ()
+    child_doubts: Sequence[reports.DoubtReport] = ()
+    unread: Mapping[str, Literal["decision", "vote"]] | None = None

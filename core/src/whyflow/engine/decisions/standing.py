@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Literal
+
 import attrs
 
-from whyflow.contracts.store import RunQuery, RunRow
+from whyflow.contracts.store import RunQuery, RunRow, Signal
 from whyflow.failures import Refused
 from whyflow.journal import events as ev
 from whyflow.journal.units import Request
@@ -21,6 +24,15 @@ def decision_key(request: str) -> str:
 def vote_key(request: str, number: int) -> str:
     """A signal's key is accepted once, so of two who vote at the same moment one must count again."""
     return f"vote:{request}:{number}"
+
+
+def unread(signals: Iterable[Signal]) -> dict[str, Literal["decision", "vote"]]:
+    """By request, what these signals bring. A decision follows the votes."""
+    keys = [each.key.partition(":") for each in signals]
+    votes: dict[str, Literal["decision", "vote"]] = {
+        rest.rpartition(":")[0]: "vote" for kind, _, rest in keys if kind == "vote"
+    }
+    return votes | {rest: "decision" for kind, _, rest in keys if kind == "request"}
 
 
 def _lineage(host: Host, row: RunRow) -> list[str]:
