@@ -152,3 +152,21 @@ def test_the_schema_takes_templates_only_when_asked():
     value = {"url": "u", "tries": "${{ inputs.n }}", "wait": "1h30m", "then": {"url": "v"}}
     assert [fault.path for fault in faults(json_schema(Request), value)] == [("tries",)]
     assert faults(json_schema(Request, templates=True), value) == []
+
+
+@attrs.frozen
+class Flat:
+    name: str = attrs.field(validator=attrs.validators.min_len(1))
+    count: int = 0
+    share: float = 0.0
+    from_: str = ""
+
+
+def test_a_flat_config_is_converted_and_checked_like_any_other():
+    assert structure(Flat, {"name": "a", "count": 2, "share": 0.5}, Links()) == Flat("a", 2, 0.5)
+    converted = structure(Flat, {"name": 7, "count": 2.0, "share": 1, "from": "b"}, Links())
+    assert repr(converted) == repr(Flat("7", 2, 1.0, "b"))
+    for faulty in ({"name": ""}, {"name": "a", "count": True}, {"name": "a", "count": 10**309}, {"count": 1}):
+        with pytest.raises(Failure) as raised:
+            structure(Flat, faulty, Links())
+        assert raised.value.code == "config_invalid"

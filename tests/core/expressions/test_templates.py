@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from tests.core.expressions.support import USERS, failure, marked, rendered, scope
-from whyflow.expressions import Text, compile_template
+from whyflow.expressions import Text, compile_template, render_plainly
 
 
 @pytest.mark.parametrize(
@@ -111,3 +111,23 @@ def test_a_plain_read_is_recorded_as_it_is_where_something_may_be_hidden(path):
     for in_parts in ((), ("whole", "text")):
         careful = rendered(template, in_parts, item=0, shown=scope(item=0))
         assert rendered(template, in_parts, item=0) == careful
+
+
+@pytest.mark.parametrize(
+    ("member", "is_plain"),
+    [
+        ("${{ inputs.limit }}", True),
+        ("${{ steps.fetch.output.body.customer.email }}", True),
+        ("no template", True),
+        (None, True),
+        ("${{ inputs.none }}", False),
+        ("${{ inputs.ids }}", False),
+        ("${{ inputs.limit }} ", False),
+        ("${{ length(inputs.name) }}", False),
+        (["${{ inputs.limit }}"], False),
+    ],
+)
+def test_a_plain_config_gives_the_same_without_being_compiled(member, is_plain):
+    config = {"a": "${{ inputs.limit }}", "b": member}
+    assert render_plainly(config, scope()) == (rendered(config) if is_plain else None)
+    assert render_plainly(config, scope(shown=scope())) is None

@@ -94,7 +94,8 @@ def units(state):
 
 def picture_of(state):
     left_out = ("workflow", "graph", "run_value", "_timer_order", "events")
-    facts = {name: picture(value) for name, value in vars(state).items() if name not in left_out}
+    kept = {*type(state).__slots__} - {"__weakref__", *left_out}
+    facts = {name: picture(getattr(state, name)) for name in kept}
     return facts | {"units": [picture(unit, True) for unit in units(state)], "events": len(state.events)}
 
 

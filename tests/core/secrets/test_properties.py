@@ -85,3 +85,21 @@ def test_the_index_agrees_with_a_plain_search(texts, text, many):
     assert {n for span in index.find(text) for n in range(*span)} == covered
     cut_off = [at for at, known in pairs if known.startswith(text[at:]) and known != text[at:]]
     assert index.unfinished(text, index.longest) == min(cut_off, default=None)
+
+
+@quick
+@given(
+    st.dictionaries(
+        st.sampled_from(["note", "count", "password", "api_key", "https://ada:hunter22@example.com"]),
+        values | st.sampled_from([12345678, "hunter22", "Authorization: Bearer a1b2c3d4e5f6g7h8"]),
+    ),
+    st.booleans(),
+)
+def test_what_is_clear_at_a_glance_has_nothing_to_hide(value, has_a_secret):
+    Redactor().value(value)  # So that its keys are known.
+    redactor = Redactor()
+    if has_a_secret:
+        redactor.add_secret("12345678")
+    assert redactor.is_clear({}) is not has_a_secret
+    if redactor.is_clear(value):
+        assert redactor.value(value) is value and redactor.take_learned() is None

@@ -13,7 +13,15 @@ if TYPE_CHECKING:
     from whyflow.expressions.keys import render_key
     from whyflow.expressions.phrases import path_name, value_text
     from whyflow.expressions.scope import CALLBACK, GROUP_KEYS, ROOTS, STEP_KEYS, Scope, Unavailable
-    from whyflow.expressions.templates import Rendered, Template, Text, compile_template, evaluate, render
+    from whyflow.expressions.templates import (
+        Rendered,
+        Template,
+        Text,
+        compile_template,
+        evaluate,
+        render,
+        render_plainly,
+    )
     from whyflow.expressions.tokens import ExpressionError
 else:
     __getattr__, __dir__ = lazy.exports(
@@ -27,7 +35,7 @@ else:
             "keys": "render_key",
             "phrases": "path_name value_text",
             "scope": "CALLBACK GROUP_KEYS ROOTS STEP_KEYS Scope Unavailable",
-            "templates": "Rendered Template Text compile_template evaluate render",
+            "templates": "Rendered Template Text compile_template evaluate render render_plainly",
             "tokens": "ExpressionError",
         },
     )
@@ -57,6 +65,7 @@ __all__ = [
     "path_name",
     "render",
     "render_key",
+    "render_plainly",
     "require_decoded",
     "value_text",
 ]

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 else:
     hiding = lazy.module("whyflow.expressions.hiding")
 
+_LONGEST_PLAIN = 1000  # A longer text would be parsed anew each time.
+
 
 class Text(str):
     """Rendered text that remembers its making. Each part is (text, whether it came from a template)."""
@@ -114,29 +116,40 @@ def render(template: Template, scope: Scope, in_parts: Collection[str] = ()) -> 
 
     The text under each top-level key in `in_parts` is a Text, and so is a number from a template there.
     """
-    rendered: Rendered | None
     if template.slot is None:
         rendered = Rendered(template.source, template.source)
-    elif in_parts or (rendered := _plainly_read(template.slot, scope)) is None:
+    else:
         rendered = _Rendering(scope, in_parts).result(template.slot)
     if in_parts and isinstance(template.source, dict):
         _mark_constants(rendered, in_parts)
     return rendered
 
 
-def _plainly_read(slot: _Slot, scope: Scope) -> Rendered | None:
-    """The usual config, in which each template is a whole member and a plain read. Otherwise None."""
-    if type(slot) is not _Container:
+def render_plainly(config: Json, scope: Scope) -> Rendered | None:
+    """What `render` gives for a flat object in which each template is one plain read. Otherwise None.
+
+    Most configs are such, and need no compiling.
+    """
+    if type(config) is not dict:
         return None
-    value, reads, links = slot.value.copy(), {}, []
-    for key, member in slot.slots:
-        if type(member) is not _Whole or not (path := member.expression.path):
+    value, reads, links = config.copy(), {}, []
+    for key, member in config.items():
+        if type(member) is str:
+            if OPEN not in member:
+                continue
+            if not (path := _plain_path(member)) or (found := plain_read(path, scope)) is None:
+                return None
+            value[key] = reads[path] = found
+            links.append(((key,), path))
+        elif isinstance(member, (list, dict, str)):
             return None
-        if (found := plain_read(path, scope)) is None:
-            return None
-        value[key] = reads[path] = found
-        links.append((member.place, path))
     return Rendered(value, value, tuple(reads), tuple(links))
+
+
+def _plain_path(text: str) -> Keys | None:
+    if len(text) > _LONGEST_PLAIN or len(pieces := split_text(text)) > 1:
+        return None
+    return None if isinstance(pieces[0], str) else pieces[0][1].path
 
 
 def evaluate(expression: Expression, scope: Scope) -> Rendered:

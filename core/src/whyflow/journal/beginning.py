@@ -16,10 +16,11 @@ from whyflow.values import fits
 
 def begin_step(view: View, unit: Unit, now: float) -> ev.Event:
     state, step, item = view.state, unit.step, unit.item
-    carried = state.carried.get((step.id, item))
+    carried = state.carried.get((step.id, item)) if state.carried else None
     if carried is not None and carried.status is not None:
         return ev.StepReused(now, step.id, item)
-    if skip := _held_back(unit) or _alternative(unit):
+    may_be_skipped = step.needs or step.else_of or unit.frame.closed_gates
+    if may_be_skipped and (skip := _held_back(unit) or _alternative(unit)):
         return ev.StepSkipped(now, step.id, item, skip)
     if carried is not None:
         return ev.StepReused(now, step.id, item)

@@ -82,7 +82,7 @@ def event_to_json(event: events.Event) -> dict[str, Json]:
 
 
 def events_text(batch: Iterable[events.Event]) -> str:
-    return to_stored_quickly(list(map(event_to_json, batch)))
+    return to_stored_quickly([event_to_json(event) for event in batch])
 
 
 def event_from_json(data: dict[str, Json]) -> events.Event:

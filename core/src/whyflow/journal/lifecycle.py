@@ -162,7 +162,8 @@ def _end_step(state: RunState, unit: Unit, at: float) -> None:
         _fail(state, unit, at)
     elif some_failed and unit.ending != "stopped":
         frame.handled.setdefault(step.id, unit)
-    gates.note_end(state, unit)
+    if state.graph.gates:
+        gates.note_end(state, unit)
     if group is None:
         goes_on = step.final or state.halt is None
     elif group.phase != "grouping":

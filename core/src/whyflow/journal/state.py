@@ -31,6 +31,17 @@ class RunState:
     halts: rises when a group's halt reaches a unit that may have children.
     """
 
+    # Without them, so many attributes would put each lookup of one, or of a method, on Python's slow path.
+    __slots__ = (
+        "__weakref__", "_expiries", "_limits", "_timer_order", "_timers", "active_seconds", "active_since",
+        "admitted", "agenda", "asking", "blocked", "body", "call_groups", "callback_runs", "calls", "carried",
+        "carried_keys", "checkpoints", "children", "closing", "consent", "cost", "covered", "crashes",
+        "created", "doubt_changes", "doubts", "earlier_children", "ended", "entries", "events", "failure",
+        "frames", "graph", "halt", "halts", "handed_over", "handled", "held", "id", "job", "keeps_time",
+        "keeps_work", "open", "receptions", "requests", "restarts", "restored", "run_value", "started_at",
+        "steps", "stops", "supplied", "top", "undoing", "wait_changes", "waits", "workflow", "working",
+    )  # fmt: skip
+
     def __init__(self, workflow: Workflow, created: ev.RunCreated) -> None:
         self.workflow = workflow
         self.graph = graph_of(workflow)

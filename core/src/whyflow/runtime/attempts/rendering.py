@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from whyflow import configs, expressions, lazy
 from whyflow.contracts.nodes import Target
-from whyflow.expressions import Rendered, Scope, Template, render
+from whyflow.expressions import Rendered, Scope, Template, render, render_plainly
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal import events as ev
 from whyflow.journal.reading import LARGE, template_of
 from whyflow.runtime import accounts
 from whyflow.runtime.attempts.attempt import Attempt
-from whyflow.values import HIDDEN, Json, Keys, dig, fits, put
+from whyflow.values import HIDDEN, Json, Keys, dig, fits, put, size_of
 
 if TYPE_CHECKING:
     from whyflow.runtime.effects import business_keys
@@ -39,6 +39,8 @@ def render_field(
     secret = _with_addresses(attempt) if unit.step.callbacks else attempt.resources.secret
     scope = writer.view.scope(unit.step.id, unit.item, secret=secret)
     try:
+        if how is render and not in_parts and (plain := render_plainly(value, scope)) is not None:
+            return plain
         rendered = how(template_of(writer.state.workflow, value), scope, in_parts)
     except Failure as failure:
         raise Unrenderable(FailureRecord.of(failure, unit.step.id, unit.item, field)) from None
@@ -136,7 +138,7 @@ def recorded_config(attempt: Attempt) -> Rendered:
 
 def _without_large(attempt: Attempt, received: Rendered) -> tuple[Json, tuple[tuple[Keys, Keys], ...]]:
     value, shown = received.value, received.shown
-    if not received.links or fits(value, LARGE):
+    if not received.links or size_of(value, LARGE) <= LARGE:
         return ev.veil(value, shown), ()
     large = tuple(
         (place, path)

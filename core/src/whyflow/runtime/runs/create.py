@@ -274,25 +274,27 @@ def _sees_last_success(expression: Expression) -> bool:
 
 
 def _expressions(workflow: Workflow) -> Iterator[Expression]:
+    """At least all of those that name `run`."""
     templates = [workflow.output, *(each.config for each in workflow.connections.values())]
     templates += [case.mocks for case in workflow.tests]
+    bare: list[str | None] = []
     for step in workflow.steps:
-        templates += [config for _, config in step.nodes]
-        templates += [step.verify and step.verify.output and step.verify.output.value]
-        templates += [step.output, step.idempotency_key, step.mock and step.mock.value]
-        happened = step.verify.happened if step.verify else None
-        repeat = (step.repeat.until, step.repeat.collect) if step.repeat else ()
-        yield from map(
-            parse_bare,
-            filter(None, (step.condition, step.for_each, happened, *repeat)),
-        )
-    while templates:
-        value = templates.pop()
+        templates += step.config, step.output, step.idempotency_key, step.mock and step.mock.value
+        bare += step.condition, step.for_each
+        if step.verify or step.undo:
+            templates += [config for _, config in step.nodes]
+        if step.verify:
+            templates.append(step.verify.output and step.verify.output.value)
+            bare.append(step.verify.happened)
+        if step.repeat:
+            bare += step.repeat.until, step.repeat.collect
+    yield from map(parse_bare, filter(None, bare))
+    for value in filter(None, templates):  # It grows on the way.
         if isinstance(value, dict):
             templates += value.values()
         elif isinstance(value, list):
             templates += value
-        elif isinstance(value, str):
+        elif isinstance(value, str) and ("run" in value or "\\" in value):  # An escape could spell it.
             yield from (expression for _, expression in expressions_in(value))
 
 
