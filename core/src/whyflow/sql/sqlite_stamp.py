@@ -34,6 +34,7 @@ class Stamp:
         self._database = database.resolve()
         self._file, self._memory = self._open()
         self._settled: tuple[bytes, float, dict[Hashable, Any]] = b"", 0.0, {}
+        self._old_at = 0.0  # From then on, a write settles the stamp anew.
 
     def _open(self) -> tuple[int, mmap.mmap]:
         path = Path(f"{self._database}-stamp")
@@ -57,7 +58,7 @@ class Stamp:
 
     def read(self, now: float) -> bytes:
         """Call it before a write."""
-        if self._is_old(now) and os.fstat(self._file).st_nlink == 0:
+        if now > self._old_at and os.fstat(self._file).st_nlink == 0:
             deleted = self._file
             self._file, self._memory = self._open()
             os.close(deleted)
@@ -70,11 +71,8 @@ class Stamp:
 
     def settle(self, stamp: bytes, now: float) -> None:
         """Call it after a write, with what was read before."""
-        if stamp != self._settled[0] or self._is_old(now):
-            self._settled = stamp, now + _TRUSTED_SECONDS, {}
-
-    def _is_old(self, now: float) -> bool:
-        return now > self._settled[1] - _TRUSTED_SECONDS / 2
+        if stamp != self._settled[0] or now > self._old_at:
+            self._settled, self._old_at = (stamp, now + _TRUSTED_SECONDS, {}), now + _TRUSTED_SECONDS / 2
 
     def answers(self) -> dict[Hashable, Any] | None:
         """Where to find and keep what has been read, unless something may be changing."""

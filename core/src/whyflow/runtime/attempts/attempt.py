@@ -71,11 +71,9 @@ class Attempt:
     child_output: ev.Veiled | None = None
     scripts: dict[str, str] | None = None  # The digests of the files that it names.
     read_only: Path | None = None  # The copy of its project's files.
-    permits: Permits | None = None
     early: EarlyProcess | None = None
     past_checkpoint = False
     returned = False  # Its node's `run` has, so nothing more of it can leave.
-    is_new = True  # It is no replay of work that has begun.
 
     def __init__(self, writer: Writer, unit: Unit, node: NodeType, resources: Resources) -> None:
         self.writer = writer
@@ -91,6 +89,8 @@ class Attempt:
         self.deadline = math.inf
         self.over = False
         self.log: Log | None = None
+        self.permits: Permits | None = None
+        self.is_new = True  # It is no replay of work that has begun.
         self.in_flight: set[str] = set()
         self.failed_operation: tuple[Failure, str] | None = None
         self.stop: Stop | None = None

@@ -332,10 +332,12 @@ class Driver:
 
     def _end_turn(self, writer: Writer) -> list[Attempt]:
         launched = self._uncommitted
-        self._pass_on_halts(writer)
+        state = writer.state
+        if state.halt or state.halts or state.stops:
+            self._pass_on_halts(writer)
         self._commit(writer)
-        self.wake_at = writer.state.wake_at
-        if writer.state.entries:
+        self.wake_at = state.wake_at
+        if state.entries:
             launched = self._confirmed(writer, launched)
         launched = self._still_wanted(writer, launched) if launched else launched
         self._uncommitted = []

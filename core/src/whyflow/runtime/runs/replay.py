@@ -39,19 +39,24 @@ def new_view(host: Host, workflow: Workflow, created: Split) -> View:
 
 
 def advance(view: View, each: Split) -> None:
-    if view.shown is view.state and each.shown is not each.true:
+    state, event = view.state, each.true
+    if each.shown is not event and view.shown is state:
         view.shown, view.spare = _twin(view), None
-    apply(view.state, each.true)
-    if view.shown is not view.state:
+    apply(state, event)
+    if view.shown is not state:
         apply(view.shown, each.shown)
     elif view.spare is not None:
-        apply(view.spare, each.true)
-    if view.footprint.add(view.state, each.true) and view.lean:
-        assert isinstance(each.true, ev.RoundEnded)
-        if view.shown is view.state:
-            view.spare = _twin(view)
-        for state in (view.state, view.spare or view.shown):
-            forgetting.forget_round(state, state.unit(each.true.step, each.true.item))
+        apply(view.spare, event)
+    if view.footprint.add(state, event) and view.lean:
+        _forget_round(view, event)
+
+
+def _forget_round(view: View, ended: ev.Event) -> None:
+    assert isinstance(ended, ev.RoundEnded)
+    if view.shown is view.state:
+        view.spare = _twin(view)
+    for state in (view.state, view.spare or view.shown):
+        forgetting.forget_round(state, state.unit(ended.step, ended.item))
 
 
 def _twin(view: View) -> RunState:
