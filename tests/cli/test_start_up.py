@@ -16,7 +16,7 @@ whyflow_cli.main(prog_name="whyflow")
 FLOW = "name: three\nsteps: [{id: a, set: 1}, {id: b, set: '${{ steps.a.output }}'}, {id: c, set: 3}]"
 
 NEVER = """
-    asyncio cryptography difflib email importlib.metadata jsonschema_rs psutil rich socket subprocess
+    asyncio cattrs cryptography difflib email importlib.metadata jsonschema_rs psutil rich socket subprocess
     whyflow.projects whyflow.processes.running whyflow.engine.daemon whyflow.engine.alerts
     whyflow.engine.backtest whyflow.engine.retry whyflow.engine.triggers whyflow.explain.why_reports
     whyflow.reports.runs whyflow.explain.sources whyflow.expressions.conditions whyflow.journal.carry
@@ -25,7 +25,7 @@ NEVER = """
     whyflow.runtime.effects.writes whyflow.runtime.outbox.sending whyflow.runtime.runs.recovery
 """
 ONLY_TO_RUN = """
-    cattrs jmespath yaml whyflow.builtin.nodes whyflow.explain.summaries whyflow.journal.decide
+    jmespath yaml whyflow.builtin.nodes whyflow.explain.summaries whyflow.journal.decide
     whyflow.loading.workflows whyflow.runtime.runs.driver whyflow.secrets.redactor
 """
 # The help has a line for each plugin's command.

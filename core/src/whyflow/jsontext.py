@@ -74,19 +74,21 @@ def to_stored(value: Any, *, spaces: bool = False, sort_keys: bool = False) -> s
 
 def to_stored_quickly(value: Any) -> str:
     """As `to_stored`, but floats may be spelled otherwise, so it is not for digests. See also `Endless`."""
-    import orjson
-
     try:
-        data = orjson.dumps(value, _as_fragment, orjson.OPT_PASSTHROUGH_SUBCLASS)
+        data = _quick_encoder()(value)
     except TypeError:  # An integer beyond 64 bits, or half a surrogate pair.
         return to_stored(value)
     return data.decode() if data.isascii() else to_stored(value)
 
 
-def _as_fragment(value: Any) -> object:
+@functools.cache
+def _quick_encoder() -> Callable[[Any], bytes]:
     import orjson
 
-    return orjson.Fragment(to_stored(value))
+    def as_fragment(value: Any) -> object:
+        return orjson.Fragment(to_stored(value))
+
+    return functools.partial(orjson.dumps, default=as_fragment, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
 
 
 def from_stored(text: str) -> Any:

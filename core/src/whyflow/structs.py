@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import attrs
 
-__all__ = ["define", "frozen"]
+__all__ = ["define", "fields", "frozen"]
 
 # Compiling an `__init__` costs as much as filling this many instances without one.
 _FEW = 30
@@ -202,6 +202,15 @@ class _Recipe:
         init.__qualname__ = f"{self.made.__qualname__}.__init__"
         init.__annotations__ = {each.name: each.type for each in fields} | {"return": None}
         return init
+
+
+def fields(cls: type) -> list[_Field]:
+    """The fields that any attrs class is made with. For one of ours, mostly without the work of attrs."""
+    if (recipe := vars(cls).get("_recipe")) and recipe._plain_fields is not None:
+        return list(recipe._plain_fields)
+    return [
+        _Field(each.name, each.type, each.default, each.kw_only) for each in attrs.fields(cls) if each.init
+    ]
 
 
 if TYPE_CHECKING:

@@ -51,6 +51,26 @@ def test_each_field_is_stored_and_read_back(full):
     assert repr(read) == repr(workflow)
 
 
+def outcome(read, data):
+    try:
+        return repr(read(data))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return "unreadable"
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+def test_the_first_events_of_a_process_are_read_like_the_later_ones(kind, monkeypatch):
+    least, most = (codec.loads(codec.events_text([sample(kind, full)]))[0] for full in (False, True))
+    odd = [None, True, 1, 1.5, "odd", [["a", 1]], {"a": 1}]
+    changed = [least | {name: each} for name in [*most, "unknown"] for each in [most.get(name), *odd]]
+    lacking = [{name: least[name] for name in least if name != absent} for absent in least]
+    outcomes = []
+    for few in (0, math.inf):
+        monkeypatch.setattr(codec, "_FEW", few)
+        outcomes.append([outcome(codec.event_from_json, each) for each in changed + lacking])
+    assert outcomes[0] == outcomes[1]
+
+
 def test_a_plugins_infinity_is_read_back():
     ended = events.AttemptEnded(1.5, "a", None, "failed", policy=Retry(3, max_delay=math.inf))
     batch = [ended, events.StepParked(2.5, "a", None, events.Wait("timer", until=math.inf))]
