@@ -1,5 +1,6 @@
 """The file, its faults and its schema."""
 
+import collections
 import contextlib
 import os
 import sqlite3
@@ -14,6 +15,7 @@ import psutil
 import pytest
 
 from whyflow.sql import SQLiteStore, schema, sqlite_file, sqlite_stamp
+from whyflow.sql.queries import matching
 from whyflow.storage import Batch, Change, Put, RunQuery, Signal, StoreError, StoreUnavailable
 from whyflow.testing.store_contract.fixtures import (
     ENDED,
@@ -431,5 +433,41 @@ def test_the_work_of_a_lookup_does_not_grow_with_the_runs_stored(store, monkeypa
         return {"life": cost(life, "x")} | {str(q): cost(store.runs, RunQuery(**q), 5) for q in QUERIES}
 
     monkeypatch.setattr(sqlite_file.SQLiteSession, "__init__", counting)
-    few, many = costs_with(range(1100)), costs_with(range(1100, 4400))
+    # With the run that `life` makes, both sizes leave as many runs unfiled.
+    few, many = costs_with(range(1100)), costs_with(range(1100, 4411))
     assert {name: (few[name], many[name]) for name in few if many[name] > few[name] * 1.2} == {}
+
+
+def test_runs_are_found_once_whether_or_not_they_are_filed(store):
+    def check():
+        for fields in [*QUERIES, {"ended_before": 60.0}, {"statuses": ["waiting"], "before": 120}]:
+            query = RunQuery(**fields)
+            where = matching(query)
+            scan = f"SELECT id, status FROM runs NOT INDEXED WHERE {where.sql} ORDER BY number DESC"
+            found = dict(store.read(scan, *where.values))
+            assert ids(store, **fields) == list(found)
+            assert ids(store, 70, **fields) == list(found)[:70]
+            assert store.count_runs(query, "status") == collections.Counter(found.values())
+
+    def runs(numbers):
+        return [new(str(n), ME, project="p") if n % 2 else new(str(n), progress=ENDED) for n in numbers]
+
+    create(store, *runs(range(200)))
+    assert store.read("SELECT filed, count(*) FROM runs GROUP BY 1") == [(0, 56), (1, 144)]
+    check()
+    for run in "1", "199":
+        write(store, run, batch=Batch("x"), progress=ENDED, release=True)
+    assert claim(store, due=0.0, dead=[ME.id]) == [str(n) for n in range(3, 199, 2)]
+    store.delete_runs([str(n) for n in range(100, 200)])
+    create(store, *runs(range(200, 250)))
+    check()
+
+
+def test_a_short_run_writes_few_pages(store, path):
+    create(store, new("a"))
+    with outsider(path) as other:
+        other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        create(store, new("x", ME))
+        write(store, "x", batch=Batch("x"), progress=ENDED, release=True)
+        [(_, pages, _)] = other.execute("PRAGMA wal_checkpoint")
+    assert 0 < pages <= 6

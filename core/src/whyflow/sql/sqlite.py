@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from whyflow.contracts.store import Append, Batch, Change, RunQuery, Signal, StoreError
-from whyflow.sql import changes, sqlite_shortcuts
+from whyflow.sql import changes, sqlite_filing, sqlite_shortcuts
 from whyflow.sql.queries import Row, Session
 from whyflow.sql.shared_commits import SharedCommits
 from whyflow.sql.sqlite_file import SQLiteFile, SQLiteSession
@@ -78,7 +78,12 @@ class SQLiteStore(SqlStore):
         self._file.renew_stamp()
 
     def runs_through(self, index: str | None) -> str:
+        if parts := sqlite_filing.parts(index):
+            return f"({' UNION ALL '.join(f'SELECT * FROM {part}' for part in parts)}) AS runs"
         return f"runs INDEXED BY {index}" if index else "runs NOT INDEXED"
+
+    def parts_through(self, index: str | None) -> list[str]:
+        return sqlite_filing.parts(index) or super().parts_through(index)
 
     def index_for(self, query: RunQuery, *, all_of_them: bool) -> str | None:
         return counting_index(query) if all_of_them else listing_index(query, self.read)

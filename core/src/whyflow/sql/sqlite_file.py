@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 from whyflow.contracts.store import StoreError, StoreUnavailable, StoreUnwritable
-from whyflow.sql import sqlite_shortcuts
+from whyflow.sql import sqlite_filing, sqlite_shortcuts
 from whyflow.sql.queries import Row
 from whyflow.sql.schema import migration, schema_is_current
 from whyflow.sql.sqlite_stamp import Stamp
@@ -228,6 +228,8 @@ class SQLiteFile:
         for sql in (*statements, f"PRAGMA user_version = {latest}"):
             connection.write(sql)
         upgrade_runs(connection, version)
+        for sql in sqlite_filing.MIGRATION if version < 2 else ():
+            connection.write(sql)
 
     def patiently(self, attempt: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Try until the database isn't busy, and turn its faults into `StoreError`."""

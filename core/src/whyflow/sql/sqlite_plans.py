@@ -17,7 +17,8 @@ def listing_index(query: RunQuery, read: Callable[..., list[Row]]) -> str | None
 
     def many(since: RunQuery) -> bool:
         where = matching(since)
-        return bool(read(f"SELECT 1 FROM runs WHERE {where.sql} LIMIT 1 OFFSET {_MANY}", *where.values))
+        sql = f"SELECT 1 FROM runs WHERE filed AND {where.sql} LIMIT 1 OFFSET {_MANY}"
+        return bool(read(sql, *where.values))
 
     # An index of times isn't in order of creation. Where it would leave much to sort, the newest runs match.
     if query.changed_since is not None and many(RunQuery(changed_since=query.changed_since)):

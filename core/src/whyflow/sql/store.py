@@ -76,6 +76,10 @@ class SqlStore(ABC):
         """The table of runs, for a statement that this index serves best. A good planner needs no advice."""
         return "runs"
 
+    def parts_through(self, index: str | None) -> list[str]:
+        """The same in parts that are searched one by one, each as a table and the start of a WHERE clause."""
+        return [f"{self.runs_through(index)} WHERE TRUE"]
+
     def index_for(self, query: RunQuery, *, all_of_them: bool) -> str | None:
         """The advice for `runs_through` on finding all of a query's runs, or only the newest."""
         return None
@@ -170,18 +174,24 @@ class SqlStore(ABC):
 
     def runs(self, query: RunQuery, limit: int | None = None) -> list[RunRow]:
         where = matching(query)
-        table = self.runs_through(self.index_for(query, all_of_them=limit is None))
+        parts = self.parts_through(self.index_for(query, all_of_them=limit is None))
         # Choosing numbers first keeps the sort narrow, and measures only the journals of the chosen.
-        chosen = f"SELECT number FROM {table} WHERE {where.sql} ORDER BY number DESC LIMIT ?"
-        sql = f"SELECT {COLUMNS} FROM runs WHERE number IN ({chosen}) ORDER BY number DESC"
-        found = self.search(query, sql, *where.values, _NO_LIMIT if limit is None else limit)
+        newest, most = "ORDER BY number DESC LIMIT ?", _NO_LIMIT if limit is None else limit
+        chosen = " UNION ALL ".join(
+            f"SELECT * FROM (SELECT number FROM {part} AND {where.sql} {newest}) AS part" for part in parts
+        )
+        sql = f"SELECT {COLUMNS} FROM runs WHERE number IN ({chosen}) {newest}"
+        found = self.search(query, sql, *[*where.values, most] * len(parts), most)
         return [run_row(row) for row in found]
 
     def count_runs(self, query: RunQuery, by: Literal["status", "workflow", "mode"]) -> dict[str, int]:
         where = matching(query)
-        table = self.runs_through(self.index_for(query, all_of_them=True))
-        sql = f"SELECT {_GROUPS[by]}, count(*) FROM {table} WHERE {where.sql} GROUP BY 1"
-        return dict(self.search(query, sql, *where.values))
+        parts = self.parts_through(self.index_for(query, all_of_them=True))
+        each = (f"SELECT {_GROUPS[by]}, count(*) FROM {part} AND {where.sql} GROUP BY 1" for part in parts)
+        counts: dict[str, int] = {}
+        for name, count in self.search(query, " UNION ALL ".join(each), *[*where.values] * len(parts)):
+            counts[name] = counts.get(name, 0) + count
+        return counts
 
     def record(self, kind: str, key: str) -> str | None:
         found = self.read("SELECT value FROM records WHERE kind = ? AND key = ?", kind, key)
