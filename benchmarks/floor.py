@@ -31,7 +31,7 @@ def connect(folder, database):
         return psycopg.connect(database, autocommit=True)
     Path(folder).mkdir(parents=True, exist_ok=True)
     connection = sqlite3.connect(Path(folder, "floor.db"), isolation_level=None)
-    for setting in ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 250"):  # As in whyflow.
+    for setting in ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 500"):  # As in whyflow.
         connection.execute(f"PRAGMA {setting}")
     return connection
 

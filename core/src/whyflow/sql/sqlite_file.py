@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 from whyflow.contracts.store import StoreError, StoreUnavailable, StoreUnwritable
-from whyflow.sql import sqlite_filing, sqlite_shortcuts
+from whyflow.sql import sqlite_filing, sqlite_log, sqlite_shortcuts
 from whyflow.sql.queries import Row
 from whyflow.sql.schema import migration, schema_is_current
 from whyflow.sql.sqlite_stamp import Stamp
@@ -27,15 +27,14 @@ Arguments = TypeVarTuple("Arguments")
 
 BUSY_SECONDS = 30.0
 _IDLE_READERS = 4
-# Syncing a log that grows takes about twice as long as syncing one that is overwritten, so it is kept short.
-_LOG_PAGES = 250
 
 # SQLite has no queue of writers, and its own busy handler asks ever more rarely, so a process that commits in
-# a tight loop can keep the others out. Here those who wait ask often, and one who has written for a whole
+# a tight loop can keep the others out. Here those who wait ask often, and one who has written for most of a
 # stretch steps aside for long enough to be overtaken.
 _RETRY_SECONDS = 0.0015
 _PAUSE_SECONDS = 0.002
 _STRETCH_SECONDS = 0.15
+_MOST_OF_IT = 0.8
 
 # Before these releases, a commit that restarts the log while another connection begins a checkpoint can be
 # lost, and the file corrupted: https://sqlite.org/wal.html#walresetbug
@@ -99,7 +98,8 @@ class SQLiteFile:
         self._writing = threading.Lock()
         self._folder: int | None = None
         self._readers: list[SQLiteSession] = []
-        self._stretch_began = self._last_wrote = 0.0
+        self._stretch_began = self._stretch_used = 0.0
+        self._writes = 0
 
     def read(self, sql: str, values: tuple[object, ...]) -> list[Row]:
         return self.patiently(self._read, sql, values)
@@ -148,9 +148,12 @@ class SQLiteFile:
         with self._writing:
             if self._writer is None or self._stamp is None:
                 self._writer, self._stamp = self._create()
-            self._give_way(now := time.monotonic())
+            if (now := time.monotonic()) > self._stretch_began + _STRETCH_SECONDS:
+                now = self._end_stretch(now)
             stamp = self._stamp.read(now)
             try:
+                if self._writes == sqlite_log.FEW_COMMITS:
+                    self._writer.transact(lambda _: sqlite_log.make_room(self.path))
                 result = (
                     self._alone(work, self._writer, argument)
                     if _HAS_RESET_BUG
@@ -161,7 +164,8 @@ class SQLiteFile:
                     # A connection that was opened read-only stays so.
                     self._close_writer()
                 raise
-            self._last_wrote = time.monotonic()
+            self._writes += 1
+            self._stretch_used += time.monotonic() - now
             self._stamp.settle(stamp, now)
             return result
 
@@ -175,12 +179,11 @@ class SQLiteFile:
         finally:
             fcntl.flock(self._folder, fcntl.LOCK_UN)
 
-    def _give_way(self, now: float) -> None:
-        if now - self._last_wrote > _PAUSE_SECONDS:
-            self._stretch_began = now
-        elif now - self._stretch_began > _STRETCH_SECONDS:
+    def _end_stretch(self, now: float) -> float:
+        if self._stretch_used > _MOST_OF_IT * (now - self._stretch_began):
             time.sleep(_PAUSE_SECONDS)
-            self._stretch_began = now
+        self._stretch_began, self._stretch_used = time.monotonic(), 0.0
+        return self._stretch_began
 
     def connect(self) -> SQLiteSession | None:
         """A new connection, or None while there is no database."""
@@ -214,7 +217,7 @@ class SQLiteFile:
         connection.rows("PRAGMA synchronous = FULL")
         # On macOS, a plain fsync leaves the data in the drive's cache. Elsewhere this changes nothing.
         connection.rows("PRAGMA fullfsync = ON")
-        connection.rows(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
+        connection.rows(f"PRAGMA wal_autocheckpoint = {sqlite_log.PAGES}")
         if not schema_is_current(connection.pragma("user_version"), str(self.path)):
             connection.rows("PRAGMA journal_mode = WAL")
             connection.transact(self._migrate)
