@@ -123,13 +123,9 @@ class _Recipe:
     def fill(self, instance: Any, /, *by_place: Any, **by_name: Any) -> None:
         """What `__init__` does. Arguments that don't fit are left to that, for Python's own words."""
         self._filled += 1
-        fields = self._plain_fields or []
-        places = (each.name for each in fields if not each.kw_only)
+        fields, (places, required, known) = self._plain_fields or [], self._parameters
         given = dict(zip(places, by_place, strict=False), **by_name)
-        fitting = sum(each.name in given for each in fields)
-        if fitting < len(by_place) + len(by_name) or any(
-            each.default is attrs.NOTHING and each.name not in given for each in fields
-        ):
+        if len(given) < len(by_place) + len(by_name) or not required <= given.keys() <= known:
             self._init(fields)(instance, *by_place, **by_name)
             return
         for name, _, default, _ in fields:
@@ -139,6 +135,14 @@ class _Recipe:
             object.__setattr__(instance, name, value)
         if hasattr(self.made, "__attrs_post_init__"):
             instance.__attrs_post_init__()
+
+    @cached_property
+    def _parameters(self) -> tuple[list[str], set[str], set[str]]:
+        """Those that can be given by place, those that must be given, and all."""
+        fields = self._plain_fields or []
+        places = [each.name for each in fields if not each.kw_only]
+        required = {each.name for each in fields if each.default is attrs.NOTHING}
+        return places, required, {each.name for each in fields}
 
     def _attributes(self) -> _Attributes:
         try:

@@ -12,7 +12,7 @@ import pytest
 from whyflow.failures import Failure
 from whyflow.masking import MaskRules
 from whyflow.secrets import Redactor, patterns
-from whyflow.secrets.inherited import inherited
+from whyflow.secrets.inherited import inherited_now
 
 TOKEN = "tok_9fK2mQ7xLp0Zr4Vb8NcW1dYe"
 
@@ -144,17 +144,17 @@ def test_except_frees_a_value_and_not_its_name():
 )
 def test_inherited_variables(monkeypatch, name, value, hidden):
     monkeypatch.setenv(name, value)
-    assert shown(Redactor(inherited()), f"got {value}\n") == f"got {'***' if hidden else value}\n"
+    assert shown(Redactor(inherited_now()), f"got {value}\n") == f"got {'***' if hidden else value}\n"
 
 
 def test_of_an_inherited_document_only_the_credentials_are_hidden(monkeypatch):
     monkeypatch.setenv("CLOUD_CREDENTIALS", json.dumps({"project": "shop-4711", "private_key": TOKEN}))
-    assert shown(Redactor(inherited()), f"shop-4711 {TOKEN}") == "shop-4711 ***"
+    assert shown(Redactor(inherited_now()), f"shop-4711 {TOKEN}") == "shop-4711 ***"
 
 
 def test_the_password_in_an_inherited_address(monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres://ann:pw-4711-x@db/shop")
-    assert shown(Redactor(inherited()), "pw-4711-x of ann at db/shop") == "*** of ann at db/shop"
+    assert shown(Redactor(inherited_now()), "pw-4711-x of ann at db/shop") == "*** of ann at db/shop"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import shutil
 import sqlite3
 import stat
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from whyflow.sql import SQLiteStore, schema, sqlite_file, sqlite_stamp
+from whyflow.sql import SQLiteStore, schema, sqlite_file, sqlite_log, sqlite_stamp
 from whyflow.sql.queries import matching
 from whyflow.storage import Batch, Change, Put, RunQuery, Signal, StoreError, StoreUnavailable
 from whyflow.testing.store_contract.fixtures import (
@@ -111,6 +112,21 @@ def test_a_plain_append_dirties_one_page(store, path):
     before = log.stat().st_size
     write(store, "a", batch=Batch("x" * 600))
     assert log.stat().st_size - before == 24 + 4096
+
+
+def test_a_process_that_commits_often_makes_room_in_the_log(store, path, tmp_path):
+    log, sizes = path.with_name("whyflow.db-wal"), []
+    create(store, new("a", ME))
+    for _ in range(3 * sqlite_log.FEW_COMMITS):
+        write(store, "a", batch=Batch("x"))
+        sizes.append(log.stat().st_size)
+    assert sizes[0] < sqlite_log.PAGES * 4096 < sizes[sqlite_log.FEW_COMMITS] == sizes[-1]
+    # What a crash would leave: the commits from before and after the zeros are all recovered.
+    for each in path, log:
+        shutil.copy(each, tmp_path)
+    with contextlib.closing(SQLiteStore(tmp_path / path.name)) as recovered:
+        assert recovered.journal("a") == store.journal("a")
+        assert len(recovered.journal("a")) == len(sizes) + 1
 
 
 def test_eight_processes_and_a_reader_share_a_new_database(store, spawn):

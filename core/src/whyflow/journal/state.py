@@ -19,7 +19,7 @@ from whyflow.workflow.definition import Workflow
 from whyflow.workflow.graph import graph_of
 
 _NEEDS_A_MOVE = frozenset({"ready", "due", "woken", "settling"})
-_WORKS_THROUGH_OTHERS = frozenset({"looping", "grouping"})
+_NEXT = dict(itertools.pairwise(("pending", "ready", "due", "working", "settling", "ended")))
 
 
 class RunState:
@@ -242,6 +242,9 @@ class RunState:
 
     def move(self, unit: Unit, phase: Phase, at: float, wait: ev.Wait | None = None) -> None:
         """Put a unit in a phase, and keep the indexes true."""
+        if _NEXT.get(unit.phase) == phase and wait is None and unit.wait is None and unit.halt is None:
+            self._move_on(unit, phase, at)
+            return
         if unit.wait is not None:
             self._end_wait(unit)
         if unit.phase == "working":
@@ -256,6 +259,22 @@ class RunState:
                 self.review_doubt(entry)
         self.review(unit)
 
+    def _move_on(self, unit: Unit, phase: Phase, at: float) -> None:
+        """A move along the usual path, where it is known which indexes have the unit."""
+        unit.phase = phase
+        if phase == "ready":
+            self.agenda[unit] = None
+        elif phase == "working":
+            del self.agenda[unit]
+            self._start_work(unit, at)
+        elif phase == "settling":
+            self._stop_work(unit, at)
+            self.agenda[unit] = self.closing[unit] = None
+        elif phase == "ended":
+            del self.agenda[unit], self.closing[unit]
+            for entry in unit.entries:
+                self.review_doubt(entry)
+
     def review_doubt(self, entry: Entry) -> None:
         if entry.state == "in_doubt" and entry.unit.phase == "ended":
             self.doubts[entry.slot] = entry
@@ -264,11 +283,8 @@ class RunState:
             self.doubt_changes += 1
 
     def review(self, unit: Unit) -> None:
-        if unit.wait is None and unit.halt is None and unit.phase not in _WORKS_THROUGH_OTHERS:
-            has_a_move, closes = unit.phase in _NEEDS_A_MOVE, unit.phase == "settling"
-        else:
-            has_a_move = _has_a_move(unit)
-            closes = has_a_move and _starts_nothing(unit)
+        has_a_move = _has_a_move(unit)
+        closes = has_a_move and _starts_nothing(unit)
         if has_a_move:
             self.agenda[unit] = None
         elif unit in self.agenda:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from whyflow import lazy
 
 if TYPE_CHECKING:
+    from whyflow.secrets.inherited import inherited_now
     from whyflow.secrets.providers import from_dotenv, from_environment
     from whyflow.secrets.redactor import Redactor
     from whyflow.secrets.stream import RedactingStream
@@ -13,6 +14,7 @@ else:
     __getattr__, __dir__ = lazy.exports(
         __name__,
         {
+            "inherited": "inherited_now",
             "providers": "from_dotenv from_environment",
             "redactor": "Redactor",
             "stream": "RedactingStream",
@@ -20,4 +22,12 @@ else:
         },
     )
 
-__all__ = ["KeyUnavailable", "RedactingStream", "Redactor", "Vault", "from_dotenv", "from_environment"]
+__all__ = [
+    "KeyUnavailable",
+    "RedactingStream",
+    "Redactor",
+    "Vault",
+    "from_dotenv",
+    "from_environment",
+    "inherited_now",
+]

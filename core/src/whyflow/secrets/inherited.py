@@ -28,7 +28,7 @@ class Inherited:
             self.parts.add(value)
 
 
-def inherited() -> Inherited:
+def inherited_now() -> Inherited:
     """Those of this process, as its environment is now."""
     # Going through the mapping, and not the dict behind it, would take a sixth of a short run's time.
     return _of(tuple(getattr(os.environb, "_data", os.environb).items()))

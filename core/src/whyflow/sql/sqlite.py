@@ -70,7 +70,7 @@ class SQLiteStore(SqlStore):
 
     def append_batch(self, append: Append, batch: Batch) -> bool:
         return self._file.write(
-            lambda writer, some: sqlite_shortcuts.take(writer.raw, some), [Change(append)]
+            lambda writer, _: sqlite_shortcuts.append_batch(writer.raw, append, batch), None
         )
 
     def _delete(self, session: Session, runs: list[str]) -> None:

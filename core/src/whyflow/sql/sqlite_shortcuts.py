@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from whyflow.contracts.store import Append, Batch, Change, NewRun, Progress
 from whyflow.sql.queries import Row
 from whyflow.sql.schema import STRIDE
+from whyflow.sql.store import only_batch
 
 _BATCH = ("kind", "id", "fence", "length", "data", "sealed", "now")
 _PROGRESS = ("status", "summary", "needs_person", "ended_at", "wake_at", "urgent_at")
@@ -78,6 +79,8 @@ SET_UP = (
 
 def take(connection: sqlite3.Connection, changes: Sequence[Change]) -> bool:
     """Commit all of the changes, or else write nothing and return False."""
+    if len(changes) == 1 and (plain := only_batch(changes[0])):
+        return append_batch(connection, *plain)
     if len(changes) > _MOST_ROWS:
         return False
     now = time.time()
@@ -86,10 +89,15 @@ def take(connection: sqlite3.Connection, changes: Sequence[Change]) -> bool:
         if (row := _row(change, now)) is None:
             return False
         values += row
-    if len(changes) == 1 and values[0] == "append":
-        statement, values = _STEP, values[1 : len(_BATCH)]
-    else:
-        statement = _inserting(len(changes))
+    return _is_taken(connection, _inserting(len(changes)), values)
+
+
+def append_batch(connection: sqlite3.Connection, append: Append, batch: Batch) -> bool:
+    values = append.run, append.fence, append.length, batch.data, batch.sealed, time.time()
+    return _is_taken(connection, _STEP, values)
+
+
+def _is_taken(connection: sqlite3.Connection, statement: str, values: Sequence[object]) -> bool:
     try:
         # Outside a transaction, a statement that writes takes the lock before it reads, like BEGIN IMMEDIATE.
         connection.execute(statement, values)

@@ -80,7 +80,9 @@ class Courier:
 
         Once the engine is stopping, a try gets the grace that steps get.
         """
-        runs = self._runs_of(tree) if tree is not None and self._in_hand else None
+        if not self._in_hand:
+            return
+        runs = None if tree is None else self._runs_of(tree)
         grace = self._host.settings.grace
         while self._has_in_hand(runs) and grace >= 0 and not self._host.hurried():
             time.sleep(_WAIT_SECONDS)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
+from whyflow import secrets
 from whyflow.contracts.store import Put, Store
 from whyflow.masking import MaskRules
 from whyflow.runtime import records
@@ -24,12 +25,9 @@ class RunTree:
     """One redactor for a tree of runs. What it learns is stored sealed, for whoever drives them next."""
 
     def __init__(self, tree: str, store: Store, vault: Vault) -> None:
-        from whyflow.secrets import Redactor
-        from whyflow.secrets.inherited import inherited
-
         self.tree = tree
-        self._inherited = inherited()
-        self.redactor = Redactor(self._inherited)
+        self._inherited = secrets.inherited_now()
+        self.redactor = secrets.Redactor(self._inherited)
         self._store = store
         self._vault = vault
         self._secrets: set[str] = set()
@@ -48,10 +46,8 @@ class RunTree:
 
     def keep_secrets_in(self, value: Json) -> None:
         """A sealed value outlives a secret's rotation, so the secrets in it must stay known as long."""
-        from whyflow.secrets import Redactor
-
         for secret in self._secrets.union(self._inherited.values) - self._kept:
-            only = Redactor()
+            only = secrets.Redactor()
             only.add_secret(secret)
             if only.without_secrets(value) is not value:
                 self._keep(secret)

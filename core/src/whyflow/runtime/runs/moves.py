@@ -44,6 +44,9 @@ def make_moves(
             break
         if isinstance(move, Launch):
             return Preparation(writer, move.unit) if move.unit.wait is None else _look(writer, move.unit)
+        if type(move) is ev.StepStarted and move.condition is None:
+            writer.record(move)  # It has nothing to word or to mask.
+            continue
         if type(move) is ev.StepReused and move.item is None:
             move = _unless_undone(writer, move)
         if not explainers.needs_asking(registry, move):
@@ -72,11 +75,11 @@ def _mover(state: RunState, step: str, item: Item) -> Unit:
 
 
 def _record(writer: Writer, event: ev.Event) -> None:
-    state = writer.state
+    state, masks = writer.state, writer.state.workflow.masks
     if type(event) is ev.StepEnded and event.status == "stopped":
         _leave_line(writer, state.unit(event.step, event.item))
     # An undo is no step of the file. What it records here has been masked before.
-    writer.record(event, state.workflow.masks.get(getattr(event, "step", None)))
+    writer.record(event, masks.get(getattr(event, "step", None)) if masks else None)
     if state.entries and type(event) is ev.StepEnded:
         execution.close_own_entry(writer, state.unit(event.step, event.item))
 

@@ -127,8 +127,8 @@ class Writer:
             each = split(worded(event, self.host.registry), self.run_tree, rules)
         replay.advance(self.view, each)
         self.pending.append(each)
-        if follow_up := _FOLLOW_UPS.get(type(event)):
-            follow_up(self, each)
+        if type(event) in _FOLLOW_UPS:
+            _FOLLOW_UPS[type(event)](self, each)
 
     def _note_entry(self, each: Split) -> None:
         entry = ledger.entry_changed_by(self.view.shown, each.shown)
@@ -197,12 +197,16 @@ class Writer:
             self.error = error
             raise
         self.length += bool(self.pending)
-        committed, entries = self.pending, self._entries
-        self.pending, self.seen, self.signals, self.creates, self.puts = [], [], [], [], []
-        self._keyed, self._entries = {}, []
+        committed, self.pending = self.pending, []
+        self.seen, self.signals, self.creates, self.puts, self._keyed = [], [], [], [], {}
+        if self.host.observers.of_events or self._entries:
+            self._tell_observers(change, committed)
         if change.puts:
             self.run_tree.stored(change.puts)
-        self._announce(change, committed, entries)
+            for tell in self.host.after_puts:
+                tell(change.puts)
+        if change.create or change.signals:
+            self.host.wake()
 
     def _change(self, release: bool) -> Change:
         batch = to_batch(self.pending, self.host.vault) if self.pending else None
@@ -262,18 +266,15 @@ class Writer:
             return False
         return True
 
-    def _announce(self, change: Change, committed: list[Split], entries: list[LedgerEntry]) -> None:
+    def _tell_observers(self, change: Change, committed: list[Split]) -> None:
         observers, run, tree = self.host.observers, self.row.id, self.row.tree
+        entries, self._entries = self._entries, []
         if observers.of_events:
             observers.post(tree, [(run, each.shown) for each in committed])
             for new in change.create:
                 announce(self.host, new.row.id, from_batch(Batch(new.batch.data), self.host.vault))
         if entries:
             observers.post(tree, [(run, entry) for entry in entries])
-        for tell in self.host.after_puts if change.puts else ():
-            tell(change.puts)
-        if change.create or change.signals:
-            self.host.wake()
 
 
 _FOLLOW_UPS = {
