@@ -99,9 +99,32 @@ def test_patterns_and_presets_cover_keys_and_numbers():
 
 def test_masked_texts_are_hidden_in_the_same_value_and_later():
     redactor = Redactor()
-    value = {"note": "to zoë@x.org, short", "email": {"all": ["zoë@x.org", "short", 1234567]}}
-    assert redactor.value(value, EMAIL) == {"note": "to ***, short", "email": "***"}
+    value = {"note": "to zoë@x.org, Zoë", "email": {"all": ["zoë@x.org", "Zoë", 1234567]}}
+    assert redactor.value(value, EMAIL) == {"note": "to ***, Zoë", "email": "***"}
     assert redactor.value(["/zo%c3%ab%40x.org", json.dumps("zoë@x.org"), 1234567]) == ["/***", '"***"', "***"]
+
+
+@pytest.mark.parametrize("others", [0, 100])
+@pytest.mark.parametrize("pin", ["48213", 48213, " 48213\n"])
+def test_a_short_masked_text_is_hidden_where_it_stands_alone(pin, others):
+    first, later = Redactor(), Redactor()
+    pins = [{"pin": each} for each in (pin, "1.50", "731", *range(1000, 1000 + others))]
+    first.value(pins, MaskRules(fields=("pin",)))
+    later.relearn(first.take_learned())
+    assert later.value(["pin is 48213.", "a%20pin%3D48213", 48213, "1.50 EUR"]) == [
+        *("pin is ***.", "a%20pin%3D***", "***", "*** EUR")
+    ]
+    untouched = ["148213", "48213x", 482130, 48213.5, "11.50", "731"]
+    assert later.value(untouched) is untouched
+    log = later.stream()
+    assert "".join(map(log.feed, "48213 482139\n48213")) + log.flush() == "*** 482139\n***"
+
+
+def test_the_short_labels_of_a_masked_result_are_not_learned():
+    redactor = Redactor()
+    for result in {"type": "json", "code": "4821"}, "Anna\n":
+        redactor.value(result, MaskRules(everything=True))
+    assert redactor.text("json 4821 Anna") == "json *** ***"
 
 
 def test_texts_masked_inside_text_are_learned_decoded():

@@ -14,6 +14,7 @@ from whyflow.secrets.inherited import Inherited
 from whyflow.secrets.masked_keys import credentials_in
 from whyflow.secrets.parts import Parts
 from whyflow.secrets.patterns import SYNTAX, PatternError
+from whyflow.secrets.short_words import LENGTHS, ShortWords
 from whyflow.values import Json
 
 SHORTEST_LEARNED = 6
@@ -32,6 +33,7 @@ class KnownTexts:
         self._parts = Parts()
         self.secrets = TextIndex()
         self.masked = TextIndex()
+        self.short = ShortWords()
         self._added: set[str] = set()
         self._news: dict[str, list[str]] = {}
         self._lock = threading.Lock()
@@ -65,11 +67,14 @@ class KnownTexts:
 
     def add_masked(self, texts: Iterable[str], *, news: bool = True) -> None:
         for text in texts:
-            if len(text) < SHORTEST_LEARNED or not text.strip("* \t\r\n"):
+            if not text.strip("* \t\r\n"):
                 continue
             # A script's output ends in a line break that later steps trim.
             trimmed = text.strip()
-            self._learn(trimmed if len(trimmed) >= SHORTEST_LEARNED else text, news)
+            if len(trimmed) >= min(LENGTHS):
+                self._learn(trimmed, news)
+            elif len(text) >= SHORTEST_LEARNED:
+                self._learn(text, news)
             for part in credentials_in(trimmed) if " " in trimmed or "://" in trimmed else ():
                 if len(part) >= SHORTEST_LEARNED:
                     self._learn(part, news)
@@ -84,7 +89,7 @@ class KnownTexts:
     def _learn(self, text: str, news: bool) -> None:
         with self._lock:
             self.empty = False
-            if self.masked.add(text) and news:
+            if (self.short if len(text) in LENGTHS else self.masked).add(text) and news:
                 self._news.setdefault("masked", []).append(text)
 
     def take_learned(self) -> Json | None:
@@ -113,7 +118,8 @@ class KnownTexts:
         return _spans(self.secrets.find, _with_unwrapped(decodings))
 
     def masked_spans(self, decodings: list[Decoding]) -> list[Span]:
-        return _spans(self.masked.find, decodings) if self.masked.longest else []
+        spans = _spans(self.masked.find, decodings) if self.masked.longest else []
+        return spans + _spans(self.short.find, decodings) if self.short else spans
 
     def unfinished(self, decodings: list[Decoding]) -> int | None:
         """In whole lines, the first place where a known text starts that further lines could complete."""

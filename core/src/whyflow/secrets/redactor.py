@@ -13,7 +13,7 @@ from whyflow.numbers import number_text
 from whyflow.secrets.decodings import Decoding, decodings_of
 from whyflow.secrets.forms import SHORTEST_PART, leaves
 from whyflow.secrets.inherited import Inherited
-from whyflow.secrets.known import KnownTexts, joined, masking_failed
+from whyflow.secrets.known import SHORTEST_LEARNED, KnownTexts, joined, masking_failed
 from whyflow.secrets.rules import DEFAULTS, PreparedRules, prepared
 from whyflow.values import HIDDEN, Json
 
@@ -66,7 +66,7 @@ class Redactor:
             ready = DEFAULTS if rules is None else prepared(rules)
             findings: _Findings = {}
             if ready.everything:
-                known.add_masked(text for _, text in leaves(value))
+                known.add_masked(_telling_leaves(value))
                 return _Masker(known, ready, findings, replace).stand_in(value)
             # All is learned before anything is hidden, since a text may turn up before its masked place.
             if not _learn(value, ready, known, findings) and known.empty:
@@ -172,6 +172,12 @@ def _learn_text(text: str, rules: PreparedRules, known: KnownTexts, findings: _F
     return bool(found)
 
 
+def _telling_leaves(value: Json) -> list[str]:
+    """Of a result that is masked whole. Its short words, such as `json` or `user`, are mostly labels."""
+    texts = [text for _, text in leaves(value)]
+    return [text for text in texts if len(texts) == 1 or len(text) >= SHORTEST_LEARNED or not text.isalpha()]
+
+
 def _texts(value: Json) -> list[str]:
     """Its texts and numbers, or else its keys, which are then all that it has to tell."""
     return [text for _, text in leaves(value)] or list(value if isinstance(value, dict) else ())
@@ -271,7 +277,7 @@ class _Masker(_SecretHider):
 
     def _number(self, number: float) -> Json:
         digits = number_text(number)
-        if digits in self._findings or self._known.masked.find(digits):
+        if digits in self._findings or digits in self._known.short or self._known.masked.find(digits):
             return self.stand_in(number)
         return super()._number(number)
 
