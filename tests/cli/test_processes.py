@@ -108,3 +108,33 @@ def test_the_daemon_drives_detached_runs_and_stops_on_a_signal(spawn):
     assert (daemon.returncode, out) == (0, "")
     assert re.search(rf"^\d{{4}}-\S+Z INFO +Run {run} of gated: succeeded", log, re.MULTILINE)
     assert "Did you mean worker?" in call("serve", "--only", "wroker", code=2).stderr
+
+
+def pending():
+    return [(each["kind"], each["run"], each["commands"]) for each in data("pending")]
+
+
+def test_a_run_whose_command_was_killed_is_pending_and_is_named_by_its_queue(spawn):
+    process = spawn("run", write(f"concurrency: 1{BLOCKED}"))
+    until(Path("started").exists)
+    [run] = [each["id"] for each in data("runs")]
+    assert pending() == []
+    process.kill()
+    process.wait()
+    assert pending() == [("interrupted", run, [f"whyflow resume {run}"])]
+    assert data("status")["needing_a_person"] == 1
+    call("run", "flow.yaml", code=3)
+    assert f"It waits for the end of run {run}." in data("show", "last")["why"]
+
+
+def test_a_killed_command_s_run_is_pending_once_its_timer_is_over(spawn):
+    process = spawn("run", write("name: naps\nsteps: [{id: nap, wait: 2s}, {id: a, set: 1}]"))
+    read_until(process.stderr, "nap")
+    until(lambda: data("show", "last")["status"] == "waiting")
+    process.kill()
+    process.wait()
+    until(pending)
+    [(kind, run, commands)] = pending()
+    assert (kind, commands) == ("interrupted", [f"whyflow resume {run}"])
+    call("resume", run)
+    assert pending() == []

@@ -405,7 +405,7 @@ def test_a_run_whose_trigger_has_changed_is_unknown(lab, edit):
     assert (told(lab, text), played(lab, text)["unseen"]) == ([], [])
     found = played(lab, text, *edit)
     assert [(each["kind"], each["runs"]) for each in found["differences"]] == [("unknown", [fired])]
-    assert found["unseen"] == ["the runs that its changed triggers would start"]
+    assert found["unseen"] == ["the runs that its new or changed triggers would start"]
 
 
 def test_what_no_record_holds_is_named(lab):

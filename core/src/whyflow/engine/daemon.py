@@ -18,6 +18,7 @@ from whyflow.engine.alerts.pulse import Pulse
 from whyflow.engine.alerts.raising import Alerts
 from whyflow.engine.alerts.troubles import Troubles
 from whyflow.engine.housekeeping import Housekeeping
+from whyflow.engine.lookup import Lookup
 from whyflow.failures import Refused
 from whyflow.journal.codec import dumps, loads
 from whyflow.loading.file_schema import LABEL
@@ -38,8 +39,15 @@ class Daemon:
     """Runs the services, and keeps their records."""
 
     def __init__(
-        self, host: Host, housekeeping: Housekeeping, courier: Courier, alerts: Alerts, troubles: Troubles
+        self,
+        host: Host,
+        lookup: Lookup,
+        housekeeping: Housekeeping,
+        courier: Courier,
+        alerts: Alerts,
+        troubles: Troubles,
     ) -> None:
+        self._lookup = lookup
         self._alerts = alerts
         self._troubles = troubles
         self._courier = courier
@@ -131,7 +139,7 @@ class Daemon:
             "workers": sum(each["service"] == "worker" for each in services),
             "scheduler": any(each.get("schedules") for each in alive),
             "unfinished": sum(self._store.count_runs(RunQuery(ended=False), "status").values()),
-            "needing_a_person": sum(self._store.count_runs(RunQuery(needs_person=True), "status").values()),
+            "needing_a_person": self._lookup.count_needing_people(),
             "undelivered": self._troubles.undelivered(),
         }
 

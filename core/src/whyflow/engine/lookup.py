@@ -165,6 +165,7 @@ class Lookup:
             status="interrupted" if lost else status,
             driver=row.driver,
             worker_alive=lack is None,
+            overslept=self._has_overslept(row),
             lacks_labels=lack.wanted if lack else (),
             lacks_machine=lack.machine if lack else None,
             lacks_types=lack.node_types if lack else (),
@@ -172,6 +173,31 @@ class Lookup:
             child_waits=[wait for each in asking for wait in self._waits_for_people(each)],
             unread=standing.unread(self._store.signals(held)) if held else None,
         )
+
+    def pending(self, projects: Sequence[str] | None = None) -> list[reports.PendingReport]:
+        """Everything that needs a person, oldest run first."""
+        rows = self._store.runs(RunQuery(needs_person=True, projects=projects)) + self._left(projects)
+        in_order = sorted({row.id: row for row in rows}.values(), key=lambda row: row.number)
+        return [each for row in in_order for each in explain.pending(self.summary(row, whole=True))]
+
+    def count_needing_people(self) -> int:
+        asking = sum(self._store.count_runs(RunQuery(needs_person=True), "status").values())
+        return asking + sum(bool(explain.pending(self.summary(row, whole=False))) for row in self._left(None))
+
+    def _left(self, projects: Sequence[str] | None) -> list[RunRow]:
+        """Runs whose command is gone. No worker takes them, and a kill leaves no word of it in their rows."""
+        query = RunQuery(driver="command", ended=False, needs_person=False, projects=projects)
+        return [row for row in self._store.runs(query) if self._is_cut_off(row) or self._has_overslept(row)]
+
+    def _is_cut_off(self, row: RunRow) -> bool:
+        return row.progress.status in ("running", "interrupted") and not is_driven(self._host, row)
+
+    def _has_overslept(self, row: RunRow) -> bool:
+        is_due = 0 < (row.progress.wake_at or 0) <= self._host.clock.now()
+        if not (is_due and row.driver == "command" and row.progress.status == "waiting"):
+            return False
+        relatives = self._store.runs(RunQuery(tree=row.tree, ended=False))
+        return not any(is_driven(self._host, each) for each in relatives)
 
     def _doubts_below(self, row: RunRow) -> list[reports.DoubtReport]:
         """Its own journal only knows how its children ended, and not what has been settled since."""

@@ -20,7 +20,7 @@ from whyflow.journal.events import CallLogged
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
-from whyflow.runtime.workers.stalls import is_driven
+from whyflow.runtime.workers.stalls import is_driven, slot_holders
 from whyflow.values import Json
 from whyflow.words import suggestion
 
@@ -131,10 +131,7 @@ class Reports:
 
     def pending(self, projects: Sequence[str] | None = None) -> list[reports.PendingReport]:
         """Everything that needs a person, oldest run first."""
-        rows = self._store.runs(RunQuery(needs_person=True, projects=projects))
-        return [
-            each for row in reversed(rows) for each in explain.pending(self._lookup.summary(row, whole=True))
-        ]
+        return self._lookup.pending(projects)
 
     def report(self, run: str, *, reveal: bool = False) -> reports.RunReport:
         """The run document."""
@@ -286,6 +283,7 @@ class Reports:
         head, version = versions.head(row.workflow), versions.version(row.workflow, row.version)
         return attrs.evolve(
             facts,
+            ahead=[each.id for each in slot_holders(self._host, row)],
             note=version.note,
             author=version.author,
             published_at=version.at,

@@ -163,8 +163,15 @@ def _say_who_drives(document: reports.Summary, recorded: str, facts: Facts) -> N
         cause = NOT_STARTED
         if facts.queue_position:
             cause = f"{document['why']} It is number {facts.queue_position:,} in the queue."
+        if facts.ahead:
+            cause += f" It waits for the end of run {listing(facts.ahead, 'or', most=3)}."
+            document["concerns"] = concerns.joined(document["concerns"], list(facts.ahead))
         document["why"] = f"{cause}{' No worker is running.' if unattended else ''}"
         _advise(document, [{"kind": "serve"}, resume] if unattended else [])
+    elif facts.overslept and any(wait["kind"] == "timer" for wait in document["waiting"]):
+        if not _waits_for_person(document):
+            document["why"] = f"{document['why']} No command follows it, so it goes on when it is resumed."
+            _advise(document, [resume])
     elif status == "waiting" and unattended and not _waits_for_person(document):
         document["why"] = f"{document['why']} No worker is running to wake it."
         _advise(document, [{"kind": "serve"}, resume])

@@ -13,7 +13,9 @@ class Facts:
     """Times are seconds since the epoch, and None is unknown.
 
     status: the effective one; a running run whose worker is gone is `interrupted`.
-    queue_position: counted from 1. driver: `workers`, or whatever else the run belongs to.
+    queue_position: counted from 1. ahead: the runs that have the places for which it queues.
+    driver: `workers`, or whatever else the run belongs to.
+    overslept: a run of the command line whose time to wake has passed, while nothing follows it.
     note, author, published_at: of the run's version. retries: the ids of later runs that continue it.
     lacks_labels, lacks_types: if no living worker fits it, its labels, and the node types that are missing.
     lacks_machine: the one that has its workspace, if no worker lives there.
@@ -25,8 +27,10 @@ class Facts:
     now: float
     status: str | None = None
     queue_position: int | None = None
+    ahead: Sequence[str] = ()
     worker_alive: bool | None = None
     driver: str | None = None
+    overslept: bool = False
     note: str | None = None
     author: str | None = None
     published_at: float | None = None

@@ -54,5 +54,4 @@ def pending(summary: reports.Summary) -> list[reports.PendingReport]:
 
 def _awaits_resume(summary: reports.Summary) -> bool:
     """Whether it has work to do that no worker will take."""
-    undriven = summary["status"] in ("interrupted", "queued") and summary["driver"] == "command"
-    return undriven and summary["needs_person"]
+    return summary["driver"] == "command" and any(each["kind"] == "resume" for each in summary["actions"])

@@ -23,7 +23,7 @@ def unseen_in(host: Host, workflow: Workflow) -> list[str]:
     head = host.versions.find_head(workflow.name)
     live = _triggers(host.versions.workflow(workflow.name, head.live)) if head and head.live else {}
     starts_others = any(live.get(id) != terms for id, terms in _triggers(workflow).items())
-    found = ["the runs that its changed triggers would start"] * starts_others
+    found = ["the runs that its new or changed triggers would start"] * starts_others
     return found + list(dict.fromkeys(_outside(host, workflow)))
 
 

@@ -57,15 +57,22 @@ def stranded(host: Host, rows: list[RunRow], due: list[RunRow]) -> RunRow | None
 def behind(host: Host, rows: list[RunRow]) -> Stall | None:
     """A run that nobody is driving, and that one of these queues behind or that has its business key."""
     for row in rows:
-        # A backfill's run also waits for the days before it, which may stand in any queue.
-        holders = RunQuery(workflow=row.workflow, queue=None if row.parallel else row.queue, slot="held")
-        ahead = host.store.runs(holders) if row.slot == "queued" else []
+        ahead = slot_holders(host, row)
         if ahead and not any(_will_move(host, other, row.tree) for other in ahead):
             return Stall("behind", ahead[-1].id)
         for other in _key_holders(host, row):
             if other.tree != row.tree and not _will_move(host, other, row.tree):
                 return Stall("behind", other.id)
     return None
+
+
+def slot_holders(host: Host, row: RunRow) -> list[RunRow]:
+    """The runs that a run queues behind."""
+    if row.slot != "queued":
+        return []
+    # A backfill's run also waits for the days before it, which may stand in any queue.
+    queue = None if row.parallel else row.queue
+    return host.store.runs(RunQuery(workflow=row.workflow, queue=queue, slot="held"))
 
 
 def _key_holders(host: Host, row: RunRow) -> list[RunRow]:
