@@ -83,6 +83,11 @@ def settings(home, text, plugins=None, **given):
         return engine.settings
 
 
+def test_a_duration_that_is_given_to_an_engine_as_text_is_refused(tmp_path):
+    with pytest.raises(whyflow.Invalid, match="lease must be a number"):
+        whyflow.Engine(tmp_path, settings={"lease": "10s"})
+
+
 def test_a_plugins_settings_have_defaults_units_and_overrides(tmp_path):
     assert (settings(tmp_path, "").relay, settings(tmp_path, "").port) == ("localhost", 8642)
     found = settings(tmp_path, "pause: 2m\nrelay: a\nport: 1\ngrace: 1s\nelsewhere: 1", relay="b")

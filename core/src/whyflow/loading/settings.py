@@ -9,8 +9,11 @@ from typing import Any
 
 import attrs
 
+from whyflow.failures import Invalid, Problem
 from whyflow.registry import Registry
 from whyflow.settings import Settings
+
+_NUMBERS = ("lease", "grace", "retention", "runs_at_once", "steps_at_once")
 
 
 def load_settings(home: Path, registry: Registry, overrides: Mapping[str, Any] | None = None) -> Settings:
@@ -24,4 +27,10 @@ def load_settings(home: Path, registry: Registry, overrides: Mapping[str, Any] |
 
         settings = read_settings(path, registry, foreign)
     given = {name: own.pop(name) for name in foreign if name in own}
+    for name in _NUMBERS:
+        if isinstance(own.get(name), str):
+            hint = "In Python, a duration is a number of seconds."
+            raise Invalid(
+                [Problem("config_invalid", f"The setting {name} must be a number, not text.", hint)]
+            )
     return attrs.evolve(settings, **own, added=added | settings.added | given)
