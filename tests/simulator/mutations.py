@@ -200,7 +200,7 @@ MUTATIONS = {
         "whyflow.runtime.runs.writer.progress_of", _ended_runs_need_nobody, "doubt_lost", 2
     ),
     "settled_counts_as_done": Mutation(
-        "whyflow.journal.units.Entry.settled_as_done", _never, "settled_resent", 25
+        "whyflow.journal.units.Entry.settled_as_done", _never, "settled_resent", 53
     ),
     "held_runs_keep_their_slot": Mutation(
         "whyflow.runtime.runs.recovery._still_at_work", _always(None), "slot_lost", 47

@@ -168,3 +168,33 @@ def test_a_step_whose_start_waits_out_an_outage_heeds_a_cancel(bench, step):
         None,
     )
     assert [each["sends"] for each in bench.engine.effects(run.id)][1:] in ([], [0])
+
+
+class Stalling(Gated):
+    """A store that renews no lease once it has reached a step's start, and is slow to confirm that."""
+
+    def commit(self, change):
+        batch = change.append and change.append.batch
+        if batch and f'"step":"{self.step}"' in batch.data and not self.reached.is_set():
+            self.before()
+            self.store.commit(change)
+            self.reached.set()
+            assert self.back.wait(30)
+        else:
+            self.store.commit(change)
+
+    def renew(self, holder, runs):
+        return runs if self.reached.is_set() else self.store.renew(holder, runs)
+
+
+def test_a_stalled_worker_starts_nothing_after_its_successor_has_taken_in_a_cancel(bench):
+    other, store = bench.engine, open_store(bench)
+    stalling = Stalling(store, "b")
+    stalling.before = lambda: other.cancel("last", detach=True)
+    bench.open(database=stalling, settings={"lease": 1.0})
+    with contextlib.closing(store), bench.background("- {id: a, act: a}\n- {id: b, act: b}") as stalled:
+        assert stalling.reached.wait(30)
+        until(lambda: other.get(stalled.id).status == "interrupted")
+        assert other.resume(stalled.id).status == "cancelled"
+        stalling.back.set()
+    assert (stalled.run.status, bench.world.acts) == ("cancelled", ["a"])

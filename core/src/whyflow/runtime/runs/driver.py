@@ -49,6 +49,7 @@ _ABANDON_SECONDS = 5.0
 _CHORE_SECONDS = 0.2
 # For so long, a look for signals will do for a decision. The look after a commit is never left out.
 _FRESH_SECONDS = 0.001
+_STALL_SECONDS = 0.1
 
 
 class State(enum.IntEnum):
@@ -335,11 +336,15 @@ class Driver:
         state = writer.state
         if state.halt or state.halts or state.stops:
             self._pass_on_halts(writer)
+        began = time.monotonic()
         self._commit(writer)
         self.wake_at = state.wake_at
         if state.entries:
             launched = self._confirmed(writer, launched)
         launched = self._still_wanted(writer, launched) if launched else launched
+        if launched and time.monotonic() > began + _STALL_SECONDS:
+            # A successor may have taken in a stop meanwhile, and so have left none to be found.
+            writer.check_not_taken_over()
         self._uncommitted = []
         return launched
 

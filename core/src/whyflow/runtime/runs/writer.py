@@ -18,6 +18,7 @@ from whyflow.contracts.store import (
     NewRun,
     Progress,
     Put,
+    RunQuery,
     RunRow,
     Signal,
     StoreError,
@@ -256,6 +257,10 @@ class Writer:
 
     def _renew(self) -> bool:
         return bool(self.host.store.renew(self.holder, [self.row.id]))
+
+    def check_not_taken_over(self) -> None:
+        if [row.fence for row in self.host.store.runs(RunQuery(ids=[self.row.id]))] != [self.row.fence]:
+            raise LeaseLost
 
     def reserve(self, put: Put) -> bool:
         """Set a record under the lease, ahead of the events that are pending. False on a conflict."""
