@@ -16,8 +16,9 @@ import attrs
 
 __all__ = ["define", "fields", "frozen"]
 
-# Compiling an `__init__` costs as much as filling this many instances without one.
-_FEW = 30
+# Compiling an `__init__` costs as much as filling some 20 instances without one. A class that has had this
+# many is seldom far from those.
+_FEW = 8
 
 _FIELD = type(attrs.field())
 _FACTORY: Any = attrs.Factory
