@@ -47,7 +47,11 @@ def _overtaken(history, write):
     steps = [history.step(run.parent, run.place_in_parent[0]) for run in write.run.ancestry if run.parent]
     keyed = any("key" in step for step in (write.step, *steps))
     for act in history.landed("forget", "resolve_fail", "resolve_resend", before=write.at):
-        if act.landed > since and keyed:
+        # A run that has not ended may not have taken in an earlier decision yet, and the plan warns of it.
+        warning = f"Run {act.facts.get('shown', {}).get('run')} has not ended."
+        if keyed and (
+            act.landed > since or any(each.startswith(warning) for each in write.run.plan["lines"])
+        ):
             return True
     return write.run.top.act.facts["consent"] == "blind" and write.run.top.at > write.run.plan["seen"] + 1
 
