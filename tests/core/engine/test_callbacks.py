@@ -287,6 +287,22 @@ def test_the_confirmation_of_an_undone_write_confirms_no_other(bench, told, addr
     assert bench.engine.follow(second.id).output == "second"
 
 
+def test_an_undo_that_a_plugin_brings_takes_the_confirmation_back_too(bench):
+    given = []
+    options = {"undo": lambda address, result, ctx: given.append(address)}
+    bench.open(
+        Nodes("write", options, book=lambda address, ctx: given.append(address)),
+        settings={"public_url": "https://flows.example.com"},
+    )
+    flow = "- {id: book, book: '${{ run.callbacks.done }}'}\n- {id: done, receive: booked}"
+    run = bench.run(flow)
+    bench.engine.call_back(given[0], "first")
+    assert bench.engine.resume(run.id).status == "succeeded"
+    bench.engine.undo(run.id, consent=True)
+    assert bench.run(flow).status == "waiting"
+    assert given[0] == given[1] != given[2]
+
+
 @pytest.mark.parametrize(("key", "left"), [("", [False, True]), (", idempotency_key: book", [True])])
 def test_a_confirmation_stays_while_another_write_that_gave_out_its_address_does(bench, told, key, left):
     flow = """

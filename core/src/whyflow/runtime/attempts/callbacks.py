@@ -29,6 +29,8 @@ def secret_or_address(attempt: Attempt, name: str) -> str:
     assert slot is not None
     event = id_of(attempt, _key(attempt, receiver) if "key" in receiver.config else own_key(state, slot))
     address = callback_addresses.address(host, writer.run_tree, event)
+    if attempt.unit.undo is not None:
+        return address  # It only gets its write's config again, and must not keep the address in use.
     puts = callback_addresses.given(state, attempt.unit, id, event)
     if (schema := receiver.config.get("schema")) is not None and "${{" not in to_text(schema):
         expecting = EventWaiter(
