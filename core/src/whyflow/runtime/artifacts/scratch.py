@@ -7,6 +7,7 @@ import fcntl
 import itertools
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ class Scratch:
         self._root = root
         self._own = root / os.urandom(8).hex()
         self._descriptor: int | None = None
+        self._removed: deque[int] = deque()
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
 
@@ -34,7 +36,20 @@ class Scratch:
             except FileNotFoundError:
                 self._begin()
                 folder.mkdir(mode=0o700)
+        self._close_removed()
         return folder
+
+    def close_later(self, descriptor: int) -> None:
+        """The slow part of removing a folder comes as it is last closed, so that waits for the next new one.
+
+        The next step's process is mostly loading by then.
+        """
+        self._removed.append(descriptor)
+
+    def _close_removed(self) -> None:
+        with contextlib.suppress(IndexError):
+            while self._removed:
+                os.close(self._removed.popleft())
 
     def _begin(self) -> None:
         self.close()
@@ -56,6 +71,7 @@ class Scratch:
                 remove(folder)
 
     def close(self) -> None:
+        self._close_removed()
         if self._descriptor is not None:
             remove(self._own)
             os.close(self._descriptor)

@@ -111,9 +111,7 @@ class Files:
             self._collecting.remove(folder)
             if not was_empty:
                 scratch.remove(folder)
-            # The slow part of removing a folder comes as it is last closed, and the step needn't wait for it.
-            with contextlib.suppress(RuntimeError):
-                self._host.pool.submit(lambda: os.close(descriptor))
+            self._host.scratch.close_later(descriptor)
 
     def _keep_folder(self, folder: Path) -> None:
         limits, left_out = self._attempt.writer.view.limits, list[str]()
