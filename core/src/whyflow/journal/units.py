@@ -448,6 +448,8 @@ class Unit:
 
     def slot(self, operation: str = "") -> str:
         """Names an operation of the present round, in the same way in a run and in its retries."""
+        if self.item is None and not (operation or self.step.repeat):
+            return self.step.id
         item = "" if self.item is None else f"[{self.item}]"
         round = f"#{len(self.rounds) + 1}" if self.step.repeat else ""
         return f"{self.step.id}{item}{round}:{operation}".removesuffix(":")

@@ -13,15 +13,16 @@ class Gate:
     """A pipe. Both ends stay open here, so that opening it can't fail if the process has gone."""
 
     def __init__(self) -> None:
-        self._far, self._near = os.pipe()
+        self.far, self._near = os.pipe()
+        self.variables = {"WHYFLOW_GATE": str(self.far)}
 
     def given_to(self, program: Program) -> Program:
-        env = {**program.env, "WHYFLOW_GATE": str(self._far)}
-        return attrs.evolve(program, env=env, pass_fds=(*program.pass_fds, self._far))
+        env = {**program.env, **self.variables}
+        return attrs.evolve(program, env=env, pass_fds=(*program.pass_fds, self.far))
 
     def open(self) -> None:
         os.write(self._near, b"\n")
 
     def close(self) -> None:
         os.close(self._near)
-        os.close(self._far)
+        os.close(self.far)

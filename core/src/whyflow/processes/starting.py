@@ -50,11 +50,11 @@ def start(
     return RunningProcess(started, ctx, variables, guard, lambda: kept.put(started, run_is_over))
 
 
-def spawn(program: Program, variables: dict[str, str], base: Path, copy: Path | None) -> Started:
-    """Nothing watches it yet."""
+def spawn(program: Program, variables: dict[str, str], base: Path, copy: Path | None, *fds: int) -> Started:
+    """Nothing watches it yet. It inherits `fds` besides the program's own."""
     env, folder = environment.step_environment(program), environment.folder_of(program, base)
     env |= {name.encode(): os.fsencode(value) for name, value in variables.items()}
-    return Started(*_unable_to_write(copy, lambda: _spawn(program, folder, env)), None)
+    return Started(*_unable_to_write(copy, lambda: _spawn(program, folder, env, *fds)), None)
 
 
 def adopt(started: Started, ctx: Context, variables: dict[str, str]) -> RunningProcess:
@@ -96,7 +96,7 @@ def spawn_sandboxed(launch: SandboxLaunch, marker: str) -> Started:
 
 
 def _spawn(
-    program: Program, folder: str, env: dict[bytes, bytes]
+    program: Program, folder: str, env: dict[bytes, bytes], *fds: int
 ) -> tuple[subprocess.Popen[bytes], socket.socket | None]:
     """It gets a session of its own, and so a process group of its own and no terminal."""
     ours, theirs = socket.socketpair() if program.stdin == "socket" else (None, None)
@@ -111,7 +111,7 @@ def _spawn(
             stderr=subprocess.PIPE,
             cwd=folder,
             env=env,
-            pass_fds=tuple(program.pass_fds),
+            pass_fds=(*program.pass_fds, *fds),
             start_new_session=True,
         ), ours
     except BaseException:

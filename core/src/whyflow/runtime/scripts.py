@@ -29,6 +29,7 @@ _QUOTED = re.compile(r"""["']([\w./@+-]+(?: [\w./@+-]+)+)["']""")
 _IMPORT = re.compile(r"\b(?:from +([\w.]+) +import +\(?([\w,\s]{0,500})|(?:import|-m) +([\w., ]{1,500}))")
 _FUNCTION = re.compile(r"([\w.]+):[\w.]+")
 _RECIPES = {"make": "Makefile", "just": "justfile", "npm": "package.json", "yarn": "package.json"}
+_SHORT = 4096
 _LONGEST_TEXT, _LARGEST_FILE, _MOST = 64 * 1024, 1 << 20, 200
 
 
@@ -41,7 +42,9 @@ def scripts_of(workflow: Workflow, config: Json, account: Account | None = None)
     """Digests by path, from the workflow's folder. A held file counts even if it is no script."""
     if not isinstance(config, dict):
         return {}
-    words = [word for text in _texts(config) for word in _paths_in(text)]
+    words = [
+        word for text in _texts(config) for word in (_paths_again if len(text) < _SHORT else _paths_in)(text)
+    ]
     if not words:
         return {}
     folder, found = str(workflow.folder), dict[str, str]()
@@ -105,6 +108,10 @@ def _paths_in(text: str) -> tuple[str, ...]:
                 up + "/".join(parts[:end]) + ending for ending in (".py", "/__init__.py", "/__main__.py")
             ]
     return tuple(dict.fromkeys(each for each in found[: 10 * _MOST] if each))
+
+
+# Each run of a step has the same texts. Long ones are not worth their memory.
+_paths_again = functools.lru_cache(maxsize=256)(_paths_in)
 
 
 def _modules(text: str) -> Iterator[str]:

@@ -34,7 +34,7 @@ def _run(config: Bash, artifacts: Path, ctx: whyflow.Context) -> whyflow.Json:
         raise _too_large(ctx, stopped=True)
     if code:
         raise script_failed(code, _readable(stdout, config, ctx), script.masked_stderr(), config, ctx)
-    if _has_line_from(script.stderr, own_sources(ctx.step)):
+    if script.stderr and _has_line_from(script.stderr, own_sources(ctx.step)):
         stderr = script.masked_stderr()
         if unset := find_unset(stderr, config, ctx.step, own_only=True):
             raise went_on(unset, stderr, config)

@@ -39,7 +39,7 @@ class EarlyProcess:
         self._gate = gate = Gate()
         try:
             place = (state.workflow.folder, read_only_copy(state.workflow))
-            self._started = starting.spawn(gate.given_to(program), self._variables, *place)
+            self._started = starting.spawn(program, self._variables | gate.variables, *place, gate.far)
         except BaseException:
             gate.close()
             raise
