@@ -237,7 +237,7 @@ MUTATIONS = {
         "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1404
     ),
     "a_group_is_retried_once": Mutation(
-        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 1427
+        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 6967
     ),
     "ended_calls_count_against_the_rate": Mutation(
         "whyflow.runtime.sharing.usage.Traffic._spend", _always(None), "rate_exceeded", 1600
