@@ -27,6 +27,8 @@ def repeats_are_named(history):
             continue
         if released(history, write, earlier[-1]) or _overtaken(history, write):
             continue
+        if not earlier[-1].arrived and _had_its_key_taken(history, write):
+            continue
         rows = [*plan["writes"], *(plan["failed_writes"] or ())]
         named = any(each.is_named(row) for each in (*earlier, *_unsent(history, write)) for row in rows)
         if _PROMISE in plan["lines"]:
@@ -39,6 +41,15 @@ def _unsent(history, write):
     """Related writes at its place whose senders died first. A plan knows them only as writes in doubt."""
     alike = (each for each in history.writes if (each.run.job, each.place) == (write.run.job, write.place))
     return [each for each in alike if not each.sent and history.earlier(write)[-1].at < each.at < write.at]
+
+
+def _had_its_key_taken(history, write):
+    """Whether another write had its business key as the plan was made, and failed only later."""
+    plan = write.run.plan
+    others = (each for each in history.writes if each.key == write.key and each.at < plan["seen"])
+    return "key" in write.step and any(
+        at > plan["since"] and state == "failed" for each in others for at, state in each.recorded
+    )
 
 
 def _overtaken(history, write):
