@@ -88,6 +88,8 @@ def set_traps(site, traps):
 def be_the_person(site):
     """Approve, and settle each write in doubt by looking at what arrived."""
     for wait in site.engine.pending():
+        if wait["kind"] == "interrupted":
+            continue  # The next command resumes it.
         place = {"run": wait["run"], "step": wait["step"], "item": wait["item"], "follow": False}
         name = wait["step"] + ("" if wait["item"] is None else str(wait["item"]))
         try:
