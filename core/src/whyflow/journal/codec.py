@@ -43,11 +43,7 @@ def type_name(kind: type[events.Event]) -> str:
     return "".join(f"_{each.lower()}" if each.isupper() else each for each in kind.__name__)[1:]
 
 
-_KINDS = {
-    type_name(kind): kind
-    for kind in vars(events).values()
-    if isinstance(kind, type) and issubclass(kind, events.Event)
-}
+_KINDS = {type_name(kind): kind for kind in events.KINDS}
 
 
 # Writing

@@ -15,7 +15,7 @@ from whyflow.journal.units import Child
 from whyflow.runtime.attempts.attempt import Attempt, Halted, Suspend
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.runtime.runs.signals import take_signals
-from whyflow.values import Json, TooDeep, as_json, size_of
+from whyflow.values import Json, TooDeep, as_json, fits
 
 if TYPE_CHECKING:
     from whyflow.runtime.effects import business_keys
@@ -117,7 +117,7 @@ def checked(attempt: Attempt, value: object, what: str, *, done: bool = False) -
         fix = "The plugin must give text, numbers, lists, dicts and the like. For a date, use isoformat()."
         raise Failure("plugin_error", message, fix=fix, retry="never", sent=False, done=done) from None
     limit = attempt.writer.view.limits.value_size
-    if (size := size_of(plain, LARGE)) > LARGE or size > limit:
+    if not fits(plain, min(LARGE, limit)):
         over_limit(plain, limit, what, done=done)
         attempt.check_room(done=done)
     return plain

@@ -13,7 +13,7 @@ from whyflow.journal import events as ev
 from whyflow.journal.reading import LARGE, template_of
 from whyflow.runtime import accounts
 from whyflow.runtime.attempts.attempt import Attempt
-from whyflow.values import HIDDEN, Json, Keys, dig, fits, put, size_of
+from whyflow.values import HIDDEN, Json, Keys, dig, fits, put
 
 if TYPE_CHECKING:
     from whyflow.runtime.effects import business_keys
@@ -138,7 +138,7 @@ def recorded_config(attempt: Attempt) -> Rendered:
 
 def _without_large(attempt: Attempt, received: Rendered) -> tuple[Json, tuple[tuple[Keys, Keys], ...]]:
     value, shown = received.value, received.shown
-    if not received.links or size_of(value, LARGE) <= LARGE:
+    if not received.links or fits(value, LARGE):
         return ev.veil(value, shown), ()
     large = tuple(
         (place, path)

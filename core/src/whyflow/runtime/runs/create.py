@@ -125,8 +125,9 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
     if created.job is not None or created.origin is not None:
         puts += job_members.joining(created)
     start = [ev.RunStarted(created.at)] if at_once and not (created.queued or created.failure) else []
-    splits = [split(event, run_tree, _rules_for(workflow, event)) for event in (created, *spec.carried)]
-    splits += [Split(event, event) for event in start]
+    splits = [
+        split(event, run_tree, _rules_for(workflow, event)) for event in (created, *spec.carried, *start)
+    ]
     view = replay.new_view(host, workflow, splits[0])
     for each in splits[1:]:
         replay.advance(view, each)
