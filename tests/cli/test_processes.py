@@ -5,12 +5,14 @@ import os
 import re
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.cli.support import BLOCKED, GATED, PATIENCE, PROGRAM, call, data, write
 from tests.waiting import until
+from whyflow.runtime.host import Clock
 
 HOSTILE = r"""
 name: hostile
@@ -127,13 +129,14 @@ def test_a_run_whose_command_was_killed_is_pending_and_is_named_by_its_queue(spa
     assert f"It waits for the end of run {run}." in data("show", "last")["why"]
 
 
-def test_a_killed_command_s_run_is_pending_once_its_timer_is_over(spawn):
-    process = spawn("run", write("name: naps\nsteps: [{id: nap, wait: 2s}, {id: a, set: 1}]"))
+def test_a_killed_command_s_run_is_pending_once_its_timer_is_over(spawn, monkeypatch):
+    process = spawn("run", write("name: naps\nsteps: [{id: nap, wait: 1h}, {id: a, set: 1}]"))
     read_until(process.stderr, "nap")
     until(lambda: data("show", "last")["status"] == "waiting")
     process.kill()
     process.wait()
-    until(pending)
+    assert pending() == []
+    monkeypatch.setattr(Clock, "now", lambda _: time.time() + 3601)
     [(kind, run, commands)] = pending()
     assert (kind, commands) == ("interrupted", [f"whyflow resume {run}"])
     call("resume", run)
