@@ -1,6 +1,10 @@
 """Real `whyflow` processes in a folder, beside an engine that looks on."""
 
+import contextlib
+import fcntl
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
 import textwrap
@@ -60,6 +64,18 @@ class Site:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text))
         return path
+
+    def freeze(self, process):
+        """Stop a worker on SQLite between two commits. Stopped within one, it would keep all others out."""
+        folder = os.open(self.home, os.O_RDONLY)
+        with contextlib.closing(sqlite3.connect(self.home / "whyflow.db", timeout=30)) as database:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                database.execute("BEGIN IMMEDIATE")
+                process.send_signal(signal.SIGSTOP)
+                os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            finally:
+                os.close(folder)
 
     def lines(self, name):
         path = self.folder / name

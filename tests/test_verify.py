@@ -1,7 +1,6 @@
 """`verify`, against a real server."""
 
 import contextlib
-import signal
 import threading
 
 import attrs
@@ -175,7 +174,7 @@ def test_a_write_is_not_sent_again_while_its_frozen_sender_lives(tmp_path, serve
     with contextlib.closing(Site(tmp_path)) as site:
         site.write("home/settings.yaml", "lease: 2s")
         frozen = site.worker()
-        server.mishaps["POST a"] = [lambda _: frozen.send_signal(signal.SIGSTOP)]
+        server.mishaps["POST a"] = [lambda _: site.freeze(frozen)]
         run = site.detach(flow(server, "resend_after: 10ms", "timeout: 2s"))
         until(lambda: server.writes)
         site.worker()

@@ -18,13 +18,15 @@ OUTPUT = {"rowcount": 1, "rows": [{"ref": "a"}]}
 
 # In the engine's own process: it signals itself just before or after the commit to the user's database.
 TRAP = """
-import os, signal, sqlalchemy
+import os, signal, sqlalchemy, time
 
 def spring(place):
     if os.path.exists(place):
         number = int(open(place).read())
         os.unlink(place)
         os.kill(os.getpid(), number)
+        while os.path.exists("hold"):
+            time.sleep(0.01)
 
 def commit(connection, commit=sqlalchemy.Connection.commit):
     spring("before")
@@ -126,10 +128,13 @@ def test_a_kill_while_postgres_is_committing(postgres, site):
 
 def test_a_frozen_worker_cannot_commit_to_postgres_later(postgres, site):
     site.write("home/settings.yaml", "lease: 1s")
-    site.write("before", str(signal.SIGSTOP.value))
+    site.write("before", "0")  # No signal: it waits there to be frozen.
+    hold = site.write("hold")
     run = site.detach(flow(STEP))
     frozen = site.worker()
     until(lambda: not (site.folder / "before").exists())
+    site.freeze(frozen)
+    hold.unlink()
     site.worker()
     until(lambda: site.engine.get(run).status == "succeeded")
     frozen.send_signal(signal.SIGCONT)
