@@ -60,17 +60,17 @@ class SQLiteStore(SqlStore):
         return [True] * len(some)
 
     def _write_all(self, writer: SQLiteSession, some: Sequence[Change]) -> None:
-        if not sqlite_shortcuts.take(writer.raw, some):
+        if not sqlite_shortcuts.take(writer.cursor, some):
             writer.transact(lambda session: self._apply_all(session, some))
 
     def _apply_all(self, session: SQLiteSession, some: Sequence[Change]) -> None:
         for change in some:
-            if len(some) == 1 or not sqlite_shortcuts.take(session.raw, (change,)):
+            if len(some) == 1 or not sqlite_shortcuts.take(session.cursor, (change,)):
                 self.apply(session, change)
 
     def append_batch(self, append: Append, batch: Batch) -> bool:
         return self._file.write(
-            lambda writer, _: sqlite_shortcuts.append_batch(writer.raw, append, batch), None
+            lambda writer, _: sqlite_shortcuts.append_batch(writer.cursor, append, batch), None
         )
 
     def _delete(self, session: Session, runs: list[str]) -> None:

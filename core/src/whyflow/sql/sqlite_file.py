@@ -57,6 +57,7 @@ class SQLiteSession:
                 uri, timeout=0, uri=True, isolation_level=None, check_same_thread=False
             )
         self.raw.create_function("clock", 0, time.time)
+        self.cursor = self.raw.cursor()  # For the statements of every step, which give no rows.
 
     def rows(self, sql: str, *values: object) -> list[Row]:
         return self._execute(sql, values).fetchall()

@@ -30,6 +30,8 @@ def listing_index(query: RunQuery, read: Callable[..., list[Row]]) -> str | None
 
 def counting_index(query: RunQuery) -> str | None:
     """The index that finds every match soonest. One holds the usual filters, and spares reading rows."""
+    if query.ids is not None:
+        return "runs_id"  # Before the comparison, whose first use takes milliseconds from a run under way.
     rest = attrs.evolve(query, workflow=None, statuses=None, mode=None, projects=None, triggers=None)
     rare = query.statuses and "succeeded" not in query.statuses
     return "runs_outcome" if rest == RunQuery() and not rare else _narrowest(query)

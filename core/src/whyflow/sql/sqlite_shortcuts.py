@@ -8,6 +8,7 @@ is undone, and its changes are left to the general transaction.
 from __future__ import annotations
 
 import functools
+import math
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -24,7 +25,8 @@ _RUN = (
     "project", "parent", "key", "queue", "parallel", "needs", "holder", "leased_until",
 )  # fmt: skip
 _COLUMNS = (*_BATCH, *_PROGRESS, *_RUN)
-# A number is quicker to bind than None.
+# Python looks for an adapter for None and for booleans, which takes ten times as long as binding a number.
+_NULL = math.nan  # SQLite takes it for null.
 _NO_PROGRESS, _NO_RUN = (0,) * len(_PROGRESS), (0,) * len(_RUN)
 # Older releases of SQLite take 999 parameters.
 _MOST_ROWS = 999 // len(_COLUMNS)
@@ -77,10 +79,10 @@ SET_UP = (
 )
 
 
-def take(connection: sqlite3.Connection, changes: Sequence[Change]) -> bool:
+def take(cursor: sqlite3.Cursor, changes: Sequence[Change]) -> bool:
     """Commit all of the changes, or else write nothing and return False."""
     if len(changes) == 1 and (plain := only_batch(changes[0])):
-        return append_batch(connection, *plain)
+        return append_batch(cursor, plain[0], plain[1])
     if len(changes) > _MOST_ROWS:
         return False
     now = time.time()
@@ -88,19 +90,19 @@ def take(connection: sqlite3.Connection, changes: Sequence[Change]) -> bool:
     for change in changes:
         if (row := _row(change, now)) is None:
             return False
-        values += row
-    return _is_taken(connection, _inserting(len(changes)), values)
+        values += [_NULL if each is None else each for each in row]
+    return _is_taken(cursor, _inserting(len(changes)), values)
 
 
-def append_batch(connection: sqlite3.Connection, append: Append, batch: Batch) -> bool:
-    values = append.run, append.fence, append.length, batch.data, batch.sealed, time.time()
-    return _is_taken(connection, _STEP, values)
+def append_batch(cursor: sqlite3.Cursor, append: Append, batch: Batch) -> bool:
+    values = append.run, append.fence, append.length, batch.data, batch.sealed or _NULL, time.time()
+    return _is_taken(cursor, _STEP, values)
 
 
-def _is_taken(connection: sqlite3.Connection, statement: str, values: Sequence[object]) -> bool:
+def _is_taken(cursor: sqlite3.Cursor, statement: str, values: Sequence[object]) -> bool:
     try:
         # Outside a transaction, a statement that writes takes the lock before it reads, like BEGIN IMMEDIATE.
-        connection.execute(statement, values)
+        cursor.execute(statement, values)
     except sqlite3.IntegrityError:
         return False
     return True
@@ -143,4 +145,4 @@ def _creating(new: NewRun, now: float) -> Row | None:
 
 
 def _progress(of: Progress) -> Row:
-    return of.status, of.summary, of.needs_person, of.ended_at, of.wake_at, of.urgent_at
+    return of.status, of.summary, int(of.needs_person), of.ended_at, of.wake_at, of.urgent_at
