@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from contextvars import ContextVar
 
+from whyflow import environ
 from whyflow.failures import Refused
 
 _LONGEST_NAME = 200
@@ -14,11 +15,12 @@ _acting: ContextVar[str | None] = ContextVar("acting", default=None)
 
 
 def current_user() -> str:
-    return _acting.get() or os.environ.get("LOGNAME") or _system_user(os.getuid(), os.environ.get("USER"))
+    variables = environ.raw()
+    return _acting.get() or _system_user(os.getuid(), variables.get(b"LOGNAME"), variables.get(b"USER"))
 
 
 @functools.lru_cache(maxsize=1)
-def _system_user(_uid: int, _variable: str | None) -> str:
+def _system_user(_uid: int, *_variables: bytes | None) -> str:
     """It may take a search of the system's users. The arguments are what the answer depends on."""
     try:
         return getpass.getuser()

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from whyflow import environ
 from whyflow.contracts.context import Context
 from whyflow.contracts.processes import Program
 from whyflow.failures import Failure
@@ -21,8 +22,7 @@ _OTHER_WAY = "Pass it in a field that takes any value instead, such as a script'
 
 def step_environment(program: Program) -> dict[bytes, bytes]:
     """The engine's variables less its own secrets, and the step's."""
-    # Copying the dict behind the mapping takes 1 µs, and going through the mapping 50.
-    env = dict(getattr(os.environb, "_data", os.environb))
+    env = environ.raw().copy()
     env.pop(b"WHYFLOW_KEY", None)
     env.pop(b"WHYFLOW_DATABASE", None)
     env.pop(b"WHYFLOW_TOKEN", None)

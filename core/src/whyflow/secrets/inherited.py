@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache
 
+from whyflow import environ
 from whyflow.secrets.credentials import is_ordinary, is_path, is_placeholder, names_credential, passwords_in
 from whyflow.secrets.forms import forms_of, pieces_of
 from whyflow.secrets.index import TextIndex
@@ -28,15 +28,20 @@ class Inherited:
             self.parts.add(value)
 
 
+_last: tuple[dict[bytes, bytes], Inherited] = {}, Inherited()
+
+
 def inherited_now() -> Inherited:
     """Those of this process, as its environment is now."""
-    # Going through the mapping, and not the dict behind it, would take a sixth of a short run's time.
-    return _of(tuple(getattr(os.environb, "_data", os.environb).items()))
+    global _last
+    if (last := _last)[0] != environ.raw():
+        variables = environ.raw().copy()
+        last = _last = variables, _of(variables)
+    return last[1]
 
 
-@lru_cache(maxsize=4)
-def _of(variables: tuple[tuple[bytes, bytes], ...]) -> Inherited:
-    texts = (map(os.fsdecode, each) for each in variables)
+def _of(variables: dict[bytes, bytes]) -> Inherited:
+    texts = (map(os.fsdecode, each) for each in variables.items())
     found = (each for name, value in texts for each in _credentials(name, value.strip()))
     return Inherited(tuple(filter(_is_telling, dict.fromkeys(found))))
 
