@@ -97,7 +97,7 @@ def _slowed(run, scheduler, chance):
 def _noting_acts(adopt, scheduler):
     def noted(worker, pending, *, stored):
         if not stored:
-            scheduler.adopters[pending.new.row.id] = scheduler.current.act
+            scheduler.adopters[pending.row.id] = scheduler.current.act
         adopt(worker, pending, stored=stored)
 
     return noted

@@ -51,7 +51,15 @@ def parse_time(text: str) -> float:
 
 @functools.lru_cache(maxsize=64)
 def time_text(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    whole, fraction = divmod(moment, 1)
+    second, millisecond = divmod(int(whole) * 1000 + round(fraction * 1e6) // 1000, 1000)
+    return f"{_second_text(second)}.{millisecond:03}Z"
+
+
+@functools.lru_cache(maxsize=64)
+def _second_text(second: int) -> str:
+    """It is the dear part, and most moments share theirs with the one before."""
+    return datetime.fromtimestamp(second, UTC).isoformat().removesuffix("+00:00")
 
 
 def zone_named(name: str) -> tzinfo:

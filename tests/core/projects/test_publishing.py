@@ -354,6 +354,7 @@ def test_a_step_whose_files_cannot_be_unpacked_says_so(shop, engine, account):
         engine.create_account("shop")
     run = start_by_hand(engine)
     bundle.remove(copies := engine.home / "projects/shop/copies")
+    copies.parent.mkdir(parents=True, exist_ok=True)
     copies.write_text("in the way")
     assert engine.resume(run.id).failure["code"] == "folder_missing"
 

@@ -16,8 +16,8 @@ from whyflow.engine import audit
 from whyflow.engine.following import Following
 from whyflow.engine.stopping import Stops
 from whyflow.engine.users import current_user
+from whyflow.explain.briefs import read_summary
 from whyflow.failures import NotFound, Refused
-from whyflow.journal.codec import loads
 from whyflow.loading.file_schema import KEY_NAME, WORKFLOW_NAME
 from whyflow.runtime import accounts, records
 from whyflow.runtime.errors import CannotContinue
@@ -92,7 +92,7 @@ class AccountAdmin:
         """Let it start runs again, and release those that were held for it. No firing is caught up."""
         record, reason = self._switch(project, by, enabled=True), accounts.inactive(project).message
         for row in self._unfinished(project):
-            if (held := loads(row.progress.summary)["held"]) and held["reason"] == reason:
+            if (held := read_summary(row.progress.summary)["held"]) and held["reason"] == reason:
                 self._stops.release_hold(row, by or current_user(), by_hand=False)
         return _report(record)
 

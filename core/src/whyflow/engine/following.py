@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from whyflow import explain, reports
+from whyflow import explain
 from whyflow.contracts.store import RunQuery, RunRow
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.journal.codec import dumps, loads
@@ -71,7 +71,7 @@ class Following:
         self._courier.wait(row.tree)
         if (writer := follower.finisher) is None:
             return self._lookup.after(row, stall)
-        summary: reports.StoredSummary = loads(writer.row.progress.summary)
+        summary = explain.read_summary(writer.row.progress.summary)
         if summary["partial"] or "actions" not in summary:
             # A copy, since the state shares values with the workflow.
             summary = loads(dumps(explain.summary(writer.view.shown, whole=True)))

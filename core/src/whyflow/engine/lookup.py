@@ -12,8 +12,8 @@ from whyflow import explain, lazy, reports, structs
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, RunQuery, RunRow
 from whyflow.engine.users import current_user
+from whyflow.explain.briefs import is_reopened, read_summary
 from whyflow.failures import NotFound, Refused
-from whyflow.journal.codec import loads
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
 from whyflow.runtime.workers import fitting
@@ -143,7 +143,7 @@ class Lookup:
         return explain.amend(self._stored_summary(row, whole=whole), self.facts(row))
 
     def _stored_summary(self, row: RunRow, *, whole: bool) -> reports.StoredSummary:
-        summary: reports.StoredSummary = loads(row.progress.summary)
+        summary = read_summary(row.progress.summary)
         # One that 0.1 stored has no `actions`, and the upgrade adds them only where there are none to tell.
         if (whole and summary["partial"]) or "actions" not in summary:
             return explain.summary(replay.Reader(self._host, row, light=True).state, whole=whole)
@@ -211,7 +211,7 @@ class Lookup:
         """Whether it has just been reopened for the workers, so that nothing was interrupted."""
         if row.holder is not None or row.driver != "workers":
             return False
-        return bool((loads(row.progress.summary).get("undo") or {}).get("after_end"))
+        return is_reopened(read_summary(row.progress.summary))
 
     def _queue_position(self, row: RunRow) -> int:
         ahead = RunQuery(workflow=row.workflow, queue=row.queue, slot="queued", before=row.number)
@@ -255,5 +255,5 @@ class Lookup:
 
 
 def _may_have_children(row: RunRow) -> bool:
-    summary = loads(row.progress.summary)
-    return bool(summary["children"] or summary.get("partial"))
+    summary = read_summary(row.progress.summary)
+    return bool(summary["children"] or summary["partial"])

@@ -14,8 +14,8 @@ from whyflow.contracts.store import Change, Put, RunQuery, RunRow
 from whyflow.engine import audit
 from whyflow.engine.lookup import Lookup
 from whyflow.engine.projects.pruning import clear_copies, prune_files
+from whyflow.explain.briefs import read_summary
 from whyflow.failures import Refused
-from whyflow.journal.codec import loads
 from whyflow.runtime import records
 from whyflow.runtime.artifacts.sweep import sweep
 from whyflow.runtime.host import Host
@@ -189,5 +189,4 @@ def _pruned_hours(rows: Sequence[RunRow]) -> list[Put]:
 
 
 def _summary(row: RunRow) -> reports.StoredSummary:
-    summary: reports.StoredSummary = loads(row.progress.summary)
-    return summary
+    return read_summary(row.progress.summary)

@@ -8,7 +8,7 @@ import attrs
 
 from whyflow.contracts.store import RunQuery, RunRow, Store
 from whyflow.engine.lookup import Lookup
-from whyflow.journal.codec import loads
+from whyflow.explain.briefs import read_summary
 from whyflow.values import Json, same, to_text
 
 
@@ -21,7 +21,7 @@ def with_key(store: Store, query: RunQuery, key: str) -> RunQuery:
 
 def has_inputs(lookup: Lookup, row: RunRow, wanted: Mapping[str, Json]) -> bool:
     """As people see them, so that no guess at a hidden one is confirmed. Text stands for what it spells."""
-    inputs = loads(row.progress.summary)["inputs"]
+    inputs = read_summary(row.progress.summary)["inputs"]
     if inputs is None:  # They are too large for a list.
         inputs = lookup.summary(row, whole=True)["inputs"] or {}
     return all(

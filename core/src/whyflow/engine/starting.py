@@ -9,7 +9,7 @@ from typing import TypeAlias
 import attrs
 
 from whyflow import loading
-from whyflow.contracts.store import Change, Conflict, RunQuery, RunRow
+from whyflow.contracts.store import Change, Conflict, Holder, RunQuery, RunRow
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.users import checked_name, current_user
@@ -102,11 +102,10 @@ class Starter:
         drives = follow and spec.driver == "command"
         pending = build_run(self._host, spec, at_once=drives and not self._host.stops)
         with Worker(self._host) if drives else contextlib.nullcontext() as worker:
-            pending.new.holder = worker.holder if worker else None
             if worker is not None and on_start is None and _can_wait_for_its_first_commit(pending):
                 worker.adopt(pending, stored=False)
-                return self._following.see_through(pending.new.row, Follower(worker, pending.new.row))
-            row = self._create(spec, pending)
+                return self._following.see_through(pending.row, Follower(worker, pending.row))
+            row = self._create(spec, pending, worker.holder if worker else None)
             if row.id != spec.id:
                 self._host.artifacts.release(
                     Owner(spec.id), self._host.artifacts.held_in(spec.inputs, spec.id)
@@ -126,10 +125,11 @@ class Starter:
             return self._lookup.new_run(row)
         return self._lookup.after(row, None)
 
-    def _create(self, spec: RunSpec, pending: PendingRun) -> RunRow:
-        row = pending.new.row
+    def _create(self, spec: RunSpec, pending: PendingRun, holder: Holder | None) -> RunRow:
+        row, new = pending.row, pending.new_run(self._host)
+        new.holder = holder
         try:
-            store_new_run(self._store, Change(create=[pending.new], puts=pending.puts))
+            store_new_run(self._store, Change(create=[new], puts=pending.puts))
         except Conflict:
             if row.key and (rows := self._store.runs(RunQuery(workflow=row.workflow, key=row.key))):
                 return rows[0]
@@ -162,9 +162,10 @@ class Starter:
 
 def _can_wait_for_its_first_commit(pending: PendingRun) -> bool:
     """Whether nothing can refuse it, and nobody must find it before then, as a switch of its account must."""
-    row = pending.new.row
+    row, view = pending.row, pending.view
     has_ties = row.key or row.project or row.concurrency is not None or pending.puts
-    return not has_ties and marking.get() is None
+    # What is hidden has to be sealed, and the key for that may be missing.
+    return not has_ties and view.shown is view.state and marking.get() is None
 
 
 def run_key(key: str, test: bool = False) -> str:

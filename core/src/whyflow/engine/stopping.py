@@ -8,9 +8,9 @@ from whyflow.engine.decisions.select import no_such_step
 from whyflow.engine.following import Following
 from whyflow.engine.lookup import Lookup, Run
 from whyflow.engine.users import current_user
+from whyflow.explain.briefs import read_summary
 from whyflow.failures import Refused
 from whyflow.journal import events as ev
-from whyflow.journal.codec import loads
 from whyflow.runtime import accounts
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
@@ -116,7 +116,7 @@ class Stops:
 
     def end_if_stopped(self, row: RunRow) -> None:
         """End a held run that was cancelled and has had news since, if its last child has ended."""
-        held = loads(row.progress.summary)["held"]
+        held = read_summary(row.progress.summary)["held"]
         if (
             held
             and held.get("stopping")

@@ -10,6 +10,7 @@ from whyflow import lazy
 
 if TYPE_CHECKING:
     from whyflow.explain.amending import amend
+    from whyflow.explain.briefs import read_summary
     from whyflow.explain.call_log import call_report, call_summary, calls
     from whyflow.explain.comparison import compare
     from whyflow.explain.definitions import describe_workflow, version_changes
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from whyflow.explain.live import progress
     from whyflow.explain.reports import report
     from whyflow.explain.steps import step_report
-    from whyflow.explain.summaries import summary
+    from whyflow.explain.summaries import brief, summary
     from whyflow.explain.timelines import timeline
     from whyflow.explain.transcripts import conversation, logs
     from whyflow.explain.why_reports import why
@@ -29,6 +30,7 @@ else:
         __name__,
         {
             "amending": "amend",
+            "briefs": "read_summary",
             "call_log": "call_report call_summary calls",
             "comparison": "compare",
             "definitions": "describe_workflow version_changes",
@@ -39,7 +41,7 @@ else:
             "live": "progress",
             "reports": "report",
             "steps": "step_report",
-            "summaries": "summary",
+            "summaries": "brief summary",
             "timelines": "timeline",
             "transcripts": "conversation logs",
             "why_reports": "why",
@@ -49,6 +51,7 @@ else:
 __all__ = [
     "Facts",
     "amend",
+    "brief",
     "call_report",
     "call_summary",
     "calls",
@@ -60,6 +63,7 @@ __all__ = [
     "logs",
     "pending",
     "progress",
+    "read_summary",
     "report",
     "step_report",
     "summary",

@@ -14,7 +14,7 @@ from whyflow.explain.wording import (
     status_verb,
     when,
 )
-from whyflow.items import item_fields, of_path, path_of
+from whyflow.items import of_path
 from whyflow.times import parse_time
 from whyflow.words import listing
 
@@ -35,14 +35,6 @@ def amend(stored: reports.StoredSummary, facts: Facts) -> reports.Summary:
     document: reports.Summary = {
         **stored,
         "status": facts.status or stored["status"],
-        "on_behalf_of": stored.get("on_behalf_of"),  # 0.1 stored none, nor those below.
-        "date": stored.get("date") or (stored["scheduled_for"] or stored["created_at"])[:10],
-        "backfill": stored.get("backfill", False),
-        "undo": stored.get("undo"),
-        "child_runs": [{**item_fields(each["item"]), **each} for each in stored["child_runs"]],
-        "parent_item_path": stored.get(
-            "parent_item_path", path_of(stored["parent_item"]) if stored["parent"] else None
-        ),
         "queue_position": facts.queue_position,
         "worker_alive": facts.worker_alive,
         "driver": facts.driver,

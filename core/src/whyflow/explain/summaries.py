@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from whyflow import lazy, reports
 from whyflow.actions import enabling_account, next_steps, on, retrying
 from whyflow.explain import concerns
 from whyflow.explain.amending import NOT_STARTED, headline
+from whyflow.explain.briefs import Brief, filled
 from whyflow.explain.cards import failure_card
 from whyflow.explain.recorded import RUN_ALLOWANCE, Repeats
 from whyflow.explain.wording import (
@@ -45,15 +46,6 @@ _LIST = 10
 _WALK = 100
 
 
-class _Telling(TypedDict):
-    """Why a run stands as it does, and what to do about it."""
-
-    why: str | None
-    concerns: list[str] | None
-    actions: list[reports.Action]
-    commands: list[str]
-
-
 class _Trim:
     """Keeps a stored summary small, and knows whether that cost anything."""
 
@@ -85,81 +77,91 @@ class _Trim:
 
 def summary(state: RunState, *, whole: bool = False) -> reports.StoredSummary:
     """Unless it is `whole`, it is small, and its cost doesn't grow with the run: see `partial`."""
-    created, trim, status, ended = state.created, _Trim(whole), state.status, state.ended
-    origin, parent = created.origin, created.parent
-    last_at = state.events[-1].at
+    return filled(brief(state, whole=whole))
+
+
+def brief(state: RunState, *, whole: bool = False) -> Brief:
+    created, trim, status, last_at = state.created, _Trim(whole), state.status, state.events[-1].at
     failure = failure_card(state, state.failure) if state.failure else None
-    waiting = _waiting(state, trim) if state.waits else []
-    in_doubt = _in_doubt(state, trim) if state.entries else []
-    undo = undoing.undo_report(state, whole) if state.undoing else None
-    trim.partial |= undo is not None and not whole
-    children = (
-        [child_document(child) for child in trim.first(state.children.values())] if state.children else []
-    )
-    is_uneventful = status in ("running", "succeeded") and not (
-        failure
-        or waiting
-        or in_doubt
-        or undo
-        or state.handled
-        or state.halt
-        or state.handed_over
-        or state.held
-    )
-    telling: _Telling = {"why": None, "concerns": [], "actions": [], "commands": []}
-    if not is_uneventful:
-        telling = _telling(state, failure, waiting, in_doubt, undo)
-    return {
+    document: Brief = {
         "id": state.id,
         "workflow": created.workflow,
         "version": created.version,
         "mode": created.mode,
         "status": status,
         "headline": headline(created.workflow, created.version, status, failure),
-        **telling,
-        "needs_person": state.asking > 0
-        or state.held is not None
-        or state.has_loose_ends
-        or state.awaits_resume,
-        "project": created.project,
+        "actions": [],
         "by": created.by,
-        "on_behalf_of": created.on_behalf_of,
-        "case": created.case,
         "trigger": trim.value(created.trigger) or {"kind": created.trigger["kind"]},
-        "origin": {"kind": origin.kind, "run": origin.run, "from_step": origin.from_step} if origin else None,
-        "parent": parent.run if parent else None,
-        "parent_step": parent.step if parent else None,
-        "parent_item": index_of(parent.item) if parent else None,
-        "parent_item_path": path_of(parent.item) if parent else None,
-        "root_id": created.root_id,
-        "job": state.job,
-        "children": [child["run"] for child in children],
-        "child_runs": children,
         "inputs": trim.value(created.inputs),
-        "output": ended and trim.value(ended.output),
         "created_at": time_text(created.at),
         "started_at": when(state.started_at),
-        "ended_at": time_text(ended.at) if ended else None,
         "updated_at": time_text(last_at),
-        "scheduled_for": when(created.scheduled_for),
-        "date": created.day,
-        "backfill": created.backfill,
-        "expires_at": when(state.deadline),
         "active_seconds": active_seconds(state, last_at),
         "wall_seconds": wall_seconds(state, last_at),
-        "restarts": _restarts(state, trim) if state.restarts else [],
-        "cost_usd": state.cost,
         "progress": _progress(state, status, whole),
-        "handled_failures": list(trim.first(state.handled)) if state.handled else [],
-        "failure": failure and trim.fields(failure, "cause", "detail"),
-        "waiting": waiting,
-        "in_doubt": in_doubt,
-        "undo": undo,
-        "held": _held(state) if state.held else None,
-        "stop": _stop(state) if state.stops else None,
-        # Last, since any field above may leave something out.
-        "partial": trim.partial or trim.repeats.left_out > 0,
     }
+    if state.ended:
+        document["output"], document["ended_at"] = trim.value(state.ended.output), time_text(state.ended.at)
+    _add_source(document, state)
+    _add_course(document, state, trim)
+    _add_standing(document, state, failure, trim)
+    # Last, since any field above may leave something out.
+    if trim.partial or trim.repeats.left_out:
+        document["partial"] = True
+    return document
+
+
+def _add_source(document: Brief, state: RunState) -> None:
+    """Where it comes from, beyond a person's start."""
+    created = state.created
+    if created.project or created.on_behalf_of or created.case:
+        document |= {"project": created.project, "on_behalf_of": created.on_behalf_of, "case": created.case}
+    if created.scheduled_for is not None or created.date or created.backfill:
+        document["scheduled_for"] = when(created.scheduled_for)
+        document["date"], document["backfill"] = created.day, created.backfill
+    if created.root_id != state.id or state.job != state.id:
+        document["root_id"], document["job"] = created.root_id, state.job
+    if origin := created.origin:
+        document["origin"] = {"kind": origin.kind, "run": origin.run, "from_step": origin.from_step}
+    if parent := created.parent:
+        document["parent"], document["parent_step"] = parent.run, parent.step
+        document["parent_item"], document["parent_item_path"] = index_of(parent.item), path_of(parent.item)
+
+
+def _add_course(document: Brief, state: RunState, trim: _Trim) -> None:
+    """What has happened on its way."""
+    if state.children:
+        document["child_runs"] = [child_document(child) for child in trim.first(state.children.values())]
+        document["children"] = [child["run"] for child in document["child_runs"]]
+    if (deadline := state.deadline) is not None:
+        document["expires_at"] = time_text(deadline)
+    if state.restarts:
+        document["restarts"] = _restarts(state, trim)
+    if state.cost != 0:
+        document["cost_usd"] = state.cost
+    if state.handled:
+        document["handled_failures"] = list(trim.first(state.handled))
+    if state.stops:
+        document["stop"] = _stop(state)
+    if state.asking or state.held or state.has_loose_ends or state.awaits_resume:
+        document["needs_person"] = True
+
+
+def _add_standing(
+    document: Brief, state: RunState, failure: reports.FailureReport | None, trim: _Trim
+) -> None:
+    """Why it stands as it does, and what to do about it."""
+    waiting = _waiting(state, trim) if state.waits else []
+    in_doubt = _in_doubt(state, trim) if state.entries else []
+    undo = undoing.undo_report(state, trim.whole) if state.undoing else None
+    has_news = failure or waiting or in_doubt or undo or state.handled or state.halt or state.held
+    if not (has_news or state.handed_over) and document["status"] in ("running", "succeeded"):
+        return
+    trim.partial |= undo is not None and not trim.whole
+    document |= _telling(state, failure, waiting, in_doubt, undo)
+    document["failure"] = failure and trim.fields(failure, "cause", "detail")
+    document |= {"waiting": waiting, "in_doubt": in_doubt, "undo": undo, "held": _held(state)}
 
 
 def _telling(
@@ -168,7 +170,7 @@ def _telling(
     waiting: list[reports.WaitReport],
     in_doubt: list[reports.DoubtReport],
     undo: reports.UndoReport | None,
-) -> _Telling:
+) -> Brief:
     status = state.status
     return {
         "why": _with_undo(_why(state, status, waiting, in_doubt), undo),

@@ -34,7 +34,8 @@ def clock(moment: float) -> str:
 
 
 def seconds(amount: float) -> float:
-    return round(max(0.0, amount), 6)
+    """To the microsecond. `round` would go through the number's text."""
+    return int(amount * 1e6 + 0.5) / 1e6 if amount > 0 else 0.0
 
 
 def label(step: str, item: Item) -> str:

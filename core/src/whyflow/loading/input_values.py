@@ -44,6 +44,8 @@ def check_inputs(workflow: Workflow, given: Mapping[str, object], limits: Limits
     if not isinstance(given, Mapping):
         message = f"The input must be a mapping of names to values, not {kind_of(given)}."
         raise Invalid([Problem("input_invalid", message)])
+    if not (given or workflow.inputs):
+        return {}
     strays = [name for name in given if name not in workflow.inputs]
     problems = [_undeclared(workflow, str(name)) for name in strays[:MOST_PROBLEMS]]
     values: dict[str, Json] = {}

@@ -9,7 +9,7 @@ import attrs
 from whyflow import reports
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.engine import Binding
-from whyflow.contracts.store import BACKFILL, Change, Conflict, NewRun, RunQuery
+from whyflow.contracts.store import BACKFILL, Change, Conflict, RunQuery, RunRow
 from whyflow.engine import audit
 from whyflow.engine.backfill.plan import BackfillTurn, describe
 from whyflow.engine.backfill.times import has_new_runs, read_day, times_between
@@ -142,7 +142,7 @@ class Backfills:
         built = [build_run(host, attrs.evolve(each.spec, by=by)) for each in starting if each.spec]
         if not built:
             return True
-        _line_up([each.new for each in built], plan["parallel"])
+        _line_up([each.row for each in built], plan["parallel"])
         first, last = sorted(each.time.date for each in (starting[0], starting[-1]))
         text = f"Started a backfill of {name} with {count(len(built), 'run')}, from {first} to {last}."
         detail = {"from": first, "to": last, "runs": len(built), "consent": plan["needs_consent"]}
@@ -151,20 +151,20 @@ class Backfills:
         puts = [*(put for each in built for put in each.puts), *guards.values(), audit.entry(host, deed)]
         puts += host.versions.holding_files(built[0].view.state.workflow)
         try:
-            host.store.commit(Change(create=[each.new for each in built], puts=puts))
+            host.store.commit(Change(create=[each.new_run(host) for each in built], puts=puts))
         except Conflict:
             return False
         for each in built:
-            announce(host, each.new.row.id, each.splits)
+            announce(host, each.row.id, each.splits)
         return True
 
 
-def _line_up(runs: list[NewRun], parallel: int) -> None:
+def _line_up(rows: list[RunRow], parallel: int) -> None:
     """Under `concurrency` each stays in its own queue, in which other runs pass it."""
-    for each in runs:
-        each.row.parallel = parallel
-        if each.row.concurrency is None:
-            each.row.concurrency, each.row.queue = parallel, BACKFILL
+    for row in rows:
+        row.parallel = parallel
+        if row.concurrency is None:
+            row.concurrency, row.queue = parallel, BACKFILL
 
 
 def _was_backfilled(turn: BackfillTurn) -> bool:

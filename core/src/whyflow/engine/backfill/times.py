@@ -11,8 +11,8 @@ import attrs
 from whyflow import reports, structs
 from whyflow.contracts.engine import Binding
 from whyflow.contracts.store import Put, RunQuery
+from whyflow.explain.briefs import read_summary
 from whyflow.failures import Refused
-from whyflow.journal.codec import loads
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.times import date_text, time_text, zone_named
@@ -106,5 +106,5 @@ def has_new_runs(host: Host, name: str, times: list[ScheduledTime]) -> bool:
 def _scheduled_runs(host: Host, name: str, earliest: float) -> Iterator[reports.StoredSummary]:
     query = RunQuery(workflow=name, mode="live", created_since=earliest - _DAY)
     while rows := host.store.runs(query, _PAGE):
-        yield from (loads(row.progress.summary) for row in rows if row.parent is None)
+        yield from (read_summary(row.progress.summary) for row in rows if row.parent is None)
         query = attrs.evolve(query, before=rows[-1].number)

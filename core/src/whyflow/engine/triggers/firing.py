@@ -231,7 +231,7 @@ class Firings:
         """False if another firing has taken its key or one of its guards."""
         pending = build_run(self._host, spec)
         try:
-            self._store.commit(Change(create=[pending.new], puts=pending.puts))
+            self._store.commit(Change(create=[pending.new_run(self._host)], puts=pending.puts))
         except Conflict:
             return False
         announce(self._host, spec.id, pending.splits)

@@ -14,6 +14,7 @@ import attrs
 from whyflow import explain, reports, structs
 from whyflow.contracts.store import BACKFILL, Change, Conflict, Put, RunQuery, RunRow
 from whyflow.engine.lookup import Lookup
+from whyflow.explain.briefs import is_reopened, read_summary
 from whyflow.runtime import records
 from whyflow.runtime.effects.business_keys import digest
 from whyflow.runtime.host import Host
@@ -140,9 +141,7 @@ class NewsDesk:
         """Oldest first. A backfill's are left out, since they are meant to queue for long."""
         rows = self._store.runs(RunQuery(workflow=workflow, mode="live", ended=False, not_trigger=BACKFILL))
         old = (row for row in reversed(rows) if row.created_at <= self._host.clock.now() - older_than)
-        return [
-            row for row in old if not (json.loads(row.progress.summary).get("undo") or {}).get("after_end")
-        ]
+        return [row for row in old if not is_reopened(read_summary(row.progress.summary))]
 
     def last_success(self, workflow: str) -> float | None:
         """Runs are listed by their start, and the last to end is among the newest."""
@@ -245,7 +244,7 @@ def is_not_run(firing: reports.FiringReport) -> bool:
 
 
 def has_handled_failures(row: RunRow) -> bool:
-    return row.progress.status == "succeeded" and bool(json.loads(row.progress.summary)["handled_failures"])
+    return row.progress.status == "succeeded" and bool(read_summary(row.progress.summary)["handled_failures"])
 
 
 def request_key(run: str, request: reports.PendingReport) -> str:

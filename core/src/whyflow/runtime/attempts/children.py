@@ -197,7 +197,7 @@ def _start(attempt: Attempt, key: str, spec: RunSpec) -> None:
         if refused.code not in (accounts.INACTIVE, "node_type_refused"):
             raise
         raise _not_started(refused.code, refused.message, refused.hint) from None
-    writer.creates.append(child.new)
+    writer.creates.append(child.new_run(writer.host))
     writer.puts += child.puts
     attempt.record(ev.ChildStarted(*attempt.here, key, spec.id, spec.workflow.name))
 

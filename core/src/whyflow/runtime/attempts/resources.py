@@ -218,6 +218,8 @@ def _unknown_tool(message: str, fix: str = "") -> Failure:
 
 def load_secrets(host: Host, run_tree: RunTree, workflow: Workflow, inputs: dict[str, object]) -> None:
     """Know every secret that a version names, so that one which turns up unasked is hidden too."""
+    if not (workflow.secrets or workflow.children or host.settings.secrets or inputs):
+        return
     shared = [
         (name, folders)
         for name in host.settings.secrets

@@ -11,12 +11,12 @@ import attrs
 
 from whyflow import structs
 from whyflow.contracts.accounts import Account
-from whyflow.contracts.store import BACKFILL, Driver, NewRun, Put, RunQuery, RunRow
+from whyflow.contracts.store import BACKFILL, Driver, NewRun, Progress, Put, RunQuery, RunRow
+from whyflow.explain.briefs import read_summary
 from whyflow.expressions import Expression, ExpressionError, expressions_in, parse_bare
 from whyflow.failures import Failure, Refused
 from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import file_inputs
-from whyflow.journal.codec import loads
 from whyflow.journal.scope import View
 from whyflow.loading.input_files import as_paths
 from whyflow.masking import MaskRules
@@ -27,11 +27,11 @@ from whyflow.runtime.attempts.resources import load_secrets
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.records import AccountRecord
-from whyflow.runtime.redaction.event_split import Split, split, to_batch
+from whyflow.runtime.redaction.event_split import Split, split
 from whyflow.runtime.redaction.inputs import input_rules
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.runtime.runs import job_members, replay
-from whyflow.runtime.runs.writer import progress_of
+from whyflow.runtime.runs.writer import as_new_run
 from whyflow.runtime.workers.fitting import needs_of, tied
 from whyflow.times import time_text
 from whyflow.values import HIDDEN, Json
@@ -84,13 +84,17 @@ class RunSpec:
 
 @structs.define
 class PendingRun:
-    """A run that is built and not yet stored: commit `new` together with `puts`."""
+    """A run that is built and not yet stored: commit `new_run` together with `puts`."""
 
-    new: NewRun
+    row: RunRow
     puts: list[Put]
     view: View
     splits: list[Split]
     run_tree: RunTree
+
+    def new_run(self, host: Host) -> NewRun:
+        """Only this gives the row its summary, which a run that moves before it is stored has no use for."""
+        return as_new_run(host, self.row, self.view, self.splits)
 
 
 def defaulted(checked: Iterable[str], given: Container[str]) -> tuple[str, ...]:
@@ -128,9 +132,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
     splits = [
         split(event, run_tree, _rules_for(workflow, event)) for event in (created, *spec.carried, *start)
     ]
-    view = replay.new_view(host, workflow, splits[0])
-    for each in splits[1:]:
-        replay.advance(view, each)
+    view = replay.view_of(host, workflow, splits)
     needs = needs_of(workflow, created.runs_on)
     if spec.origin is not None and spec.carried:
         from whyflow.runtime.workspaces.holds import inherited
@@ -146,7 +148,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         run_tree.tree,
         spec.driver,
         created.at,
-        progress_of(view.shown, created.at),
+        Progress(view.state.status, ""),
         project=created.project,
         parent=spec.parent.run if spec.parent else None,
         key=spec.key,
@@ -154,9 +156,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
         queue=created.queue,
         needs=needs,
     )
-    return PendingRun(
-        NewRun(row, to_batch(splits, host.vault)), puts + run_tree.news(), view, splits, run_tree
-    )
+    return PendingRun(row, puts + run_tree.news(), view, splits, run_tree)
 
 
 def with_files_stored(host: Host, spec: RunSpec) -> RunSpec:
@@ -315,15 +315,15 @@ def last_success(host: Host, name: str, projects: Sequence[str] | None = None) -
     )
     page = 1
     while rows := host.store.runs(query, page):
-        if found := next((row for row in rows if _counts_as_success(loads(row.progress.summary))), None):
+        if found := next(filter(_counts_as_success, rows), None):
             return found
         query, page = attrs.evolve(query, before=rows[-1].number), 100
     return None
 
 
-def _counts_as_success(summary: Json) -> bool:
-    undo = summary.get("undo")
-    return not (summary.get("backfill") or (undo and undo["whole"]))
+def _counts_as_success(row: RunRow) -> bool:
+    summary = read_summary(row.progress.summary)
+    return not (summary["backfill"] or (summary["undo"] and summary["undo"]["whole"]))
 
 
 def _last_success(host: Host, spec: RunSpec, run_tree: RunTree) -> Json:

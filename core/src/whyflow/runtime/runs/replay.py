@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from whyflow.contracts.store import Batch, RunRow
 from whyflow.failures import NotFound
@@ -35,6 +35,13 @@ def new_view(host: Host, workflow: Workflow, created: Split) -> View:
     if created.shown is not created.true:
         view.shown = fold(workflow, [created.shown])
     view.footprint.add(view.state, created.true)
+    return view
+
+
+def view_of(host: Host, workflow: Workflow, splits: Sequence[Split]) -> View:
+    view = new_view(host, workflow, splits[0])
+    for each in splits[1:]:
+        advance(view, each)
     return view
 
 

@@ -19,7 +19,7 @@ CALLED = "called:"
 
 def take_signals(writer: Writer) -> None:
     """Record each unseen signal that still applies. One that can't be unsealed stays, and holds the run."""
-    for signal in writer.host.store.signals([writer.state.id]) if writer.length else ():
+    for signal in writer.host.store.signals([writer.state.id]) if writer.stored else ():
         if signal.key not in writer.seen:
             try:
                 _take(writer, signal)

@@ -42,6 +42,7 @@ from whyflow.runtime.runs.explainers import worded
 from whyflow.runtime.store_retry import store_new_run
 
 if TYPE_CHECKING:
+    from whyflow.runtime.attempts.early import EarlyProcess
     from whyflow.runtime.effects import business_keys, ledger
 else:
     business_keys = lazy.module("whyflow.runtime.effects.business_keys")
@@ -58,7 +59,7 @@ class Writer:
 
     `creates`, `signals`, `puts` and `seen` join the next commit. After a failed commit the state is ahead
     of the journal, so `error` is set and every later commit raises it. With an `obstacle`, the run is held
-    once its attempts have ended. While `length` is 0, the run is not stored yet: see `begin_with`.
+    once its attempts have ended. A run may not be `stored` yet: see `begin_with`.
     """
 
     def __init__(self, host: Host, row: RunRow, holder: Holder, view: View, length: int) -> None:
@@ -70,7 +71,7 @@ class Writer:
         view.lean = True
         self.state = view.state
         self.length = length
-        self._new: NewRun | None = None  # Without it, a length of 0 is that of a run which has been deleted.
+        self.stored = True
         self.run_tree = host.run_trees.of(row.tree)
         self.lock = threading.RLock()
         self.error: BaseException | None = None
@@ -81,30 +82,41 @@ class Writer:
         self.puts: list[Put] = []
         self.seen: list[str] = []
         self.called: set[tuple[str, object]] = set()  # From a connection's line, since they last asked.
+        self.started_ahead: dict[Unit, EarlyProcess] = {}  # For steps that are about to be prepared.
         self.pending: list[Split] = []
         self._keyed: dict[str, None] = {}
         self._entries: list[LedgerEntry] = []
-        self._indexed = _standing(view.state)
+        self._indexed: object = _standing(view.state)
         self.relatives = Relatives(host)
         if view.state.undoing is not None:
             view.state.undoing.news.clear()
         self._was_alone = view.state.created.mode == "test"
 
-    def begin_with(self, new: NewRun, first: list[Split]) -> None:
-        """Have the first commit store the run too, with these events of `new` before all others."""
-        self._new, self._first, self.pending, self.length = new, first, list(first), 0
+    def begin_with(self, first: list[Split]) -> None:
+        """Have the first commit store the run too, with these events before all others."""
+        self._first, self.pending = first, list(first)
+        self.stored, self.length, self._indexed = False, 0, None
 
     def store_run(self) -> None:
         """Call it before the run is named in the store, or is looked for there."""
         with self.lock:
-            if self.length or self._new is None:
+            if self.stored:
                 return
             if isinstance(self.error, StoreError | LeaseLost):
                 raise self.error  # Whoever started it has been told that it was not stored.
-            store_new_run(self.host.store, Change(create=[self._new]))
-            self.length = 1
+            view = replay.view_of(self.host, self.state.workflow, self._first)
+            new = as_new_run(self.host, self.row, view, self._first)
+            new.holder = self.holder
+            store_new_run(self.host.store, Change(create=[new]))
+            self.stored, self.length = True, 1
             del self.pending[: len(self._first)]
             announce(self.host, self.row.id, self._first)
+
+    def dismiss_started_ahead(self) -> None:
+        """End the processes whose steps did not come next after all. It needs no lock."""
+        for unit in list(self.started_ahead):
+            if early := self.started_ahead.pop(unit, None):
+                early.dismiss()
 
     def other_members(self, *, recheck: bool) -> Members:
         """The other runs of its job. Without `recheck`, one that was alone assumes that it still is."""
@@ -190,7 +202,7 @@ class Writer:
             return
         try:
             change = self._change(release)
-            if self.length or self._new is None:
+            if self.stored:
                 self.send(change)
             else:
                 self._send_first(change)
@@ -228,6 +240,7 @@ class Writer:
         assert append is not None and append.batch is not None
         new = NewRun(self.row, append.batch, None if append.release else self.holder)
         store_new_run(self.host.store, Change(None, [new, *change.create], change.signals, change.puts))
+        self.stored = True
 
     def send(self, change: Change) -> None:
         """Commit a change exactly once, through outages, lost replies and a lease that merely lapsed."""
@@ -292,6 +305,12 @@ _FOLLOW_UPS = {
 }
 
 
+def as_new_run(host: Host, row: RunRow, view: View, splits: list[Split]) -> NewRun:
+    """For a run whose view has just these events."""
+    row.progress = progress_of(view.shown, row.created_at)
+    return NewRun(row, to_batch(splits, host.vault))
+
+
 def announce(host: Host, run: str, first_batch: list[Split]) -> None:
     """Have the observers told of a run that has just been stored."""
     if host.observers.of_events:
@@ -307,7 +326,7 @@ def _standing(state: RunState) -> tuple[object, ...]:
 
 
 def progress_of(state: RunState, now: float) -> Progress:
-    summary = to_stored_quickly(explain.summary(state))
+    summary = to_stored_quickly(explain.brief(state))
     if state.ended is not None:
         return Progress(state.status, summary, needs_person=state.has_loose_ends, ended_at=state.ended.at)
     if state.held is not None:

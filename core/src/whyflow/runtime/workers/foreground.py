@@ -71,7 +71,7 @@ class Follower:
                 over, stall = self._round(woken)
                 answered_at = time.monotonic()
             except StoreUnavailable:
-                never_stored = own and own.error and own.writer and own.writer.length == 0
+                never_stored = own and own.error and own.writer and not own.writer.stored
                 if never_stored or time.monotonic() > answered_at + _OUTAGE_SECONDS:
                     raise
                 over, stall = False, None

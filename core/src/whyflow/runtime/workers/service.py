@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import threading
 import time
 import traceback
 
 from whyflow.contracts.store import Claim, LeaseLost, RunQuery, StoreError
+from whyflow.explain.briefs import read_summary
 from whyflow.failures import Refused
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs.driver import Driver
@@ -144,8 +144,8 @@ def _report(driver: Driver) -> None:
         # Its lease lapses and it is claimed again; if that keeps happening, it is held.
         log.error("Run %s of %s was dropped: %s", row.id, row.workflow, _cause(error))
     elif log.isEnabledFor(logging.INFO) and _has_news(driver):
-        summary = json.loads(row.progress.summary)
-        log.info("Run %s of %s: %s. %s", row.id, row.workflow, summary["status"], summary.get("why") or "")
+        summary = read_summary(row.progress.summary)
+        log.info("Run %s of %s: %s. %s", row.id, row.workflow, summary["status"], summary["why"] or "")
 
 
 def _cause(error: BaseException) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from typing import Literal
 
 from whyflow import structs
 from whyflow.contracts.store import RunQuery, RunRow
+from whyflow.explain.briefs import read_summary
 from whyflow.journal.state import RunState
 from whyflow.runtime.host import Host
 from whyflow.runtime.workers.fitting import has_worker
@@ -104,4 +104,4 @@ def timers(state: RunState) -> list[float]:
 
 
 def _waits(row: RunRow) -> list[Json]:
-    return json.loads(row.progress.summary)["waiting"] or []
+    return read_summary(row.progress.summary)["waiting"]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections import deque
 
 from whyflow.contracts.store import Claim, RunQuery, RunRow, Signal
+from whyflow.explain.briefs import read_summary
 from whyflow.journal.decide import SKEW_SECONDS
 from whyflow.runtime.runs.driver import Role
 from whyflow.runtime.runs.writer import PRESSING
@@ -122,4 +122,4 @@ class Tender:
 
 
 def _updated_at(row: RunRow) -> float:
-    return parse_time(json.loads(row.progress.summary)["updated_at"])
+    return parse_time(read_summary(row.progress.summary)["updated_at"])

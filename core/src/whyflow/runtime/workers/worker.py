@@ -77,13 +77,13 @@ class Worker:
 
     def adopt(self, pending: PendingRun, *, stored: bool) -> None:
         """Drive a new run. One that isn't `stored` yet is stored by its first commit."""
-        row = pending.new.row
+        row = pending.row
         row.fence = 1
         writer = Writer(self.host, row, self.holder, pending.view, 1)
         if stored:
             pending.run_tree.stored(pending.puts)
         else:
-            writer.begin_with(pending.new, pending.splits)
+            writer.begin_with(pending.splits)
         self._add(row).begin(writer)
 
     def claim(self, claim: Claim, opening: Opening | None = None, role: Role | None = None) -> list[Claimed]:
@@ -145,7 +145,7 @@ class Worker:
 
     def _renew(self) -> None:
         began = time.monotonic(), time.time()
-        stored = {run: each for run, each in self.drivers.items() if not each.writer or each.writer.length}
+        stored = {run: each for run, each in self.drivers.items() if not each.writer or each.writer.stored}
         kept = set(self.host.store.renew(self.holder, list(stored)))
         self._renewed = began
         for run, driver in stored.items():
