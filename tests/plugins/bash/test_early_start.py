@@ -11,7 +11,8 @@ import pytest
 import whyflow
 from tests.plugins.bash.support import Bench
 from tests.waiting import until
-from whyflow.runtime.attempts import early
+from whyflow.processes.running import RunningProcess
+from whyflow.runtime.attempts import early, execution
 from whyflow.sql import SQLiteStore
 
 SCRIPT = "touch ran; echo $$"
@@ -147,3 +148,72 @@ def test_it_starts_late_if_a_plugin_has_a_say(tmp_path, in_the_commit):
     seen = in_the_commit()
     with whyflow.Engine(tmp_path / "home", plugins=[Setting()]) as engine:
         assert (Bench(engine, tmp_path).output("echo $A"), seen) == ("set around it", [])
+
+
+@pytest.fixture
+def ahead(monkeypatch):
+    """The ids of the shells that were waiting as a script's end was about to be recorded."""
+    monkeypatch.setattr(early, "_FRESH_SECONDS", 60)
+    seen, original = [], execution.conclude
+
+    def conclude(*arguments):
+        seen.extend(each.pid for each in shells())
+        original(*arguments)
+
+    monkeypatch.setattr(execution, "conclude", conclude)
+    return seen
+
+
+def test_the_next_script_loads_as_the_first_has_exited_and_is_told_its_own_key(bench, ahead):
+    second = {"script": 'echo "$$ $WHYFLOW_IDEMPOTENCY_KEY $(cat made)"', "cwd": "new"}
+    run = bench.run(
+        {"id": "first", "bash": "mkdir new; echo before > new/made"},
+        {"id": "second", "bash": second},
+        output="${{ steps.second.output }}",
+    )
+    assert run.output == f"{ahead[0]} {bench.engine.effects(run.id)[1]['key']} before"
+
+
+def test_a_script_never_sees_the_command_line_of_the_next(bench, ahead):
+    search = "sleep 0.1; cat /proc/[0-9]*/cmdline 2>/dev/null | grep -ac 'only-in-the-secon[d]' || :"
+    run = bench.run(
+        {"id": "first", "bash": search},
+        {"id": "second", "bash": ": only-in-the-second"},
+        output="${{ steps.first.output }}",
+    )
+    assert (run.output, len(ahead)) == ("0", 1)
+
+
+def test_the_next_script_is_dismissed_if_the_first_fails_after_its_exit(bench, ahead):
+    run = bench.run(
+        {"id": "first", "bash": {"script": "echo no json", "parse": "json"}}, {"id": "second", "bash": SCRIPT}
+    )
+    until(lambda: not psutil.pid_exists(ahead[0]))
+    assert (run.failure["code"], bench.ledger(run)) == ("output_invalid", ["done"])
+    assert not (bench.folder / "ran").exists()
+
+
+def test_the_next_script_is_dismissed_if_the_run_was_cancelled_meanwhile(bench, ahead, monkeypatch):
+    wait = RunningProcess.wait
+
+    def cancelling(*arguments):
+        bench.engine.cancel(bench.engine.runs()[0]["id"], follow=False)
+        return wait(*arguments)
+
+    monkeypatch.setattr(RunningProcess, "wait", cancelling)
+    run = bench.run({"id": "first", "bash": "true"}, {"id": "second", "bash": SCRIPT})
+    until(lambda: not psutil.pid_exists(ahead[0]))
+    assert (run.status, (bench.folder / "ran").exists()) == ("cancelled", False)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"bash": "exit 1", "on_error": "continue"}, {"bash": "true"}),
+        ({"bash": "true"}, {"bash": "true", "if": "steps.first.output == ''"}),
+        ({"bash": "true"}, {"bash": {"script": "true", "env": {"A": "${{ steps.first.output }}"}}}),
+    ],
+)
+def test_the_next_script_is_not_started_on_a_mere_guess(bench, ahead, first, second):
+    run = bench.run({"id": "first", **first}, {"id": "second", **second})
+    assert (run.status, bench.step(run, "second")["status"], ahead) == ("succeeded", "succeeded", [])

@@ -34,7 +34,10 @@ class RunningProcess:
     """One attempt's hold on a process. `hand_on` leaves it to a later attempt.
 
     Without `hand_on`, as in a sandbox, nothing of it outlives the hold.
+    `on_success` is called as soon as it has exited with 0, unless something that it left holds its pipes.
     """
+
+    on_success: Callable[[], None] | None = None
 
     def __init__(
         self,
@@ -82,6 +85,8 @@ class RunningProcess:
             self._exchange_while(lambda: bool(self._open or (pipe and not pipe.closed)))
             self._popen.wait()
         self._linger()
+        if self.on_success and not (self._popen.returncode or self._open):
+            self.on_success()
         return self._popen.returncode
 
     def ask(self, request: bytes) -> bytes | None:

@@ -33,7 +33,7 @@ class Processes:
         if not node.starts_processes:
             raise RuntimeError(f"The node type {node.name} needs starts_processes=True to start a process.")
         program, early = in_project(program, writer.state.workflow), self._attempt.early
-        if early and (process := early.take(program, ctx)):
+        if early and (process := early.take(program, self._attempt, ctx)):
             return process
         if not program.gated:
             return self._start(program, ctx)

@@ -185,7 +185,9 @@ class Driver:
     def _work(self, attempt: Attempt | None) -> None:
         while attempt is not None:
             self._jobs.append(partial(self._conclude, attempt, execution.execute(attempt)))
-            attempt = self._advance()
+            writer, attempt = attempt.writer, self._advance()
+            if writer.started_ahead:
+                writer.dismiss_started_ahead()
 
     def _run_apart(self, errand: Errand) -> None:
         errand.run()
