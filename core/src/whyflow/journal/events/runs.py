@@ -7,7 +7,7 @@ from typing import Literal
 from whyflow import structs
 from whyflow.failures import FailureRecord
 from whyflow.journal.events.base import Ending, Event, HandOver, Origin, Parent, StopKind
-from whyflow.times import date_text
+from whyflow.times import time_text
 from whyflow.values import Json, Keys
 
 
@@ -70,7 +70,7 @@ class RunCreated(Event):
     @property
     def day(self) -> str:
         """The calendar day that the run stands for."""
-        return self.date or date_text(self.at if self.scheduled_for is None else self.scheduled_for)
+        return self.date or time_text(self.at if self.scheduled_for is None else self.scheduled_for)[:10]
 
 
 @structs.define(eq=False, repr=False)

@@ -94,11 +94,11 @@ def _through_hook(hook: pluggy.HookCaller, attempt: Attempt, ctx: Context) -> ob
 
 def output_of(attempt: Attempt, ctx: Context) -> Json:
     """Run the attempt's node, and give its output as it is to be recorded."""
-    hook = attempt.writer.host.registry.manager.hook.whyflow_execute_node
-    if len(hook.get_hookimpls()) == 1:  # Core's own, which does no more than this.
-        given = attempt.node.run(attempt.config, ctx)
+    registry = attempt.writer.host.registry
+    if registry.implements("whyflow_execute_node"):
+        given = _through_hook(registry.manager.hook.whyflow_execute_node, attempt, ctx)
     else:
-        given = _through_hook(hook, attempt, ctx)
+        given = attempt.node.run(attempt.config, ctx)  # Core's own implementation does no more than this.
     if attempt.stop not in (None, "shutdown"):
         raise attempt.stop_error(done=True)
     received = attempt.received

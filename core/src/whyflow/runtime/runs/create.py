@@ -19,7 +19,6 @@ from whyflow.journal import events as ev
 from whyflow.journal.artifact_values import file_inputs
 from whyflow.journal.scope import View
 from whyflow.loading.input_files import as_paths
-from whyflow.masking import MaskRules
 from whyflow.runtime import accounts
 from whyflow.runtime.artifacts import loans
 from whyflow.runtime.artifacts.library import Owner, local_file
@@ -27,7 +26,7 @@ from whyflow.runtime.attempts.resources import load_secrets
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import new_id
 from whyflow.runtime.records import AccountRecord
-from whyflow.runtime.redaction.event_split import Split, split
+from whyflow.runtime.redaction.event_split import Split, is_clear, split
 from whyflow.runtime.redaction.inputs import input_rules
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.runtime.runs import job_members, replay
@@ -129,9 +128,7 @@ def build_run(host: Host, spec: RunSpec, *, at_once: bool = False) -> PendingRun
     if created.job is not None or created.origin is not None:
         puts += job_members.joining(created)
     start = [ev.RunStarted(created.at)] if at_once and not (created.queued or created.failure) else []
-    splits = [
-        split(event, run_tree, _rules_for(workflow, event)) for event in (created, *spec.carried, *start)
-    ]
+    splits = [_split(event, workflow, run_tree) for event in (created, *spec.carried, *start)]
     view = replay.view_of(host, workflow, splits)
     needs = needs_of(workflow, created.runs_on)
     if spec.origin is not None and spec.carried:
@@ -205,9 +202,10 @@ def _loans(host: Host, spec: RunSpec) -> list[Put]:
     )
 
 
-def _rules_for(workflow: Workflow, event: ev.Event) -> MaskRules | None:
-    """What is carried has been masked before, but a supplied output is new."""
-    return workflow.by_id[event.step].mask if isinstance(event, ev.OutputSupplied) else None
+def _split(event: ev.Event, workflow: Workflow, run_tree: RunTree) -> Split:
+    # What is carried has been masked before, but a supplied output is new.
+    rules = workflow.by_id[event.step].mask if isinstance(event, ev.OutputSupplied) else None
+    return Split(event, event) if is_clear(event, run_tree, rules) else split(event, run_tree, rules)
 
 
 def _created(host: Host, spec: RunSpec, run_tree: RunTree) -> ev.RunCreated:

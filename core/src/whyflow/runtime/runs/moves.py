@@ -47,6 +47,9 @@ def make_moves(
         if type(move) is ev.StepStarted and move.condition is None:
             writer.record(move)  # It has nothing to word or to mask.
             continue
+        if type(move) is ev.StepEnded and move.failure is None:
+            _record(writer, move)
+            continue
         if type(move) is ev.StepReused and move.item is None:
             move = _unless_undone(writer, move)
         if not explainers.needs_asking(registry, move):
