@@ -10,6 +10,7 @@ import sys
 import textwrap
 
 import whyflow
+from tests.waiting import until
 
 # Installed in each process: it dies just after the commit of an event for which a trap is set.
 _PLUGIN = """
@@ -48,6 +49,11 @@ def whyflow_node_types():
 """
 
 
+def _stop(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+
+
 class Site:
     def __init__(self, folder, database=None):
         self.folder = folder
@@ -66,16 +72,28 @@ class Site:
         return path
 
     def freeze(self, process):
-        """Stop a worker on SQLite between two commits. Stopped within one, it would keep all others out."""
+        """Stop a worker between two commits. Stopped within one, it would keep others out."""
+        if self.database:
+            until(lambda: self._stop_unless_in_a_transaction(process))
+            return
         folder = os.open(self.home, os.O_RDONLY)
         with contextlib.closing(sqlite3.connect(self.home / "whyflow.db", timeout=30)) as database:
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX)
                 database.execute("BEGIN IMMEDIATE")
-                process.send_signal(signal.SIGSTOP)
-                os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+                _stop(process)
             finally:
                 os.close(folder)
+
+    def _stop_unless_in_a_transaction(self, process):
+        import psycopg
+
+        _stop(process)
+        others = "datname = current_database() AND pid <> pg_backend_pid() AND backend_xid IS NOT NULL"
+        with psycopg.connect(self.database) as connection:
+            if writing := connection.execute(f"SELECT 1 FROM pg_stat_activity WHERE {others}").fetchall():
+                process.send_signal(signal.SIGCONT)
+        return not writing
 
     def lines(self, name):
         path = self.folder / name

@@ -1,10 +1,8 @@
 """Real processes that are killed, paused and told to stop."""
 
 import contextlib
-import os
 import shutil
 import signal
-import sqlite3
 
 import pytest
 
@@ -167,37 +165,12 @@ def test_a_worker_that_dies_with_a_waiting_run_in_hand_is_taken_over_at_once(sit
     until(lambda: site.engine.get(run).status == "succeeded")
 
 
-def in_a_transaction(site):
-    if site.database:
-        import psycopg
-
-        others = "datname = current_database() AND pid <> pg_backend_pid() AND backend_xid IS NOT NULL"
-        with psycopg.connect(site.database) as connection:
-            return connection.execute(f"SELECT 1 FROM pg_stat_activity WHERE {others}").fetchall()
-    with contextlib.closing(sqlite3.connect(site.home / "whyflow.db", timeout=0)) as connection:
-        try:
-            connection.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            return True
-    return False
-
-
-def pause(site, process):
-    """At a moment when it keeps nobody else from writing."""
-    process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-    if in_a_transaction(site):
-        process.send_signal(signal.SIGCONT)
-        return False
-    return True
-
-
 @on_both
 def test_a_worker_that_was_paused_past_its_lease_cannot_commit(site):
     site.write("home/settings.yaml", "lease: 1s")
     run, sleeper = site.detach(SLOW), site.worker()
     until(lambda: site.lines("started"))
-    until(lambda: pause(site, sleeper))
+    site.freeze(sleeper)
     site.write("go")
     until(lambda: site.lines("writes"))
     site.worker()
