@@ -74,7 +74,6 @@ def zone_named(name: str) -> tzinfo:
         raise ValueError(f"there is no time zone {name}") from None
 
 
-@functools.lru_cache(maxsize=64)
-def date_text(moment: float, zone: tzinfo = UTC) -> str:
+def date_text(moment: float, zone: tzinfo) -> str:
     """The calendar day of a moment."""
     return datetime.fromtimestamp(moment, zone).date().isoformat()

@@ -3,8 +3,10 @@ import re
 from pathlib import Path
 
 from tests.core.engine.bench import Nodes
+from tests.report_types import faults
 from tests.waiting import until
-from whyflow import explain
+from whyflow import explain, reports
+from whyflow.storage import RunQuery
 
 REVIEW = """\
     - id: review
@@ -205,3 +207,12 @@ def test_the_reference_names_every_field(bench):
     page = (Path(__file__).parents[3] / "docs" / "reports.md").read_text()
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]*)`", page))))
     assert {field for document in documents for field in document} - named == set()
+
+
+def test_a_row_leaves_out_usual_values_and_is_read_back_whole(bench):
+    run = bench.run("- {id: a, look: a}")
+    [row] = bench.engine._host.store.runs(RunQuery(ids=[run.id]))
+    read = explain.read_summary(row.progress.summary)
+    assert faults(reports.StoredSummary, read) == []
+    assert len(json.loads(row.progress.summary)) < len(read) / 2
+    assert (read["job"], read["date"], read["cost_usd"]) == (run.id, read["created_at"][:10], 0)
