@@ -77,6 +77,13 @@ def forget_item(state: RunState, item: Unit) -> None:
     item.inner, item.attempts, item.rounds = None, (), ()
 
 
+def forget_run(state: RunState) -> None:
+    """Take apart a state that nobody will read again, whose cycles would wait for the collector."""
+    for frames in state.frames.values():
+        for frame in frames.values():
+            frame.steps.clear()
+
+
 def forget_round(state: RunState, unit: Unit) -> None:
     """Drop the round before last, and the state's events, from a state that only drives its run.
 

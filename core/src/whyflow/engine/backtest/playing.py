@@ -12,6 +12,7 @@ from whyflow.engine.backtest.recording import Recording
 from whyflow.engine.backtest.stage import Stage
 from whyflow.expressions import ExpressionError, Rendered
 from whyflow.failures import Failure
+from whyflow.journal.forgetting import forget_run
 from whyflow.runtime.host import Host
 from whyflow.runtime.runs import replay
 from whyflow.secrets import KeyUnavailable
@@ -26,13 +27,14 @@ def findings_in(host: Host, row: RunRow, workflow: Workflow, reveal: bool) -> li
         given = inputs.of_run(recording, workflow, reveal)
         if isinstance(given, Finding):
             return [_hidden(host, recording, given)]
-        findings = _played(host, recording, workflow, given.value, reveal).findings
+        stage = _played(host, recording, workflow, given.value, reveal)
     except KeyUnavailable:
         return [_unknown("it has masked values, and the key isn't here")]
     except ExpressionError:
         return [_unknown("its version has an expression that this release can't read")]
     except Failure as failure:
         return [_unknown(failure.message)]  # Masking failed, so nothing of the run may be quoted.
+    findings = stage.findings
     for each in findings if given.assumed else ():
         each.detail, each.rule = (
             "; ".join(filter(None, (text, given.assumed))) for text in (each.detail, each.rule)
@@ -41,6 +43,8 @@ def findings_in(host: Host, row: RunRow, workflow: Workflow, reveal: bool) -> li
         findings = [Finding("unknown", None, "unknown at its inputs", f"the same only {given.assumed}")]
     if unseen.lost_its_trigger(recording.state, workflow):
         findings.append(_unknown("the trigger that started it has changed or is gone"))
+    for view in (recording.view, stage.view):
+        forget_run(view.state)
     return findings
 
 
