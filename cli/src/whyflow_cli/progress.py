@@ -71,7 +71,7 @@ class Progress:
             self._attempt(self._keep_last_view)
 
     def _keep_last_view(self) -> None:
-        self._watch.refresh()
+        self._catch_up()
         view = self._watch.progress()
         lengths = (step["loop"]["total"] if step["loop"] else step["round"] for step in view["steps"])
         self.last_view = view if any((length or 0) > _LONG for length in lengths) else None
@@ -87,7 +87,7 @@ class Progress:
         from whyflow_cli.views.waterfall import live
 
         screen = self._screen
-        self._watch.refresh()
+        self._catch_up()
         frame = [*live(self._watch.progress(), screen.console.height - 4), *self._remark(self._notice())]
         if self._live is None:
             self._live = Live(console=screen.console, auto_refresh=False, transient=True)
@@ -95,8 +95,15 @@ class Progress:
         self._live.update(screen.segments(rows_of(frame, screen.width)), refresh=True)
 
     def _tell(self) -> None:
-        self._watch.refresh()
-        self._screen.show(self._news())
+        self._catch_up(lambda: self._screen.show(self._news()))
+
+    def _catch_up(self, after_each: Callable[[], None] = lambda: None) -> None:
+        """In parts, since a long loop can make events faster than this thread gets to read them."""
+        while True:
+            self._watch.refresh(part=True)
+            after_each()
+            if not self._watch.behind:
+                return
 
     def _news(self) -> View:
         if (notice := self._notice()) != self._noticed:

@@ -146,6 +146,23 @@ def test_a_watch_lets_go_of_finished_items_and_still_tells_everything(bench, mon
     assert told == bench.engine.timeline(run.id) == watch.timeline()
 
 
+def test_a_watch_that_is_far_behind_catches_up_in_parts(bench, monkeypatch):
+    monkeypatch.setattr(replay, "_MANY_EVENTS", 10)
+    watches, told, kept = [], [], []
+    bench.open(Nodes("read", first=lambda _, ctx: watches.append(bench.engine.watch(ctx.run_id))))
+    run = bench.run(f"""
+        - {{id: one, first: 0}}
+        - {{id: each, for_each: {list(range(30))}, steps: [{{id: a, look: a}}]}}
+    """)
+    watch = watches[0]
+    while watch.refresh(part=True):
+        told += watch.new_timeline()
+        kept.append(len(watch._reader.state.events))
+        assert watch.behind or watch.ended
+    assert (told, watch.behind) == (bench.engine.timeline(run.id), False)
+    assert max(kept) < 25 < len(told) / 4
+
+
 def test_a_worker_wakes_many_polls_without_replaying_them(bench, monkeypatch):
     loaded, load = [], replay.load_view
     monkeypatch.setattr(

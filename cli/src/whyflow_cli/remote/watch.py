@@ -24,13 +24,13 @@ class RemoteWatch:
     """A live view of one run. `ended` is as of the last logs."""
 
     def __init__(self, call: Callable[..., Json], run: str) -> None:
-        self.ended = False
+        self.ended = self.behind = False
         self._call = call
         self._run = run
         self._pace = Pace()
         self._timeline_at = self._logs_at = 0
 
-    def refresh(self) -> bool:
+    def refresh(self, *, part: bool = False) -> bool:
         """Each question below is answered afresh, so this only keeps them apart."""
         self._pace.wait()
         return True

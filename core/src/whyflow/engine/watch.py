@@ -26,10 +26,18 @@ class Watch:
     def ended(self) -> bool:
         return self._reader.state.ended is not None
 
-    def refresh(self) -> bool:
-        """True if anything has happened since the last call."""
+    @property
+    def behind(self) -> bool:
+        """Whether the last refresh stopped before it had come to the end of what was new."""
+        return self._reader.behind
+
+    def refresh(self, *, part: bool = False) -> bool:
+        """True if anything has happened since the last call.
+
+        part: read a few thousand events at most, so that a great deal of news is never all in memory.
+        """
         self._reader.forget()
-        return self._reader.refresh()
+        return self._reader.refresh(part=part)
 
     def progress(self) -> reports.ProgressReport:
         return explain.progress(self._reader.state, self._clock.now())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from whyflow.contracts.store import Batch, RunRow
@@ -125,6 +126,7 @@ class Reader:
         self._looped_over: dict[str, bool] = {}
         self.forgotten = 0
         self.whole = True
+        self.behind = False
         self.length = 0
         events = _readable(self._read(row.id, row.length))
         created = next(events, None)
@@ -133,10 +135,10 @@ class Reader:
         self.state = RunState(_workflow(host, row), created)
         self._apply(events)
 
-    def refresh(self) -> bool:
-        """Fold what is new, and say whether there was any."""
-        before = self.length
-        self._apply(_readable(self._read(self.state.id)))
+    def refresh(self, *, part: bool = False) -> bool:
+        """Fold what is new, and say whether there was any. After a `part`, it may still be `behind`."""
+        before, self.behind = self.length, False
+        self._apply(_readable(self._read_part() if part else self._read(self.state.id)))
         return self.length > before
 
     def forget(self) -> None:
@@ -167,6 +169,14 @@ class Reader:
         for batch in batches(self._host, run, self.length, length):
             self.length += 1
             yield batch
+
+    def _read_part(self) -> Iterator[Batch]:
+        enough = len(self.state.events) + _MANY_EVENTS
+        for batch in self._read(self.state.id, length=sys.maxsize):
+            yield batch
+            if len(self.state.events) >= enough:
+                self.behind = True
+                return
 
     def _apply(self, events: Iterable[ev.Event]) -> None:
         for event in events:
