@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from whyflow.contracts.store import StoreError
     from whyflow.contracts.words import FailureCode, Hint
     from whyflow.contracts.workspaces import Workspace
+    from whyflow.doubts import curl_leaves_doubt, status_leaves_doubt
     from whyflow.engine.face import Engine, default_home
     from whyflow.engine.lookup import Run
     from whyflow.engine.watch import Watch
@@ -77,6 +78,7 @@ else:
             "expressions": "Condition Text require_decoded",
             "failures": "Failure FailureRecord Invalid NotFound Problem Refused",
             "items": "ITEM_PATTERN ItemChoice",
+            "doubts": "curl_leaves_doubt status_leaves_doubt",
             "jsontext": "json_text parse_json",
             "loading.project_file": "ProjectFile find_project",
             "loading.typed_values": "read_typed_value",
@@ -164,6 +166,7 @@ __all__ = [
     "Workspace",
     "call_each",
     "command_text",
+    "curl_leaves_doubt",
     "decimal_of",
     "decode_text",
     "default_home",
@@ -186,6 +189,7 @@ __all__ = [
     "schema_faults",
     "shorten",
     "size_text",
+    "status_leaves_doubt",
     "suggestion",
     "time_text",
     "to_text",

@@ -1,12 +1,13 @@
 """A script that a signal ends never said how far it got."""
 
-import http.server
 import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from tests.plugins.shop import open_shop
 
 RETRY = {"attempts": 3, "delay": "1ms"}
 PAY = "sh -c 'echo paid >> paid; echo $$ > pid; exec sleep 300'"
@@ -112,15 +113,6 @@ def test_a_scripts_own_trap_runs_once(bench, setting):
     assert (bench.folder / "undone").read_text() == "undo\n"
 
 
-class Shop(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.paid += 1
-        if self.path == "/slow":
-            self.rfile.read(1)
-        elif self.path != "/drop":
-            self.send_error(int(self.path[1:]))
-
-
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pytest.mark.parametrize(
     ("script", "state", "paid"),
@@ -130,17 +122,21 @@ class Shop(http.server.BaseHTTPRequestHandler):
         ("bash pay.sh", "in_doubt", 1),
         ("curl -fsS -X POST $SHOP/504", "in_doubt", 1),
         ("curl -fsS -X POST $SHOP/400", "failed", 3),
+        ("curl -fsS -X POST $SHOP/500", "failed", 3),
         ("echo 'curl: (28) Failed to connect to shop port 80' >&2; exit 28", "failed", 0),
         ("exit 28", "failed", 0),
     ],
 )
 def test_a_write_whose_answer_curl_lost_is_in_doubt(bench, script, state, paid):
     (bench.folder / "pay.sh").write_text("curl -sS -X POST $SHOP/drop")
-    with http.server.HTTPServer(("127.0.0.1", 0), Shop) as shop, ThreadPoolExecutor() as pool:
-        shop.paid, env = 0, {"SHOP": f"http://127.0.0.1:{shop.server_port}", "no_proxy": "*"}
-        pool.submit(shop.serve_forever, 0.01)
-        try:
-            run = bench.bash({"script": script, "env": env}, retry=RETRY)
-        finally:
-            shop.shutdown()
+    with open_shop() as shop:
+        run = bench.bash({"script": script, "env": shop.env}, retry=RETRY)
     assert (bench.ledger(run), shop.paid) == ([state], paid)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_under_a_business_key_so_is_one_that_the_server_failed_at(bench):
+    with open_shop() as shop:
+        script = {"script": "curl -fsS -X POST $SHOP/500", "env": shop.env}
+        run = bench.bash(script, retry=RETRY, idempotency_key="pay:1")
+    assert (bench.ledger(run), shop.paid) == (["in_doubt"], 1)

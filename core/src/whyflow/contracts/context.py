@@ -186,6 +186,10 @@ class Context(Protocol):
         """The key of the step's own write, the same in every attempt."""
 
     @property
+    def has_business_key(self) -> bool:
+        """Whether the step has one. Other runs then rely on its verdict, so an unclear one is a doubt."""
+
+    @property
     def spent(self) -> float | None:
         """Dollars that this step or item has cost so far, with its children. None if a price is unknown."""
 

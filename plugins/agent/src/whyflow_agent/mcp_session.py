@@ -25,7 +25,7 @@ from mcp.types import (
     Tool,
 )
 
-from whyflow import Call, Failure, Json, Surroundings
+from whyflow import Call, Failure, Json, Surroundings, status_leaves_doubt
 from whyflow_agent.confinement import AccountTransport, refusal_in
 from whyflow_agent.mcp_config import McpConfig
 from whyflow_agent.mcp_sandbox import sandboxed_server
@@ -35,7 +35,6 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 _TURNED_AWAY = (401, 403, 429)
 _UNAVAILABLE = 503
-_GATEWAY_LOST_IT = (499, 502, 504, 520, 522, 524, 527, 598, 599)
 
 # The SDK itself gives the first two for an answer that it can't read, and a relay the third when it gives up.
 _NO_VERDICT = (PARSE_ERROR, INVALID_REQUEST, REQUEST_TIMEOUT)
@@ -213,11 +212,9 @@ class Server:
 
 
 async def _raise_telling_status(response: httpx2.Response) -> None:
-    if response.request.method == "POST" and response.status_code in (
-        *_TURNED_AWAY,
-        _UNAVAILABLE,
-        *_GATEWAY_LOST_IT,
-    ):
+    status = response.status_code
+    is_telling = status in (*_TURNED_AWAY, _UNAVAILABLE) or status_leaves_doubt(status)
+    if response.request.method == "POST" and is_telling:
         raise StatusError(response)
 
 

@@ -7,7 +7,6 @@ import signal
 
 import whyflow
 from whyflow_bash.config import Bash
-from whyflow_bash.curl import lost_its_answer
 from whyflow_bash.line_ends import line_end_advice
 from whyflow_bash.unset import Unset, find_unset
 
@@ -48,7 +47,7 @@ def script_failed(code: int, stdout: str, stderr: str, config: Bash, ctx: whyflo
         f". {quoted[1:]}" if quoted else ", with nothing on stderr."
     )
     gist = whyflow.printed_gist(f"The script {_how(code, killer)}.", *ends.values())
-    unanswered = lost_its_answer(code, config.script, stderr)
+    unanswered = whyflow.curl_leaves_doubt(code, config.script, stderr, business_key=ctx.has_business_key)
     if killer:
         fix = _FIXES.get(128 + killer if code < 0 else code, _SIGNALLED)
     elif unanswered:

@@ -10,7 +10,7 @@ from typing import Literal
 
 import attrs
 
-from whyflow import Context, Failure, Json, duration_text, size_text, to_text
+from whyflow import Context, Failure, Json, duration_text, size_text, status_leaves_doubt, to_text
 from whyflow_http_toolkit.addresses import origin
 from whyflow_http_toolkit.messages import Answer, Request
 from whyflow_http_toolkit.wire import Broken
@@ -26,11 +26,6 @@ _FIXES = {
     413: "Send less at a time.",
     415: "Send the body as the API takes it: json, form, multipart, or body with a Content-Type header.",
 }
-# A gateway gave up on the server behind it, and doesn't know what that did. 520 to 527 are Cloudflare's;
-# 499, 598 and 599 are how other proxies report a request that was cut short.
-_GATEWAY_LOST_IT = (499, 502, 504, 520, 522, 524, 527, 598, 599)
-# The 5xx that say that the request was never acted on.
-_NOT_TAKEN = (501, 505, 510, 511, 521, 523, 525, 526, 530)
 _MADE = "The write itself was made."
 
 
@@ -146,13 +141,13 @@ class Judge:
     def _doubt(self, answer: Answer) -> str:
         """Why a write that got this answer may have been made all the same, if it may."""
         status = answer.status
-        if status in _GATEWAY_LOST_IT:
+        if status_leaves_doubt(status):
             return "A gateway gave this answer, so the write may have arrived."
         if status in (302, 303):
             return "This answer often follows a write that was made."
         # Some gateways answer 503 when they time out. One that names a time to come back is a refusal.
-        refused = status in _NOT_TAKEN or (status == 503 and "retry-after" in answer.headers)
-        if self.business_key and status >= 500 and not refused:
+        refused = status == 503 and "retry-after" in answer.headers
+        if status_leaves_doubt(status, business_key=self.business_key) and not refused:
             return "The server may have failed after it made the write."
         return ""
 

@@ -21,7 +21,6 @@ import whyflow
 
 _STATUS = re.compile(r"error=([2-5]\d\d)\b")
 _BEFORE_SENDING = {"connect", "_new_conn", "starttls", "login"}
-_GATEWAY_LOST_IT = (502, 504)
 _BUSY = (408, 429, 503)
 
 
@@ -80,7 +79,7 @@ def verdict(account: list[Entry], url: str) -> whyflow.Failure:
 
 def _of_status(status: int) -> whyflow.Failure:
     words = f"The service answered {status}."
-    if status < 300 or status in _GATEWAY_LOST_IT:
+    if status < 300 or whyflow.status_leaves_doubt(status):
         return _in_doubt(words)
     failure = _refused(words, busy=status in _BUSY)
     failure.too_fast = status == 429

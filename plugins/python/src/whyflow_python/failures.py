@@ -48,12 +48,12 @@ def died(code: int, stderr: str, config: Python) -> whyflow.Failure:
     )
 
 
-def reported(fault: whyflow.Json, config: Python, ctx: whyflow.Context) -> whyflow.Failure:
+def reported(fault: whyflow.Json, stderr: str, config: Python, ctx: whyflow.Context) -> whyflow.Failure:
     """The failure for a fault that the worker describes."""
     message, kind = _masked(fault["message"], ctx), fault["kind"]
     message = message if len(message) <= 1000 else f"{message[:1000]}…"
     if kind == "raised":
-        return _raised(fault, message, config, ctx)
+        return _raised(fault, message, _lost_an_answer(fault, stderr, ctx), config, ctx)
     if kind == "missing":
         fix = whyflow.suggestion(fault["name"], fault["known"]) or "Correct function, or define it."
         return whyflow.Failure("function_missing", message, sent=False, fix=fix, field=("function",))
@@ -76,14 +76,28 @@ def result_invalid(message: str, fix: str, config: Python, *, done: bool = True)
     )
 
 
-def _raised(fault: whyflow.Json, message: str, config: Python, ctx: whyflow.Context) -> whyflow.Failure:
+def _lost_an_answer(fault: whyflow.Json, stderr: str, ctx: whyflow.Context) -> bool:
+    keyed = ctx.has_business_key
+    statuses = (whyflow.status_leaves_doubt(each, business_key=keyed) for each in fault["statuses"])
+    curls = (
+        whyflow.curl_leaves_doubt(each["code"], each["command"], each["stderr"] or stderr, business_key=keyed)
+        for each in fault["exits"]
+    )
+    return fault["unanswered"] or any(statuses) or any(curls)
+
+
+def _raised(
+    fault: whyflow.Json, message: str, unanswered: bool, config: Python, ctx: whyflow.Context
+) -> whyflow.Failure:
     places = fault["places"]
     if module := fault["module"]:
         fix = f"Name its package, as in requires: [{_PACKAGES.get(module, module)}], or mend the import."
     elif fault["disk_full"]:
         fix = "The disk is full. Free some space, then retry."
     elif fault["killed"]:
-        fix = "A process that it started was killed, most often for using too much memory."
+        fix = "A process that it started was killed, most often for taking too much time or memory."
+    elif unanswered:
+        fix = "This means that a request may have arrived, and got no clear answer."
     else:
         fix = f"Mend {places[0][0] if places else 'the code'}, or what it was given."
     for index, (place, line) in enumerate(places):
@@ -93,7 +107,7 @@ def _raised(fault: whyflow.Json, message: str, config: Python, ctx: whyflow.Cont
     return whyflow.Failure(
         "python_error",
         message,
-        sent=None if fault["killed"] else True,
+        sent=None if fault["killed"] or unanswered else True,
         fix=fix,
         detail=_shortened(_masked(fault["traceback"], ctx)),
         field=_field(config),

@@ -55,7 +55,7 @@ def _output(
     except ValueError as error:
         raise failures.result_invalid(f"In its result, {error}.", "Return that as text.", config) from None
     if "fault" in outcome:
-        raise failures.reported(outcome["fault"], config, ctx)
+        raise failures.reported(outcome["fault"], worker.masked_stderr(), config, ctx)
     if code or not outcome:
         raise failures.died(code, worker.masked_stderr(), config)
     return outcome["result"]

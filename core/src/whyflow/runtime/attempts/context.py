@@ -111,6 +111,10 @@ class AttemptContext:
         return calls.own_key(self._attempt) or ledger.default_key(self._state, self._attempt.unit.slot())
 
     @property
+    def has_business_key(self) -> bool:
+        return self._attempt.unit.step.idempotency_key is not None
+
+    @property
     def spent(self) -> float | None:
         return self._attempt.unit.cost
 

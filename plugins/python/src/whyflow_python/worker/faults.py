@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
-import signal
 import traceback
 from typing import Any
 
+from .causes import outcomes_in
 from .freshness import is_users
 
 CODE_FILE = "<code>"
@@ -40,7 +40,7 @@ def describe(error: BaseException, folder: str) -> dict[str, Any]:
         "traceback": "".join(told.format()),
         "module": isinstance(error, ModuleNotFoundError) and (error.name or "").partition(".")[0],
         "disk_full": isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT),
-        "killed": _is_from_a_kill(error),
+        **outcomes_in(error),
     }
 
 
@@ -49,12 +49,3 @@ def _place(file: str, number: int | None, line: str | None, folder: str) -> tupl
     return f"line {number} of the code" if file == CODE_FILE else f"{name}, line {number}", (
         line or ""
     ).strip()
-
-
-def _is_from_a_kill(error: BaseException) -> bool:
-    """A process of its own that a signal ended never said how far it got."""
-    if type(error).__name__ == "CalledProcessError":
-        code = getattr(error, "returncode", 0)
-        number = -code if code < 0 else code - 128
-        return 0 < number < signal.NSIG and number != signal.SIGPIPE
-    return type(error).__name__ == "BrokenProcessPool"
