@@ -217,3 +217,23 @@ def test_the_next_script_is_dismissed_if_the_run_was_cancelled_meanwhile(bench, 
 def test_the_next_script_is_not_started_on_a_mere_guess(bench, ahead, first, second):
     run = bench.run({"id": "first", **first}, {"id": "second", **second})
     assert (run.status, bench.step(run, "second")["status"], ahead) == ("succeeded", "succeeded", [])
+
+
+def test_the_next_script_does_not_run_in_a_folder_that_is_gone_by_its_turn(bench, ahead):
+    second = {"script": f"touch {bench.folder}/ran", "cwd": "out"}
+    run = bench.run(
+        {"id": "first", "bash": 'ln -s "$WHYFLOW_ARTIFACTS" out'}, {"id": "second", "bash": second}
+    )
+    assert (run.failure["code"], len(ahead), (bench.folder / "ran").exists()) == ("folder_missing", 1, False)
+
+
+def test_a_script_runs_in_the_folder_that_has_its_path_by_then(bench, in_the_commit):
+    (folder := bench.folder / "work").mkdir()
+
+    def replace(_):
+        folder.rename(bench.folder / "old")
+        folder.mkdir()
+
+    in_the_commit(replace)
+    bench.output({"script": "touch ran", "cwd": "work"})
+    assert (folder / "ran").exists()

@@ -7,6 +7,7 @@ nothing is ended in the name of an attempt that the next worker may be making un
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 import weakref
 from collections.abc import Callable
@@ -49,6 +50,8 @@ class EarlyProcess:
         self.artifacts: Path | None = launch.artifacts
         self._program, self._variables = launch.program, launch.variables
         self._stale_at = time.monotonic() + _FRESH_SECONDS
+        self._folder = environment.folder_of(launch.program, workflow.folder)
+        self._place = os.stat(self._folder)
         self._gate = gate = Gate()
         try:
             place = (workflow.folder, read_only_copy(workflow))
@@ -65,7 +68,7 @@ class EarlyProcess:
         """Let it go on, if it is just what the attempt would start now."""
         fits = program == self._program and environment.attempt_variables(ctx) == self._variables
         is_sound = time.monotonic() < self._stale_at and self._started.popen.poll() is None
-        if not (fits and is_sound and self.dismiss.alive):
+        if not (fits and is_sound and self._is_in_its_folder() and self.dismiss.alive):
             self.dismiss()
             return None
         process = starting.adopt(self._started, ctx, self._variables)
@@ -74,6 +77,13 @@ class EarlyProcess:
             self._gate.open()
         process.on_success = _plan_next(attempt)
         return process
+
+    def _is_in_its_folder(self) -> bool:
+        """That may have been removed since, or another may have taken its path."""
+        try:
+            return os.path.samestat(self._place, os.stat(self._folder))
+        except OSError:
+            return False
 
 
 def start_early(attempt: Attempt, key: str) -> None:
