@@ -381,3 +381,23 @@ def test_a_deleted_workflow_keeps_its_files_for_the_age_given(shop):
         clock.advance("2h")
         engine.prune(3600)
         assert stored(engine) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("scripts/pay.sh", "#!/bin/sh\nAPI_TOKEN=q8Zr2Lx9Zm4TtW1vB7 ./pay"),
+        ("client.key", "Ours:\n-----BEGIN PRIVATE KEY-----\n" + "q8Zr2Lx9Zm4TtW1vB7" * 3),
+        ("prod.env", "\ufeffSTAGE=prod\r\nexport DB_PASSWORD='q8zr-2lx9'\r\n"),
+    ],
+)
+def test_a_credential_in_any_file_is_not_stored(shop, engine, path, text):
+    shop.write(path, text)
+    with pytest.raises(whyflow.Invalid) as invalid:
+        engine.publish_project(shop.bundle())
+    [problem] = invalid.value.problems
+    assert (problem.code, problem.file, problem.line) == ("credential_in_file", path, 2)
+    assert "q8" not in repr(problem) and stored(engine) == []
+    shop.write(".gitignore", path)
+    shop.write("plain.env", "STAGE=prod\nAPI_TOKEN=$FROM_OUTSIDE\nDB_PASSWORD=postgres")
+    assert engine.publish_project(shop.bundle())["published"]

@@ -152,6 +152,13 @@ def test_of_an_inherited_document_only_the_credentials_are_hidden(monkeypatch):
     assert shown(Redactor(inherited_now()), f"shop-4711 {TOKEN}") == "shop-4711 ***"
 
 
+def test_an_inherited_webhook_is_known_by_its_form(monkeypatch):
+    monkeypatch.setenv(
+        "ALERT_URL", address := "https://hooks.slack.com/services/T01/B02/q8Zr2Lx9Zm4TtW1vB7nK3pYd"
+    )
+    assert shown(Redactor(inherited_now()), f"to {address}") == "to https://hooks.slack.com/services/***"
+
+
 def test_the_password_in_an_inherited_address(monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres://ann:pw-4711-x@db/shop")
     assert shown(Redactor(inherited_now()), "pw-4711-x of ann at db/shop") == "*** of ann at db/shop"

@@ -38,10 +38,17 @@ _VALUE = lazy.pattern(r"[^;\r\n]*?(?=[;\r\n]|[ &][\w-]{1,40}=|\Z)")
 _ISSUED = lazy.pattern(
     r"(?<![\w-])(?:(?:gh[pousr]_|github_pat_|glpat-|xox[abps]-|[sr]k_live_|sk-ant-|sk-proj-)[\w-]{20,}+"
     r"|AKIA[A-Z0-9]{16}\b(?<!EXAMPLE))|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)++[\w+/]{30,}+"
+    # Whoever has one of these addresses can post to it.
+    r"|(?<=hooks\.slack\.com/services/)\w++/\w++/\w{20,}+|(?<=discord\.com/api/webhooks/)\d++/[\w-]{30,}+"
 )
 _ASSIGNED = lazy.pattern(
     r"""(?:\bBearer +|://[\w.-]{0,100}+:|\b(?P<name>[A-Z][A-Z0-9_]{0,100}+)(?:=| = |: )["']?)"""
     r"(?P<value>[\w-]{16,}+)(?![/.]\w)"
+)
+# A password is often shorter than a key, so it takes a mix of three kinds of character to tell one.
+_PASSWORD = lazy.pattern(
+    r"""(?:\bcurl\b[^\n]{0,200}? (?:-u ?|--user[ =])["']?[\w.@-]{1,100}+:|://[\w.-]{0,100}+:(?=[^\s/@]{8,100}+@)"""
+    r"""|(?:PASSWORD|PASSWD|_PASS|_PWD)(?:=| = |: )["']?)(?P<value>[\w!%+*#-]{8,}+)(?![/.]\w|[(\[])"""
 )
 _LONG_WORD = lazy.pattern(r"[A-Za-z0-9]{16,}")
 
@@ -93,11 +100,17 @@ def passwords_in(text: str) -> Iterator[str]:
             yield from (found, unquote(found), re.sub(r"\\(.)|\}(\})", r"\1\2", found))
 
 
+def issued_credentials(text: str) -> Iterator[tuple[int, int]]:
+    """Where a text has a key in a well-known issuer's form, and not a row of x's in its place."""
+    return (match.span() for match in _ISSUED.finditer(text) if len(set(match[0][-16:])) > 2)
+
+
 def evident_credentials(text: str) -> Iterator[tuple[int, int]]:
-    """Where free text has a key in a well-known issuer's form, or a random word in a credential's place."""
-    for match in _ISSUED.finditer(text):
-        if len(set(match[0][-16:])) > 2:  # Not a row of x's in its place.
-            yield match.span()
+    """Where free text has an issued key, or a random word in a credential's place."""
+    yield from issued_credentials(text)
+    for match in _PASSWORD.finditer(text):
+        if all(any(map(kind, match["value"])) for kind in (str.isupper, str.islower, str.isdigit)):
+            yield match.span("value")
     for match in _ASSIGNED.finditer(text):
         is_random = any(not (each.isalpha() or each.isdigit()) for each in _LONG_WORD.findall(match["value"]))
         if is_random and (match["name"] is None or names_credential(match["name"])):

@@ -6,7 +6,14 @@ import os
 from collections.abc import Iterator
 
 from whyflow import environ
-from whyflow.secrets.credentials import is_ordinary, is_path, is_placeholder, names_credential, passwords_in
+from whyflow.secrets.credentials import (
+    is_ordinary,
+    is_path,
+    is_placeholder,
+    issued_credentials,
+    names_credential,
+    passwords_in,
+)
 from whyflow.secrets.forms import forms_of, pieces_of
 from whyflow.secrets.index import TextIndex
 from whyflow.secrets.parts import Parts
@@ -42,8 +49,13 @@ def inherited_now() -> Inherited:
 
 def _of(variables: dict[bytes, bytes]) -> Inherited:
     texts = (map(os.fsdecode, each) for each in variables.items())
-    found = (each for name, value in texts for each in _credentials(name, value.strip()))
-    return Inherited(tuple(filter(_is_telling, dict.fromkeys(found))))
+    found = (each for name, value in texts for each in credentials_of(name, value))
+    return Inherited(tuple(dict.fromkeys(found)))
+
+
+def credentials_of(name: str, value: str) -> Iterator[str]:
+    """Those in one variable."""
+    return filter(_is_telling, _credentials(name, value.strip()))
 
 
 def _credentials(name: str, value: str) -> Iterator[str]:
@@ -51,6 +63,7 @@ def _credentials(name: str, value: str) -> Iterator[str]:
         yield from pieces_of(value)
     else:
         yield from passwords_in(value)
+        yield from (value[start:end] for start, end in issued_credentials(value))
 
 
 def _is_telling(value: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,9 +17,10 @@ from whyflow.engine.projects import admission
 from whyflow.failures import Invalid, Problem, Refused
 from whyflow.loading.project_file import NAME, read_project
 from whyflow.loading.projects import Project
-from whyflow.loading.source import UnreadableFile
+from whyflow.loading.source import MOST_PROBLEMS, UnreadableFile
 from whyflow.projects import listing
 from whyflow.projects.bundle import ProjectBundle, check_outline, malformed, remove, unpack
+from whyflow.projects.credentials import credential_in
 from whyflow.projects.gathering import gather_project
 from whyflow.runtime.held_files import digest_of
 from whyflow.runtime.host import Host
@@ -72,11 +74,18 @@ class Staged:
                 with self._noting(path):
                     found = loading.load_held(path, project, registry, settings, is_held)
                     self.workflows.append(_holding(found, self._folder, self.tree, {}))
-        problems = [*self.problems(), *_name_clashes(self.workflows)]
+        problems = [*self.problems(), *_name_clashes(self.workflows), *self._credentials()]
         if any(each.code not in _OF_A_PLUGIN for each in problems):
             raise Invalid(problems)
         for workflow in self.workflows:
             workflow.place(self.files.site(self.tree, self._folder))
+
+    def _credentials(self) -> Iterator[Problem]:
+        """In the files that are new to the database, but for those whose faults have been told."""
+        told = {each.file for each in self.problems()}
+        new = (path for path, each in self.outline["files"].items() if each["hash"] not in self._stored)
+        found = (credential_in(self._folder, path) for path in new if path not in told)
+        return itertools.islice(filter(None, found), MOST_PROBLEMS)
 
     def problems(self) -> list[Problem]:
         return list(dict.fromkeys(problem for each in self.blocked.values() for problem in each))
