@@ -50,6 +50,13 @@ def test_a_value_that_would_select_another_path_is_not_sent(flows, server, path,
     assert report["calls"][0]["sent"] is False
 
 
+@pytest.mark.parametrize("method", ["DELETE", "patch"])
+@pytest.mark.parametrize("value", [None, []])
+def test_a_change_does_not_go_out_without_its_filter(flows, server, method, value):
+    report = flows.http({"url": server.url, "method": method, "query": {"id": VALUE}}, given={"v": value})
+    assert (code(report), ledger(report), server.requests) == ("config_invalid", ["failed"], [])
+
+
 def test_a_template_that_opens_the_url_is_taken_as_it_is(flows, server):
     output(flows.http({"url": f"{VALUE}&c=3", "query": {"d": 4}}, given={"v": f"{server.url}/a/b?x=1"}))
     assert server.requests[0].path == "/a/b?x=1&c=3&d=4"

@@ -39,6 +39,8 @@ _JSON_TOKEN = lazy.pattern(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
 _JSON_COMMENT = lazy.pattern(r'("(?:[^"\\]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
 _COLON = lazy.pattern(r"\s*:")
 _COMMENT = lazy.pattern(r"[ \t]+(#.*)")
+# After a word, so that `timeout: 5m #10` and an aligned remark stay comments.
+_NUMBERED = lazy.pattern(r"[^\W\d]{2} #\d+\b")
 # libyaml refuses most of these, and takes U+0085 for a line break.
 _CONTROL = lazy.pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 _SURROGATE = lazy.pattern("[\ud800-\udfff]")
@@ -181,13 +183,15 @@ def _check_spaces(source: Source, node: SourceNode) -> None:
 
 
 def _check_comment(source: Source, node: SourceNode) -> None:
-    """Refuse a ` #` that cuts a value off at or inside a template."""
+    """Refuse a ` #` that cuts a value off at or inside a template, or at a number, as in `Order #17`."""
     if not (match := _COMMENT.match(source.text, node.end)):
         return
     comment, text = match[1], node.spelling
     inside = text.rfind("${{") > text.rfind("}}")
     # A remark has a space after its #, and doesn't open with a template.
-    if inside or ("${{" in comment and (comment[1] != " " or comment[1:].lstrip().startswith("${{"))):
+    has_template = "${{" in comment and (comment[1] != " " or comment[1:].lstrip().startswith("${{"))
+    is_numbered = isinstance(node.value, str) and _NUMBERED.match(source.text, max(0, node.end - 2))
+    if inside or has_template or is_numbered:
         hint = syntax.quote(source.text[node.start : match.end()].strip())
         message = "YAML reads this # as the start of a comment, which cuts the value short."
         source.report_at(*match.span(1), "yaml_comment", message, hint)
