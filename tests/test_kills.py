@@ -165,6 +165,15 @@ def test_a_worker_that_dies_with_a_waiting_run_in_hand_is_taken_over_at_once(sit
     until(lambda: site.engine.get(run).status == "succeeded")
 
 
+def test_a_list_tells_how_far_a_killed_run_had_got(site):
+    site.write("trap.attempt_started.b")
+    site.detach("name: flow\nsteps: [{id: a, bash: sleep 0.1}, {id: b, bash: 'true'}]")
+    assert site.worker().wait(120) == -signal.SIGKILL
+    [run], [brief] = site.engine.runs(), site.engine.runs(whole=False)
+    assert (run["status"], run["progress"]) == ("interrupted", {"done": 1, "total": 2})
+    assert run["active_seconds"] == brief["active_seconds"] >= 0.1
+
+
 @on_both
 def test_a_worker_that_was_paused_past_its_lease_cannot_commit(site):
     site.write("home/settings.yaml", "lease: 1s")

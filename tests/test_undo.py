@@ -570,3 +570,27 @@ def test_resolving_an_undo_says_that_its_write_is_gone(server, flow, tmp_path):
         site.command("run", str(path))
 
         assert "the write that it reversed is gone" in site.command("resolve", "last", "a.undo", "--done")[1]
+
+
+def test_a_write_is_not_settled_without_the_output_that_its_undo_reads(kit, server, flow):
+    server.mishaps["POST a"] = [504]
+    run = kit.run(flow(book("a"), {"id": "pay", "fail": "No."}, undo_on_failure=True))
+    refused = refusal(kit.engine.resolve, run.id, choice="done")
+    assert (refused.code, ledger(kit, run)) == ("output_needed", {"a": "in_doubt"})
+    assert "reads output.body.id" in refused.message
+
+
+def test_an_undo_with_a_mistake_says_how_to_get_past_it(kit, server, flow):
+    typo = {"http": CANCEL["http"] | {"path": "/bookings/${{ output.body.idd }}"}}
+    run = kit.run(flow(book("a"), book("b", undo=typo), {"id": "pay", "fail": "No."}, undo_on_failure=True))
+    way_out = f"`whyflow undo {run.id} --pending --done b`"
+    told = [each["text"] for each in kit.engine.why(run.id)["line_parts"] if each["kind"] != "failure"]
+    assert way_out in told[0] and way_out in kit.engine.why(run.id, "b.undo")["failure"]["fix"]
+    assert kit.engine.why(run.id, "b.undo")["commands"] == []
+    undone = kit.engine.undo(run.id, pending=True, done=["b"])
+    assert (undone.summary["undo"]["text"], server.booked) == ("Undone: b and a.", ["b"])
+
+
+def test_an_undo_that_is_left_to_absent_workers_says_so(kit, flow):
+    run = kit.engine.undo(kit.run(flow(book("a"))).id, detach=True)
+    assert run.summary["why"].startswith("No process is working on its undo. It goes on when a worker starts")

@@ -56,6 +56,8 @@ def decide_in_place(client: Client, run: Run) -> bool:
             continue
         except whyflow.Refused as refused:
             screen.show(problems.refusal(refused))
+            if refused.code == "output_needed":
+                continue
             return refused.code == "already_decided"
         return True
 

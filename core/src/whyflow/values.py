@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -82,7 +82,15 @@ def path_text(keys: Keys) -> str:
 def _segment(key: str | int) -> str:
     if isinstance(key, int):
         return f"[{key}]"
-    return "." + (key if _IDENTIFIER.fullmatch(key) else json.dumps(key, ensure_ascii=False))
+    return "." + (key if _IDENTIFIER.fullmatch(key) else json.dumps(key, ensure_ascii=not key.isprintable()))
+
+
+def texts_in(value: Json, place: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(each, (*place, key))
 
 
 def dig(value: Json, keys: Keys) -> Json:

@@ -56,3 +56,8 @@ def test_a_trigger_refuses_an_event_rather_than_ignore_it(bench):
     [bell] = publish(bench, '{bell: x, if: "length(event.lines[?riksy]) > 0"}')
     engine.fire(bell, {"lines": [{"risky": True}]})
     assert (reasons(engine), engine.runs()) == (["event_refused"], [])
+
+
+def test_a_key_that_differs_by_an_invisible_character_is_spelt_out(bench):
+    run = bench.run("""- {id: a, set: {"\\uFEFFref": 1}}\n- {id: b, set: "${{ steps.a.output.ref }}"}""")
+    assert 'Did you mean "\\ufeffref"?' in run.failure["fix"]

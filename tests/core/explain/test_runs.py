@@ -216,3 +216,11 @@ def test_a_row_leaves_out_usual_values_and_is_read_back_whole(bench):
     assert faults(reports.StoredSummary, read) == []
     assert len(json.loads(row.progress.summary)) < len(read) / 2
     assert (read["job"], read["date"], read["cost_usd"]) == (run.id, read["created_at"][:10], 0)
+
+
+def test_a_summary_that_is_asked_for_agrees_with_the_report(bench):
+    run = bench.run("- {id: a, fail: Stop}")
+    retry = bench.engine.retry(run.id)
+    report, listed = bench.engine.report(run.id), bench.engine.runs()[-1]
+    assert listed == bench.engine.get(run.id).summary == {key: report[key] for key in listed}
+    assert listed["retries"] == [retry.id] and listed["version_author"]

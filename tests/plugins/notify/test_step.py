@@ -71,6 +71,7 @@ def test_a_value_in_the_address_adds_no_option(send, mail, monkeypatch):
         (404, ("failed", "message_refused", "failed")),
         (429, ("failed", "notifier_busy", "failed")),
         (504, ("waiting", None, "in_doubt")),
+        (524, ("waiting", None, "in_doubt")),
         (None, ("waiting", None, "in_doubt")),
     ],
 )

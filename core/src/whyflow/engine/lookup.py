@@ -14,10 +14,11 @@ from whyflow.contracts.store import Change, RunQuery, RunRow
 from whyflow.engine.users import current_user
 from whyflow.explain.briefs import is_reopened, read_summary
 from whyflow.failures import NotFound, Refused
+from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
 from whyflow.runtime.workers import fitting
-from whyflow.runtime.workers.stalls import Stall, is_driven
+from whyflow.runtime.workers.stalls import Stall, is_driven, slot_holders
 from whyflow.secrets import KeyUnavailable
 from whyflow.values import HIDDEN, Json, to_text
 from whyflow.words import listing
@@ -34,6 +35,7 @@ else:
 
 _BY_HAND = ("manual", "api")
 _ONE_LOOK = 10
+_SHORT_JOURNAL = 200
 # Runs that are started in a burst share one look for a worker.
 _BURST_SECONDS = 0.025
 
@@ -80,9 +82,9 @@ class Lookup:
         self._last_fit: tuple[str | None, float] = None, 0.0  # The `needs` that a worker had, and when.
 
     def get(self, run: str, *, whole: bool = True, projects: Sequence[str] | None = None) -> Run:
-        """Unless `whole`, large inputs and outputs are left out, and the journal is never read."""
+        """Unless `whole`, it lacks large inputs and outputs, its retries and the facts of its version."""
         row = self.row(run, projects)
-        summary = self.summary(row, whole=whole)
+        summary = self.asked_summary(row, whole=whole)
         return self.run_of(row, summary) if whole else Run(row.id, summary["status"], summary)
 
     def run_of(self, row: RunRow, summary: reports.Summary, stall: Stall | None = None) -> Run:
@@ -142,6 +144,16 @@ class Lookup:
     def summary(self, row: RunRow, *, whole: bool) -> reports.Summary:
         return explain.amend(self._stored_summary(row, whole=whole), self.facts(row))
 
+    def asked_summary(self, row: RunRow, *, whole: bool) -> reports.Summary:
+        """For somebody who asks about this run, and would set it beside the run's report."""
+        facts = self.all_facts(row) if whole else self.facts(row)
+        is_cut_off = (row.progress.status, facts.status) == ("running", "interrupted")
+        if is_cut_off and (whole or row.length <= _SHORT_JOURNAL):
+            # Its row isn't renewed after each step, and a kill left no time for that.
+            state = replay.Reader(self._host, row, light=True).state
+            return explain.amend(explain.summary(state, whole=whole), facts)
+        return explain.amend(self._stored_summary(row, whole=whole), facts)
+
     def _stored_summary(self, row: RunRow, *, whole: bool) -> reports.StoredSummary:
         summary = read_summary(row.progress.summary)
         # One that 0.1 stored has no `actions`, and the upgrade adds them only where there are none to tell.
@@ -172,6 +184,21 @@ class Lookup:
             queue_position=self._queue_position(row) if row.slot == "queued" else None,
             child_waits=[wait for each in asking for wait in self._waits_for_people(each)],
             unread=standing.unread(self._store.signals(held)) if held else None,
+        )
+
+    def all_facts(self, row: RunRow) -> explain.Facts:
+        """With its version, its retries and the runs ahead of it, which take further reads."""
+        facts, versions = self.facts(row), self._host.versions
+        head, version = versions.head(row.workflow), versions.version(row.workflow, row.version)
+        return attrs.evolve(
+            facts,
+            ahead=[each.id for each in slot_holders(self._host, row)],
+            note=version.note,
+            author=version.author,
+            published_at=version.at,
+            live_version=head.live,
+            workflow_deleted_at=head.deleted_at,
+            retries=records.RETRIES.of(row.id).values(self._store),
         )
 
     def pending(self, projects: Sequence[str] | None = None) -> list[reports.PendingReport]:

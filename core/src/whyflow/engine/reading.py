@@ -20,7 +20,7 @@ from whyflow.journal.events import CallLogged
 from whyflow.runtime import records
 from whyflow.runtime.host import Host
 from whyflow.runtime.ids import could_be_id
-from whyflow.runtime.workers.stalls import is_driven, slot_holders
+from whyflow.runtime.workers.stalls import is_driven
 from whyflow.values import Json
 from whyflow.words import suggestion
 
@@ -77,7 +77,7 @@ class Reports:
         chosen = (
             row for row in rows if not with_inputs or run_filters.has_inputs(self._lookup, row, with_inputs)
         )
-        summaries = (self._lookup.summary(row, whole=whole) for row in chosen)
+        summaries = (self._lookup.asked_summary(row, whole=whole) for row in chosen)
         return list(islice((each for each in summaries if not statuses or each["status"] in statuses), limit))
 
     def count_runs(
@@ -145,7 +145,7 @@ class Reports:
 
     def why(self, run: str, step: str | None = None, item: ItemChoice = None) -> reports.WhyReport:
         row = self._lookup.row(run)
-        facts = self._all_facts(row)
+        facts = self._lookup.all_facts(row)
         names_a_round = "#" in str(item)
         return explain.why(replay.Reader(self._host, row, light=not names_a_round).state, facts, step, item)
 
@@ -271,23 +271,9 @@ class Reports:
 
     def watch(self, run: str) -> Watch:
         row = self._lookup.row(run)
-        return watch.Watch(self._host, row, lambda: self._all_facts(self._lookup.row(row.id)))
+        return watch.Watch(self._host, row, lambda: self._lookup.all_facts(self._lookup.row(row.id)))
 
     def _look(self, run: str, reveal: bool = False) -> tuple[RunState, explain.Facts]:
         row = self._lookup.row(run)
-        facts = self._all_facts(row)
+        facts = self._lookup.all_facts(row)
         return self._lookup.state(row, reveal), facts
-
-    def _all_facts(self, row: RunRow) -> explain.Facts:
-        facts, versions = self._lookup.facts(row), self._host.versions
-        head, version = versions.head(row.workflow), versions.version(row.workflow, row.version)
-        return attrs.evolve(
-            facts,
-            ahead=[each.id for each in slot_holders(self._host, row)],
-            note=version.note,
-            author=version.author,
-            published_at=version.at,
-            live_version=head.live,
-            workflow_deleted_at=head.deleted_at,
-            retries=records.RETRIES.of(row.id).values(self._store),
-        )

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from whyflow import reports
 from whyflow.actions import next_steps, on
 from whyflow.explain import concerns
+from whyflow.explain.briefs import is_reopened
 from whyflow.explain.facts import Facts
 from whyflow.explain.wording import (
     label,
@@ -145,10 +146,14 @@ def _say_who_drives(document: reports.Summary, recorded: str, facts: Facts) -> N
     unattended = facts.worker_alive is False and facts.driver in (None, "workers")
     if status == "interrupted" or (status == "queued" and document["needs_person"]):
         cause = document["why"] if recorded != "running" else "The process that drove it is gone."
-        taken = facts.worker_alive and facts.driver in (None, "workers")
-        document["why"] = (
-            f"{cause} {'A worker will take it up' if taken else 'It goes on when it is resumed'}."
-        )
+        if recorded == "running" and is_reopened(document):
+            cause = "No process is working on its undo."
+        if facts.driver == "workers" and unattended:
+            document["why"] = f"{cause} It goes on when a worker starts, or when it is resumed."
+        elif facts.worker_alive and facts.driver in (None, "workers"):
+            document["why"] = f"{cause} A worker will take it up."
+        else:
+            document["why"] = f"{cause} It goes on when it is resumed."
         _advise(document, [resume])
     elif status == "queued":
         # The store gives a run its turn before its journal says so.

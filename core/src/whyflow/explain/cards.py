@@ -17,9 +17,11 @@ from whyflow.journal.units import Child, Unit
 
 if TYPE_CHECKING:
     from whyflow.explain import excerpts, failure_catalog
+    from whyflow.explain import undoing as undo_words
 else:
     excerpts = lazy.module("whyflow.explain.excerpts")
     failure_catalog = lazy.module("whyflow.explain.failure_catalog")
+    undo_words = lazy.module("whyflow.explain.undoing")
 
 # Core's faults that lie outside the file, so that the same version may succeed, as with any trait.
 _OUTSIDE_THE_FILE = (
@@ -115,6 +117,8 @@ def _advise(
             *again,
             keep,
         ]
+    if unit is not None and unit.undo is not None and (way_out := undo_words.dead_end(state, unit.undo)):
+        return f"{advice} {way_out}".lstrip(), []
     if failure.code == "undecodable_text" and unit is not None and (step := _kept_by_key(state, unit)):
         keyed = f"Its business key gives the output of {step} as it was first stored."
         return f"{keyed} Supply the right one with retry --output {step}=JSON.", []

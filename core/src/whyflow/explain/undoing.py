@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import shlex
 from collections import Counter
 
 from whyflow import reports
-from whyflow.actions import next_steps, on, undoing
+from whyflow.actions import command_text, next_steps, on, undoing
 from whyflow.explain import concerns, ledger
 from whyflow.explain.wording import by, gist, name, stop, when
 from whyflow.items import item_fields
@@ -37,7 +38,7 @@ def undo_report(state: RunState, whole: bool) -> reports.UndoReport | None:
         "owed": len(all_of_it.owed),
         "since": when(first.sweep.ended.at) if first and first.sweep.ended else None,
         "writes": [_write(state, all_of_it, undo) for undo in listed],
-        "text": _text(all_of_it, counts, listed),
+        "text": _text(state, counts, listed),
         "concerns": concerns.joined(*(_concerns(state, undo) for undo in listed)),
         **next_steps(_actions(state, first) if first else []),
     }
@@ -86,19 +87,35 @@ def undo_text(undo: Undo) -> str:
     return f"{what} is still to be undone."
 
 
-def _text(all_of_it: Undoing, counts: Counter[str | None], listed: list[Undo]) -> str:
+def dead_end(state: RunState, undo: Undo) -> str:
+    """The way out for an undo whose own expressions fail, as they would each time."""
+    failure = undo.unit.failure if undo.unit else None
+    if failure is None or not failure.marks or failure.code.startswith("secret_") or undo.outcome:
+        return ""
+    command = f"{command_text(undoing(state.id, pending=True))} --done {shlex.quote(undo.reversal.slot)}"
+    return f"The run keeps this undo, whatever you edit. Undo the write by hand, then type `{command}`."
+
+
+def _text(state: RunState, counts: Counter[str | None], listed: list[Undo]) -> str:
+    all_of_it = state.undoing
+    assert all_of_it is not None
     if all_of_it.owed:
         first, more = listed[0], len(all_of_it.owed) - 1
         lead = "Its undo was stopped." if first.sweep.halt else "Its undo needs a person."
         names = [name(each.owner) for each in listed[1:4] if each in all_of_it.owed]
         names += [f"{more - len(names):,} more"] * (more > len(names))
-        return f"{lead} {undo_text(first)}{f' Still to come: {listing(names)}.' if names else ''}"
+        to_come = f"Still to come: {listing(names)}." if names else ""
+        return " ".join(filter(None, [lead, undo_text(first), dead_end(state, first), to_come]))
     if all_of_it.active:
         return "It is undoing its writes."
-    names = list(dict.fromkeys(name(each.owner) for each in listed if each.outcome == "undone"))
-    what = listing(names) if counts["undone"] <= 5 else count(counts["undone"], "write")
-    left = f" {count(counts['left'], 'write')} {'was' if counts['left'] == 1 else 'were'} left."
-    return (f"Undone: {what}." if counts["undone"] else "Nothing was undone.") + left * bool(counts["left"])
+    undone = f"Undone: {_named('undone', counts, listed)}." if counts["undone"] else "Nothing was undone."
+    return f"{undone} Left: {_named('left', counts, listed)}." if counts["left"] else undone
+
+
+def _named(outcome: str, counts: Counter[str | None], listed: list[Undo]) -> str:
+    found = [name(each.owner) for each in listed if each.outcome == outcome]
+    is_short = len(found) == counts[outcome] <= 5
+    return listing(list(dict.fromkeys(found))) if is_short else count(counts[outcome], "write")
 
 
 def _actions(state: RunState, first: Undo) -> list[reports.Action]:

@@ -85,10 +85,12 @@ def _of_run(reasons: Reasons, facts: Facts) -> reports.WhyReport:
 
 def _run_lines(reasons: Reasons, run: reports.Summary, failed: Unit | None) -> Iterator[str]:
     state = reasons.state
-    if run["why"] and run["status"] != "succeeded":
-        yield run["why"]
-    elif run["undo"]:
-        yield run["undo"]["text"]
+    # In a line of its own, since a failure's card takes the place of the first.
+    undo = run["undo"]["text"] if run["undo"] else ""
+    if run["status"] != "succeeded" and (why := (run["why"] or "").replace(undo, "").strip()):
+        yield why
+    if undo:
+        yield undo
     if run["held"] and run["held"]["hint"]:
         yield run["held"]["hint"]
     if failed is not None and (failed.condition or failed.step.else_of):

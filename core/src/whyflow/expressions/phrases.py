@@ -13,7 +13,7 @@ _ROOT_NAMES = {
     "inputs": "the inputs",
     "item": "the item",
     "index": "the index",
-    "output": "this round's output",
+    "output": "the output",
     "previous": "the previous round's output",
     "event": "the event",
     "run": "the run",

@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Set
 
 import attrs
 
 from whyflow.expressions import expressions_in
-from whyflow.values import Json, Keys, canonical, same
+from whyflow.values import Json, canonical, same, texts_in
 from whyflow.workflow.definition import Step, Workflow
-
-
-def texts_in(value: Json, place: Keys = ()) -> Iterator[tuple[Keys, str]]:
-    if isinstance(value, str):
-        yield place, value
-    elif isinstance(value, dict | list):
-        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from texts_in(each, (*place, key))
 
 
 def same_step(old: Step, new: Step) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from whyflow.engine.backtest.changes import texts_in
 from whyflow.expressions import (
     GROUP_KEYS,
     Expression,
@@ -16,7 +15,7 @@ from whyflow.expressions import (
     parse_bare,
 )
 from whyflow.failures import Failure
-from whyflow.values import Json, Keys, dig, same
+from whyflow.values import Json, Keys, dig, same, texts_in
 from whyflow.workflow.definition import Step
 
 # By its place, each text that holds expressions, with them.

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from whyflow.contracts.store import RunQuery
-from whyflow.engine.backtest.changes import texts_in
 from whyflow.engine.backtest.outcomes import COMPUTED
 from whyflow.engine.triggers.bindings import by_identity
 from whyflow.expressions import expressions_in
 from whyflow.journal.state import RunState
 from whyflow.journal.units import Unit
 from whyflow.runtime.host import Host
-from whyflow.values import Json, canonical, dig, to_text
+from whyflow.values import Json, canonical, dig, texts_in, to_text
 from whyflow.workflow.definition import Workflow
 
 _PROGRAMS = "installed programs and packages, and files that a script finds by a computed path"

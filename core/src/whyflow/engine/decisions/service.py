@@ -12,6 +12,7 @@ from whyflow.actions import amending, command_text, on, retrying
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow, Signal
 from whyflow.engine import audit
+from whyflow.engine.decisions.outputs import check_needs_no_output
 from whyflow.engine.decisions.select import (
     Selection,
     already_decided,
@@ -213,6 +214,8 @@ class Decisions:
             state = self._keep(row, which, by)
         else:
             state, found = self._doubt(row, which, choice)
+            if choice == "done" and output is None:
+                check_needs_no_output(found)
             result = self._plain(output, "The output")
             resolved = ev.EffectResolved(
                 self._host.clock.now(), found.slot, choice, by, result, found.doubt(state.id)
