@@ -149,3 +149,20 @@ def test_a_large_value_is_masked_under_a_masked_key(bench):
         """
     run = bench.run(text, {"pem": "k" * 5000})
     assert bench.step(run, "a")["received"]["value"] == {"private_key": "***"}
+
+
+@pytest.mark.parametrize("giver", ["a person", "a verify", "a retry"])
+def test_a_masked_output_stays_hidden_whoever_gives_it(bench, giver):
+    bench.open(Nodes("read", find=lambda *_: "made-in-private", echo=lambda value, _: f"got {value}"))
+    verify = "verify: {find: 1, happened: '`true`'}, " * (giver == "a verify")
+    sent = "true" if giver == "a retry" else "null"
+    run = bench.run(f"""
+        - {{id: a, mask: true, {verify}act: {{name: a, fails: 1, sent: {sent}}}}}
+        - {{id: b, echo: "${{{{ steps.a.output }}}}"}}
+    """)
+    if giver == "a person":
+        run = bench.engine.resolve(run.id, choice="done", output="made-in-private")
+    elif giver == "a retry":
+        run = bench.engine.retry(run.id, outputs={"a": "made-in-private"})
+    assert bench.step(run, "b")["output"] == "got ***"
+    assert "made-in-private" not in everything_shown(bench)

@@ -13,7 +13,16 @@ from whyflow.contracts.store import Batch
 from whyflow.expressions import Condition
 from whyflow.failures import Failure, FailureRecord
 from whyflow.journal.codec import event_from_json, events_text, loads
-from whyflow.journal.events import KINDS, AttemptEnded, Event, Veiled
+from whyflow.journal.events import (
+    KINDS,
+    AttemptEnded,
+    EffectEnded,
+    EffectResolved,
+    Event,
+    OutputMade,
+    OutputSupplied,
+    Veiled,
+)
 from whyflow.masking import MaskRules
 from whyflow.runtime.redaction.run_tree import RunTree
 from whyflow.secrets import Vault
@@ -67,9 +76,9 @@ def split(event: Event, run_tree: RunTree, rules: MaskRules | None = None) -> Sp
         if (value := getattr(event, name)) is not None:
             values[name] = value
     try:
-        if rules is not None and rules.everything and isinstance(event, AttemptEnded):
+        if rules is not None and rules.everything and _gives_a_steps_output(event):
             # Only the output is hidden wherever it turns up. An agent must still read what its tools say.
-            run_tree.redactor.value(_true(event.output), rules)
+            run_tree.redactor.value(_true(values.get("output")), rules)
         shown = _redact(values, run_tree.redactor, rules) if values else values
         if shown is values and not has_words:
             return Split(event, event)
@@ -79,6 +88,13 @@ def split(event: Event, run_tree: RunTree, rules: MaskRules | None = None) -> Sp
         )
     except Failure as failure:
         return _withheld(event, values, data, failure)
+
+
+def _gives_a_steps_output(event: Event) -> bool:
+    """A person's or a verify's word on a write stands for its step's output."""
+    if isinstance(event, EffectEnded):
+        return not event.operation
+    return isinstance(event, AttemptEnded | EffectResolved | OutputMade | OutputSupplied)
 
 
 def _redact(values: dict[str, Json], redactor: Redactor, rules: MaskRules | None) -> dict[str, Json]:
