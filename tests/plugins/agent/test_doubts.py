@@ -123,6 +123,13 @@ def test_an_agents_http_write_that_a_gateway_lost_is_in_doubt(rig, model, status
     assert (len(server.requests), len(model.seen)) == (1, 1)
 
 
+def test_the_model_is_told_that_a_write_arrived_whose_result_is_lost(rig, model):
+    with serving(Server()) as server:
+        server.will(reply(504))
+        assert output(rig.engine.resolve(agent_pays(rig, model, server).id, choice="done")) == "Done"
+    assert model.seen[-1].results == ["The call succeeded, and has no result to show."]
+
+
 def test_an_agents_idempotent_write_is_tried_again_with_its_key(rig, model):
     with serving(Server()) as server:
         server.will(reply(524), reply())

@@ -87,6 +87,14 @@ def test_items_and_sub_agents_go_on_too(rig, model):
     assert (output(rig.engine.retry(run.id)), made(rig)) == (["First", "Second"], ["update", "put"])
 
 
+def test_a_sub_agent_that_failed_after_a_write_is_not_called_again(rig, model):
+    rig.write("helper", **FREE)
+    model.plays(call("helper"), UPDATE, DOWN, call("helper"), "Done")
+    assert (output(rig.run(agents=["helper.yaml"], needs_approval=[])), made(rig)) == ("Done", ["update"])
+    failed, refused = model.seen[-1].results
+    assert "had sent writes" in failed and refused.startswith("Not sent. The same call has failed before.")
+
+
 def test_an_agent_in_a_child_run_goes_on(rig, model):
     rig.write("inner", **FREE)
     model.plays(UPDATE, DOWN, "Done")

@@ -22,6 +22,7 @@ _FATAL = frozenset({"effect_in_doubt", "masking_failed", "killed"})
 # Where a remembered result keeps the values behind its placeholders. The engine masks this key by default,
 # so even a value too short to be recognised elsewhere is stored sealed.
 _SEALED = "password"
+_HALF_DONE = "It had sent writes before it failed, and calling it again would repeat them."
 
 
 @attrs.define
@@ -34,15 +35,17 @@ class Group:
 
 @attrs.frozen
 class Result:
-    """`failures` counts the failed attempts that it adds to its group."""
+    """`failures` counts the failed attempts that it adds to its group. `half_done`: after a write."""
 
     shown: Masked
     succeeded: bool = True
     failures: int = 0
+    half_done: bool = False
 
     def to_json(self) -> Json:
         sealed = {_SEALED: self.shown.values} if self.shown.values else {}
         counts = {"succeeded": self.succeeded, "failures": self.failures}
+        counts |= {"half_done": True} if self.half_done else {}
         images = {"images": [*map(attrs.astuple, self.shown.images)]} if self.shown.images else {}
         return {"text": self.shown.text, "withheld": self.shown.withheld} | counts | sealed | images
 
@@ -50,7 +53,7 @@ class Result:
     def from_json(cls, stored: Json) -> Result:
         images = [Image(*each) for each in stored.get("images", [])]
         shown = Masked(stored["text"], stored.get(_SEALED, {}), stored["withheld"], images)
-        return cls(shown, stored["succeeded"], stored["failures"])
+        return cls(shown, stored["succeeded"], stored["failures"], stored.get("half_done", False))
 
 
 class Calls:
@@ -62,6 +65,7 @@ class Calls:
         self._toolbox = toolbox
         self._placeholders = placeholders
         self._groups: dict[str, Group] = {}
+        self._half_done: list[tuple[str, Json]] = []
 
     def make(self, key: str, call: ToolCall, *, cut: bool) -> ToolMessage:
         """The outcome is remembered as the model saw it, since what is masked grows as a run goes on."""
@@ -74,6 +78,9 @@ class Calls:
         self._placeholders.learn(listed.source if listed else "", result.shown.values, result.shown.withheld)
         text = result.shown.text
         group.failures += result.failures
+        if result.half_done:
+            self._half_done.append((name, call.arguments))
+            text += f"\n{_HALF_DONE}"
         if result.succeeded:
             del self._groups[name]
         elif result.failures and group.failures >= _MOST_FAILURES:
@@ -90,6 +97,8 @@ class Calls:
             return attrs.evolve(self._refuse(key, name, call.arguments, _closed(called), group), failures=0)
         if called not in offered:
             reason = f"There is no tool {call.name}. The tools are: {', '.join(offered) or 'none'}."
+        elif (called, call.arguments) in self._half_done:
+            reason = f"The same call has failed before. {_HALF_DONE}"
         elif cut:
             reason = "The reply was cut off at the token limit, so the call may be incomplete. Write less."
         elif not isinstance(call.arguments, dict):
@@ -166,7 +175,7 @@ class Calls:
             )
         except Failure as failure:
             self._pass_on_if_fatal(failure)
-            return self._failed(failure, 1)
+            return attrs.evolve(self._failed(failure, 1), half_done=failure.sent is True)
 
     def _pass_on_if_fatal(self, failure: Failure) -> None:
         if failure.code in _FATAL or failure.stopped:
@@ -174,6 +183,8 @@ class Calls:
         self._ctx.raise_if_stopped()
 
     def _result(self, value: Json) -> Result:
+        if value is None:  # As when a person has said that a write arrived. A bare null invites a repeat.
+            return _said("The call succeeded, and has no result to show.")
         try:
             whyflow.require_decoded(value, "result")
         except Failure as failure:

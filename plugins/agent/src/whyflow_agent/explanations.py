@@ -34,7 +34,7 @@ _OWN = {
     "budget_exceeded": Explanation(
         "The agent used up its budget",
         "Raise budget_usd, or use a cheaper model. Every turn pays for the whole conversation again, so "
-        "large tool results cost the most.",
+        "large tool results cost the most. A retry on the same version goes on with a fresh budget.",
     ),
     "price_unknown": Explanation(
         "A budget needs a known cost",

@@ -122,7 +122,7 @@ def _failure(attempt: Attempt, started: ev.ChildStarted, ended: ev.ChildEnded) -
     plain_failure = ended.status == "failed" and not ended.in_doubt
     mendable = plain_failure and failure is not None and failure.retry != "never"
     code = "killed" if attempt.unit.halt == "kill" else "child_failed"
-    return Failure(code, message, sent=True, retry="yes" if mendable else "never")
+    return Failure(code, message, sent=ended.wrote, retry="yes" if mendable else "never")
 
 
 def _order(attempt: Attempt, key: str, inputs: Json, file: str | None, name: str | None) -> RunSpec:
