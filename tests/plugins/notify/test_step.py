@@ -15,11 +15,11 @@ ODD = "<b>Tom & Jerry</b> *bold* [pay](https://example.com/a_b) @channel <!here>
 
 @pytest.fixture
 def send(whyflow_kit, monkeypatch):
-    def send(url, files=None, address="${{ secrets.OPS_URL }}", **config):
+    def send(url, files=None, address="${{ secrets.OPS_URL }}", step=None, **config):
         monkeypatch.setenv("OPS_URL", url)
         connections = {"ops": {"type": "notify", "url": address}}
         config = {"connection": "ops", "title": "Hello", "body": "There"} | config
-        return whyflow_kit.run_node("notify", config, connections=connections, files=files)
+        return whyflow_kit.run_node("notify", config, connections=connections, files=files, **step or {})
 
     return send
 
@@ -79,6 +79,13 @@ def test_the_verdict_of_a_webhook(send, hook, whyflow_kit, status, expected):
     hook.status = status
     assert verdict(whyflow_kit, send(hook.url)) == expected
     assert len(hook.posts) <= 1
+
+
+def test_a_servers_error_is_a_doubt_only_under_a_business_key(send, hook, whyflow_kit):
+    hook.status = 500
+    assert verdict(whyflow_kit, send(hook.url)) == ("failed", "message_refused", "failed")
+    keyed = send(hook.url, step={"idempotency_key": "tell:1"})
+    assert verdict(whyflow_kit, keyed) == ("waiting", None, "in_doubt")
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,31 @@ def test_it_stays_in_doubt_whatever_the_code_makes_of_that(bench, then):
     assert pay(bench, code) == ("in_doubt", 1)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import requests\nrequests.post(shop + '/504').json()",
+        "import httpx\nanswer = httpx.post(shop + '/504')\nassert answer.status_code == 200",
+        "import urllib3\n"
+        "urllib3.request('POST', shop + '/504', retries=urllib3.Retry(0, allowed_methods=None, "
+        "status_forcelist=[504]))",
+    ],
+)
+def test_so_does_one_whose_gateways_answer_the_code_stumbled_over(bench, code):
+    assert pay(bench, code) == ("in_doubt", 1)
+
+
+def test_a_database_that_went_away_leaves_a_doubt(bench, postgres_server):
+    start = f"import psycopg\nlink = psycopg.connect({postgres_server.new_database()!r})\n"
+    cut = "import socket\nsocket.socket(fileno=os.dup(link.fileno())).shutdown(socket.SHUT_RD)\n"
+    assert (
+        pay(bench, f"{start}link.execute('SELECT 1')\n{cut}link.execute('SELECT pg_sleep(1)')")[0]
+        == "in_doubt"
+    )
+    assert pay(bench, f"{start}link.execute('SELECT 1 / 0')")[0] == "failed"
+    assert pay(bench, "import psycopg\npsycopg.connect(closed.replace('http', 'postgres'))")[0] == "failed"
+
+
 def test_a_timeout_in_connecting_has_sent_nothing(bench):
     """A listener whose queue is full lets further connections hang."""
     with socket.create_server(("127.0.0.1", 0), backlog=0) as full:

@@ -7,6 +7,7 @@ from typing import Literal
 import attrs
 
 import whyflow
+from whyflow_notify.verdicts import ServerFailed
 
 _TIMEOUT = 30.0
 
@@ -48,7 +49,12 @@ def _run(config: Notify, ctx: whyflow.Context) -> None:
         )
     attachments = _attachments(config, ctx)
     message = whyflow.Message(config.title, config.body, config.tone, attachments, ctx.idempotency_key)
-    config.connection.notify(message, min(ctx.remaining() or _TIMEOUT, _TIMEOUT))
+    try:
+        config.connection.notify(message, min(ctx.remaining() or _TIMEOUT, _TIMEOUT))
+    except ServerFailed as failure:
+        if ctx.has_business_key:
+            raise whyflow.Failure("message_in_doubt", failure.message) from None
+        raise
 
 
 NODE_TYPE = whyflow.NodeType(

@@ -24,6 +24,10 @@ _BEFORE_SENDING = {"connect", "_new_conn", "starttls", "login"}
 _BUSY = (408, 429, 503)
 
 
+class ServerFailed(whyflow.Failure):
+    """The service may have failed after it sent the message. Under a business key, that is a doubt."""
+
+
 class Entry(NamedTuple):
     level: int
     text: str
@@ -64,8 +68,9 @@ def listening() -> Iterator[list[Entry]]:
 def verdict(account: list[Entry], url: str) -> whyflow.Failure:
     warnings = [each for each in account if each.level >= logging.WARNING]
     errors = dict.fromkeys(each.error for each in account if each.error)
-    statuses = (_STATUS.search(each.text) for each in warnings if not each.error)
-    failures = [*map(_of_error, errors), *(_of_status(int(each[1])) for each in statuses if each)]
+    matches = (_STATUS.search(each.text) for each in warnings if not each.error)
+    statuses = [int(each[1]) for each in matches if each]
+    failures = [*map(_of_error, errors), *map(_of_status, statuses)]
     said = " ".join(dict.fromkeys(each.text for each in warnings))
     if any(each.level == logging.INFO or each.text.startswith("SMTP recipient") for each in account):
         failure = _in_doubt(f"It reached only some of its recipients, or only in part. {said}")
@@ -74,7 +79,9 @@ def verdict(account: list[Entry], url: str) -> whyflow.Failure:
     else:
         failure = _in_doubt(said or "The service's answer was not understood.")
     words = _without_address(failure.message, url)
-    return whyflow.Failure(failure.code, words, sent=failure.sent, retry=failure.retry)
+    is_unclear = any(whyflow.status_leaves_doubt(each, business_key=True) for each in statuses)
+    kind = ServerFailed if is_unclear else whyflow.Failure
+    return kind(failure.code, words, sent=failure.sent, retry=failure.retry)
 
 
 def _of_status(status: int) -> whyflow.Failure:

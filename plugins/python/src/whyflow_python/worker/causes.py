@@ -5,7 +5,9 @@ Libraries are known by the names of their classes, since none of them need be in
 
 from __future__ import annotations
 
+import re
 import signal
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +24,10 @@ _NO_ANSWER = {
     "Timeout", "ChunkedEncodingError", "ProtocolError",  # requests and urllib3
     "ServerDisconnectedError", "ClientPayloadError",  # aiohttp
 }  # fmt: skip
+# Drivers have one class for a connection that failed and one that broke, perhaps during a commit.
+_BROKE = r"server closed the connection|consuming input failed|SSL SYSCALL|connection is lost|during query"
+_NEVER_OPENED = r"connection failed|connection to server"
+_STATUS_FIELDS = ("status", "status_code", "http_status")
 _MOST = 100
 
 
@@ -32,7 +38,7 @@ def outcomes_in(error: BaseException) -> dict[str, Any]:
     ended = any(_kinds(each) & {"BrokenProcessPool", "TimeoutExpired"} for each in causes)
     return {
         "killed": ended or any(_is_from_a_signal(each["code"]) for each in exits),
-        "unanswered": any(_kinds(each) & _NO_ANSWER for each in causes),
+        "unanswered": any(_kinds(each) & _NO_ANSWER or _lost_its_database(each) for each in causes),
         "statuses": [status for each in causes for status in _statuses(each)],
         "exits": exits,
     }
@@ -66,10 +72,24 @@ def _field(holder: object, name: str) -> Any:
         return None
 
 
+def _lost_its_database(error: BaseException) -> bool:
+    words = ascii(error.args) if "OperationalError" in _kinds(error) else ""
+    return bool(re.search(_BROKE, words)) and not re.search(_NEVER_OPENED, words)
+
+
 def _statuses(error: BaseException) -> set[int]:
-    holders = error, _field(error, "response")
-    found = (_field(each, name) for each in holders for name in ("status", "status_code", "http_status"))
+    """Also of the responses that the failing code had in hand, as when it took an error page for JSON."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    held = [each for frame in frames for each in list(frame.f_locals.values()) if _is_response(each)]
+    response = _field(error, "response")
+    found = [_field(each, name) for each in (error, response, *held) for name in _STATUS_FIELDS]
+    if isinstance(response, dict):  # botocore
+        found.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
     return {int(each) for each in found if isinstance(each, int)}
+
+
+def _is_response(value: object) -> bool:
+    return type(value).__name__ in ("Response", "HTTPResponse", "ClientResponse")
 
 
 def _exit(error: BaseException) -> dict[str, Any]:
