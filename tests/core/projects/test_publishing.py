@@ -387,6 +387,8 @@ def test_a_deleted_workflow_keeps_its_files_for_the_age_given(shop):
     ("path", "text"),
     [
         ("scripts/pay.sh", "#!/bin/sh\nAPI_TOKEN=q8Zr2Lx9Zm4TtW1vB7 ./pay"),
+        ("client.json", '{\n"client_secret": "q8Zr2Lx9Zm4TtW1vB7"}'),
+        ("pay.py", "import os\nos.environ['API_TOKEN'] = 'q8Zr2Lx9Zm4TtW1vB7'"),
         ("client.key", "Ours:\n-----BEGIN PRIVATE KEY-----\n" + "q8Zr2Lx9Zm4TtW1vB7" * 3),
         ("prod.env", "\ufeffSTAGE=prod\r\nexport DB_PASSWORD='q8zr-2lx9'\r\n"),
     ],
@@ -399,5 +401,7 @@ def test_a_credential_in_any_file_is_not_stored(shop, engine, path, text):
     assert (problem.code, problem.file, problem.line) == ("credential_in_file", path, 2)
     assert "q8" not in repr(problem) and stored(engine) == []
     shop.write(".gitignore", path)
-    shop.write("plain.env", "STAGE=prod\nAPI_TOKEN=$FROM_OUTSIDE\nDB_PASSWORD=postgres")
+    shop.write("plain.env", "STAGE=prod\nAPI_TOKEN=$FROM_OUTSIDE\nDB_PASSWORD=op://prod/db/password")
+    shop.write("test.py", "api_token = 'q8Zr2Lx9Zm4TtW1vB7'  # pragma: allowlist secret")
+    shop.write("flows/b.yaml", "{name: b, steps: [{id: a, bash: x, mock: {token: q8Zr2Lx9Zm4TtW1vB7}}]}")
     assert engine.publish_project(shop.bundle())["published"]

@@ -20,6 +20,8 @@ from whyflow.loading.source import raise_limit
 from whyflow.settings import Limits
 from whyflow.words import listing, size_text
 
+_NEVER_HELD = (".env", ".git", ".git-credentials", ".netrc", ".pgpass")
+
 
 class HeldFile(TypedDict):
     hash: str
@@ -77,7 +79,7 @@ def digest(data: bytes) -> str:
 
 def is_never_held(path: str) -> bool:
     """Secrets, and git's own folder."""
-    return any(part in (".env", ".git") or part.startswith(".env.") for part in path.lower().split("/"))
+    return any(part in _NEVER_HELD or part.startswith(".env.") for part in path.lower().split("/"))
 
 
 def check_outline(outline: Outline, limits: Limits) -> None:

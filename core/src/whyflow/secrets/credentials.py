@@ -109,9 +109,14 @@ def evident_credentials(text: str) -> Iterator[tuple[int, int]]:
     """Where free text has an issued key, or a random word in a credential's place."""
     yield from issued_credentials(text)
     for match in _PASSWORD.finditer(text):
-        if all(any(map(kind, match["value"])) for kind in (str.isupper, str.islower, str.isdigit)):
+        is_mixed = all(any(map(kind, match["value"])) for kind in (str.isupper, str.islower, str.isdigit))
+        if is_mixed and "password" not in match["value"].lower():  # As in an example.
             yield match.span("value")
     for match in _ASSIGNED.finditer(text):
-        is_random = any(not (each.isalpha() or each.isdigit()) for each in _LONG_WORD.findall(match["value"]))
-        if is_random and (match["name"] is None or names_credential(match["name"])):
+        if is_random(match["value"]) and (match["name"] is None or names_credential(match["name"])):
             yield match.span("value")
+
+
+def is_random(text: str) -> bool:
+    """Whether it has a long word of letters and digits, as no person makes up."""
+    return any(not (each.isalpha() or each.isdigit()) for each in _LONG_WORD.findall(text))

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import attrs
@@ -81,8 +81,8 @@ class Staged:
             workflow.place(self.files.site(self.tree, self._folder))
 
     def _credentials(self) -> Iterator[Problem]:
-        """In the files that are new to the database, but for those whose faults have been told."""
-        told = {each.file for each in self.problems()}
+        """In the files that are new to the database. Workflows have been searched as they were loaded."""
+        told = {each.file for each in self.problems()} | _paths_of(self.workflows)
         new = (path for path, each in self.outline["files"].items() if each["hash"] not in self._stored)
         found = (credential_in(self._folder, path) for path in new if path not in told)
         return itertools.islice(filter(None, found), MOST_PROBLEMS)
@@ -182,6 +182,10 @@ def _holding(workflow: Workflow, folder: Path, tree: str, done: dict[str, Workfl
             children={path: _holding(each, folder, tree, done) for path, each in workflow.children.items()},
         )
     return done[workflow.path]
+
+
+def _paths_of(workflows: Iterable[Workflow]) -> set[str]:
+    return {path for each in workflows for path in (each.path, *_paths_of(each.children.values()))}
 
 
 def _name_clashes(workflows: list[Workflow]) -> Iterator[Problem]:
