@@ -106,6 +106,7 @@ IN_A_STEP = [
     ("confirm: Refund #${{ inputs.limit }}?", "yaml_comment", "#${{ inputs.limit }}?", '"Refund #${{'),
     ("confirm: Bill #1 of ${{ inputs.limit }}", "yaml_comment", "#1 of ${{ inputs.limit }}", "quotes"),
     ("confirm: Order #17 is paid", "yaml_comment", "#17 is paid", '"Order #17 is paid"'),
+    ('confirm: Say "see #general" twice', "yaml_comment", '#general" twice', "quotes"),
     ("confirm: #${{ inputs.limit }}", "yaml_comment", "#${{ inputs.limit }}", "quotes"),
     ("set: ${{ join(' # ', [run.id]) }}", "yaml_comment", "# ', [run.id]) }}", "quotes"),
     ("set: {{ inputs.limit }}", "dollar_missing", "{{", "${{ ... }}"),

@@ -88,3 +88,10 @@ def test_mistakes_are_found_by_the_check(flows, tools, words):
 def test_an_unknown_tool_is_found_by_the_check(flows, api):
     [problem] = flows.problems({"tool": {"name": "api.getInvoce"}}, api=api)
     assert "getInvoice" in problem
+
+
+def test_a_tool_does_not_delete_without_its_filter(flows, server, api):
+    api["tools"] = {
+        "clear": {"method": "DELETE", "path": "/orders", "parameters": {"ids": {"type": "array"}}}
+    }
+    assert (code(flows.tool("clear", {"ids": []}, api=api)), server.requests) == ("arguments_invalid", [])

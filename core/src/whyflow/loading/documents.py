@@ -40,7 +40,7 @@ _JSON_COMMENT = lazy.pattern(r'("(?:[^"\\]++|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)
 _COLON = lazy.pattern(r"\s*:")
 _COMMENT = lazy.pattern(r"[ \t]+(#.*)")
 # After a word, so that `timeout: 5m #10` and an aligned remark stay comments.
-_NUMBERED = lazy.pattern(r"[^\W\d]{2} #\d+\b")
+_NUMBERED = lazy.pattern(r"[^\W\d]{2} #\d")
 # libyaml refuses most of these, and takes U+0085 for a line break.
 _CONTROL = lazy.pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 _SURROGATE = lazy.pattern("[\ud800-\udfff]")
@@ -183,7 +183,7 @@ def _check_spaces(source: Source, node: SourceNode) -> None:
 
 
 def _check_comment(source: Source, node: SourceNode) -> None:
-    """Refuse a ` #` that cuts a value off at or inside a template, or at a number, as in `Order #17`."""
+    """Refuse a ` #` that cuts a value off at a template or a number, or inside a template or quotes."""
     if not (match := _COMMENT.match(source.text, node.end)):
         return
     comment, text = match[1], node.spelling
@@ -191,8 +191,10 @@ def _check_comment(source: Source, node: SourceNode) -> None:
     # A remark has a space after its #, and doesn't open with a template.
     has_template = "${{" in comment and (comment[1] != " " or comment[1:].lstrip().startswith("${{"))
     is_numbered = isinstance(node.value, str) and _NUMBERED.match(source.text, max(0, node.end - 2))
-    if inside or has_template or is_numbered:
+    is_in_quotes = source.text[node.start : node.end].count('"') % 2 and comment.count('"') % 2
+    if inside or has_template or is_numbered or is_in_quotes:
         hint = syntax.quote(source.text[node.start : match.end()].strip())
+        hint = f"If it is a comment, put a space after #. If not: {hint}" if is_numbered else hint
         message = "YAML reads this # as the start of a comment, which cuts the value short."
         source.report_at(*match.span(1), "yaml_comment", message, hint)
         node.broken = True

@@ -67,6 +67,16 @@ def pairs(values: Mapping[str, Json]) -> Iterator[str]:
                 yield f"{encode(name)}={encode(each)}"
 
 
+def check_filters(method: str, query: Mapping[str, Json]) -> None:
+    """The query of these methods often picks the rows, and a request that lacks it changes them all."""
+    for name, value in query.items() if method.upper() in ("DELETE", "PATCH") else ():
+        if not any(pairs({name: value})):
+            what = "null" if value is None else "an empty list"
+            message = f"The parameter {name} is {what}, and without it the request could change too much."
+            fix = "Skip the step with if. Or, to do without the parameter, give an object that lacks it."
+            raise Unsendable(message, fix, "query")
+
+
 def form_pairs(fields: Mapping[str, Json]) -> Iterator[str]:
     """As `pairs`, but what is nested is named in brackets."""
     for name, value in fields.items():

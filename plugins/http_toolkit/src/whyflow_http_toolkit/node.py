@@ -94,21 +94,11 @@ def _address(config: Http) -> str:
     # A next-page link brings its own values for the names in `query`.
     taken = addresses.parameter_names(own)
     added = {name: value for name, value in config.query.items() if name not in taken}
-    _check_filters(config.method.upper(), added)
+    addresses.check_filters(config.method, added)
     query = addresses.pairs(added)
     if isinstance(config.connection, HttpConnection) and not _is_whole(config):
         own = addresses.join(config.connection.base_url, own)
     return addresses.with_query(own, query)
-
-
-def _check_filters(method: str, query: dict[str, Json]) -> None:
-    """The query of these methods often picks the rows, and a request that lacks it changes them all."""
-    for name, value in query.items() if method in ("DELETE", "PATCH") else ():
-        if not any(addresses.pairs({name: value})):
-            what = "null" if value is None else "an empty list"
-            message = f"query.{name} is {what}, and a {method} without it could change more than was meant."
-            fix = "Skip the step with if. Or, to do without the name, give query as an object that lacks it."
-            raise Unsendable(message, fix, "query")
 
 
 def _pieces(text: str, *, opening_as_is: bool) -> Iterator[tuple[str, bool]]:

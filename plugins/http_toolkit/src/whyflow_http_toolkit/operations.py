@@ -10,7 +10,7 @@ import attrs
 
 from whyflow import Json
 from whyflow_http_toolkit import bodies, styles
-from whyflow_http_toolkit.addresses import assemble, join, with_query
+from whyflow_http_toolkit.addresses import assemble, check_filters, join, with_query
 from whyflow_http_toolkit.bodies import Artifacts
 from whyflow_http_toolkit.messages import Body, Reading, Request, header_fields
 from whyflow_http_toolkit.payloads import Payload
@@ -88,7 +88,9 @@ class Operation:
     def request(self, base_url: str, given: Json, artifacts: Artifacts = lambda _: None) -> Request:
         """For arguments that fit the schema. Raises Unsendable."""
         arguments = {**self.defaults, **given}
-        query = [pair for each, value in self._given("query", arguments) for pair in each.pairs(value)]
+        filters = list(self._given("query", arguments))
+        check_filters(self.method, {each.argument: value for each, value in filters})
+        query = [pair for each, value in filters for pair in each.pairs(value)]
         address = with_query(join(base_url, self._path(arguments)), query)
         headers = {
             each.name: styles.header(value, each.style, each.explode)
