@@ -578,6 +578,8 @@ def test_a_write_is_not_settled_without_the_output_that_its_undo_reads(kit, serv
     refused = refusal(kit.engine.resolve, run.id, choice="done")
     assert (refused.code, ledger(kit, run)) == ("output_needed", {"a": "in_doubt"})
     assert "reads output.body.id" in refused.message
+    assert refusal(kit.engine.resolve, run.id, choice="done", output={"id": 7}).code == "output_needed"
+    assert kit.engine.resolve(run.id, choice="done", output={}).summary["undo"]["owed"] == 1
 
 
 def test_an_undo_with_a_mistake_says_how_to_get_past_it(kit, server, flow):
@@ -586,7 +588,7 @@ def test_an_undo_with_a_mistake_says_how_to_get_past_it(kit, server, flow):
     way_out = f"`whyflow undo {run.id} --pending --done b`"
     told = [each["text"] for each in kit.engine.why(run.id)["line_parts"] if each["kind"] != "failure"]
     assert way_out in told[0] and way_out in kit.engine.why(run.id, "b.undo")["failure"]["fix"]
-    assert kit.engine.why(run.id, "b.undo")["commands"] == []
+    assert kit.engine.why(run.id, "b.undo")["commands"] == run.failure["commands"] == []
     undone = kit.engine.undo(run.id, pending=True, done=["b"])
     assert (undone.summary["undo"]["text"], server.booked) == ("Undone: b and a.", ["b"])
 

@@ -24,7 +24,8 @@ def test_runs_queue_only_behind_those_with_the_same_key(bench, key):
     assert [run.status for run in runs] == ["waiting", "waiting", "queued", "queued", "queued"]
     assert runs[3].stall.run == runs[0].id
     assert why(bench, runs[4]) == (
-        "It waits for its turn: flow allows 1 run at once for the key b. It is number 2 in the queue."
+        "It waits for its turn: flow allows 1 run at once for the key b. It is number 2 in the queue. "
+        f"It waits for the end of run {runs[1].id}."
     )
     bench.engine.approve(runs[1].id)
     assert [bench.engine.resume(run.id).status for run in runs[2:]] == ["waiting", "queued", "queued"]

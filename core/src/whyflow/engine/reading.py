@@ -182,7 +182,8 @@ class Reports:
         """The ledger entry that has a business key. If its run has been pruned, only its outline is left."""
         from whyflow.runtime.effects import business_keys
 
-        if (record := business_keys.find(self._store, business_keys.hash_of_typed(self._store, key))) is None:
+        key_hash = business_keys.hash_of_typed(self._store, key)
+        if (record := business_keys.find_used(self._store, key_hash)) is None:
             return None
         rows = self._store.runs(RunQuery(ids=[record.run]))
         entries = explain.effects(self._lookup.state(rows[0])) if rows else []

@@ -25,8 +25,8 @@ else:
 
 # Core's faults that lie outside the file, so that the same version may succeed, as with any trait.
 _OUTSIDE_THE_FILE = (
-    "effect_in_doubt", "event_expired", "killed", "no_address", "secret_missing", "work_undone",
-    "write_withheld",
+    "effect_in_doubt", "event_expired", "key_half_done", "killed", "no_address", "secret_missing",
+    "work_undone", "write_withheld",
 )  # fmt: skip
 
 # Those that an admin mends, by installing bubblewrap or by changing an account.
@@ -147,7 +147,8 @@ def _kept_by_key(state: RunState, unit: Unit) -> str | None:
 def _again(state: RunState, failure: FailureRecord, unit: Unit | None) -> reports.Action | None:
     """What gives the failed work another chance."""
     if state.undoing is not None and state.undoing.owed:
-        return undoing(state.id, pending=True)
+        is_stuck = undo_words.dead_end(state, next(iter(state.undoing.owed)))
+        return None if is_stuck else undoing(state.id, pending=True)
     if unit is not None and unit.undo is not None:
         return None
     passing = failure.trait is not None or failure.retry_after is not None

@@ -28,7 +28,7 @@ def of_failure(state: RunState, failure: FailureRecord | None, at: float = math.
     """Going by what had happened `at` that time. Any failure may quote that of a child."""
     if failure is None or (unit := failed_unit(state, failure)) is None:
         return []
-    if failure.code == "work_undone" or (unit.reused and failure.code in _NAMING_A_WRITER):
+    if failure.code in ("work_undone", "key_half_done") or (unit.reused and failure.code in _NAMING_A_WRITER):
         return None
     ends = filter(None, (child.ended for child in unit.children))
     runs = [end.run for end in ends if end.status != "succeeded" and end.at <= at]

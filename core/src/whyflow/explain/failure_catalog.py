@@ -80,6 +80,10 @@ _WORDS = {
         "Its business key was already used for a different request",
         "If this is another write, give it an idempotency_key of its own.",
     ),
+    "key_half_done": (
+        "Another run has done part of the work under its business key",
+        "Retry or undo that run first. To make those writes again, release the key with `whyflow forget`.",
+    ),
     "write_withheld": (
         "Its write was not sent, since it may have been made before",
         "A retry shows the earlier write, and asks before it repeats that.",
@@ -114,7 +118,8 @@ _WORDS = {
     ),
     "event_invalid": (
         "An event's data doesn't fit the schema",
-        "A key's first event stays for 30 days. Correct the schema, or the data and use another key.",
+        "A key's first event stays for 30 days. Correct the schema, send the data under another key, or "
+        "give it to a retry with --output STEP=JSON.",
     ),
     "no_address": ("A link has no address", "Set public_url in the settings."),
     "connection_failed": (

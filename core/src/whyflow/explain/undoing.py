@@ -122,4 +122,6 @@ def _actions(state: RunState, first: Undo) -> list[reports.Action]:
     settle = ledger.entry_actions(state, doubt) if (doubt := first.doubt) is not None else []
     if state.ended is None:
         return settle or [on("why", state.id)]
+    if dead_end(state, first):
+        return [*settle, on("why", state.id)]
     return [*settle, undoing(state.id, pending=True)]

@@ -136,7 +136,7 @@ def _end_item(state: RunState, item: Unit, at: float) -> None:
     if item.ending == "failed":
         loop.failed.append(item)
         # A conflict says nothing of the other items, and stopping at it would leave their writes unmade.
-        conflict = item.failure is not None and item.failure.code == "key_conflict"
+        conflict = item.failure is not None and item.failure.code in ("key_conflict", "key_half_done")
         if item.step.on_item_error == "stop" and not (conflict or loop.gave_up):
             loop.gave_up = True
             for other in [unit for each in loop.open for unit in each.walk_open()]:

@@ -128,6 +128,7 @@ class KeyRecord:
     state: that of the entry, or `undoing` while it isn't known whether that still stands.
     users: if it is `undoable`, the runs and slots that skipped their writes for it.
     undos: how many writes with this key have been undone. The record of the last stays, for this count.
+    half_done: the runs and slots that failed under it after writing through operations or children.
     """
 
     state: str
@@ -147,6 +148,7 @@ class KeyRecord:
     undoable: bool = False
     users: list[list[str]] = attrs.Factory(list)
     undos: int = 0
+    half_done: list[list[str]] = attrs.Factory(list)
 
     @property
     def needs_person(self) -> bool:

@@ -12,7 +12,7 @@ from whyflow.actions import amending, command_text, on, retrying
 from whyflow.contracts.deeds import Deed
 from whyflow.contracts.store import Change, Conflict, Put, RunQuery, RunRow, Signal
 from whyflow.engine import audit
-from whyflow.engine.decisions.outputs import check_needs_no_output
+from whyflow.engine.decisions.outputs import check_output
 from whyflow.engine.decisions.select import (
     Selection,
     already_decided,
@@ -214,9 +214,9 @@ class Decisions:
             state = self._keep(row, which, by)
         else:
             state, found = self._doubt(row, which, choice)
-            if choice == "done" and output is None:
-                check_needs_no_output(found)
             result = self._plain(output, "The output")
+            if choice == "done":
+                check_output(found, result)
             resolved = ev.EffectResolved(
                 self._host.clock.now(), found.slot, choice, by, result, found.doubt(state.id)
             )
@@ -349,7 +349,7 @@ class Decisions:
     def forget(self, key: str, *, by: str | None = None) -> reports.KeyReport:
         """Release a business key, so that its write can be made again. Returns the entry that had it."""
         stored = records.BUSINESS_KEYS.read(self._store, business_keys.hash_of_typed(self._store, key))
-        if (record := stored.value) is None or record.state == "undone":
+        if (record := stored.value) is None or (record.state == "undone" and not record.half_done):
             hint = "Keys are matched exactly, as they were rendered."
             raise NotFound("No write has that business key.", hint)
         if record.state == "in_flight" and not business_keys.is_abandoned(self._store, record):
@@ -367,8 +367,9 @@ class Decisions:
         text = f"Forgot the business key {record.key}, which run {record.run} had."
         deed = Deed("forget_key", text, workflow=record.workflow, run=record.run, by=by)
         entry = audit.entry(self._host, audit.placed(self._host, deed))
+        left = business_keys.released(attrs.evolve(record, half_done=[]))
         try:
-            self._store.commit(Change(puts=[stored.replace(business_keys.released(record)), entry]))
+            self._store.commit(Change(puts=[stored.replace(left), entry]))
         except Conflict:
             return self.forget(key, by=by)
         return cast("reports.KeyReport", business_keys.report(record))

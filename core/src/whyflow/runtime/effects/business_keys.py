@@ -33,7 +33,8 @@ else:
 
 
 def report(record: KeyRecord) -> dict[str, Json]:
-    facts = {"key": record.key, "state": record.state, "run": record.run, "workflow": record.workflow}
+    state = "failed" if record.state == "undone" and record.half_done else record.state
+    facts = {"key": record.key, "state": state, "run": record.run, "workflow": record.workflow}
     place = {"step": carry.step_of(record.slot), "entry": record.slot}
     return facts | place | {"at": time_text(record.at), "destination": record.where}
 
@@ -47,10 +48,17 @@ def find(store: Store, key_hash: str) -> KeyRecord | None:
     return None if record is None or record.state == "undone" else record
 
 
+def find_used(store: Store, key_hash: str) -> KeyRecord | None:
+    """For a person, who also asks about a key whose work is half done."""
+    record = records.BUSINESS_KEYS.get(store, key_hash)
+    return record if record is not None and (record.state != "undone" or record.half_done) else None
+
+
 def released(record: KeyRecord, *, undone: bool = False) -> KeyRecord | None:
     """What is left of a key that is free again."""
     place, undos = (record.run, record.workflow, record.slot), record.undos + undone
-    return KeyRecord("undone", *place, record.key, record.at, undos=undos) if undos else None
+    left = KeyRecord("undone", *place, record.key, record.at, undos=undos, half_done=record.half_done)
+    return left if undos or record.half_done else None
 
 
 def renewed(key: str, undos: int) -> str:
@@ -85,7 +93,7 @@ def hash_of_typed(store: Store, text: str) -> str:
     projects = [each.project for each in records.ACCOUNTS.values(store)]
     hashes = [digest(text), *(_of_account(each, text) for each in projects)]
     project, found, key = text.partition("::")
-    if len(known := [each for each in hashes if find(store, each)]) > 1:
+    if len(known := [each for each in hashes if find_used(store, each)]) > 1:
         hint = "Write it as PROJECT::KEY, or as ::KEY for the one outside the accounts."
         raise Refused("More than one project has that business key.", hint, code="ambiguous")
     if known or not found:
@@ -114,6 +122,8 @@ def update(host: Host, view: View, run_tree: RunTree, slot: str) -> list[Put]:
     record = find(host.store, key_hash)
     if record is None or (record.run, record.slot) != (view.state.id, slot):
         return []  # A person has released the key.
+    if entry.state == "failed" and _wrote_within(entry) and [record.run, slot] not in record.half_done:
+        record = attrs.evolve(record, half_done=[*record.half_done, [record.run, slot]])
     if entry.state in ("failed", "withheld", "deduplicated", "undone"):
         return [records.BUSINESS_KEYS.put(key_hash, released(record, undone=entry.state == "undone"))]
     if record.state == "undoing":
@@ -131,10 +141,18 @@ def update(host: Host, view: View, run_tree: RunTree, slot: str) -> list[Put]:
     if entry.artifacts:
         events.append(ev.ArtifactsKept(record.at, entry.unit.step.id, None, artifacts_of(view, slot)))
     batch = to_batch([split(event, run_tree) for event in events], host.vault)
-    record = attrs.evolve(record, result=[batch.data, batch.sealed], undoable=is_undoable(entry.unit))
+    result, undoable = [batch.data, batch.sealed], is_undoable(entry.unit)
+    record = attrs.evolve(record, result=result, undoable=undoable, half_done=[])
     # The write can't be made again, so its files last as long as its key.
     files = host.artifacts.held_in([entry.result, entry.artifacts], view.state.id)
     return [records.BUSINESS_KEYS.put(key_hash, record), *map(Owner(holder(key_hash)).holding, files)]
+
+
+def _wrote_within(entry: Entry) -> bool:
+    unit = entry.unit
+    if any(child.ended is None or child.ended.wrote for child in unit.children):
+        return True
+    return any(each.started.operation and each.may_have_arrived for each in unit.entries)
 
 
 def _after_undo(state: RunState, entry: Entry, record: KeyRecord) -> KeyRecord:

@@ -12,6 +12,7 @@ from whyflow.runtime.attempts.attempt import Attempt
 from whyflow.runtime.effects import admission, business_keys, fingerprints
 from whyflow.runtime.effects.admission import AlreadyDone, Verdict
 from whyflow.runtime.effects.fingerprints import Fingerprint
+from whyflow.runtime.effects.half_done import check_not_half_done
 from whyflow.runtime.records import KeyRecord
 from whyflow.runtime.redaction.event_split import without_everything
 from whyflow.values import HIDDEN, Json
@@ -54,13 +55,15 @@ def reserve(
         is_mine = holder == (writer.state.id, attempt.unit.slot())
         if record is not None and not is_mine and not business_keys.is_abandoned(store, record):
             return _wait_for(record, key_hash)
+        if record is not None and not is_mine:
+            check_not_half_done(attempt, record)
         undos = record.undos if record else 0
         write.key = (
             ev.veil(*(business_keys.renewed(each, undos) for each in (key, shown_key))) if undos else plain
         )
         if (verdict := admission.judge(attempt, write, request)) is not None or is_mine:
             return verdict
-        if writer.reserve(stored.replace(_claim(attempt, shown_key, target, undos))):
+        if writer.reserve(stored.replace(_claim(attempt, shown_key, target, record))):
             return None
 
 
@@ -76,7 +79,7 @@ def take_by_hand(attempt: Attempt, key_hash: str, shown_key: str, target: Target
             if record.state == "done" and not _note_use(attempt, stored):
                 continue
             return record.run if record.state == "done" else _wait_for(record, key_hash)
-        if writer.reserve(stored.replace(_claim(attempt, shown_key, target, record.undos if record else 0))):
+        if writer.reserve(stored.replace(_claim(attempt, shown_key, target, record))):
             return None
 
 
@@ -91,13 +94,15 @@ def _note_use(attempt: Attempt, stored: records.Snapshot[KeyRecord]) -> bool:
     return attempt.writer.reserve(stored.replace(attrs.evolve(record, users=[*record.users, user])))
 
 
-def _claim(attempt: Attempt, shown_key: str, target: Target, undos: int) -> KeyRecord:
+def _claim(attempt: Attempt, shown_key: str, target: Target, earlier: KeyRecord | None) -> KeyRecord:
     writer = attempt.writer
     key, where = _shown(attempt, [shown_key, target.destination])
     place = writer.state.id, writer.state.workflow.name, attempt.unit.slot()
     record = KeyRecord(
-        "in_flight", *place, key, writer.now(), where=where, project=writer.state.created.project, undos=undos
+        "in_flight", *place, key, writer.now(), where=where, project=writer.state.created.project
     )
+    if earlier is not None:
+        record = attrs.evolve(record, undos=earlier.undos, half_done=earlier.half_done)
     if not attempt.configured:  # A person made the write, and what it asked for isn't known.
         return record
     taken = fingerprints.take(attempt, target)
