@@ -236,8 +236,14 @@ MUTATIONS = {
     "no_output_stands_in_for_people": Mutation(
         "whyflow.engine.retry.outputs._is_for_people", _always(False), "gate_passed", 1404
     ),
+    "a_half_done_key_is_kept": Mutation(
+        "whyflow.runtime.effects.key_reservation.check_not_half_done",
+        _always(None),
+        "half_done_repeated",
+        931,
+    ),
     "a_group_is_retried_once": Mutation(
-        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 6967
+        "whyflow.engine.retry.service.Retries.retry_if", _always_untouched, "retried_twice", 12461
     ),
     "ended_calls_count_against_the_rate": Mutation(
         "whyflow.runtime.sharing.usage.Traffic._spend", _always(None), "rate_exceeded", 1600

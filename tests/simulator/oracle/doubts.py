@@ -42,12 +42,9 @@ def verdicts_of_verify_are_true(history):
 
 
 def _may_yet_be_repeated(write, run):
-    """An agent that is still at work may settle an idempotent call by itself, by making it again."""
-    return (
-        write.idempotent
-        and write.operation
-        and any(wait["step"] == write.step["id"] for wait in run["waits"])
-    )
+    """An idempotent write is settled by making it again, as an agent or a step that waits for its turn may."""
+    waits = (wait for wait in run["waits"] if wait["step"] == write.step["id"])
+    return write.idempotent and any(write.operation or wait["kind"] == "timer" for wait in waits)
 
 
 def doubts_are_pending(history):

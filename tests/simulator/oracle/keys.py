@@ -1,5 +1,7 @@
 """A business key lets one write through, and never swallows a different request."""
 
+import itertools
+
 from tests.simulator.oracle.writes import was_supplied
 
 
@@ -18,6 +20,16 @@ def one_write_for_each_key(history):
             retried = write.idempotent and earlier.run is write.run
             if not (retried or forgotten(history, write.key, earlier.run.at, write.at)):
                 yield "key_used_twice", f"{write} has the key {write.key} of {earlier}."
+
+
+def one_job_for_each_agents_key(history):
+    within = [write for write in history.sent if "key" in write.step and write.operation]
+    for earlier, write in itertools.combinations(sorted(within, key=lambda each: each.at), 2):
+        keys = {(each.place, each.run.inputs["order"]) for each in (earlier, write)}
+        if len(keys) > 1 or earlier.run.job == write.run.job or not earlier.stands(write.at):
+            continue
+        if not any(act.landed > earlier.run.at for act in history.landed("forget", before=write.at)):
+            yield "half_done_repeated", f"{write} is under the business key of {earlier}."
 
 
 def keys_swallow_nothing(history):
@@ -57,4 +69,4 @@ def run_keys_swallow_nothing(history):
                 yield "run_swallowed", f"Run {act.result} stood in for a start with other inputs (#{act.at})."
 
 
-CHECKS = (one_write_for_each_key, keys_swallow_nothing, run_keys_swallow_nothing)
+CHECKS = (one_write_for_each_key, one_job_for_each_agents_key, keys_swallow_nothing, run_keys_swallow_nothing)

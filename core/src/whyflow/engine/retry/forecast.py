@@ -67,7 +67,8 @@ class _Forecast:
         for state in self._others.states:
             guarded = self._guarded_units(state)
             for entry in state.entries.values():
-                if entry.unit not in guarded and (state.id, entry.slot) not in covered:
+                is_open = entry.unit not in guarded or self._may_run_again(entry)
+                if is_open and (state.id, entry.slot) not in covered:
                     self._foresee_write(state, entry)
             for child in state.children.values():
                 if child.unit not in guarded and (state.id, child.slot) not in covered:
@@ -106,6 +107,12 @@ class _Forecast:
         if any(self._successors(state, unit) for unit in guarded):
             self._reused_roots.add(state.created.root_id)
         return guarded
+
+    def _may_run_again(self, entry: Entry) -> bool:
+        """A write that failed does so if the run that has its business key for now fails too."""
+        hashes = (each.started.key_hash for each in entry.unit.entries if entry.tried_and_failed)
+        found = (business_keys.find(self._host.store, each) for each in hashes if each)
+        return any(record is None or record.state != "done" for record in found)
 
     def _steadiness_against(self, state: RunState) -> StableInputs:
         run, theirs, ours = self._run, state.created.inputs, self._run.origin.created.inputs
