@@ -111,7 +111,7 @@ def test_the_types_of_postgres(postgres):
         "day": "2026-01-02",
         "at": "2026-01-02T03:04:00",
         "span": "P1MT2H",
-        "data": "AP8=",
+        "data": {"base64": "AP8="},
         "list": [1.5],
         "given": {"a": [1]},
         "found": True,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 RETRY = whyflow.Retry(3)
 
 _STATEMENT = {"type": "string", "description": "SQL, with :name in the place of each value."}
-_PARAMS = {"type": "object", "description": "The value of each :name."}
+_PARAMS = {"type": "object", "description": "The value of each :name. Bytes are {base64: TEXT}."}
 
 
 @attrs.frozen

@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 import whyflow
-from whyflow_sql import confinement, failures
+from whyflow_sql import binary, confinement, failures
 from whyflow_sql.dialects import Dialect, MySql, Sqlite
 from whyflow_sql.postgresql import PostgreSql
 from whyflow_sql.rows import Rows
@@ -35,21 +35,25 @@ class Database:
     def query(self, text: str, params: whyflow.Json, ctx: whyflow.Context) -> whyflow.Json:
         statements, rows = parse([text], self._dialect.quoting, reads=True), Rows(ctx.max_size)
         check_params(statements, params, reads=True)
+        sets = binary.with_bytes(statements, params, ctx)
         with self._transaction(statements, ctx, reads=True) as connection:
             # Without a cursor on the server, the driver would hold all rows before any could be counted.
             connection.execution_options(stream_results=statements[0].verb in _SELECTS)
-            self._run(connection, statements[0], [params], rows, ctx)
+            with self._dialect.keeping_digits(connection, statements[0], sets, reads=True) as ready:
+                self._run(connection, *ready, rows, ctx)
         return rows.found
 
     def execute(self, texts: str | list[str], params: whyflow.Json, ctx: whyflow.Context) -> whyflow.Json:
         statements = parse([texts] if isinstance(texts, str) else texts, self._dialect.quoting)
         check_params(statements, params)
-        sets, rows = params if isinstance(params, list) else [params], Rows(ctx.max_size)
+        sets, rows = binary.with_bytes(statements, params, ctx), Rows(ctx.max_size)
         with self._transaction(statements, ctx, reads=False) as connection:
             count = 0
-            for each in statements:
-                with self._dialect.keeping_digits(connection, each, sets):
-                    count += self._run(connection, each, sets if each.names else [{}], rows, ctx)
+            with self._dialect.keeping_references(connection, statements):
+                for each in statements:
+                    given = sets if each.names else [{}]
+                    with self._dialect.keeping_digits(connection, each, given, reads=False) as ready:
+                        count += self._run(connection, *ready, rows, ctx)
             output = {"rowcount": count, "rows": rows.found}
             if (transaction := self._dialect.identify(connection)) is not None:
                 ctx.leave_receipt({"transaction": transaction, "output": output})
@@ -94,11 +98,14 @@ class Database:
         driver = connection.connection.driver_connection
         try:
             with _cancelling(self._dialect, driver, ctx):
-                self._dialect.begin(connection, reads=reads)
+                self._dialect.begin(connection, statements, reads=reads)
                 yield connection
         except BaseException as error:
             undone = _rolled_back(connection, driver) and self._dialect.can_roll_back(statements)
-            raise failures.in_transaction(error, self._dialect, ctx, reads=reads, undone=undone) from None
+            written = "\n".join(each.text for each in statements)
+            raise failures.in_transaction(
+                error, self._dialect, written, ctx, reads=reads, undone=undone
+            ) from None
         finally:
             with contextlib.suppress(sa.exc.SQLAlchemyError):
                 connection.close()

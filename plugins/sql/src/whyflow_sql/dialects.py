@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias
 import sqlalchemy as sa
 
 import whyflow
+from whyflow_sql import binary, pragmas, rounding, wording
 from whyflow_sql.confinement import confine_sqlite
-from whyflow_sql.rounding import refusing_to_round
-from whyflow_sql.statements import Statement
+from whyflow_sql.statements import Statement, params_invalid
 
 Trouble: TypeAlias = Literal["busy", "read_only", "refused"] | None
 
@@ -38,7 +38,7 @@ class Dialect:
         """Each transaction gets a new connection, so that none inherits the settings of another."""
         return sa.create_engine(self.url, poolclass=sa.NullPool)
 
-    def begin(self, connection: sa.Connection, *, reads: bool) -> None:
+    def begin(self, connection: sa.Connection, statements: list[Statement], *, reads: bool) -> None:
         if reads:
             connection.exec_driver_sql("SET TRANSACTION READ ONLY")
 
@@ -49,9 +49,15 @@ class Dialect:
         return whyflow.decimal_of(value) if isinstance(value, float) else value
 
     def keeping_digits(
-        self, connection: sa.Connection, statement: Statement, sets: list[whyflow.Json]
+        self, connection: sa.Connection, statement: Statement, sets: list[whyflow.Json], *, reads: bool
+    ) -> contextlib.AbstractContextManager[tuple[Statement, list[whyflow.Json]]]:
+        """Around a statement, for a database without decimals. Gives the statement and the values to run."""
+        return contextlib.nullcontext((statement, sets))
+
+    def keeping_references(
+        self, connection: sa.Connection, statements: list[Statement]
     ) -> contextlib.AbstractContextManager[None]:
-        """Around a statement that changes rows, for a database that would round what its columns promise."""
+        """Around all the statements of a write, for a database that lets them turn foreign keys off."""
         return contextlib.nullcontext()
 
     def rows_changed(self, result: sa.CursorResult[Any]) -> int:
@@ -69,6 +75,14 @@ class Dialect:
     def trouble(self, error: Any) -> Trouble:
         return None
 
+    def worded(self, error: sa.exc.DBAPIError, written: str) -> str:
+        """What the database said of the statements `written`, without any value from a row."""
+        # Some drivers put a number before the text.
+        message = str(error.orig.args[-1]) if error.orig and error.orig.args else ""
+        if isinstance(error, sa.exc.DataError | sa.exc.IntegrityError):
+            return wording.without_values(message)
+        return wording.without_foreign_quotes(message, written)
+
     def identify(self, connection: sa.Connection) -> whyflow.Json:
         """What `reconcile` needs to ask about the open transaction. None if this database can't be asked."""
         return None
@@ -80,7 +94,7 @@ class Dialect:
 class MySql(Dialect):
     quoting = "mysql"
 
-    def begin(self, connection: sa.Connection, *, reads: bool) -> None:
+    def begin(self, connection: sa.Connection, statements: list[Statement], *, reads: bool) -> None:
         # For the session, since a statement such as DROP ends the transaction before it acts.
         if reads:
             connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
@@ -123,26 +137,35 @@ class Sqlite(Dialect):
             confine_sqlite(driver, self.account, write=not reads)
         return driver
 
-    def begin(self, connection: sa.Connection, *, reads: bool) -> None:
+    def begin(self, connection: sa.Connection, statements: list[Statement], *, reads: bool) -> None:
         driver: Any = connection.connection.driver_connection
         # Other files would be outside the url, and a change to them outside the transaction's atomicity.
         driver.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-        connection.exec_driver_sql("PRAGMA query_only = ON" if reads else "PRAGMA foreign_keys = ON")
+        pragmas.check_pragmas(statements)
+        pragmas.refuse_unknown(driver, statements)
+        keys = "ON" if pragmas.enforces_keys(statements) else "OFF"
+        connection.exec_driver_sql("PRAGMA query_only = ON" if reads else f"PRAGMA foreign_keys = {keys}")
         connection.exec_driver_sql("BEGIN" if reads else "BEGIN IMMEDIATE")
 
     def bound(self, value: whyflow.Json, after: str) -> object:
-        """A number that SQLite's own types can't hold goes as its digits."""
-        if _is_too_long(value):
-            return whyflow.to_text(value)
-        return float(value) if isinstance(value, float) else super().bound(value, after)
+        if after == "json_each" and isinstance(value, list) and any(map(binary.is_bytes, value)):
+            raise params_invalid("json_each can't give bytes.", "Give each value a :name of its own.")
+        if isinstance(value, float) or rounding.is_too_long(value):
+            return float(whyflow.to_text(value))
+        return super().bound(value, after)
 
     def keeping_digits(
-        self, connection: sa.Connection, statement: Statement, sets: list[whyflow.Json]
-    ) -> contextlib.AbstractContextManager[None]:
-        values = (given[name] for given in sets for name in statement.names)
-        numbers = {whyflow.to_text(each) for each in values if _is_too_long(each)}
+        self, connection: sa.Connection, statement: Statement, sets: list[whyflow.Json], *, reads: bool
+    ) -> contextlib.AbstractContextManager[tuple[Statement, list[whyflow.Json]]]:
         driver: Any = connection.connection.driver_connection
-        return refusing_to_round(driver, statement.text, numbers) if numbers else contextlib.nullcontext()
+        return rounding.keeping_digits(driver, statement, sets, reads=reads)
+
+    def keeping_references(
+        self, connection: sa.Connection, statements: list[Statement]
+    ) -> contextlib.AbstractContextManager[None]:
+        driver: Any = connection.connection.driver_connection
+        is_enforced = pragmas.enforces_keys(statements)
+        return contextlib.nullcontext() if is_enforced else pragmas.keeping_references(driver)
 
     def rows_changed(self, result: sa.CursorResult[Any]) -> int:
         """The driver doesn't count for a statement that begins with WITH."""
@@ -166,12 +189,9 @@ class Sqlite(Dialect):
         }
         return troubles.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
 
-
-def _is_too_long(value: whyflow.Json) -> bool:
-    """Whether it is a number that neither of SQLite's types for numbers can hold."""
-    if isinstance(value, float):
-        return whyflow.decimal_of(value) != whyflow.decimal_of(float(value))
-    return isinstance(value, int) and not -(2**63) <= value < 2**63
+    def worded(self, error: sa.exc.DBAPIError, written: str) -> str:
+        """Of a broken constraint, SQLite gives only names and the schema's own text."""
+        return str(error.orig) if isinstance(error, sa.exc.IntegrityError) else super().worded(error, written)
 
 
 def _refused(message: str, fix: str) -> whyflow.Failure:

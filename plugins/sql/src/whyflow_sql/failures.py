@@ -1,6 +1,8 @@
-"""From a driver's errors to failures. No message holds the url or the params."""
+"""From a driver's errors to failures. No message holds the url, the params or a row's values."""
 
 from __future__ import annotations
+
+import sqlite3
 
 import sqlalchemy as sa
 
@@ -36,9 +38,9 @@ def not_connected(error: sa.exc.DBAPIError, dialect: Dialect) -> whyflow.Failure
 
 
 def in_transaction(
-    error: BaseException, dialect: Dialect, ctx: whyflow.Context, *, reads: bool, undone: bool
+    error: BaseException, dialect: Dialect, written: str, ctx: whyflow.Context, *, reads: bool, undone: bool
 ) -> BaseException:
-    """`undone` says that the database has confirmed the rollback."""
+    """`written` is the text of the statements. `undone` says that the database has confirmed the rollback."""
     try:
         ctx.raise_if_stopped()
     except whyflow.Failure as stop:
@@ -48,7 +50,7 @@ def in_transaction(
         # The worker is leaving. Passing that on would leave in doubt a write that is known to be undone.
         message = "Its worker stopped, and the transaction was cut short."
         error = whyflow.Failure("database_busy", message, retry="free")
-    failure = error if isinstance(error, whyflow.Failure) else _worded(error, dialect, ctx, reads)
+    failure = error if isinstance(error, whyflow.Failure) else _worded(error, dialect, written, ctx, reads)
     if failure is None:
         return error
     failure.sent = False if undone else None
@@ -56,15 +58,17 @@ def in_transaction(
 
 
 def _worded(
-    error: BaseException, dialect: Dialect, ctx: whyflow.Context, reads: bool
+    error: BaseException, dialect: Dialect, written: str, ctx: whyflow.Context, reads: bool
 ) -> whyflow.Failure | None:
     cause = getattr(error, "orig", error)
     if isinstance(cause, UnicodeEncodeError):
         message = "A text holds a character that can't be sent, such as half of a surrogate pair."
         return params_invalid(message, "Mend the text where it comes from.")
+    if isinstance(error, sqlite3.Error):  # From a check that went straight to the driver.
+        error = sa.exc.DBAPIError(None, None, error)
     if not isinstance(error, sa.exc.DBAPIError):
         return None
-    detail = whyflow.to_text(ctx.mask(str(cause).strip()))
+    detail = whyflow.to_text(ctx.mask(dialect.worded(error, written).strip()))
     message, trouble = detail[:1000], dialect.trouble(cause)
     if error.connection_invalidated:
         fix = "Check that the server is up."

@@ -8,6 +8,7 @@ import attrs
 
 import whyflow
 from whyflow_sql.connection import RETRY, SqlConnection
+from whyflow_sql.pragmas import check_pragmas
 from whyflow_sql.statements import check_params, parse
 
 
@@ -55,6 +56,7 @@ def _check(written: whyflow.Json, checker: whyflow.Checker) -> None:
     elif all(isinstance(text, str) and "\\" not in text and "#" not in text for text in texts):
         try:
             statements = parse(texts, reads=key == "query")
+            check_pragmas(statements)
             sets = params if isinstance(params, list) else [params]
             if all(isinstance(each, dict) for each in sets):
                 check_params(statements, params, reads=key == "query")

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 import whyflow
+from whyflow_sql import binary, wording
 from whyflow_sql.confinement import confine_postgresql
 from whyflow_sql.dialects import Dialect, Trouble
 from whyflow_sql.statements import Statement
@@ -44,8 +45,8 @@ class PostgreSql(Dialect):
             confine_postgresql(engine, self.account)
         return engine
 
-    def begin(self, connection: sa.Connection, *, reads: bool) -> None:
-        super().begin(connection, reads=reads)
+    def begin(self, connection: sa.Connection, statements: list[Statement], *, reads: bool) -> None:
+        super().begin(connection, statements, reads=reads)
         connection.exec_driver_sql("SET LOCAL intervalstyle = iso_8601")
 
     def bound(self, value: whyflow.Json, after: str) -> object:
@@ -62,6 +63,11 @@ class PostgreSql(Dialect):
         if code is None:
             return "refused" if _REFUSAL.search(str(error)) else None
         return "busy" if code in ("40001", "40P01", "55P03") else "read_only" if code == "25006" else None
+
+    def worded(self, error: sa.exc.DBAPIError, written: str) -> str:
+        if getattr(getattr(error.orig, "diag", None), "sqlstate", None):
+            return wording.of_postgresql(error.orig, written)
+        return super().worded(error, written)
 
     def identify(self, connection: sa.Connection) -> whyflow.Json:
         try:
@@ -110,7 +116,8 @@ def _status(connection: sa.Connection, transaction: whyflow.Json) -> str | None:
 
 
 def _element(value: whyflow.Json) -> str:
-    quoted = whyflow.to_text(value).replace("\\", "\\\\").replace('"', '\\"')
+    text = rf"\x{binary.decoded(value).hex()}" if binary.is_bytes(value) else whyflow.to_text(value)
+    quoted = text.replace("\\", "\\\\").replace('"', '\\"')
     return "NULL" if value is None else f'"{quoted}"'
 
 

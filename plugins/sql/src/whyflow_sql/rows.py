@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import base64
 import datetime
 import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 import whyflow
+from whyflow_sql import binary
 
 
 class Rows:
@@ -47,7 +47,7 @@ def _plain(value: object, column: str) -> whyflow.Json:
         seconds = Decimal(abs(value) // datetime.timedelta(microseconds=1)) / 1_000_000
         return f"{'-' if value.days < 0 else ''}PT{seconds:f}S"
     if isinstance(value, bytes | bytearray | memoryview):
-        return base64.b64encode(value).decode()
+        return binary.spelled(value)
     return str(value)
 
 
@@ -57,7 +57,7 @@ def _number(value: float | Decimal, column: str) -> whyflow.Json:
     try:
         return whyflow.parse_json(str(value))
     except ValueError:
-        message = f"The column {column} holds a number that JSON can't: {str(value)[:20]}."
+        message = f"The column {column} holds a number that JSON can't: NaN, an infinity or one too long."
         raise _invalid(message, "Cast it to text, or to null.") from None
 
 

@@ -31,11 +31,13 @@ class Statement:
     """One statement. `text` is as SQLAlchemy takes it, with every colon escaped but those of values.
 
     words: its keywords, names and signs, in lower case. names: each value's, with the word that precedes it.
+    spots: for each word, which of the pieces it is.
     """
 
     pieces: list[str] = attrs.Factory(list)
     words: list[str] = attrs.Factory(list)
     names: dict[str, str] = attrs.Factory(dict)
+    spots: list[int] = attrs.Factory(list)
 
     @property
     def text(self) -> str:
@@ -45,17 +47,32 @@ class Statement:
     def verb(self) -> str:
         return next((word for word in self.words if word != "("), "")
 
+    def name_at(self, at: int) -> str:
+        """A word, without its quotes if it has any."""
+        return self.pieces[self.spots[at]][1:-1].lower() if self.words[at] == "'" else self.words[at]
+
+    def values(self) -> list[tuple[int, str]]:
+        """Each :name, and which of the words it is."""
+        pieces = (self.pieces[spot] for spot in self.spots)
+        return [(at, piece.strip(" :")) for at, piece in enumerate(pieces) if piece.startswith(" :")]
+
+    def renamed(self, names: dict[int, str]) -> Statement:
+        """With another :name at each of these words."""
+        changed = {self.spots[at]: f" :{name} " for at, name in names.items()}
+        pieces = [changed.get(spot, piece) for spot, piece in enumerate(self.pieces)]
+        return attrs.evolve(self, pieces=pieces, names=self.names | dict.fromkeys(names.values(), ""))
+
 
 def parse(texts: Sequence[str], dialect: str = "", *, reads: bool = False) -> list[Statement]:
     statements = [each for text in texts for each in _statements(text, dialect) if each.words]
     if not statements:
-        raise _invalid("There is no statement.", "Write the SQL to run.")
+        raise invalid("There is no statement.", "Write the SQL to run.")
     if reads and len(statements) > 1:
-        raise _invalid("A query is one statement, and this has several.", "Give each a step of its own.")
+        raise invalid("A query is one statement, and this has several.", "Give each a step of its own.")
     for each in statements:
         if _ENDS_TRANSACTION.match(" ".join(each.words[:3])):
             message = f"{each.verb.upper()} is not allowed, since whyflow begins and ends the transaction."
-            raise _invalid(message, "Leave it out.")
+            raise invalid(message, "Leave it out.")
     return statements
 
 
@@ -80,13 +97,13 @@ def params_invalid(message: str, fix: str) -> whyflow.Failure:
     return whyflow.Failure("params_invalid", message, sent=False, retry="never", fix=fix)
 
 
-def _invalid(message: str, fix: str) -> whyflow.Failure:
+def invalid(message: str, fix: str) -> whyflow.Failure:
     return whyflow.Failure("statement_invalid", message, sent=False, retry="never", fix=fix)
 
 
 def _statements(text: str, dialect: str) -> Iterator[Statement]:
     if "\0" in text:
-        raise _invalid("A statement can't hold a NUL character.", "Leave it out.")
+        raise invalid("A statement can't hold a NUL character.", "Leave it out.")
     statement, depth = Statement(), 0
     for kind, token in _tokens(text, dialect):
         if token == ";" and depth <= 0:
@@ -99,6 +116,7 @@ def _statements(text: str, dialect: str) -> Iterator[Statement]:
         if kind != "blank":
             depth += _nesting(statement.words, word := "'" if kind == "quoted" else token.lower())
             statement.words.append(word)
+            statement.spots.append(len(statement.pieces) - 1)
     yield statement
 
 
