@@ -42,7 +42,7 @@ def verdicts_of_verify_are_true(history):
 
 
 def _may_yet_be_repeated(write, run):
-    """An idempotent write is settled by making it again, as an agent or a step that waits for its turn may."""
+    """An agent, or a step that waits for its turn, may settle an idempotent write by making it again."""
     waits = (wait for wait in run["waits"] if wait["step"] == write.step["id"])
     return write.idempotent and any(write.operation or wait["kind"] == "timer" for wait in waits)
 

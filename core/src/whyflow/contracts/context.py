@@ -57,7 +57,7 @@ class Tool:
     """Something that a `tool` step or an agent can call.
 
     `call(arguments, call, ctx)` gets arguments that fit `schema`, makes one attempt, and returns the
-    result or raises `Failure`. The engine fills in `connection` and `destination`.
+    result or raises `Failure`. The engine fills in `connection`, `destination` and `code_arguments`.
     `sends_key` says whether the call passes its idempotency key to the other side; None if that isn't known.
     `verify(arguments, call, ctx)` looks for a call that is in doubt, and `undo(arguments, result, call, ctx)`
     reverses one.
@@ -75,6 +75,7 @@ class Tool:
     sends_key: bool | None = None
     verify: Callable[[Json, Call, Context], Reconciled] | None = None
     undo: Callable[[Json, Json, Call, Context], Json] | None = None
+    code_arguments: Sequence[str] = ()
 
     @property
     def full_name(self) -> str:
@@ -84,12 +85,13 @@ class Tool:
 class Connection:
     """An open connection. Subclass it. Threads and runs share one for as long as its config is the same.
 
-    The engine sets `name` and `type`. `destination` says where writes go, such as an HTTP origin, so
-    that a business key that was used elsewhere is noticed.
+    The engine sets `name`, `type` and `code_arguments`. `destination` says where writes go, such as an HTTP
+    origin, so that a business key that was used elsewhere is noticed.
     """
 
     name: str = ""
     type: str = ""
+    code_arguments: Sequence[str] = ()
     destination: str | None = None
 
     def tools(self) -> Sequence[Tool]:

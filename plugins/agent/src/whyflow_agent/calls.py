@@ -114,8 +114,9 @@ class Calls:
     def _call(self, key: str, listed: Listed, given: Json, group: Group) -> Result:
         usable = self._toolbox.usable(listed)
         assert usable is not None
+        code = () if isinstance(usable.target, SubAgent) else usable.target.code_arguments
         try:
-            arguments = self._placeholders.for_call(given, usable.source)
+            arguments = self._placeholders.for_call(given, usable.source, code)
         except Unswappable as unswappable:
             return self._refuse(key, usable.name, given, str(unswappable), group)
         # Nobody is asked to approve what can't be sent. A tool's own check logs the details.

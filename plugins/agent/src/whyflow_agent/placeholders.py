@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 import string
+from collections.abc import Sequence
 
 import attrs
 
@@ -65,8 +66,11 @@ class Placeholders:
             self._by_value[_identity(value)] = placeholder
             self._sources.setdefault(placeholder, set()).add(source)
 
-    def for_call(self, arguments: Json, source: str) -> Json:
+    def for_call(self, arguments: Json, source: str, code: Sequence[str] = ()) -> Json:
         """Arguments with their true values, all of which must have come from `source`."""
+        for name in code:
+            if found := _PLACEHOLDER.search(to_text(arguments.get(name, ""))):
+                raise Unswappable(f"{found[0]} can't be in {name}, which is code. Pass it as a parameter.")
         text = to_text(arguments)
         if self._withheld and HIDDEN in text:
             raise Unswappable(f"{HIDDEN} stands for a secret, which can't be sent. Leave that part out.")

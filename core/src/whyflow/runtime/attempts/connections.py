@@ -47,7 +47,10 @@ class Opened:
             if self._tools is None:
                 self._tools = {
                     tool.name: attrs.evolve(
-                        tool, connection=connection.name, destination=connection.destination
+                        tool,
+                        connection=connection.name,
+                        destination=connection.destination,
+                        code_arguments=connection.code_arguments,
                     )
                     for tool in connection.tools()
                 }

@@ -145,6 +145,7 @@ class Resources:
                 around = completed(self._host, workflow, surroundings, account, trusted=trusted)
                 connection = connector.open(structure(connector.config, config.value, self), around)
                 connection.name, connection.type = name, definition.type
+                connection.code_arguments = connector.code_arguments
                 if isinstance(connection, Notifier):
                     connection.person = definition.person
                 return connection
