@@ -117,3 +117,19 @@ def test_a_credential_in_a_script_is_known_by_its_form(tmp_path, script, refused
         except whyflow.Invalid as invalid:
             found = [(each.code, each.line, RANDOM in each.message) for each in invalid.problems]
     assert found == [("credential_in_file", 5, False)] * refused
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"{{id: a, bash: 'API_TOKEN={RANDOM} ./deploy'}}",
+        f"{{id: a, bash: 'API_TOKEN={RANDOM} ./deploy', timeuot: 3s}}",
+        f"{{id: a, bash: 'API_TOKEN={RANDOM} ./deploy'}} ]",
+    ],
+)
+def test_no_problem_quotes_a_line_that_holds_a_credential(tmp_path, step):
+    (tmp_path / "flow.yaml").write_text(f"name: flow\nsteps:\n- {step}\n")
+    with whyflow.Engine(tmp_path / "home") as engine, pytest.raises(whyflow.Invalid) as raised:
+        engine.load(tmp_path / "flow.yaml")
+    assert {each.line for each in raised.value.problems} == {3}
+    assert RANDOM not in repr(raised.value.problems) + raised.value.message

@@ -71,10 +71,14 @@ def check(folder, text):
         workflow = load(folder, text)
     except Invalid as error:
         assert error.problems
+        unquoted = {each.line for each in error.problems if each.code == "credential_in_file"}
         for problem in error.problems:
             assert problem.message
             assert problem.code != "plugin_error"
-            assert problem.line is None or 1 <= problem.column <= len(problem.source_line) + 1
+            if problem.line in unquoted:
+                assert problem.source_line == ""
+            else:
+                assert problem.line is None or 1 <= problem.column <= len(problem.source_line) + 1
         return False
     assert len(workflow.by_id) == len(workflow.steps) > 0
     for step in workflow.steps:

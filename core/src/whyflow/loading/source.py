@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import attrs
+
 from whyflow import structs
 from whyflow.configs.shapes import ANY, Inspection, Shape
 from whyflow.failures import Invalid, Problem
-from whyflow.values import Json, Keys, path_text
+from whyflow.values import HIDDEN, Json, Keys, path_text
 from whyflow.words import nearest, size_text
 from whyflow.workflow.definition import Places
 
@@ -150,6 +152,23 @@ def _similar_file(path: str, name: str) -> str:
     return f"Did you mean {os.path.join(os.path.dirname(name), meant)}?" if meant and meant != base else ""
 
 
+def _without_credentials(problems: list[Problem]) -> Iterator[Problem]:
+    """No problem quotes one, since problems end up in the logs of CI."""
+    refused = {(each.file, each.line) for each in problems if each.code == "credential_in_file"}
+    for each in problems:
+        holds_one = (each.file, each.line) in refused or _hidden(each.source_line) != each.source_line
+        line = "" if holds_one else each.source_line
+        yield attrs.evolve(each, message=_hidden(each.message), hint=_hidden(each.hint), source_line=line)
+
+
+def _hidden(text: str) -> str:
+    from whyflow.secrets.credentials import evident_credentials
+
+    for credential in [text[start:end] for start, end in evident_credentials(text)]:
+        text = text.replace(credential, HIDDEN)
+    return text
+
+
 class Source:
     """One file being checked. `name` is its path as the user would type it."""
 
@@ -218,7 +237,8 @@ class Source:
     def sorted(self) -> list[Problem]:
         """This file's problems from the top down, then those of the files that it includes."""
         return sorted(
-            self.problems, key=lambda p: (p.file != self.name, p.file or "", p.line or 0, p.column or 0)
+            _without_credentials(list(self.problems)),
+            key=lambda p: (p.file != self.name, p.file or "", p.line or 0, p.column or 0),
         )
 
     def finish(self) -> None:
