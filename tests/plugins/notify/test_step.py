@@ -147,3 +147,27 @@ def test_another_plugin_can_be_the_notifier_and_a_test_run_sends_nothing(whyflow
             whyflow_kit.run_node("notify", config, connections=connections, test=test).status == "succeeded"
         )
     assert [(name, message.title) for name, message in inbox.messages] == [("a", "Hi")]
+
+
+@pytest.mark.parametrize("secret", [False, True])
+def test_a_business_key_does_not_swallow_a_message_to_someone_else(tmp_path, mail, monkeypatch, secret):
+    monkeypatch.setenv("MAIL_URL", mail.url_for("").removesuffix("&to="))
+    (file := tmp_path / "tell.yaml").write_text(f"""
+name: tell
+inputs: {{to: {{type: string, secret: {secret}}}, api_token: {{type: string}}}}
+connections:
+  mail:
+    type: notify
+    url: ${{{{ secrets.MAIL_URL }}}}&to=${{{{ inputs.to }}}}&name=${{{{ inputs.api_token }}}}
+steps:
+  - {{id: tell, idempotency_key: "tell:1", notify: {{connection: mail, title: Hello}}}}
+""")
+    with whyflow.Engine(tmp_path / "home") as engine:
+        given = [("ada@example.com", "first-token"), ("ada@example.com", "next-token")]
+        runs = [
+            engine.run(engine.load(file), {"to": to, "api_token": token})
+            for to, token in [*given, ("bob@example.com", "next-token")]
+        ]
+    assert [run.status for run in runs] == ["succeeded", "succeeded", "failed"]
+    assert (runs[2].failure["code"], mail.recipients) == ("key_conflict", ["ada@example.com"])
+    assert ("bob@example.com" in runs[2].failure["cause"]) != secret

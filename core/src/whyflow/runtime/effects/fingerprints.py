@@ -46,6 +46,7 @@ class Fingerprint:
     whole: the digest of the request, with the names of its secrets in place of their values.
     fields: the parts of the request. reads: the parts of the data that it read.
     target: for a workflow in a project's folder, its target, or "" if it has none.
+    connections: the parts of the inputs that its connections read, such as a tenant or a recipient.
     """
 
     workflow: str
@@ -57,6 +58,7 @@ class Fingerprint:
     reads: list[Part]
     hidden: bool
     target: str | None = None
+    connections: list[Part] = attrs.Factory(list)
 
     def stored(self, vault: Vault) -> Json:
         return vault.seal(attrs.asdict(self)) if self.hidden else attrs.asdict(self)
@@ -74,6 +76,7 @@ def take(attempt: Attempt, target: Target) -> Fingerprint:
     secrets = sorted(path_text(path) for path in received.reads if path[0] == "secrets")
     data = [_read(attempt, path) for path in received.reads if path[0] not in ("run", "secrets")]
     given = list(_secret_inputs(state, received.value))
+    connections = list(_connection_inputs(attempt))
     return Fingerprint(
         state.workflow.name,
         step.id,
@@ -82,8 +85,9 @@ def take(attempt: Attempt, target: Target) -> Fingerprint:
         _digest([step.type, fields[0][1], secrets, given]),
         fields[1:] + given,
         [part for parts, _ in data for part in parts if part[0] not in {each[0] for each in given}] + given,
-        hidden or bool(given) or any(each for _, each in data),
+        hidden or bool(given) or any(each for _, each in data + connections),
         (state.workflow.within.target or "") if state.workflow.within else None,
+        [part for parts, _ in connections for part in parts],
     )
 
 
@@ -94,6 +98,18 @@ def _secret_inputs(state: RunState, request: Json) -> Iterator[Part]:
         is_data = declared.secret and value is not None and not _DEFAULT_KEYS.masks(name)
         if is_data and any(to_text(value) in to_text(dig(request, at)) for at in _leaves(request, ())):
             yield [path_text(("inputs", name)), _digest(value), HIDDEN]
+
+
+def _connection_inputs(attempt: Attempt) -> Iterator[tuple[list[Part], bool]]:
+    """As `_describe` gives them. One that is named as a credential may change, and is left out."""
+    state = attempt.writer.state
+    for path in attempt.resources.inputs_read:
+        if _DEFAULT_KEYS.masks(str(path[-1])):
+            continue
+        if len(path) > 1 and (declared := state.workflow.inputs.get(str(path[1]))) and declared.secret:
+            yield [[path_text(path), _digest(dig(state.created.inputs, path[1:])), HIDDEN]], True
+        else:
+            yield _read(attempt, path)
 
 
 def _read(attempt: Attempt, path: Keys) -> tuple[list[Part], bool]:
@@ -165,11 +181,13 @@ def other_target(earlier: Fingerprint, now: Fingerprint) -> str | None:
 
 def difference(earlier: Fingerprint, now: Fingerprint) -> str | None:
     """What differs, as a clause. None if the earlier write can stand for this one."""
-    if earlier.whole == now.whole:
-        return None
     same_step = (earlier.workflow, earlier.step) == (now.workflow, now.step)
-    changed = _changed(earlier.reads, now.reads) if same_step else _changed(earlier.fields, now.fields)
-    if same_step and not (changed := changed or _replaced(earlier.reads, now.reads)):
+    changed = _changed(earlier.connections, now.connections)
+    if earlier.whole != now.whole and same_step:
+        changed += _changed(earlier.reads, now.reads) or _replaced(earlier.reads, now.reads)
+    elif earlier.whole != now.whole:
+        changed += _changed(earlier.fields, now.fields)
+    if not changed and (same_step or earlier.whole == now.whole):
         return None
     if earlier.project != now.project:
         return "it was made in another project, and its request was not the same"
