@@ -75,3 +75,11 @@ def test_a_column_without_a_type_takes_only_what_a_float_holds(sqlite):
     assert run(sqlite, THIRD, execute=insert).failure["code"] == "params_invalid"
     run(sqlite, "0.30000000000000004", execute=insert)
     assert sqlite.ask("SELECT a FROM loose") == [0.1 + 0.2]
+
+
+@pytest.mark.parametrize("given", [f"[{'9' * 25}]", f'[{{"amount": {THIRD}}}]'])
+def test_a_list_with_a_long_number_is_not_rounded_by_json_each(sqlite, given):
+    refused = run(sqlite, given, execute="INSERT INTO sales SELECT value, 1 FROM json_each(:n)")
+    assert (refused.failure["code"], sqlite.refs()) == ("params_invalid", [])
+    assert run(sqlite, given, execute="INSERT INTO sales VALUES (:n, 1)").status == "succeeded"
+    assert sqlite.refs() == [given.replace(" ", "")]

@@ -17,6 +17,7 @@ from whyflow_sql.statements import Statement, params_invalid
 Trouble: TypeAlias = Literal["busy", "read_only", "refused"] | None
 
 _CHANGES_ROWS = {"insert", "update", "delete", "merge", "replace", "select", "with"}
+_READS_JSON = {"json_each", "json_tree", "json_extract"}
 
 
 class Dialect:
@@ -150,6 +151,9 @@ class Sqlite(Dialect):
     def bound(self, value: whyflow.Json, after: str) -> object:
         if after == "json_each" and isinstance(value, list) and any(map(binary.is_bytes, value)):
             raise params_invalid("json_each can't give bytes.", "Give each value a :name of its own.")
+        if after in _READS_JSON and rounding.holds_too_long(value):
+            message = f"{after} would round a number that has more digits than SQLite keeps."
+            raise params_invalid(message, "Round it first, or pass it as text to keep every digit.")
         if isinstance(value, float) or rounding.is_too_long(value):
             return float(whyflow.to_text(value))
         return super().bound(value, after)

@@ -55,6 +55,12 @@ def is_too_long(value: whyflow.Json) -> bool:
     return isinstance(value, int) and not -(2**63) <= value < 2**63
 
 
+def holds_too_long(value: whyflow.Json) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(holds_too_long, value.values() if isinstance(value, dict) else value))
+    return is_too_long(value)
+
+
 def _is_long(value: whyflow.Json) -> bool:
     """Even a float loses digits as text, since SQLite writes only 15."""
     return is_too_long(value) or (isinstance(value, float) and float(f"{float(value):.15g}") != float(value))
