@@ -125,6 +125,9 @@ def test_a_credential_in_a_script_is_known_by_its_form(tmp_path, script, refused
         f"{{id: a, bash: 'API_TOKEN={RANDOM} ./deploy'}}",
         f"{{id: a, bash: 'API_TOKEN={RANDOM} ./deploy', timeuot: 3s}}",
         f"{{id: a, bash: 'API_TOKEN={RANDOM} ./deploy'}} ]",
+        f"{{id: a, http: {{url: 'http://shop', auth: {{baerer: {RANDOM}}}}}}}",
+        f"{{id: a, http: {{url: 'http://shop', auth: {{bearer: !{RANDOM} }}}}}}",
+        f"{{id: a, set: '${{{{ {RANDOM} }}}}'}}",
     ],
 )
 def test_no_problem_quotes_a_line_that_holds_a_credential(tmp_path, step):
@@ -133,3 +136,14 @@ def test_no_problem_quotes_a_line_that_holds_a_credential(tmp_path, step):
         engine.load(tmp_path / "flow.yaml")
     assert {each.line for each in raised.value.problems} == {3}
     assert RANDOM not in repr(raised.value.problems) + raised.value.message
+
+
+def test_a_secret_inputs_default_is_not_a_credential(tmp_path):
+    text = "name: flow\ninputs: {pin: {secret: true, default: '%s'}}\nsteps: [{id: a, set: 1}]\n"
+    with whyflow.Engine(tmp_path / "home") as engine:
+        (tmp_path / "flow.yaml").write_text(text % "000000")
+        assert engine.load(tmp_path / "flow.yaml").inputs["pin"].secret
+        (tmp_path / "flow.yaml").write_text(text % RANDOM)
+        with pytest.raises(whyflow.Invalid) as raised:
+            engine.load(tmp_path / "flow.yaml")
+    assert [(each.code, each.line) for each in raised.value.problems] == [("credential_in_file", 2)]

@@ -9,6 +9,7 @@ from whyflow import lazy
 from whyflow.configs.shapes import ANY, BOOLEAN, Shape
 from whyflow.loading.source import SourceNode
 from whyflow.loading.state import LoadState, check_name
+from whyflow.loading.typed_credentials import refuse_secret_default
 from whyflow.values import Json, copied, dig
 from whyflow.words import nearest
 from whyflow.workflow.definition import Input, Workflow
@@ -121,6 +122,8 @@ def _input(context: LoadState, name: str, node: SourceNode) -> Input:
         schema["type"] = ["null" if each is None else each for each in schema["type"]]
     if len(source.problems) == known:
         _check_schema(context, name, node, schema)
+    if secret is True and "default" in node.entries:
+        refuse_secret_default(source, name, node.entries["default"])
     return Input(schema, secret is True)
 
 

@@ -16,7 +16,7 @@ import attrs
 from whyflow import structs
 from whyflow.configs.shapes import ANY, Inspection, Shape
 from whyflow.failures import Invalid, Problem
-from whyflow.values import HIDDEN, Json, Keys, path_text
+from whyflow.values import Json, Keys, path_text
 from whyflow.words import nearest, size_text
 from whyflow.workflow.definition import Places
 
@@ -154,18 +154,22 @@ def _similar_file(path: str, name: str) -> str:
 
 def _without_credentials(problems: list[Problem]) -> Iterator[Problem]:
     """No problem quotes one, since problems end up in the logs of CI."""
+    from whyflow.secrets.credentials import evident_credentials, random_words
+
     refused = {(each.file, each.line) for each in problems if each.code == "credential_in_file"}
     for each in problems:
-        holds_one = (each.file, each.line) in refused or _hidden(each.source_line) != each.source_line
-        line = "" if holds_one else each.source_line
-        yield attrs.evolve(each, message=_hidden(each.message), hint=_hidden(each.hint), source_line=line)
+        line = each.source_line
+        # A line with a mistake can't say which of its words is a credential, so any that could be counts.
+        suspects = [line[start:end] for start, end in evident_credentials(line)] + random_words(line)
+        shown = "" if (each.file, each.line) in refused else _starred(line, suspects)
+        message, hint = _starred(each.message, suspects), _starred(each.hint, suspects)
+        yield attrs.evolve(each, message=message, hint=hint, source_line=shown)
 
 
-def _hidden(text: str) -> str:
-    from whyflow.secrets.credentials import evident_credentials
-
-    for credential in [text[start:end] for start, end in evident_credentials(text)]:
-        text = text.replace(credential, HIDDEN)
+def _starred(text: str, words: list[str]) -> str:
+    """At the same length, so that a column still points to its place."""
+    for word in words:
+        text = text.replace(word, "*" * len(word))
     return text
 
 

@@ -303,7 +303,10 @@ class Steps:
         effect = keys.get("effect", node_type and node_type.effect)
         if effect in ("none", "read"):
             message = f"idempotency_key guards a write, and the effect of this step is {effect}."
-            self._misplaced(node, message, "Move the key to the step that writes.")
+            hint = "Move the key to the step that writes."
+            if node_type and node_type.name == "workflow":
+                hint = "To count the whole child as one write, add effect: write."
+            self._misplaced(node, message, hint)
         elif not self._tells_items_apart(step, place, own) and len(self._source.problems) == known:
             message = "Every item would have the same key, so only the first would be written."
             self._source.report(

@@ -14,6 +14,7 @@ from whyflow.secrets.credentials import (
     is_ordinary,
     is_path,
     is_placeholder,
+    is_random,
     names_credential,
     passwords_in,
 )
@@ -49,6 +50,13 @@ def refuse_evident_credentials(source: Source) -> None:
             message = "This looks like a credential, which would be stored with the workflow."
             hint = "Set NAME in the environment or in .env, and give ${{ secrets.NAME }} to a script by env."
             source.report_at(start, end, "credential_in_file", message, hint)
+
+
+def refuse_secret_default(source: Source, name: str, default: SourceNode) -> None:
+    if isinstance(default.value, str) and is_random(default.value):
+        message = f"The default of the secret input {name} would be stored with the workflow."
+        hint = "Remove it, or read ${{ secrets.NAME }} in place of the input."
+        source.report(default, "credential_in_file", message, hint)
 
 
 def _is_typed(text: str) -> bool:

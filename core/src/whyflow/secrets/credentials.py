@@ -119,4 +119,8 @@ def evident_credentials(text: str) -> Iterator[tuple[int, int]]:
 
 def is_random(text: str) -> bool:
     """Whether it has a long word of letters and digits, as no person makes up."""
-    return any(not (each.isalpha() or each.isdigit()) for each in _LONG_WORD.findall(text))
+    return bool(random_words(text))
+
+
+def random_words(text: str) -> list[str]:
+    return [each for each in _LONG_WORD.findall(text) if not (each.isalpha() or each.isdigit())]
