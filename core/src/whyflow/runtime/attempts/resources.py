@@ -12,7 +12,7 @@ from whyflow.contracts.connectors import Connection, Connector, Surroundings, To
 from whyflow.contracts.nodes import Target
 from whyflow.contracts.notifiers import Notifier
 from whyflow.contracts.store import StoreError
-from whyflow.expressions import Scope, compile_template, render
+from whyflow.expressions import Rendered, Scope, compile_template, render
 from whyflow.failures import Failure, Invalid, Refused
 from whyflow.journal.codec import dumps
 from whyflow.journal.scope import run_value
@@ -23,7 +23,7 @@ from whyflow.runtime.attempts.connections import Opened
 from whyflow.runtime.attempts.surroundings import check_connector, check_shared, completed
 from whyflow.runtime.host import Host
 from whyflow.runtime.redaction.run_tree import RunTree
-from whyflow.values import Json, Keys, to_text
+from whyflow.values import Json, to_text
 from whyflow.words import suggestion
 from whyflow.workflow.definition import ConnectionDefinition, Workflow
 
@@ -32,8 +32,7 @@ class Resources:
     """The secrets and connections of one attempt.
 
     `opened` has, for each connection in use, what names it among all runs, and its definition.
-    `rules` grows by the masking rules of each connection that is used, and `inputs_read` by the paths of the
-    inputs that it reads.
+    `rules` grows by the masking rules of each connection that is used. `configs` has its settings.
     With `pretend`, as for a mocked step, nothing outside is asked. `pretended` says if it would have been.
     """
 
@@ -46,7 +45,7 @@ class Resources:
         self._pretend = pretend
         self._used: list[Opened] = []
         self.opened: dict[str, tuple[Json, ConnectionDefinition]] = {}
-        self.inputs_read: list[Keys] = []
+        self.configs: dict[str, Rendered] = {}
         self.closers: list[Callable[[], None]] = []
         self._account: Account | None = None
         self.rules = rules
@@ -141,9 +140,7 @@ class Resources:
             config = render(compile_template(definition.config), scope, in_parts(connector.config))
             for value in config.from_secrets:
                 self._run_tree.redactor.add_derived(value)
-            self.inputs_read += [
-                path for path in config.reads if path[0] == "inputs" and path not in self.inputs_read
-            ]
+            self.configs[name] = config
 
             def open() -> Connection:
                 trusted = name not in workflow.connections

@@ -43,7 +43,7 @@ _known: WeakKeyDictionary[RunState, dict[Keys, tuple[list[Part], bool]]] = WeakK
 class Fingerprint:
     """The digests of one request.
 
-    whole: the digest of the request, with the names of its secrets in place of their values.
+    whole: the digest of the request and its connections, with the names of secrets in place of their values.
     fields: the parts of the request. reads: the parts of the data that it read.
     target: for a workflow in a project's folder, its target, or "" if it has none.
     connections: the parts of the inputs that its connections read, such as a tenant or a recipient.
@@ -76,14 +76,14 @@ def take(attempt: Attempt, target: Target) -> Fingerprint:
     secrets = sorted(path_text(path) for path in received.reads if path[0] == "secrets")
     data = [_read(attempt, path) for path in received.reads if path[0] not in ("run", "secrets")]
     given = list(_secret_inputs(state, received.value))
-    connections = list(_connection_inputs(attempt))
+    connections, settings = list(_connection_inputs(attempt)), _connection_settings(attempt)
     return Fingerprint(
         state.workflow.name,
         step.id,
         state.created.project,
         target.destination and digest(target.destination),
-        _digest([step.type, fields[0][1], secrets, given]),
-        fields[1:] + given,
+        _digest([step.type, fields[0][1], secrets, given, settings[0][1]]),
+        fields[1:] + given + settings[1:],
         [part for parts, _ in data for part in parts if part[0] not in {each[0] for each in given}] + given,
         hidden or bool(given) or any(each for _, each in data + connections),
         (state.workflow.within.target or "") if state.workflow.within else None,
@@ -100,11 +100,19 @@ def _secret_inputs(state: RunState, request: Json) -> Iterator[Part]:
             yield [path_text(("inputs", name)), _digest(value), HIDDEN]
 
 
+def _connection_settings(attempt: Attempt) -> list[Part]:
+    """As people would see them, so that no credential counts. A shared one may have one typed into it."""
+    own = attempt.writer.state.workflow.connections
+    configs = {name: each.shown for name, each in attempt.resources.configs.items() if name in own}
+    shown = attempt.writer.run_tree.redactor.value(configs, without_everything(attempt.resources.rules))
+    return _describe(attempt, ("connections",), shown, shown)[0]
+
+
 def _connection_inputs(attempt: Attempt) -> Iterator[tuple[list[Part], bool]]:
     """As `_describe` gives them. One that is named as a credential may change, and is left out."""
     state = attempt.writer.state
-    for path in attempt.resources.inputs_read:
-        if _DEFAULT_KEYS.masks(str(path[-1])):
+    for path in dict.fromkeys(path for each in attempt.resources.configs.values() for path in each.reads):
+        if path[0] != "inputs" or _DEFAULT_KEYS.masks(str(path[-1])):
             continue
         if len(path) > 1 and (declared := state.workflow.inputs.get(str(path[1]))) and declared.secret:
             yield [[path_text(path), _digest(dig(state.created.inputs, path[1:])), HIDDEN]], True
@@ -182,9 +190,9 @@ def other_target(earlier: Fingerprint, now: Fingerprint) -> str | None:
 def difference(earlier: Fingerprint, now: Fingerprint) -> str | None:
     """What differs, as a clause. None if the earlier write can stand for this one."""
     same_step = (earlier.workflow, earlier.step) == (now.workflow, now.step)
-    changed = _changed(earlier.connections, now.connections)
+    changed = _changed_or_replaced(earlier.connections, now.connections)
     if earlier.whole != now.whole and same_step:
-        changed += _changed(earlier.reads, now.reads) or _replaced(earlier.reads, now.reads)
+        changed += _changed_or_replaced(earlier.reads, now.reads)
     elif earlier.whole != now.whole:
         changed += _changed(earlier.fields, now.fields)
     if not changed and (same_step or earlier.whole == now.whole):
@@ -194,6 +202,10 @@ def difference(earlier: Fingerprint, now: Fingerprint) -> str | None:
     told = [text for _, text in changed if text] or [f"{path} was not the same" for path, _ in changed]
     words = listing(list(dict.fromkeys(told)), most=_MOST_NAMED) if told else "its request was not the same"
     return words if same_step else f"it was the step {earlier.step} of {earlier.workflow}, and {words}"
+
+
+def _changed_or_replaced(earlier: list[Part], now: list[Part]) -> list[tuple[str, str]]:
+    return _changed(earlier, now) or _replaced(earlier, now)
 
 
 def _changed(earlier: list[Part], now: list[Part]) -> list[tuple[str, str]]:
